@@ -1,0 +1,107 @@
+// Builds dist/: one bundle for the library, one for the commands, and the entry points that re-export the library.
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+const root = import.meta.dirname;
+const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const installed = (path) => join(root, "node_modules", path);
+
+/** Files of pinned packages that their `exports` hide. src/embedded.d.ts has their types. */
+export const alias = {
+  "embedded:tar-headers": installed("tar-stream/headers.js"),
+  "embedded:zstd-module": installed("@bokuweb/zstd-wasm/dist/web/module.js"),
+};
+export const define = { PACKAGE_VERSION: JSON.stringify(version) };
+
+/** Modules whose default export is a string made at build time. */
+export const generated = {
+  "embedded:zstd-wasm": () => readFileSync(installed("@bokuweb/zstd-wasm/dist/web/zstd.wasm"), "base64"),
+  "embedded:worker": () => bundle({ entryPoints: ["src/worker.ts"], minify: true }),
+};
+
+const embed = {
+  name: "embed",
+  setup(hooks) {
+    hooks.onResolve({ filter: /^embedded:/ }, ({ path }) =>
+      path in alias ? { path: alias[path] } : { path, namespace: "generated" },
+    );
+    hooks.onLoad({ filter: /./, namespace: "generated" }, async ({ path }) => ({
+      contents: await generated[path](),
+      loader: "text",
+    }));
+  },
+};
+
+const libraryBeside = {
+  name: "library-beside",
+  setup(hooks) {
+    hooks.onResolve({ filter: /^(\.\.\/)+index\.js$/ }, ({ importer }) =>
+      importer.startsWith(join(root, "src")) ? { path: "./library.cjs", external: true } : undefined,
+    );
+  },
+};
+
+const bundledPackages = new Set();
+
+async function bundle({ plugins = [], ...options }) {
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: root,
+    bundle: true,
+    platform: "node",
+    format: "cjs",
+    target: "node20.19",
+    supported: { "dynamic-import": false },
+    external: ["isomorphic-git"],
+    write: false,
+    metafile: true,
+    define,
+    plugins: [embed, ...plugins],
+    ...options,
+  });
+  for (const input of Object.keys(metafile.inputs)) {
+    const folder = input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0];
+    if (folder) bundledPackages.add(folder);
+  }
+  return outputFiles[0].text;
+}
+
+function emit(name, text) {
+  const path = join(root, "dist", name);
+  writeFileSync(`${path}.${process.pid}`, text);
+  renameSync(`${path}.${process.pid}`, path);
+}
+
+function licences() {
+  return [...bundledPackages].sort().map((folder) => {
+    const { name, license } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+    const file = readdirSync(join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));
+    return `${name} (${license})\n\n${file ? readFileSync(join(root, folder, file), "utf8") : ""}`;
+  });
+}
+
+// All entry points share one bundle, so that `import` and `require` see the same classes.
+const ENTRY_POINTS = { index: "./src/index.ts" };
+
+async function main() {
+  mkdirSync(join(root, "dist"), { recursive: true });
+  const contents = Object.entries(ENTRY_POINTS)
+    .map(([name, source]) => `export * as ${name}Entry from "${source}";`)
+    .concat('export * from "./src/index.ts";')
+    .join("\n");
+  emit("library.cjs", await bundle({ stdin: { contents, resolveDir: root } }));
+  emit("cli.cjs", await bundle({ entryPoints: ["src/cli/main.ts"], plugins: [libraryBeside] }));
+  const library = createRequire(import.meta.url)("./dist/library.cjs");
+  for (const name of Object.keys(ENTRY_POINTS)) {
+    const names = Object.keys(library[`${name}Entry`]).join(", ");
+    emit(
+      `${name}.cjs`,
+      `const { ${names} } = require("./library.cjs").${name}Entry;\nmodule.exports = { ${names} };\n`,
+    );
+    emit(`${name}.mjs`, `export { ${names} } from "./${name}.cjs";\n`);
+  }
+  emit("THIRD-PARTY-LICENSES.txt", licences().join(`\n${"-".repeat(72)}\n`));
+}
+
+if (process.argv[1] === import.meta.filename) await main();

@@ -1,0 +1,145 @@
+/** The kinds of failure. Each has an exit code of its own in the commands. */
+export type ErrorKind = "failed" | "usage" | "refused" | "not-found" | "key" | "damaged" | "aborted";
+
+const KINDS = {
+  INTERNAL: "failed",
+  IO: "failed",
+  NO_SPACE: "failed",
+  PROGRAM_MISSING: "failed",
+  INTERRUPTED: "failed",
+
+  GIT_FAILED: "failed",
+  GIT_MISSING: "failed",
+  GIT_TOO_OLD: "failed",
+
+  USAGE: "usage",
+  BAD_CONFIG: "usage",
+  AMBIGUOUS: "usage",
+  NOT_A_FOLDER: "usage",
+
+  NOT_A_CHECKOUT: "refused",
+  PROTECTED_FOLDER: "refused",
+  INSIDE_CHECKOUT: "refused",
+  STORE_INSIDE: "refused",
+  KEY_INSIDE: "refused",
+  MOUNT_POINT: "refused",
+  DEVICE_NODE: "refused",
+  UNREADABLE: "refused",
+  UNDELETABLE: "refused",
+  OPEN_FOR_WRITING: "refused",
+  IN_USE: "refused",
+  ACTIVE: "refused",
+  LIMIT: "refused",
+  PATH_TAKEN: "refused",
+  NAME_COLLISION: "refused",
+  PINNED: "refused",
+  NOT_ALLOWED: "refused",
+
+  HAS_WORKTREES: "refused",
+  WORKTREE_LOCKED: "refused",
+  WORKTREE_MOVED: "refused",
+  REPOSITORY_MISSING: "refused",
+  REPOSITORY_MISMATCH: "refused",
+  HISTORY_INCOMPLETE: "refused",
+
+  NO_SUCH_PATH: "not-found",
+  NO_SUCH_WORKSPACE: "not-found",
+  NO_SUCH_SNAPSHOT: "not-found",
+
+  KEY_MISSING: "key",
+  KEY_INVALID: "key",
+  KEY_MISMATCH: "key",
+  KEY_LOCKED: "key",
+
+  DAMAGED: "damaged",
+  NEWER_FORMAT: "damaged",
+
+  ABORTED: "aborted",
+} as const satisfies Record<string, ErrorKind>;
+
+/** A stable name for the cause of an error. Later versions may add codes. */
+export type ErrorCode = keyof typeof KINDS;
+
+/** Something that a person should know about an operation that went through. */
+export interface Notice {
+  /** A stable name in kebab case, such as `key-created`. */
+  code: string;
+  /** One plain sentence or two. */
+  message: string;
+  /** The paths that it concerns, if any. */
+  paths?: string[];
+}
+
+/** The optional parts of a {@link WsArchiveError}. */
+export interface ErrorDetails {
+  /** The paths that the error concerns. */
+  paths?: string[];
+  /** The underlying error. */
+  cause?: unknown;
+}
+
+/** The one error type that the library throws. */
+export class WsArchiveError extends Error {
+  override readonly name = "WsArchiveError";
+  /** The cause, as a stable name. */
+  readonly code: ErrorCode;
+  /** The group that the code belongs to. */
+  readonly kind: ErrorKind;
+  /** What to do next. */
+  readonly hint: string;
+  /** The paths that the error concerns. */
+  readonly paths: string[];
+  /** What happened before the failure and still matters, such as a new key. */
+  readonly notices: Notice[] = [];
+
+  constructor(code: ErrorCode, message: string, hint: string, { paths = [], cause }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    this.kind = KINDS[code];
+    this.hint = hint;
+    this.paths = paths;
+  }
+}
+
+export function damaged(problem: string, cause?: unknown): WsArchiveError {
+  return new WsArchiveError(
+    "DAMAGED",
+    `the snapshot is damaged: ${problem}`,
+    "save what is intact with ws-unarchive --partial, or pick another snapshot from ws-archive list WORKSPACE",
+    { cause },
+  );
+}
+
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw aborted(signal.reason);
+}
+
+function aborted(cause: unknown): WsArchiveError {
+  return new WsArchiveError("ABORTED", "stopped on request; nothing was lost", "run it again when ready", { cause });
+}
+
+/** The `code` of a system error (`ENOENT`) or of one of ours. */
+export function codeOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | null | undefined)?.code;
+  return typeof code === "string" ? code : undefined;
+}
+
+export function isNoSpace(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === "ENOSPC" || code === "EDQUOT" || code === "NO_SPACE";
+}
+
+/** Gives anything thrown a code and a next step. */
+export function toWsArchiveError(error: unknown): WsArchiveError {
+  if (error instanceof WsArchiveError) return error;
+  const { message = String(error), name, syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  const details = { cause: error };
+  if (name === "AbortError") return aborted(error);
+  if (isNoSpace(error)) {
+    return new WsArchiveError("NO_SPACE", `the disk is full (${message})`, "free some space and run it again", details);
+  }
+  if (syscall !== undefined) {
+    return new WsArchiveError("IO", message, "check that path and its disk, then run it again", details);
+  }
+  return new WsArchiveError("INTERNAL", message, "run ws-archive doctor, and report this as a bug", details);
+}

@@ -1,0 +1,161 @@
+// The one seam to the file system. It takes and gives names as names.ts spells them, and looks each call up
+// when it is made, so that a test can fail them in turn. Calls that can take long are asynchronous.
+import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, dirname, join, resolve } from "node:path";
+import { codeOf } from "../errors.js";
+import { decodeName, encodeName } from "./names.js";
+
+// Electron's `fs` takes *.asar files for folders.
+const native: typeof nodeFs = process.versions.electron ? createRequire(process.execPath)("original-fs") : nodeFs;
+
+export const { constants } = nodeFs;
+export type Stats = BigIntStats;
+
+const BIGINT = { bigint: true } as const;
+const BYTES = { encoding: "buffer" } as const;
+
+function os(path: string): string | Buffer {
+  return path.isWellFormed() ? path : encodeName(path);
+}
+
+function settle<T = void>(call: (done: (error: Error | null, value?: T) => void) => void): Promise<T> {
+  return new Promise((resolve, reject) => call((error, value) => (error ? reject(error) : resolve(value as T))));
+}
+
+export const lstat = (path: string): Stats => native.lstatSync(os(path), BIGINT);
+export const stat = (path: string): Stats => native.statSync(os(path), BIGINT);
+export const fstat = (fd: number): Stats => native.fstatSync(fd, BIGINT);
+export const statfs = (path: string): StatsFs => native.statfsSync(os(path));
+export const access = (path: string, mode: number): void => native.accessSync(os(path), mode);
+export const realpath = (path: string): string => decodeName(native.realpathSync.native(os(path), BYTES));
+export const readlink = (path: string): string => decodeName(native.readlinkSync(os(path), BYTES));
+export const readFile = (path: string): Buffer => native.readFileSync(os(path));
+export const open = (path: string, flags: string | number, mode?: number): number =>
+  native.openSync(os(path), flags, mode);
+export const close = (fd: number): void => native.closeSync(fd);
+export const mkdir = (path: string, mode = 0o777): void => native.mkdirSync(os(path), mode);
+export const rmdir = (path: string): void => native.rmdirSync(os(path));
+export const unlink = (path: string): void => native.unlinkSync(os(path));
+export const rename = (from: string, to: string): void => native.renameSync(os(from), os(to));
+export const link = (existing: string, path: string): void => native.linkSync(os(existing), os(path));
+export const symlink = (target: string, path: string): void => native.symlinkSync(os(target), os(path));
+export const chmod = (path: string, mode: number): void => native.chmodSync(os(path), mode);
+export const fchmod = (fd: number, mode: number): void => native.fchmodSync(fd, mode);
+export const lchown = (path: string, uid: number, gid: number): void => native.lchownSync(os(path), uid, gid);
+export const ftruncate = (fd: number, size: number): void => native.ftruncateSync(fd, size);
+export const fsync = (fd: number): Promise<void> => settle((done) => native.fsync(fd, done));
+/** For a file that may be large, whose blocks take long to free. */
+export const unlinkLarge = (path: string): Promise<void> => settle((done) => native.unlink(os(path), done));
+
+/** Makes a folder and its missing parents. Returns the first that it made. */
+export function mkdirs(path: string, mode = 0o777): string | undefined {
+  return native.mkdirSync(os(path), { recursive: true, mode });
+}
+
+export function readdir(path: string): string[] {
+  const names = native.readdirSync(os(path));
+  return names.some((name) => name.includes("\ufffd")) ? namesOf(native.readdirSync(os(path), BYTES)) : names;
+}
+
+function namesOf(listing: Uint8Array[]): string[] {
+  return listing.map((name) => decodeName(Buffer.from(name)));
+}
+
+/** Sets the modification time, in microseconds, of the entry itself and never of a link's target. */
+export function setMtime(path: string, microseconds: number): void {
+  // Half a microsecond survives the rounding to a double. Node takes a negative number, though not a string, for "now".
+  const seconds = String((microseconds + (microseconds < 0 ? -0.5 : 0.5)) / 1e6);
+  native.lutimesSync(os(path), Date.now() / 1000, seconds);
+}
+
+/** Fills `buffer` from `position`. Returns the count of bytes read, which is short only at the end of the file. */
+export function readAt(fd: number, buffer: Uint8Array, position: number): number {
+  let done = 0;
+  while (done < buffer.length) {
+    const count = native.readSync(fd, buffer, done, buffer.length - done, position + done);
+    if (count === 0) break;
+    done += count;
+  }
+  return done;
+}
+
+/** Writes all of `bytes`, at `position` or else at the file's own offset. */
+export function writeAll(fd: number, bytes: Uint8Array, position?: number): void {
+  for (let done = 0; done < bytes.length; ) {
+    done += native.writeSync(fd, bytes, done, bytes.length - done, position === undefined ? null : position + done);
+  }
+}
+
+/** As `writeAll` at the file's own offset, off the event loop: a busy disk can stall a write for seconds. */
+export async function writeAllAsync(fd: number, bytes: Uint8Array): Promise<void> {
+  for (let at = 0; at < bytes.length; ) {
+    at += await settle<number>((done) => native.write(fd, bytes, at, bytes.length - at, null, done));
+  }
+}
+
+export function writeFile(path: string, data: string | Uint8Array, flags = "w", mode = 0o666): void {
+  withFile(path, flags, (fd) => writeAll(fd, typeof data === "string" ? encodeName(data) : data), mode);
+}
+
+export function withFile<T>(path: string, flags: string | number, use: (fd: number) => T, mode?: number): T {
+  const fd = open(path, flags, mode);
+  try {
+    return use(fd);
+  } finally {
+    close(fd);
+  }
+}
+
+export function isMissing(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === "ENOENT" || code === "ENOTDIR";
+}
+
+/** The result of `call`, or undefined if its path does not exist. Any other failure is thrown: it proves nothing. */
+export function ifPresent<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Whether anything is at `path`, a dangling link included. */
+export function exists(path: string): boolean {
+  return ifPresent(() => lstat(path)) !== undefined;
+}
+
+/** Removes a folder if it is empty. Returns whether it is gone. */
+export function rmdirIfEmpty(path: string): boolean {
+  try {
+    ifPresent(() => rmdir(path));
+    return true;
+  } catch (error) {
+    if (codeOf(error) === "ENOTEMPTY" || codeOf(error) === "EEXIST") return false;
+    throw error;
+  }
+}
+
+/** The one spelling of a path that need not exist: absolute, with every link resolved, dangling ones too. */
+export function canonical(path: string): string {
+  const real = ifPresent(() => realpath(path));
+  if (real !== undefined) return real;
+  const absolute = resolve(path);
+  const place = join(canonical(dirname(absolute)), basename(absolute));
+  const isLink = ifPresent(() => lstat(place))?.isSymbolicLink();
+  return isLink ? canonical(resolve(dirname(place), readlink(place))) : place;
+}
+
+/** The path itself or its closest ancestor that exists. */
+export function nearestExisting(path: string): string {
+  return exists(path) ? path : nearestExisting(dirname(path));
+}
+
+/** Bytes that this user can still write on the disk where `path` is or would be. */
+export function freeSpace(path: string): number {
+  const { bavail, bfree, blocks, bsize } = statfs(nearestExisting(path));
+  if (blocks === 0) return Number.POSITIVE_INFINITY;
+  return (process.geteuid?.() === 0 ? bfree : bavail) * bsize;
+}

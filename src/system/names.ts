@@ -1,0 +1,42 @@
+// File names are bytes. In memory they are strings in which each byte that is not part of valid UTF-8
+// stands as a lone surrogate, U+DC80 to U+DCFF, so that every name survives the round trip.
+import { isUtf8 } from "node:buffer";
+
+export function decodeName(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  let name = "";
+  for (let at = 0; at < bytes.length; ) {
+    const lead = bytes[at] as number;
+    const sequence = bytes.subarray(at, at + (lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4));
+    const valid = isUtf8(sequence);
+    name += valid ? sequence.toString() : String.fromCharCode(0xdc00 + lead);
+    at += valid ? sequence.length : 1;
+  }
+  return name;
+}
+
+export function encodeName(name: string): Buffer {
+  if (name.isWellFormed()) return Buffer.from(name);
+  return Buffer.concat(
+    [...name].map((part) => (part.isWellFormed() ? Buffer.from(part) : Buffer.of(part.charCodeAt(0)))),
+  );
+}
+
+/** What precedes the last slash, or "" if there is none. */
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+/** Whether `path` is `folder` or lies beneath it. Both must be normalised. */
+export function isWithin(path: string, folder: string): boolean {
+  return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === "/" || folder === "/");
+}
+
+/** Whether a relative path stays beneath the folder it is joined to: no empty, `.` or `..` part, and no NUL. */
+export function isPlainRelative(path: string): boolean {
+  return !/(^|\/)\.{0,2}(\/|$)/.test(path) && !path.includes("\0");
+}
+
+export function isPlainAbsolute(path: string): boolean {
+  return path.startsWith("/") && isPlainRelative(path.slice(1));
+}
