@@ -54,6 +54,8 @@ async function bundle({ plugins = [], ...options }) {
     target: "node20.19",
     supported: { "dynamic-import": false },
     external: ["isomorphic-git"],
+    // Its main file is UMD, whose `require` calls a bundler cannot follow.
+    alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     write: false,
     metafile: true,
     define,

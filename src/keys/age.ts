@@ -1,0 +1,78 @@
+// Keys and headers, all by age-encryption. Its errors can quote a secret key, so none is kept as a cause.
+import type { Encrypter, Identity, Recipient } from "age-encryption";
+import { damaged } from "../errors.js";
+
+/** The start of a new age file, and the key for its payload. */
+export interface Seal {
+  header: Uint8Array;
+  fileKey: Uint8Array;
+}
+
+/** A secret key and the public key that belongs to it. */
+export interface KeyPair {
+  secret: string;
+  recipient: string;
+}
+
+/** The payload of an empty file: a nonce and a tag. */
+const EMPTY_PAYLOAD = 32;
+
+/** Loading takes long enough to show in commands that need no key. */
+export function loadAge(): Promise<typeof import("age-encryption")> {
+  return import("age-encryption");
+}
+
+export async function generateKey(): Promise<KeyPair> {
+  const age = await loadAge();
+  const secret = await age.generateX25519Identity();
+  return { secret, recipient: await age.identityToRecipient(secret) };
+}
+
+/** Undefined if `secret` is not a valid secret key. */
+export async function recipientOf(secret: string): Promise<string | undefined> {
+  return (await loadAge()).identityToRecipient(secret).catch(() => undefined);
+}
+
+/** Whether a file can be encrypted to `text`. Some well-formed keys fail only when they are used. */
+export async function isRecipient(text: string): Promise<boolean> {
+  const encrypter = new (await loadAge()).Encrypter();
+  try {
+    encrypter.addRecipient(text);
+    await encrypter.encrypt("");
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export async function makeHeader(recipients: [string, ...string[]]): Promise<Seal> {
+  let fileKey = new Uint8Array();
+  const witness: Recipient = {
+    wrapFileKey(key) {
+      fileKey = new Uint8Array(key);
+      return [];
+    },
+  };
+  const encrypter: Encrypter = new (await loadAge()).Encrypter();
+  for (const recipient of [...new Set(recipients), witness]) encrypter.addRecipient(recipient);
+  return { header: (await encrypter.encrypt("")).slice(0, -EMPTY_PAYLOAD), fileKey };
+}
+
+/** The file key, or undefined if the header is for none of `secrets`. DAMAGED if it is malformed or was altered. */
+export async function openHeader(header: Uint8Array, secrets: string[]): Promise<Uint8Array | undefined> {
+  let matched = true;
+  const lastResort: Identity = {
+    unwrapFileKey() {
+      matched = false;
+      return null;
+    },
+  };
+  const decrypter = new (await loadAge()).Decrypter();
+  try {
+    for (const identity of [...secrets, lastResort]) decrypter.addIdentity(identity);
+    return await decrypter.decryptHeader(header);
+  } catch {
+    if (matched) throw damaged("its age header is corrupt");
+    return undefined;
+  }
+}

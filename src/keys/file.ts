@@ -1,0 +1,86 @@
+// The key file: age's identity file, perhaps under a passphrase. Its first key is the current one, which new
+// snapshots are encrypted to. The others, retired or imported, only open.
+import { WsArchiveError } from "../errors.js";
+import { decodeSaved, readSaved } from "../system/saved.js";
+import { quote } from "../text.js";
+import { type KeyPair, recipientOf } from "./age.js";
+import { describeMisfit, type KeyLine, keyLines } from "./lines.js";
+import { encryptedContent, unprotect } from "./protection.js";
+
+/** Where the key is, and how to unlock it. */
+export interface KeyOptions {
+  /** The path of the key file. */
+  identity: string;
+  /** Asked when a protected key file must be read. */
+  passphrase?: (() => Promise<string>) | undefined;
+}
+
+/** A key file as it is on disk. */
+export interface KeyFile {
+  path: string;
+  bytes: Buffer;
+  /** The age file that it is, if it is protected. */
+  encrypted: Buffer | undefined;
+}
+
+/** What a key file holds. */
+export interface Keys {
+  text: string;
+  pairs: [KeyPair, ...KeyPair[]];
+}
+
+export function findKeyFile(path: string): KeyFile | undefined {
+  const bytes = readSaved(path, (problem) => invalidKey(path, `the key file ${quote(path)} ${problem}`));
+  return bytes && { path, bytes, encrypted: encryptedContent(bytes) };
+}
+
+export function readKeyFile(path: string): KeyFile {
+  const file = findKeyFile(path);
+  if (file === undefined) throw missingKey(path);
+  return file;
+}
+
+export async function readKeys(file: KeyFile, passphrase: KeyOptions["passphrase"]): Promise<Keys> {
+  const { path, bytes, encrypted } = file;
+  if (encrypted === undefined) return parseKeys(decodeSaved(bytes), path);
+  return parseKeys(await unprotect(encrypted, path, passphrase ?? (() => Promise.reject(lockedKey(path)))), path);
+}
+
+export async function parseKeys(text: string, path: string): Promise<Keys> {
+  const pairs: KeyPair[] = [];
+  for (const { number, key } of secretLines(text)) {
+    const secret = key.toUpperCase();
+    if (pairs.some((pair) => pair.secret === secret)) continue;
+    const recipient = await recipientOf(secret);
+    if (!recipient) throw invalidKey(path, `line ${number} of ${quote(path)} ${describeMisfit(key, "secret")}`);
+    pairs.push({ secret, recipient });
+  }
+  const [current, ...others] = pairs;
+  if (current === undefined) throw invalidKey(path, `the key file ${quote(path)} holds no key`);
+  return { text, pairs: [current, ...others] };
+}
+
+export function secretLines(text: string): KeyLine[] {
+  // age-keygen prints this line to the terminal, from where it is copied along with the key.
+  return keyLines(text).filter(({ key }) => !/^public key: age1\w+$/i.test(key));
+}
+
+/** One key, laid out as age-keygen does it. */
+export function formatKey({ secret, recipient }: KeyPair, event: "created" | "imported"): string {
+  return `# ${event}: ${new Date().toISOString().replace(/\.\d+/, "")}\n# public key: ${recipient}\n${secret}\n`;
+}
+
+export function missingKey(path: string, detail = ""): WsArchiveError {
+  const hint = "bring the key back with ws-archive key import BACKUP, or name it with --identity";
+  return new WsArchiveError("KEY_MISSING", `there is no key at ${quote(path)}${detail}`, hint, { paths: [path] });
+}
+
+export function lockedKey(path: string): WsArchiveError {
+  const hint = "run it at a terminal, or name a file that holds the passphrase in WS_ARCHIVE_PASSPHRASE_FILE";
+  return new WsArchiveError("KEY_LOCKED", `the key ${quote(path)} needs its passphrase`, hint, { paths: [path] });
+}
+
+function invalidKey(path: string, message: string): WsArchiveError {
+  const hint = "correct the key file or put a backup in its place, or name another with --identity";
+  return new WsArchiveError("KEY_INVALID", message, hint, { paths: [path] });
+}

@@ -1,0 +1,41 @@
+// Small files that people write by hand, read as their editors and shells save them.
+import { codeOf, type WsArchiveError } from "../errors.js";
+import * as fs from "./fs.js";
+
+const LARGEST = 1024 * 1024;
+
+/**
+ * The file's bytes, or undefined if nothing is at `path`. For one that cannot be used it throws what `fail` makes
+ * of the problem, which is worded to follow the file's name.
+ */
+export function readSaved(path: string, fail: (problem: string) => WsArchiveError): Buffer | undefined {
+  try {
+    // Without O_NONBLOCK, opening a named pipe waits for a writer.
+    return fs.withFile(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, (fd) => {
+      const stats = fs.fstat(fd);
+      if (!stats.isFile()) throw fail(stats.isDirectory() ? "is a folder" : "is not a regular file");
+      if (stats.size > LARGEST) throw fail("is larger than 1 MiB");
+      const bytes = Buffer.alloc(Number(stats.size));
+      return bytes.subarray(0, fs.readAt(fd, bytes, 0));
+    });
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === "EACCES" || code === "EPERM") throw fail("cannot be read: permission denied");
+    if (code === "ELOOP") throw fail("is a loop of links");
+    if (!fs.isMissing(error)) throw error;
+    if (fs.ifPresent(() => fs.lstat(path))?.isSymbolicLink()) throw fail("is a link to a file that is not there");
+    return undefined;
+  }
+}
+
+/** Text from UTF-8 or UTF-16, with or without a byte order mark. Every line ends in LF. */
+export function decodeSaved(bytes: Uint8Array): string {
+  const buffer = Buffer.from(bytes);
+  const [first, second] = buffer;
+  const pairs = buffer.subarray(0, buffer.length - (buffer.length % 2));
+  let text: string;
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) text = pairs.swap16().toString("utf16le");
+  else if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) text = pairs.toString("utf16le");
+  else text = buffer.toString();
+  return text.replace(/\r\n?/g, "\n").replace(/^\ufeff+/gm, "");
+}
