@@ -1,0 +1,210 @@
+// What a manifest says about git, under `repositories`. docs/format.md describes each field.
+import type { Area } from "../snapshot/entry.js";
+import { isPlainAbsolute, isPlainRelative, isWithin } from "../system/names.js";
+import { type Check, isFlag, isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
+
+export type ObjectFormat = "sha1" | "sha256";
+export type RefFormat = "files" | "reftable";
+export type Operation = "merge" | "rebase" | "am" | "cherry-pick" | "revert" | "bisect";
+
+/** One item for each checkout, outer ones first, then one for each other git directory that holds links. */
+export type GitRecord = CheckoutRecord[];
+
+export interface CheckoutRecord {
+  /** The entry of its top folder, such as `files` or `files/lib`. */
+  prefix: string;
+  /**
+   * `linked`: a linked worktree. `standalone`: its `.git` is the repository. `separate`: its `.git` names a
+   * repository elsewhere, as a submodule's does. `bare`: a git directory with no checkout in the workspace.
+   */
+  kind: "linked" | "standalone" | "separate" | "bare";
+  /** Its own git directory: an entry, or an absolute path if the snapshot does not hold it. */
+  gitDir: string;
+  objectFormat: ObjectFormat;
+  refFormat: RefFormat;
+  /** The commit at HEAD; absent on a branch that has none yet. */
+  head?: string | undefined;
+  /** The short name of the branch in use, also while a rebase or a bisection has detached HEAD. */
+  branch?: string | undefined;
+  /** Whether HEAD names a commit and not a branch. */
+  detached?: boolean | undefined;
+  operation?: Operation | undefined;
+  /** The merge base of HEAD with the remote's default branch. */
+  base?: string | undefined;
+  /** The tip of the branch's upstream. */
+  upstream?: string | undefined;
+  links: GitLink[];
+  /** Present for a linked worktree whose repository lies outside the workspace. */
+  shared?: SharedRecord | undefined;
+}
+
+/** A path that git keeps in a file, and that must follow the workspace to a new place. */
+export interface GitLink {
+  /** The entry that holds the path. */
+  file: string;
+  /** A `.git` file; a worktree's `gitdir` or `commondir`; `core.worktree`; a line of `objects/info/alternates`. */
+  kind: "gitfile" | "gitdir" | "commondir" | "worktree" | "alternate";
+  /** The path as it is written there. */
+  text: string;
+  /** What it names: an entry, or an absolute path outside the snapshot. */
+  target: string;
+}
+
+/** What a linked worktree needs from a repository that stays behind. */
+export interface SharedRecord {
+  /** The prefix of its members, `git/N`. */
+  members: string;
+  /** The repository's common directory. */
+  repository: string;
+  /** Where the private directory was. */
+  privateDir: string;
+  /** Tells the repository from a later one at the same path. */
+  identity: string;
+  /** Whether the pack holds all history. If not, it leaves out what `base` reaches. */
+  complete: boolean;
+  /** Whether the repository was a partial clone, so that the pack may lack objects that a remote promised. */
+  partial: boolean;
+  branches: BranchRecord[];
+  /** The commits at which a shallow repository's history was cut. */
+  shallow: string[];
+  /** Which of the repository's extensions that concern worktrees were on. */
+  extensions: WorktreeExtension[];
+  /** The patterns of `info/exclude`. */
+  exclude: string[];
+  /** The files of `rr-cache` that `MERGE_RR` names, as `ID/NAME`. */
+  rerere: string[];
+  /** The remote that gave the base, with no credentials in its URL. */
+  remote?: { name: string; url: string } | undefined;
+}
+
+export type WorktreeExtension = "worktreeconfig" | "relativeworktrees";
+
+export interface BranchRecord {
+  /** The name below `refs/heads/`. */
+  name: string;
+  /** Absent for a branch with no commit yet. */
+  tip?: string | undefined;
+  /** The repository's `branch.NAME.KEY` settings, in order. */
+  settings: { key: string; value: string }[];
+}
+
+/** A checkout whose repository stays behind. */
+export type SharedCheckout = CheckoutRecord & { shared: SharedRecord };
+
+/** The rules of `git check-ref-format`, for what follows `refs/heads/`. */
+export function isBranchName(name: string): boolean {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: git forbids them in ref names
+  return !/[\0- \x7f~^:?*[\\]|\.\.|@\{|(^|\/)(\.|\/|$)|\.lock(\/|$)|\.$/.test(name);
+}
+
+function isEntryPath(path: string): boolean {
+  return /^(files|roots\/[1-9]\d*|git\/\d+\/private)(\/|$)/.test(path) && isPlainRelative(path);
+}
+
+const isOid = textWhere(/^([0-9a-f]{40}|[0-9a-f]{64})$/);
+const isEntry = textWhere(isEntryPath);
+const isAbsolute = textWhere(isPlainAbsolute);
+const isPlace = textWhere((path) => isEntryPath(path) || isPlainAbsolute(path));
+const isLine = textWhere(/^[^\0\n]+$/);
+
+const LINK_FILES: Record<GitLink["kind"], RegExp> = {
+  gitfile: /\/\.git$/,
+  gitdir: /\/gitdir$/,
+  commondir: /\/commondir$/,
+  worktree: /\/config(\.worktree)?$/,
+  alternate: /\/objects\/info\/alternates$/,
+};
+
+const isLink = shape<GitLink>({
+  file: isEntry,
+  kind: oneOf("gitfile", "gitdir", "commondir", "worktree", "alternate"),
+  text: textWhere(/^[^\0]+$/),
+  target: isPlace,
+});
+
+const isBranch = shape<BranchRecord>({
+  name: textWhere(isBranchName),
+  tip: optional(isOid),
+  settings: listOf(shape({ key: textWhere(/^[a-z][a-z0-9-]*$/), value: textWhere(/^[^\0]*$/) })),
+});
+
+const isShared = shape<SharedRecord>({
+  members: textWhere(/^git\/\d+$/),
+  repository: isAbsolute,
+  privateDir: isAbsolute,
+  identity: isText,
+  complete: isFlag,
+  partial: isFlag,
+  branches: listOf(isBranch),
+  shallow: listOf(isOid),
+  extensions: listOf(oneOf("worktreeconfig", "relativeworktrees")),
+  exclude: listOf(isLine),
+  rerere: listOf(textWhere(/^[0-9a-f]{40,64}\/(pre|post|this)image(\.\d+)?$/)),
+  remote: optional(shape({ name: textWhere(isBranchName), url: isLine })),
+});
+
+const isCheckout = shape<CheckoutRecord>({
+  prefix: isEntry,
+  kind: oneOf("linked", "standalone", "separate", "bare"),
+  gitDir: isPlace,
+  objectFormat: oneOf("sha1", "sha256"),
+  refFormat: oneOf("files", "reftable"),
+  head: optional(isOid),
+  branch: optional(textWhere(isBranchName)),
+  detached: optional(isFlag),
+  operation: optional(oneOf("merge", "rebase", "am", "cherry-pick", "revert", "bisect")),
+  base: optional(isOid),
+  upstream: optional(isOid),
+  links: listOf(isLink),
+  shared: optional(isShared),
+});
+
+/** Checks a record that came from a snapshot, which anyone may have written. */
+export const isGitRecord: Check<GitRecord> = (value): value is GitRecord => {
+  if (!listOf(isCheckout)(value) || !value.every(isConsistent)) return false;
+  const shared = sharedCheckouts(value);
+  const isUnique = (names: string[]): boolean => new Set(names).size === names.length;
+  return isUnique(shared.map((item) => item.gitDir)) && isUnique(shared.map((item) => item.prefix));
+};
+
+function isConsistent({ prefix, kind, gitDir, objectFormat, head, base, links, shared }: CheckoutRecord): boolean {
+  if (!links.every((link) => LINK_FILES[link.kind].test(link.file))) return false;
+  if (!shared) return true;
+  const oids = [head, base, ...shared.shallow, ...shared.branches.map((branch) => branch.tip)];
+  return (
+    kind === "linked" &&
+    !isWithin(prefix, "git") &&
+    gitDir === `${shared.members}/private` &&
+    shared.privateDir.slice(0, shared.privateDir.lastIndexOf("/")) === `${shared.repository}/worktrees` &&
+    (shared.complete || base !== undefined) &&
+    oids.every((oid) => oid === undefined || oid.length === oidLength(objectFormat))
+  );
+}
+
+/** How many hex digits an object id has. */
+export function oidLength(format: ObjectFormat): number {
+  return format === "sha1" ? 40 : 64;
+}
+
+export function sharedCheckouts(record: GitRecord): SharedCheckout[] {
+  return record.filter((checkout): checkout is SharedCheckout => checkout.shared !== undefined);
+}
+
+/** The commit that a repository must have for the checkout to be restored, if there is one. */
+export function neededBase({ base, shared }: SharedCheckout): string | undefined {
+  return shared.complete ? undefined : base;
+}
+
+/** The common directories, outside the workspace, that its worktrees belong to. */
+export function repositoriesOf(record: GitRecord): string[] {
+  return [...new Set(sharedCheckouts(record).map(({ shared }) => shared.repository))];
+}
+
+/** The private git directories that the snapshot holds, at the places where they were captured. */
+export function privateAreasOf(record: GitRecord): Area[] {
+  return sharedCheckouts(record).map(({ gitDir, shared }) => ({
+    name: gitDir,
+    path: shared.privateDir,
+    location: shared.privateDir,
+  }));
+}
