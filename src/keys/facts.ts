@@ -45,7 +45,10 @@ export async function addLabel(identity: string, encrypted: Uint8Array, current:
   if (findLabel(identity, encrypted) !== undefined) return;
   const facts = readFacts(identity);
   const subject = { recipient: current.recipient, fingerprint: fingerprintOf(current.secret) };
-  await writeFacts(identity, { ...facts, labels: [...facts.labels, { ...subject, check: checkOf(encrypted, subject) }] });
+  await writeFacts(identity, {
+    ...facts,
+    labels: [...facts.labels, { ...subject, check: checkOf(encrypted, subject) }],
+  });
 }
 
 /** Needs the key's lock. */
