@@ -1,5 +1,5 @@
 // The keys that snapshots are encrypted to and opened with.
-import { type Notice, WsArchiveError } from "../errors.js";
+import { type Notice, toWsArchiveError, WsArchiveError } from "../errors.js";
 import { generateKey, type KeyPair, makeHeader, type Seal } from "./age.js";
 import { createdNotice } from "./backup.js";
 import { addLabel, findLabel } from "./facts.js";
@@ -33,6 +33,10 @@ export async function keyForWriting(
       if (!needsNewKey(identity, storeHasSnapshots)) return;
       await writeKeyFile(identity, formatKey(await generateKey(), "created"));
       notices.push(createdNotice(identity));
+    }).catch((cause) => {
+      const error = toWsArchiveError(cause);
+      error.notices.push(...notices);
+      throw error;
     });
   }
   if (!dryRun && notices.length === 0) await syncKeyFile(identity);
