@@ -1,5 +1,5 @@
 // Keys and headers, all by age-encryption. Its errors can quote a secret key, so none is kept as a cause.
-import type { Encrypter, Identity, Recipient } from "age-encryption";
+import type { Identity, Recipient, Stanza } from "age-encryption";
 import { damaged } from "../errors.js";
 
 /** The start of a new age file, and the key for its payload. */
@@ -53,8 +53,32 @@ export async function makeHeader(recipients: [string, ...string[]]): Promise<Sea
       return [];
     },
   };
-  const encrypter: Encrypter = new (await loadAge()).Encrypter();
+  const encrypter = new (await loadAge()).Encrypter();
   for (const recipient of [...new Set(recipients), witness]) encrypter.addRecipient(recipient);
+  return { header: (await encrypter.encrypt("")).slice(0, -EMPTY_PAYLOAD), fileKey };
+}
+
+/** A header for the same file key, which `recipient` opens as well as everyone who could open it before. */
+export async function extendHeader({ header, fileKey }: Seal, recipient: string): Promise<Seal> {
+  const age = await loadAge();
+  let present: Stanza[] = [];
+  const decrypter = new age.Decrypter();
+  decrypter.addIdentity({
+    unwrapFileKey(stanzas) {
+      present = stanzas;
+      return fileKey;
+    },
+  });
+  await decrypter.decryptHeader(header);
+  const encrypter = new age.Encrypter();
+  // The package takes no file key, but the recipients after this one, and the MAC, use the array that it is handed.
+  encrypter.addRecipient({
+    wrapFileKey(drawn) {
+      drawn.set(fileKey);
+      return present;
+    },
+  });
+  encrypter.addRecipient(recipient);
   return { header: (await encrypter.encrypt("")).slice(0, -EMPTY_PAYLOAD), fileKey };
 }
 

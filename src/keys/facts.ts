@@ -19,11 +19,20 @@ export interface Facts {
   labels: Label[];
   /** The fingerprints of the keys that have a copy elsewhere. */
   exported: string[];
+  /** Changes of keys that have not reached every file of a store yet. */
+  pending: Pending[];
+}
+
+export interface Pending {
+  store: string;
+  /** The words after `ws-archive key` that finish it. */
+  command: string;
 }
 
 const isFacts = shape<Facts>({
   labels: listOf(shape<Label>({ recipient: isText, fingerprint: isText, check: isText })),
   exported: listOf(isText),
+  pending: listOf(shape<Pending>({ store: isText, command: isText })),
 });
 
 export function factsPath(identity: string): string {
@@ -32,7 +41,7 @@ export function factsPath(identity: string): string {
 
 export function readFacts(identity: string): Facts {
   const facts = tryJson(fs.ifPresent(() => fs.readFile(factsPath(identity)))?.toString() ?? "");
-  return isFacts(facts) ? facts : { labels: [], exported: [] };
+  return isFacts(facts) ? facts : { labels: [], exported: [], pending: [] };
 }
 
 /** The label that belongs to this very file, if there is one. */
@@ -55,6 +64,12 @@ export async function addLabel(identity: string, encrypted: Uint8Array, current:
 export async function markExported(identity: string, fingerprints: string[]): Promise<void> {
   const facts = readFacts(identity);
   await writeFacts(identity, { ...facts, exported: [...new Set([...facts.exported, ...fingerprints])] });
+}
+
+/** Replaces the list of pending changes. Needs the key's lock. */
+export async function updatePending(identity: string, change: (pending: Pending[]) => Pending[]): Promise<void> {
+  const facts = readFacts(identity);
+  await writeFacts(identity, { ...facts, pending: change(facts.pending) });
 }
 
 /** Names a key without the arithmetic that its public key takes. */

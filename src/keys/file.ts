@@ -11,8 +11,8 @@ import { encryptedContent, unprotect } from "./protection.js";
 export interface KeyOptions {
   /** The path of the key file. */
   identity: string;
-  /** Asked when a protected key file must be read. */
-  passphrase?: (() => Promise<string>) | undefined;
+  /** Asked when a protected key file must be read, with that file's path. */
+  passphrase?: ((file: string) => Promise<string>) | undefined;
 }
 
 /** A key file as it is on disk. */
@@ -43,7 +43,8 @@ export function readKeyFile(path: string): KeyFile {
 export async function readKeys(file: KeyFile, passphrase: KeyOptions["passphrase"]): Promise<Keys> {
   const { path, bytes, encrypted } = file;
   if (encrypted === undefined) return parseKeys(decodeSaved(bytes), path);
-  return parseKeys(await unprotect(encrypted, path, passphrase ?? (() => Promise.reject(lockedKey(path)))), path);
+  const ask = (): Promise<string> => (passphrase ? passphrase(path) : Promise.reject(lockedKey(path)));
+  return parseKeys(await unprotect(encrypted, path, ask), path);
 }
 
 export async function parseKeys(text: string, path: string): Promise<Keys> {
@@ -63,6 +64,16 @@ export async function parseKeys(text: string, path: string): Promise<Keys> {
 export function secretLines(text: string): KeyLine[] {
   // age-keygen prints this line to the terminal, from where it is copied along with the key.
   return keyLines(text).filter(({ key }) => !/^public key: age1\w+$/i.test(key));
+}
+
+/** The text of a valid key file with its comments, in the strict form that `age` reads. */
+export function tidyKeys(text: string): string {
+  const tidy = text.split("\n").map((line) => {
+    const [secret] = secretLines(line);
+    const comment = line.includes("#") ? `${line.slice(line.indexOf("#")).trim()}\n` : "";
+    return secret ? `${comment}${secret.key.toUpperCase()}\n` : comment || "\n";
+  });
+  return `${tidy.join("").trim()}\n`;
 }
 
 /** One key, laid out as age-keygen does it. */

@@ -83,9 +83,9 @@ export function createKeyring({ identity, passphrase }: KeyOptions): FullKeyring
 }
 
 /** Calls `ask` the first time, and gives that answer ever after. */
-export function once(ask: () => Promise<string>): () => Promise<string> {
+export function once(ask: (file: string) => Promise<string>): (file: string) => Promise<string> {
   let answer: Promise<string> | undefined;
-  return () => (answer ??= ask());
+  return (file) => (answer ??= ask(file));
 }
 
 export function unlabelled(path: string): WsArchiveError {

@@ -1,5 +1,7 @@
 // The public keys that every snapshot is encrypted to besides our own. `age -R` reads the same list.
 import { WsArchiveError } from "../errors.js";
+import { writeDurably } from "../system/durable.js";
+import * as fs from "../system/fs.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
 import { quote } from "../text.js";
 import { isRecipient } from "./age.js";
@@ -22,6 +24,22 @@ export function readRecipientsText(identity: string): string {
 
 export async function readRecipients(identity: string): Promise<string[]> {
   return parseRecipients(readRecipientsText(identity), recipientsPath(identity));
+}
+
+/** Adds a line unless it is there. Needs the key's lock. */
+export async function listRecipient(identity: string, recipient: string): Promise<void> {
+  const text = readRecipientsText(identity);
+  const listed = await parseRecipients(text, recipientsPath(identity));
+  if (listed.includes(recipient)) return;
+  checkCount(listed.length + 1);
+  await writeDurably(fs.canonical(recipientsPath(identity)), `${`${text.trimEnd()}\n${recipient}`.trimStart()}\n`);
+}
+
+/** Takes out a recipient's lines and keeps the rest. Needs the key's lock. */
+export async function unlistRecipient(identity: string, recipient: string): Promise<void> {
+  const lines = readRecipientsText(identity).split("\n");
+  const kept = lines.filter((line) => bareKey(line).toLowerCase() !== recipient);
+  if (kept.length < lines.length) await writeDurably(fs.canonical(recipientsPath(identity)), kept.join("\n"));
 }
 
 export async function parseRecipients(text: string, path: string): Promise<string[]> {
