@@ -1,0 +1,121 @@
+// One file in the snapshot format, a snapshot or a layer, open for reading at any place.
+import { createHash } from "node:crypto";
+import { damaged } from "../errors.js";
+import { ChunkReader } from "../system/chunks.js";
+import * as fs from "../system/fs.js";
+import { bufferRing, inOrder, type Work } from "../system/work.js";
+import type { Entry } from "./entry.js";
+import { decodeEntry, entryChecker } from "./entry-list.js";
+import { decompressJob, overlap } from "./frames.js";
+import { FRAME_BYTES, LIMITS } from "./limits.js";
+import { type LayerManifest, MANIFEST_NAME, type Manifest, parseManifest } from "./manifest.js";
+import { openPayload, type Payload, readHeader } from "./payload.js";
+import { type FrameTable, readFrameTable, readLocator } from "./seek-table.js";
+import { BLOCK, padded, partName, sizeOfMember } from "./tar.js";
+
+/** Gives the file key that an age header wraps. */
+export type Unwrap = (header: Uint8Array) => Promise<Uint8Array>;
+
+export interface ArchiveFile {
+  payload: Payload;
+  frames: FrameTable;
+  manifest: Manifest | LayerManifest;
+}
+
+type Tar = Pick<ArchiveFile, "payload" | "frames">;
+
+export async function openArchiveFile(path: string, unwrap: Unwrap, work: Work): Promise<ArchiveFile> {
+  const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    const header = readHeader(fd);
+    const payload = openPayload(fd, header.length, await unwrap(header));
+    const tar = { payload, frames: readFrameTable(payload) };
+    return { ...tar, manifest: await readManifest(tar, work) };
+  } catch (error) {
+    fs.close(fd);
+    throw error;
+  }
+}
+
+export function closeArchiveFile(file: ArchiveFile): void {
+  fs.close(file.payload.fd);
+}
+
+/** A range of the tar. Each chunk is valid only until the next is asked for. */
+export function readRange({ payload, frames }: Tar, offset: number, size: number, work: Work): AsyncGenerator<Uint8Array> {
+  const nextSlot = bufferRing(work.pool.window, FRAME_BYTES);
+  function* tasks(): Generator<() => Promise<Uint8Array>> {
+    for (const frame of frames.covering(offset, size)) {
+      const slot = frame.size > FRAME_BYTES ? new SharedArrayBuffer(frame.size) : nextSlot();
+      yield async () => {
+        // Decompressing is several times as fast as the work that a load is measured by.
+        await work.pool.run(decompressJob, { payload, frame, slot }, { bytes: frame.size / 4 });
+        return overlap(new Uint8Array(slot), frame, offset, size);
+      };
+    }
+  }
+  return inOrder(work, tasks());
+}
+
+/**
+ * The entry list, checked, a run of entries at a time. Its hash is known to be right only once the last run has
+ * been taken. With `mentioning`, only lines that hold that text are parsed, and their places are not checked:
+ * such entries are good for reading content, never for writing to their paths.
+ */
+export async function* readEntryRuns(file: ArchiveFile, work: Work, mentioning?: string): AsyncGenerator<Entry[]> {
+  const check = entryChecker(file.manifest);
+  for await (const part of readListParts(file, work)) {
+    if (mentioning !== undefined && !part.includes(mentioning)) continue;
+    const lines = part.toString().split("\n");
+    if (lines.pop() !== "") throw damaged("a part of its entry list ends within a line");
+    if (mentioning !== undefined) {
+      yield lines.filter((line) => line.includes(mentioning)).map(decodeEntry);
+      continue;
+    }
+    const entries = lines.map(decodeEntry);
+    for (const entry of entries) check(entry);
+    yield entries;
+  }
+}
+
+async function* readListParts(file: ArchiveFile, work: Work): AsyncGenerator<Buffer> {
+  const { offset, length, sha256 } = readLocator(file.payload, file.frames);
+  const source = new ChunkReader(readRange(file, offset, file.frames.tarSize - offset, work));
+  const hash = createHash("sha256");
+  try {
+    let left = length;
+    for (let index = 0; left > 0; index++) {
+      const part = await readMember(source, partName("entries", index, ".jsonl"));
+      if (part.length === 0 || part.length > left) throw damaged("its entry list is not of its stated length");
+      left -= part.length;
+      hash.update(part);
+      yield part;
+    }
+  } finally {
+    await source.close();
+  }
+  if (hash.digest("hex") !== sha256) throw damaged("its entry list does not match its hash");
+}
+
+async function readManifest(tar: Tar, work: Work): Promise<Manifest | LayerManifest> {
+  // A frame at a time: reading ahead would decode, and trip over, frames that the manifest does not need.
+  async function* frameByFrame(): AsyncGenerator<Uint8Array> {
+    for (const { offset, size } of tar.frames.covering(0, tar.frames.tarSize)) yield* readRange(tar, offset, size, work);
+  }
+  const source = new ChunkReader(frameByFrame());
+  try {
+    return parseManifest(await readMember(source, MANIFEST_NAME));
+  } finally {
+    await source.close();
+  }
+}
+
+async function readMember(source: ChunkReader, name: string): Promise<Buffer> {
+  const header = Buffer.alloc(BLOCK);
+  await source.read(header);
+  const size = sizeOfMember(header, name);
+  if (size > LIMITS.partBytes) throw damaged(`${name} is larger than the format allows`);
+  const content = Buffer.allocUnsafe(padded(size));
+  if ((await source.read(content)) < content.length) throw damaged(`${name} is cut short`);
+  return content.subarray(0, size);
+}

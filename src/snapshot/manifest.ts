@@ -1,0 +1,124 @@
+// The first member of a snapshot: what it is of.
+import { damaged, WsArchiveError } from "../errors.js";
+import { type GitRecord, isGitRecord, privateAreasOf } from "../git/record.js";
+import { isPlainAbsolute, isWithin } from "../system/names.js";
+import { isCount, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
+import { type Area, rootName } from "./entry.js";
+
+export const FORMAT = 1;
+export const MANIFEST_NAME = "manifest.json";
+
+/** Who asked for an operation: a person, or a model through a tool. */
+export type Origin = "user" | "agent";
+
+/** What a workspace held. Files count links and pipes too, and never folders or what is in a git directory. */
+export interface Counts {
+  /** Commits on HEAD that the remote's default branch lacked. */
+  commits: number;
+  /** Tracked paths that were staged, changed or deleted. */
+  changed: number;
+  /** Files that git neither tracked nor ignored. */
+  untracked: number;
+  /** Files that git ignored. */
+  ignored: number;
+  /** All saved files, those in git directories too. */
+  files: number;
+}
+
+/** What a person excluded from a snapshot. */
+export interface Dropped {
+  /** The patterns that were in force. */
+  patterns: string[];
+  /** The topmost paths that were left out; at most 100. */
+  paths: string[];
+  /** How many files were left out. */
+  files: number;
+  /** Their length. */
+  bytes: number;
+}
+
+export interface Manifest {
+  format: number;
+  kind: "snapshot";
+  workspace: string;
+  snapshot: string;
+  /** Taken before the first look at the workspace, so that no write after it can go unnoticed. */
+  createdAt: string;
+  origin: Origin;
+  message?: string | undefined;
+  branch?: string | undefined;
+  roots: string[];
+  repositories: GitRecord;
+  layers: string[];
+  counts: Counts;
+  bytes: number;
+  diskBytes: number;
+  dropped?: Dropped | undefined;
+}
+
+export interface LayerManifest {
+  format: number;
+  kind: "layer";
+  createdAt: string;
+}
+
+export const isSnapshotId = textWhere(/^\d{4,12}-[0-9a-f]{8}$/);
+export const isLayerId = textWhere(/^[0-9a-f]{32}$/);
+export const isOrigin = oneOf<Origin>("user", "agent");
+export const isTime = textWhere((text) => /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) && !Number.isNaN(Date.parse(text)));
+export const isCounts = shape<Counts>({
+  commits: isCount,
+  changed: isCount,
+  untracked: isCount,
+  ignored: isCount,
+  files: isCount,
+});
+
+export const MOST_ROOTS = 256;
+
+export function isRoots(value: unknown): value is string[] {
+  if (!listOf(textWhere(isPlainAbsolute))(value) || value.length === 0 || value.length > MOST_ROOTS) return false;
+  return value.every((root, index) => value.every((other, at) => at === index || !isWithin(root, other)));
+}
+
+const isManifest = shape<Manifest>({
+  format: oneOf(FORMAT),
+  kind: oneOf("snapshot"),
+  workspace: textWhere((id) => id !== ""),
+  snapshot: isSnapshotId,
+  createdAt: isTime,
+  origin: isOrigin,
+  message: optional(isText),
+  branch: optional(isText),
+  roots: isRoots,
+  repositories: isGitRecord,
+  layers: listOf(isLayerId),
+  counts: isCounts,
+  bytes: isCount,
+  diskBytes: isCount,
+  dropped: optional(shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount })),
+});
+
+const isLayerManifest = shape<LayerManifest>({ format: oneOf(FORMAT), kind: oneOf("layer"), createdAt: isTime });
+
+export function parseManifest(bytes: Buffer): Manifest | LayerManifest {
+  const value = tryJson(bytes.toString());
+  if (shape<{ format: number }>({ format: isCount })(value) && value.format > FORMAT) {
+    throw new WsArchiveError(
+      "NEWER_FORMAT",
+      `the snapshot has format ${value.format}, which is newer than this version reads (${FORMAT})`,
+      "upgrade ws-archive",
+    );
+  }
+  if (isManifest(value) || isLayerManifest(value)) return value;
+  throw damaged("its manifest is not valid");
+}
+
+export function rootAreas(paths: readonly string[]): Area[] {
+  return paths.map((path, index) => ({ name: rootName(index), path, location: path }));
+}
+
+/** Every folder that a snapshot holds, where it was captured. */
+export function areasOf(manifest: Manifest): Area[] {
+  return [...rootAreas(manifest.roots), ...privateAreasOf(manifest.repositories)];
+}

@@ -1,0 +1,58 @@
+// A span is a few frames and the files in them: what one job decodes and checks without help.
+import { createHash } from "node:crypto";
+import { damaged, type WsArchiveError } from "../errors.js";
+import type { Job } from "../system/job.js";
+import { quote } from "../text.js";
+import type { Entry } from "./entry.js";
+import { overlap, readFrame } from "./frames.js";
+import type { Payload } from "./payload.js";
+import type { Frame } from "./seek-table.js";
+import { decompressor } from "./zstd.js";
+
+export interface Span {
+  payload: Payload;
+  frames: Frame[];
+  /** By offset. */
+  entries: Entry[];
+}
+
+/** Gives an entry's content in pieces, each valid until the next, and throws at its end if the hash differs. */
+export type SpanReader = (entry: Entry) => Generator<Uint8Array>;
+
+/** The reader shares the thread's decoder: finish with it before awaiting anything else. */
+export async function withSpan<T>({ payload, frames }: Span, use: (read: SpanReader) => T): Promise<T> {
+  const codec = await decompressor();
+  let current: { frame: Frame; content: Uint8Array } | undefined;
+  return use(function* read(entry) {
+    const offset = entry.offset as number;
+    const hash = createHash("sha256");
+    for (const frame of frames) {
+      if (frame.offset + frame.size <= offset || frame.offset >= offset + entry.size) continue;
+      if (current?.frame !== frame) {
+        current = undefined;
+        current = { frame, content: readFrame(codec, payload, frame) };
+      }
+      const piece = overlap(current.content, frame, offset, entry.size);
+      hash.update(piece);
+      yield piece;
+    }
+    if (hash.digest("hex") !== entry.sha256) throw wrongHash(entry);
+  });
+}
+
+export function wrongHash(entry: Entry): WsArchiveError {
+  return damaged(`${quote(entry.path)} does not match its hash`);
+}
+
+export const verifySpanJob: Job<Span, void> = {
+  name: "verify-span",
+  run: (span) =>
+    withSpan(span, (read) => {
+      let last: Entry | undefined;
+      for (const entry of span.entries) {
+        const isRepeat = entry.offset === last?.offset && entry.size === last?.size && entry.sha256 === last.sha256;
+        if (!isRepeat) for (const _ of read(entry));
+        last = entry;
+      }
+    }),
+};

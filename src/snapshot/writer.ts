@@ -1,0 +1,216 @@
+// Writes a snapshot or a layer: frames are made on all cores, then encrypted and appended in order.
+import { createHash } from "node:crypto";
+import { WsArchiveError } from "../errors.js";
+import { ChunkReader } from "../system/chunks.js";
+import * as fs from "../system/fs.js";
+import { bufferRing, inOrder, type Work } from "../system/work.js";
+import { blankEntry, type Entry } from "./entry.js";
+import { encodeEntry } from "./entry-list.js";
+import { compressJob, SLOT_BYTES } from "./frames.js";
+import { FRAME_BYTES, LIMITS } from "./limits.js";
+import { type LayerManifest, MANIFEST_NAME, type Manifest } from "./manifest.js";
+import { createEncryptor } from "./payload.js";
+import { encodeEnding, FrameTable } from "./seek-table.js";
+import { BLOCK, memberHeader, padded, partName } from "./tar.js";
+
+/** An age header, and the file key that it wraps. */
+export interface Seal {
+  header: Uint8Array;
+  fileKey: Uint8Array;
+}
+
+export interface MadeFrame {
+  slot: SharedArrayBuffer;
+  /** Of the frame, at the start of the slot. Nothing is written for 0. */
+  length: number;
+  /** Of its content. */
+  size: number;
+  /** Told where in the tar the content landed. */
+  placed?: (offset: number) => void;
+}
+
+export type FrameTask = () => Promise<MadeFrame>;
+
+/** Fills a buffer with a member's next bytes. */
+export type Fill = (into: Buffer) => void | Promise<void>;
+
+const LIST_PART_BYTES = 256 << 10;
+
+export class SnapshotWriter {
+  /** The buffer for the next frame task. Take exactly one for each task. */
+  readonly nextSlot: () => SharedArrayBuffer;
+  readonly work: Work;
+  readonly #fd: number;
+  readonly #encryptor: ReturnType<typeof createEncryptor>;
+  readonly #frames = new FrameTable();
+  readonly #output = Buffer.allocUnsafeSlow(FRAME_BYTES);
+  #buffered = 0;
+  #time = 0;
+
+  private constructor(fd: number, seal: Seal, work: Work) {
+    this.#fd = fd;
+    this.#encryptor = createEncryptor(seal.fileKey);
+    this.work = work;
+    this.nextSlot = bufferRing(work.pool.window, SLOT_BYTES);
+  }
+
+  /**
+   * Creates `file` with the manifest, the members that `addMembers` writes and the entry list that it returns,
+   * and syncs it. After a failure the caller removes the file.
+   */
+  static async write(
+    file: string,
+    { seal, manifest, work }: { seal: Seal; manifest: Manifest | LayerManifest; work: Work },
+    addMembers: (writer: SnapshotWriter) => Promise<Iterable<Entry>>,
+  ): Promise<void> {
+    const fd = fs.open(file, "wx", 0o600);
+    try {
+      const writer = new SnapshotWriter(fd, seal, work);
+      await writer.#begin(seal, manifest);
+      await writer.#end(await addMembers(writer));
+      await fs.fsync(fd);
+    } finally {
+      fs.close(fd);
+    }
+  }
+
+  async addFrames(tasks: Iterable<FrameTask> | AsyncIterable<FrameTask>): Promise<void> {
+    for await (const { slot, length, size, placed } of inOrder(this.work, tasks)) {
+      placed?.(this.#frames.tarSize);
+      if (length === 0) continue;
+      this.#frames.add(length, size);
+      await this.#append(this.#encryptor.push(new Uint8Array(slot, 0, length)));
+    }
+  }
+
+  /** The frames of one member of any size. They set the entry's `sha256`, and its `offset` once written. */
+  async *memberFrames(entry: Entry, fill: Fill, header = memberHeader(entry)): AsyncGenerator<FrameTask> {
+    const hash = createHash("sha256");
+    let start = header.length;
+    let left = entry.size;
+    do {
+      const slot = this.nextSlot();
+      const bytes = Buffer.from(slot);
+      const content = bytes.subarray(start, Math.min(FRAME_BYTES, start + left));
+      const size = padded(start + content.length);
+      header.copy(bytes, 0, 0, start);
+      await fill(content);
+      hash.update(content);
+      bytes.fill(0, start + content.length, size);
+      const isFirst = start > 0;
+      const placed = (offset: number): void => {
+        if (isFirst && entry.size > 0) entry.offset = offset + header.length;
+      };
+      yield async () => ({ ...(await this.#compress(slot, size)), placed });
+      left -= content.length;
+      start = 0;
+    } while (left > 0);
+    entry.sha256 = hash.digest("hex");
+  }
+
+  /** Adds a member that is not on disk, in numbered parts if its size is not known. Returns the entries for it. */
+  async addStream(name: string, size: number | undefined, chunks: AsyncIterable<Uint8Array>): Promise<Entry[]> {
+    const entries: Entry[] = [];
+    const source = new ChunkReader(chunks);
+    try {
+      await this.addFrames(this.#streamFrames(name, size, source, entries));
+    } finally {
+      await source.close();
+    }
+    return entries;
+  }
+
+  async *#streamFrames(name: string, size: number | undefined, source: ChunkReader, entries: Entry[]): AsyncGenerator<FrameTask> {
+    if (size !== undefined) {
+      const changed = new WsArchiveError("ACTIVE", `${name} changed while it was read`, "run it again");
+      entries.push(this.#ownEntry(name, size));
+      yield* this.memberFrames(entries[0] as Entry, async (into) => {
+        if ((await source.read(into)) < into.length) throw changed;
+      });
+      if ((await source.read(Buffer.alloc(1))) > 0) throw changed;
+      return;
+    }
+    const part = Buffer.allocUnsafeSlow(FRAME_BYTES - BLOCK);
+    for (let length = await source.read(part); length > 0; length = await source.read(part)) {
+      const entry = this.#ownEntry(partName(name, entries.length), length);
+      entries.push(entry);
+      yield* this.memberFrames(entry, fillFrom(part));
+    }
+  }
+
+  async #begin(seal: Seal, manifest: Manifest | LayerManifest): Promise<void> {
+    const bytes = Buffer.from(`${JSON.stringify(manifest, null, 1)}\n`);
+    if (bytes.length > LIMITS.partBytes) {
+      throw new WsArchiveError("LIMIT", "the manifest would be larger than 16 MiB", "archive nested checkouts apart");
+    }
+    this.#time = Date.parse(manifest.createdAt) * 1000;
+    await this.#append([seal.header, this.#encryptor.nonce]);
+    await this.addFrames(this.memberFrames(this.#ownEntry(MANIFEST_NAME, bytes.length), fillFrom(bytes)));
+  }
+
+  async #end(entries: Iterable<Entry>): Promise<void> {
+    const offset = this.#frames.tarSize;
+    const list = { hash: createHash("sha256"), length: 0 };
+    await this.addFrames(this.#listFrames(entries, list));
+    const ending = encodeEnding(this.#frames, { offset, length: list.length, sha256: list.hash.digest("hex") });
+    await this.#append([...this.#encryptor.push(ending), ...this.#encryptor.finish()]);
+    await this.#flush();
+  }
+
+  async *#listFrames(entries: Iterable<Entry>, list: { hash: ReturnType<typeof createHash>; length: number }): AsyncGenerator<FrameTask> {
+    let index = 0;
+    for (const part of listParts(entries)) {
+      list.hash.update(part);
+      list.length += part.length;
+      yield* this.memberFrames(this.#ownEntry(partName("entries", index++, ".jsonl"), part.length), fillFrom(part));
+    }
+    const slot = this.nextSlot();
+    new Uint8Array(slot).fill(0, 0, 2 * BLOCK);
+    yield () => this.#compress(slot, 2 * BLOCK);
+  }
+
+  #ownEntry(name: string, size: number): Entry {
+    return { ...blankEntry(name, "file"), size, mtime: this.#time };
+  }
+
+  async #compress(slot: SharedArrayBuffer, size: number): Promise<MadeFrame> {
+    return { slot, size, length: await this.work.pool.run(compressJob, { slot, size }, { bytes: size }) };
+  }
+
+  async #append(pieces: Uint8Array[]): Promise<void> {
+    for (let piece of pieces) {
+      while (piece.length > 0) {
+        const taken = piece.subarray(0, this.#output.length - this.#buffered);
+        this.#output.set(taken, this.#buffered);
+        this.#buffered += taken.length;
+        piece = piece.subarray(taken.length);
+        if (this.#buffered === this.#output.length) await this.#flush();
+      }
+    }
+  }
+
+  async #flush(): Promise<void> {
+    await fs.writeAllAsync(this.#fd, this.#output.subarray(0, this.#buffered));
+    this.#buffered = 0;
+  }
+}
+
+/** Whole lines, in at least one part. */
+function* listParts(entries: Iterable<Entry>): Generator<Buffer> {
+  let text = "";
+  for (const entry of entries) {
+    if (text.length >= LIST_PART_BYTES) {
+      yield Buffer.from(text);
+      text = "";
+    }
+    text += `${encodeEntry(entry)}\n`;
+  }
+  yield Buffer.from(text);
+}
+
+function fillFrom(bytes: Buffer): Fill {
+  let at = 0;
+  return (into) => {
+    at += bytes.copy(into, 0, at, at + into.length);
+  };
+}

@@ -1,0 +1,38 @@
+// A job is a function that the pool can run on either side of a thread boundary. src/worker.ts lists them.
+import { type ErrorCode, WsArchiveError } from "../errors.js";
+
+export interface Job<Input, Output> {
+  name: string;
+  /** Input and output must survive structured cloning. */
+  run(input: Input): Output | Promise<Output>;
+}
+
+export interface JobRequest {
+  id: number;
+  name: string;
+  input: unknown;
+}
+
+export type JobReply = { id: number; output: unknown } | { id: number; error: SentError };
+
+interface SentError {
+  message: string;
+  code?: string | undefined;
+  syscall?: string | undefined;
+  hint?: string;
+  paths?: string[];
+}
+
+/** Cloning an error would drop its class and its code. */
+export function sendError(error: unknown): SentError {
+  if (error instanceof WsArchiveError) {
+    return { message: error.message, code: error.code, hint: error.hint, paths: error.paths };
+  }
+  const { message = String(error), code, syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  return { message, code, syscall };
+}
+
+export function receiveError({ message, code, syscall, hint, paths }: SentError): Error {
+  if (hint !== undefined) return new WsArchiveError(code as ErrorCode, message, hint, { paths });
+  return Object.assign(new Error(message), { code, syscall });
+}

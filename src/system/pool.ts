@@ -1,0 +1,110 @@
+// Worker threads for the file calls, hashing and compression, which are fastest when synchronous.
+import { availableParallelism } from "node:os";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { addonBase } from "./addons.js";
+import { type Job, type JobReply, type JobRequest, receiveError } from "./job.js";
+
+/** How much a job has to do. */
+export interface Load {
+  entries?: number;
+  bytes?: number;
+}
+
+interface Task {
+  request: JobRequest;
+  resolve(output: unknown): void;
+  reject(error: Error): void;
+}
+
+interface Thread {
+  worker: Worker;
+  tasks: Map<number, Task>;
+}
+
+/** Each thread costs about 40 MB, and more than four would break the bound on memory. */
+const MOST_THREADS = 4;
+/** With one job waiting behind the running one, a thread never idles while the main thread is busy. */
+const TASKS_PER_THREAD = 2;
+/** A job with less to do than this takes a few milliseconds, which is less than starting a thread. */
+export const LIGHT: Required<Load> = { entries: 100, bytes: 256 << 10 };
+
+export class Pool {
+  readonly size: number;
+  readonly #source: string;
+  #threads: Thread[] = [];
+  #queue: Task[] = [];
+  #users = 0;
+  #nextId = 0;
+
+  constructor(source: string, size = Math.min(availableParallelism(), MOST_THREADS)) {
+    this.#source = source;
+    this.size = size;
+  }
+
+  /** How many jobs to keep under way so that every thread is busy. */
+  get window(): number {
+    return this.size * TASKS_PER_THREAD + 1;
+  }
+
+  /** Threads start on demand, and end when the last user is done. */
+  async use<T>(action: () => Promise<T>): Promise<T> {
+    this.#users++;
+    try {
+      return await action();
+    } finally {
+      if (--this.#users === 0) for (const { worker } of this.#threads.splice(0)) void worker.terminate();
+    }
+  }
+
+  async run<Input, Output>(job: Job<Input, Output>, input: Input, { entries = 0, bytes = 0 }: Load): Promise<Output> {
+    if (this.#threads.length === 0 && entries <= LIGHT.entries && bytes <= LIGHT.bytes) {
+      await nextTurn();
+      return job.run(input);
+    }
+    return new Promise((resolve, reject) => {
+      const request = { id: this.#nextId++, name: job.name, input };
+      this.#queue.push({ request, resolve: resolve as Task["resolve"], reject });
+      this.#dispatch();
+    });
+  }
+
+  #dispatch(): void {
+    while (this.#queue.length > 0) {
+      while (this.#threads.length < this.size) this.#threads.push(this.#start());
+      const thread = this.#threads.reduce((best, next) => (next.tasks.size < best.tasks.size ? next : best));
+      if (thread.tasks.size >= TASKS_PER_THREAD) return;
+      const task = this.#queue.shift() as Task;
+      thread.tasks.set(task.request.id, task);
+      thread.worker.postMessage(task.request);
+    }
+  }
+
+  #start(): Thread {
+    const worker = new Worker(this.#source, {
+      eval: true,
+      execArgv: [],
+      workerData: { wsArchiveAddonBase: addonBase() },
+      // A small young generation is collected often, and with it the buffers that the cipher leaves behind.
+      resourceLimits: { maxYoungGenerationSizeMb: 6 },
+    });
+    const thread: Thread = { worker, tasks: new Map() };
+    let failure = new Error("a worker thread ended early");
+    worker.on("message", (reply: JobReply) => {
+      const task = thread.tasks.get(reply.id);
+      thread.tasks.delete(reply.id);
+      if ("error" in reply) task?.reject(receiveError(reply.error));
+      else task?.resolve(reply.output);
+      this.#dispatch();
+    });
+    worker.on("error", (error) => {
+      failure = error;
+    });
+    worker.on("exit", () => {
+      if (!this.#threads.includes(thread)) return;
+      this.#threads = this.#threads.filter((other) => other !== thread);
+      for (const task of [...thread.tasks.values(), ...this.#queue.splice(0)]) task.reject(failure);
+    });
+    return thread;
+  }
+}
