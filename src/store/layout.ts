@@ -1,0 +1,96 @@
+// Where things are in a store.
+import { createHash, randomBytes } from "node:crypto";
+import { basename, join } from "node:path";
+import { WsArchiveError } from "../errors.js";
+import { isLayerId, isSnapshotId } from "../snapshot/manifest.js";
+import * as fs from "../system/fs.js";
+import { encodeName } from "../system/names.js";
+import { quote } from "../text.js";
+
+export const EXTENSION = ".tar.zst.age";
+/** The suffix of a snapshot or layer that has not been read back yet. */
+export const PARTIAL = ".partial";
+
+const LONGEST_FOLDER_NAME = 240;
+
+export const workspacesFolder = (store: string): string => join(store, "workspaces");
+export const sharedFolder = (store: string): string => join(store, "shared");
+export const journalsFolder = (store: string): string => join(store, "journals");
+export const projectsFolder = (store: string): string => join(store, "projects");
+export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));
+export const layerFile = (store: string, id: string): string => join(sharedFolder(store), id + EXTENSION);
+
+export function snapshotFile(store: string, workspaceId: string, snapshotId: string): string {
+  return join(workspaceFolder(store, workspaceId), snapshotId + EXTENSION);
+}
+
+/** Any id becomes one safe name. Capitals are encoded too, so that ids stay apart on a disk that folds case. */
+export function encodeId(id: string): string {
+  return id.replace(/^\.|[^a-z0-9._-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "%$&"));
+}
+
+/** Undefined for a name that `encodeId` does not give. */
+export function decodeId(name: string): string | undefined {
+  const id = Buffer.from(name.replace(/%([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))), "latin1").toString();
+  return encodeId(id) === name ? id : undefined;
+}
+
+export function isWorkspaceId(id: unknown): id is string {
+  return typeof id === "string" && id.trim() !== "" && id.isWellFormed() && encodeId(id).length <= LONGEST_FOLDER_NAME;
+}
+
+export function requireWorkspaceId(id: unknown): void {
+  if (isWorkspaceId(id)) return;
+  throw new WsArchiveError("USAGE", `${quote(String(id))} cannot be a workspace id`, "give an id of 1 to 80 characters");
+}
+
+/** The folder's name, made easy to type, and a random part. */
+export function newWorkspaceId(path: string): string {
+  const words = basename(path).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g) ?? ["workspace"];
+  return `${words.join("-").slice(0, 40)}-${randomBytes(3).toString("hex")}`;
+}
+
+export function newSnapshotId(earlier: readonly string[]): string {
+  const last = earlier.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), 0);
+  return `${String(last + 1).padStart(4, "0")}-${randomBytes(4).toString("hex")}`;
+}
+
+export function newLayerId(): string {
+  return randomBytes(16).toString("hex");
+}
+
+/** Oldest first. */
+export function compareSnapshotIds(a: string, b: string): number {
+  return Number.parseInt(a, 10) - Number.parseInt(b, 10) || (a < b ? -1 : a > b ? 1 : 0);
+}
+
+/** A fixed-length name for a path or another key. */
+export function digestName(key: string): string {
+  return createHash("sha256").update(encodeName(key)).digest("hex").slice(0, 32);
+}
+
+/** The names in a folder of the store, which need not exist. */
+export function namesIn(folder: string): string[] {
+  return fs.ifPresent(() => fs.readdir(folder)) ?? [];
+}
+
+export function listWorkspaceIds(store: string): string[] {
+  return namesIn(workspacesFolder(store)).flatMap((name) => decodeId(name) ?? []);
+}
+
+/** The snapshots among the names in a workspace's folder, oldest first. */
+export function snapshotIdsAmong(names: string[]): string[] {
+  return stems(names).filter(isSnapshotId).sort(compareSnapshotIds);
+}
+
+export function listLayerIds(store: string): string[] {
+  return stems(namesIn(sharedFolder(store))).filter(isLayerId);
+}
+
+export function hasSnapshots(store: string): boolean {
+  return listWorkspaceIds(store).some((id) => snapshotIdsAmong(namesIn(workspaceFolder(store, id))).length > 0);
+}
+
+function stems(names: string[]): string[] {
+  return names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length));
+}

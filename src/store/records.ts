@@ -1,0 +1,136 @@
+// What the store knows of a workspace without the key. Records hold paths, a branch, a message and counts,
+// never file names or contents. The snapshot files are the authority: a record can be rebuilt from them.
+import { join } from "node:path";
+import { type Counts, isCounts, isLayerId, isOrigin, isRoots, isSnapshotId, isTime, type Manifest, type Origin } from "../snapshot/manifest.js";
+import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { eachPaced } from "../system/pace.js";
+import { isCount, isText, listOf, oneOf, optional, shape, tryJson } from "../system/shape.js";
+import { compareSnapshotIds, listWorkspaceIds, namesIn, snapshotIdsAmong, workspaceFolder } from "./layout.js";
+
+/**
+ * What became of the checkout that a snapshot was taken of: left in place, removed and not restored since,
+ * or removed and then fully restored. A rebuilt record does not know.
+ */
+export type Fate = "kept" | "removed" | "restored" | "unknown";
+
+export interface SnapshotRecord {
+  id: string;
+  createdAt: string;
+  origin: Origin;
+  message?: string | undefined;
+  branch?: string | undefined;
+  paths: string[];
+  counts: Counts;
+  /** The length of the saved files. */
+  bytes: number;
+  /** The repositories that hold a ref for it. */
+  repositories: string[];
+  layers: string[];
+  fate: Fate;
+}
+
+/** A folder on disk that is this workspace: the captured one, or a restore. */
+export interface Checkout {
+  path: string;
+  /** Tells this folder from a later one at the same path. */
+  identity: string;
+  /** The snapshot that was last taken of it, or that it was restored from. */
+  snapshotId?: string | undefined;
+}
+
+export interface WorkspaceRecord {
+  id: string;
+  checkouts: Checkout[];
+  /** Oldest first; only those whose file is there. */
+  snapshots: SnapshotRecord[];
+}
+
+export interface Workspace extends WorkspaceRecord {
+  pinned: boolean;
+  /** Snapshot files that the record lacks. */
+  unrecorded: string[];
+}
+
+const RECORD = "record.json";
+/** A file of its own, so that it outlasts a damaged record. */
+const PIN = "pinned";
+
+const isRecord = shape<WorkspaceRecord>({
+  id: isText,
+  checkouts: listOf(shape<Checkout>({ path: isText, identity: isText, snapshotId: optional(isSnapshotId) })),
+  snapshots: listOf(
+    shape<SnapshotRecord>({
+      id: isSnapshotId,
+      createdAt: isTime,
+      origin: isOrigin,
+      message: optional(isText),
+      branch: optional(isText),
+      paths: isRoots,
+      counts: isCounts,
+      bytes: isCount,
+      repositories: listOf(isText),
+      layers: listOf(isLayerId),
+      fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
+    }),
+  ),
+});
+
+/** A workspace that the store does not have comes back empty. */
+export function readWorkspace(store: string, id: string): Workspace {
+  const folder = workspaceFolder(store, id);
+  const names = namesIn(folder);
+  const text = names.includes(RECORD) ? fs.ifPresent(() => fs.readFile(join(folder, RECORD)).toString()) : undefined;
+  const parsed = tryJson(text ?? "");
+  const record = isRecord(parsed) && parsed.id === id ? parsed : { checkouts: [], snapshots: [] };
+  const files = new Set(snapshotIdsAmong(names));
+  const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
+  return { id, checkouts: record.checkouts, snapshots, pinned: names.includes(PIN), unrecorded: [...files] };
+}
+
+export async function readWorkspaces(store: string): Promise<Workspace[]> {
+  const workspaces: Workspace[] = [];
+  await eachPaced(listWorkspaceIds(store), (id) => workspaces.push(readWorkspace(store, id)));
+  return workspaces.filter((workspace) => !isEmpty(workspace));
+}
+
+export function isEmpty(workspace: Workspace): boolean {
+  return snapshotIdsOf(workspace).length + workspace.checkouts.length === 0 && !workspace.pinned;
+}
+
+/** Oldest first, recorded or not. */
+export function snapshotIdsOf(workspace: Workspace): string[] {
+  return [...workspace.snapshots.map(({ id }) => id), ...workspace.unrecorded].sort(compareSnapshotIds);
+}
+
+/** Changes a record. The caller holds the workspace's lock, or the store's exclusive one. */
+export async function updateWorkspace(store: string, id: string, change: (record: WorkspaceRecord) => void): Promise<void> {
+  const { checkouts, snapshots } = readWorkspace(store, id);
+  const record = { id, checkouts, snapshots };
+  change(record);
+  record.snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
+  await mkdirDurably(workspaceFolder(store, id));
+  await writeDurably(join(workspaceFolder(store, id), RECORD), `${JSON.stringify(record, null, 1)}\n`);
+}
+
+export async function setPinned(store: string, id: string, pinned: boolean): Promise<void> {
+  const folder = workspaceFolder(store, id);
+  if (pinned) fs.writeFile(join(folder, PIN), "", "w", 0o600);
+  else fs.ifPresent(() => fs.unlink(join(folder, PIN)));
+  await syncPath(folder);
+}
+
+/** Clears what a killed write left, and the whole folder of a workspace that has no snapshot and no pin. */
+export function tidyWorkspace(store: string, id: string): void {
+  const folder = workspaceFolder(store, id);
+  fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
+  const workspace = readWorkspace(store, id);
+  if (snapshotIdsOf(workspace).length > 0 || workspace.pinned) return;
+  fs.ifPresent(() => fs.unlink(join(folder, RECORD)));
+  fs.rmdirIfEmpty(folder);
+}
+
+export function recordOf(manifest: Manifest, repositories: string[], fate: Fate): SnapshotRecord {
+  const { snapshot: id, createdAt, origin, message, branch, roots: paths, counts, bytes, layers } = manifest;
+  return { id, createdAt, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
+}

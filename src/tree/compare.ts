@@ -1,0 +1,108 @@
+// Whether the disk still has what the entry list says. The recheck and the removal both ask this.
+import { codeOf } from "../errors.js";
+import { type Area, type Entry, locate } from "../snapshot/entry.js";
+import * as fs from "../system/fs.js";
+import type { Job } from "../system/job.js";
+import { parentOf } from "../system/names.js";
+import { eachPaced } from "../system/pace.js";
+import { batches, forEachAtOnce, type Work } from "../system/work.js";
+import { readXattrs } from "../system/xattrs.js";
+import { hashEntry } from "./read-file.js";
+import { entryOf } from "./scan.js";
+
+export interface Baseline {
+  areas: Area[];
+  /**
+   * Microseconds since 1970, from before the capture first looked for writers. A file that was last changed before
+   * then shows any later write in its times. With 0, no times are trusted and every file is hashed again.
+   */
+  settledBefore: number;
+  /** Paths to pass over: our own `locked` files. */
+  ours: string[];
+}
+
+/** A write gets a time up to a clock tick old, and on some disks up to two seconds. */
+const TICK = 50_000;
+const COARSE_TICK = 2_000_000;
+
+/** Whether the thing at `location`, which is no folder, is the one that was saved. Undefined if nothing is there. */
+export function isUnchanged({ areas, settledBefore }: Baseline, entry: Entry, location: string): boolean | undefined {
+  const now = look(entry, location);
+  if (now === undefined) return undefined;
+  if (!now || !isAlike(entry, now)) return false;
+  const isSettled = entry.ctime + (entry.ctime % 1e6 === 0 ? COARSE_TICK : TICK) < settledBefore;
+  if (entry.dropped || (isSettled && now.ctime === entry.ctime)) return true;
+  if (!hasSameXattrs(entry, location)) return false;
+  if (entry.type === "symlink") return fs.readlink(location) === entry.target;
+  if (entry.type !== "file") return true;
+  try {
+    if (hashEntry(areas, entry) !== entry.sha256) return false;
+  } catch (error) {
+    if (codeOf(error) === "ACTIVE") return false;
+    throw error;
+  }
+  // Hashing took time.
+  const after = look(entry, location);
+  return after === undefined ? undefined : after !== null && isAlike(entry, after);
+}
+
+/** Undefined if nothing is there, and null for a device node. */
+function look({ path }: Entry, location: string): Entry | null | undefined {
+  return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
+}
+
+function isAlike(entry: Entry, now: Entry): boolean {
+  return (
+    now.type === entry.type &&
+    now.ino === entry.ino &&
+    now.size === entry.size &&
+    now.mode === entry.mode &&
+    now.uid === entry.uid &&
+    now.gid === entry.gid &&
+    // What is in a folder is compared by itself, and a passing temporary file is no loss.
+    (now.mtime === entry.mtime || entry.type === "folder")
+  );
+}
+
+function hasSameXattrs(entry: Entry, location: string): boolean {
+  return JSON.stringify(readXattrs(location) ?? []) === JSON.stringify(entry.xattrs ?? []);
+}
+
+interface RecheckInput {
+  baseline: Baseline;
+  entries: Entry[];
+  /** For each entry, how many entries are listed in it. */
+  children: number[];
+}
+
+/** Gives the first entry that differs. If every listed entry is there and each folder has as many, none is new. */
+export const recheckJob: Job<RecheckInput, string | undefined> = {
+  name: "recheck",
+  run: ({ baseline, entries, children }) =>
+    entries.find((entry, index) => {
+      const location = locate(baseline.areas, entry.path);
+      if (entry.type !== "folder") return !isUnchanged(baseline, entry, location);
+      const now = look(entry, location);
+      if (!now || !isAlike(entry, now) || (now.ctime !== entry.ctime && !hasSameXattrs(entry, location))) return true;
+      const names = fs.ifPresent(() => fs.readdir(location));
+      const passedOver = baseline.ours.filter((path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)));
+      return names?.length !== (children[index] as number) + passedOver.length;
+    })?.path,
+};
+
+/** The path of an entry that is no longer as listed, or of a folder that gained one; undefined if all agree. */
+export async function findDifference(work: Work, baseline: Baseline, entries: Entry[]): Promise<string | undefined> {
+  const counts = new Map<string, number>();
+  await eachPaced(entries, ({ path }) => {
+    const parent = parentOf(path);
+    counts.set(parent, (counts.get(parent) ?? 0) + 1);
+  });
+  let difference: string | undefined;
+  await forEachAtOnce(work, batches(entries), async (batch) => {
+    if (difference !== undefined) return;
+    const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path) ?? 0) : 0));
+    const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children }, batch);
+    difference ??= found;
+  });
+  return difference;
+}

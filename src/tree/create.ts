@@ -1,0 +1,126 @@
+// Creates one entry, always exclusively, and gives it its metadata.
+import { codeOf, damaged, WsArchiveError } from "../errors.js";
+import { type Area, type Entry, locate } from "../snapshot/entry.js";
+import * as fs from "../system/fs.js";
+import { writeXattrs } from "../system/xattrs.js";
+import { entryOf } from "./scan.js";
+
+/** The entries whose metadata this process could not set. */
+export interface Unset {
+  owners: string[];
+  xattrs: string[];
+}
+
+const HOLE = Buffer.alloc(4096);
+const SET_ID = 0o6000;
+const user = { uid: process.geteuid?.() ?? 0, gid: process.getegid?.() ?? 0 };
+
+/** A file being written. Call `finish` after its last piece, and `close` in any case. */
+export class NewFile {
+  readonly #entry: Entry;
+  readonly #location: string;
+  readonly #fd: number;
+  #position = 0;
+
+  constructor(areas: Area[], entry: Entry) {
+    this.#entry = entry;
+    this.#location = locate(areas, entry.path);
+    this.#fd = exclusively(entry, () => fs.open(this.#location, "wx", 0o600));
+  }
+
+  write(piece: Uint8Array): void {
+    if (this.#entry.sparse === undefined) fs.writeAll(this.#fd, piece, this.#position);
+    else writeAroundHoles(this.#fd, piece, this.#position);
+    this.#position += piece.length;
+  }
+
+  finish(unset: Unset): void {
+    if (this.#entry.sparse !== undefined) fs.ftruncate(this.#fd, this.#entry.size);
+    applyMetadata(this.#entry, this.#location, unset, this.#fd);
+  }
+
+  close(): void {
+    fs.close(this.#fd);
+  }
+}
+
+export function createFile(areas: Area[], entry: Entry, pieces: Iterable<Uint8Array>, unset: Unset): void {
+  const file = new NewFile(areas, entry);
+  try {
+    for (const piece of pieces) file.write(piece);
+    file.finish(unset);
+  } finally {
+    file.close();
+  }
+}
+
+/** Anything that has no content and is no pipe. A folder gets its metadata later. */
+export function createBare(areas: Area[], entry: Entry, unset: Unset): void {
+  const location = locate(areas, entry.path);
+  if (entry.type === "folder") {
+    exclusively(entry, () => fs.mkdir(location, 0o700));
+  } else if (entry.link !== undefined) {
+    const first = locate(areas, entry.link);
+    const isAlike = fs.ifPresent(() => entryOf("", fs.lstat(first))?.type) === entry.type;
+    if (!isAlike) throw damaged("a hard link names no entry of its type");
+    exclusively(entry, () => fs.link(first, location));
+  } else if (entry.type === "symlink") {
+    exclusively(entry, () => fs.symlink(entry.target as string, location));
+    applyMetadata(entry, location, unset);
+  } else {
+    createFile(areas, entry, [], unset);
+  }
+}
+
+/** The owner first, which clears set-id bits; then attributes, which need write access; the time last. */
+export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?: number): void {
+  let { mode } = entry;
+  if ((entry.uid !== user.uid || entry.gid !== user.gid) && !trySetOwner(location, entry.uid, entry.gid)) {
+    trySetOwner(location, -1, entry.gid);
+    unset.owners.push(entry.path);
+    // They would now grant this user's rights instead.
+    if (entry.type === "file") mode &= ~SET_ID;
+  }
+  if (entry.xattrs && !writeXattrs(location, entry.xattrs)) unset.xattrs.push(entry.path);
+  if (fd !== undefined) fs.fchmod(fd, mode);
+  else if (entry.type !== "symlink") fs.chmod(location, mode);
+  fs.setMtime(location, entry.mtime);
+}
+
+/** Gives a folder this process's own group, so that what is made in it needs no change of owner. */
+export function takeOwnership(location: string): void {
+  trySetOwner(location, -1, user.gid);
+}
+
+function trySetOwner(location: string, uid: number, gid: number): boolean {
+  try {
+    fs.lchown(location, uid, gid);
+    return true;
+  } catch (error) {
+    if (["EPERM", "EINVAL", "ENOTSUP"].includes(codeOf(error) ?? "")) return false;
+    throw error;
+  }
+}
+
+/** The error's one path is the entry's. The caller, who has the whole list, names the other. */
+export function exclusively<T>(entry: Entry, create: () => T): T {
+  try {
+    return create();
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+    throw new WsArchiveError("NAME_COLLISION", "two names collide", "restore elsewhere", { paths: [entry.path] });
+  }
+}
+
+function writeAroundHoles(fd: number, piece: Uint8Array, position: number): void {
+  let start = 0;
+  for (let at = 0; at < piece.length; ) {
+    const end = Math.min(piece.length, at + HOLE.length - ((position + at) % HOLE.length));
+    if (HOLE.compare(piece, at, end, 0, end - at) === 0) {
+      if (at > start) fs.writeAll(fd, piece.subarray(start, at), position + start);
+      start = end;
+    }
+    at = end;
+  }
+  if (start < piece.length) fs.writeAll(fd, piece.subarray(start), position + start);
+}

@@ -1,0 +1,145 @@
+// Puts entries on disk into a snapshot or a layer. One job reads, hashes and compresses a whole frame of small
+// files; a large file is read here and only compressed there.
+import { createHash } from "node:crypto";
+import { type Area, blankEntry, type Entry } from "../snapshot/entry.js";
+import { compressJob } from "../snapshot/frames.js";
+import { FRAME_BYTES } from "../snapshot/limits.js";
+import { BLOCK, headerBound, memberHeader, padded } from "../snapshot/tar.js";
+import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js";
+import * as fs from "../system/fs.js";
+import type { Job } from "../system/job.js";
+import { type Claims, claim } from "./claims.js";
+import { hashEntries, keepsChanging, openEntry, readEntryAt } from "./read-file.js";
+
+interface PackInput {
+  areas: Area[];
+  entries: Entry[];
+  slot: SharedArrayBuffer;
+  /** For a layer: store each content once, under its hash. */
+  claims: Claims | undefined;
+}
+
+interface Packed {
+  length: number;
+  size: number;
+  /** For each entry with content of its own: its hash, and where in the frame it is, unless it was claimed before. */
+  hashes: (string | undefined)[];
+  offsets: (number | undefined)[];
+}
+
+const MOST_IN_FRAME = 1500;
+
+export const packJob: Job<PackInput, Packed> = {
+  name: "pack",
+  async run({ areas, entries, slot, claims }) {
+    const bytes = Buffer.from(slot);
+    const packed: Packed = { length: 0, size: 0, hashes: [], offsets: [] };
+    for (const [index, entry] of entries.entries()) {
+      let header = claims ? undefined : memberHeader(entry);
+      const start = packed.size + (header?.length ?? BLOCK);
+      const content = bytes.subarray(start, start + storedSize(entry));
+      if (entry.type === "file" && entry.link === undefined) {
+        if (entry.size > 0) readWhole(areas, entry, content);
+        const sha256 = createHash("sha256").update(content).digest("hex");
+        packed.hashes[index] = sha256;
+        if (claims && !claim(claims, sha256)) continue;
+        header ??= memberHeader(blobEntry(sha256, entry.size));
+        if (entry.size > 0) packed.offsets[index] = start;
+      }
+      header?.copy(bytes, packed.size);
+      packed.size = start + padded(content.length);
+      bytes.fill(0, start + content.length, packed.size);
+    }
+    packed.length = await compressJob.run({ slot, size: packed.size });
+    return packed;
+  },
+};
+
+export function blobEntry(sha256: string, size: number): Entry {
+  return { ...blankEntry(`blobs/${sha256}`, "file"), size, sha256 };
+}
+
+/**
+ * Writes a member for each entry, and sets `sha256` and `offset` on the files that are not hard links.
+ * With `claims`, a file whose content has been claimed gets no member and no offset.
+ */
+export function packEntries(writer: SnapshotWriter, areas: Area[], entries: Iterable<Entry>, claims?: Claims): Promise<void> {
+  return writer.addFrames(frameTasks(writer, areas, entries, claims));
+}
+
+async function* frameTasks(writer: SnapshotWriter, areas: Area[], entries: Iterable<Entry>, claims?: Claims): AsyncGenerator<FrameTask> {
+  let batch: Entry[] = [];
+  let bound = 0;
+  for (const entry of entries) {
+    const most = headerBound(entry) + padded(storedSize(entry));
+    if (batch.length === MOST_IN_FRAME || (bound + most > FRAME_BYTES && batch.length > 0)) {
+      yield batchTask(writer, { areas, entries: batch, slot: writer.nextSlot(), claims });
+      [batch, bound] = [[], 0];
+    }
+    if (most > FRAME_BYTES) {
+      yield* largeFileTasks(writer, areas, entry, claims);
+    } else {
+      batch.push(entry);
+      bound += most;
+    }
+  }
+  if (batch.length > 0) yield batchTask(writer, { areas, entries: batch, slot: writer.nextSlot(), claims });
+}
+
+function batchTask({ work }: SnapshotWriter, input: PackInput): FrameTask {
+  const { entries, slot } = input;
+  return async (): Promise<MadeFrame> => {
+    const bytes = entries.reduce((sum, entry) => sum + storedSize(entry), 0);
+    const { length, size, hashes, offsets } = await work.pool.run(packJob, input, { entries: entries.length, bytes });
+    work.advance?.(entries.filter(({ type }) => type !== "folder").length, bytes);
+    function placed(frameOffset: number): void {
+      for (const [index, entry] of entries.entries()) {
+        const offset = offsets[index];
+        if (hashes[index] !== undefined) entry.sha256 = hashes[index];
+        if (offset !== undefined) entry.offset = frameOffset + offset;
+      }
+    }
+    return { slot, length, size, placed };
+  };
+}
+
+async function* largeFileTasks(writer: SnapshotWriter, areas: Area[], entry: Entry, claims?: Claims): AsyncGenerator<FrameTask> {
+  const { work } = writer;
+  // In a layer the hash is the member's name, so it was taken beforehand.
+  const expected = claims && (entry.sha256 as string);
+  if (claims && !claim(claims, expected as string)) return work.advance?.(1, entry.size);
+  const header = memberHeader(expected === undefined ? entry : blobEntry(expected, entry.size));
+  const fd = openEntry(areas, entry);
+  let position = 0;
+  function fill(into: Buffer): void {
+    readEntryAt(areas, entry, fd, into, position);
+    position += into.length;
+    work.advance?.(position === entry.size ? 1 : 0, into.length);
+  }
+  try {
+    yield* writer.memberFrames(entry, fill, header);
+  } finally {
+    fs.close(fd);
+  }
+  if (expected !== undefined && entry.sha256 !== expected) throw keepsChanging(areas, entry.path);
+}
+
+/** Sets `sha256` on the files that are too large to be hashed within one frame's job. A layer needs that first. */
+export async function hashLargeFiles({ work }: SnapshotWriter, areas: Area[], entries: Entry[]): Promise<void> {
+  const large = entries.filter((entry) => headerBound(entry) + padded(entry.size) > FRAME_BYTES);
+  const hashes = await hashEntries(work, areas, large, "content");
+  for (const [index, entry] of large.entries()) entry.sha256 = hashes[index];
+}
+
+function storedSize(entry: Entry): number {
+  return entry.link === undefined ? entry.size : 0;
+}
+
+function readWhole(areas: Area[], entry: Entry, into: Uint8Array): void {
+  const fd = openEntry(areas, entry);
+  try {
+    readEntryAt(areas, entry, fd, into, 0);
+  } finally {
+    fs.close(fd);
+  }
+}

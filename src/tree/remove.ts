@@ -1,0 +1,74 @@
+// Deletes listed entries one by one, checking each just before: never recursively, and never through a link.
+// What has changed or appeared stays. It can be run again after a kill.
+// Not prevented: a write through a descriptor that was opened between an entry's last check and its unlink.
+import { codeOf } from "../errors.js";
+import { type Entry, locate } from "../snapshot/entry.js";
+import * as fs from "../system/fs.js";
+import type { Job } from "../system/job.js";
+import { parentOf } from "../system/names.js";
+import { filterPaced } from "../system/pace.js";
+import { batches, forEachAtOnce, type Work } from "../system/work.js";
+import { type Baseline, isUnchanged } from "./compare.js";
+import { folderLevels } from "./levels.js";
+
+export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
+  name: "remove",
+  run({ baseline, entries }) {
+    let checked: { folder: string; isReal: boolean } | undefined;
+    for (const entry of entries) {
+      const location = locate(baseline.areas, entry.path);
+      const folder = parentOf(location) || "/";
+      if (checked?.folder !== folder) checked = { folder, isReal: unlessForbidden(() => fs.realpath(folder)) === folder };
+      if (!checked.isReal) continue;
+      const isTop = baseline.areas.some((area) => area.name === entry.path);
+      unlessForbidden(() => {
+        if (entry.type === "folder") withWriteAccess(isTop ? undefined : folder, () => fs.rmdirIfEmpty(location));
+        else if (isUnchanged(baseline, entry, location)) withWriteAccess(folder, () => fs.unlink(location));
+      });
+    }
+  },
+};
+
+export async function removeEntries(work: Work, baseline: Baseline, entries: Entry[]): Promise<void> {
+  const others = await filterPaced(entries, ({ type }) => type !== "folder");
+  await forEachAtOnce(work, batches(others), async (batch) => {
+    await work.pool.run(removeJob, { baseline, entries: batch.items }, batch);
+    work.advance?.(batch.entries, batch.bytes);
+  });
+  for (const level of (await folderLevels(entries)).reverse()) {
+    await forEachAtOnce(work, batches(level, 200), (batch) => work.pool.run(removeJob, { baseline, entries: batch.items }, batch));
+  }
+}
+
+/** What has gone needs no removal, and what we may not touch stays to be reported. */
+function unlessForbidden<T>(call: () => T): T | undefined {
+  try {
+    return fs.ifPresent(call);
+  } catch (error) {
+    if (["EACCES", "EPERM", "EBUSY", "EISDIR", "ELOOP", "EROFS"].includes(codeOf(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+function withWriteAccess(folder: string | undefined, remove: () => void): void {
+  try {
+    remove();
+  } catch (error) {
+    if (codeOf(error) !== "EACCES" || folder === undefined) throw error;
+    fs.chmod(folder, Number(fs.lstat(folder).mode & 0o7777n) | 0o700);
+    remove();
+  }
+}
+
+/** Up to `most` of the files and empty folders beneath a place; none if it is gone. */
+export function listLeftovers(location: string, most: number): string[] {
+  const found: string[] = [];
+  for (const pending = [location]; pending.length > 0 && found.length < most; ) {
+    const path = pending.pop() as string;
+    const stats = unlessForbidden(() => fs.lstat(path));
+    const names = stats?.isDirectory() ? (unlessForbidden(() => fs.readdir(path)) ?? []) : [];
+    if (stats && names.length === 0) found.push(path);
+    for (const name of names.slice(0, most)) pending.push(`${path}/${name}`);
+  }
+  return found;
+}

@@ -1,0 +1,39 @@
+// The entry point of the pool's threads. The build embeds it in the library as a string.
+import { parentPort } from "node:worker_threads";
+import { compressJob, decompressJob } from "./snapshot/frames.js";
+import { verifySpanJob } from "./snapshot/span.js";
+import { type Job, type JobReply, type JobRequest, sendError } from "./system/job.js";
+import { recheckJob } from "./tree/compare.js";
+import { discardJob } from "./tree/discard.js";
+import { packJob } from "./tree/pack.js";
+import { hashJob } from "./tree/read-file.js";
+import { removeJob } from "./tree/remove.js";
+import { scanJob } from "./tree/scan.js";
+import { createBareJob, settleFoldersJob, unpackSpanJob } from "./tree/unpack.js";
+
+const JOBS: Job<never, unknown>[] = [
+  compressJob,
+  createBareJob,
+  decompressJob,
+  discardJob,
+  hashJob,
+  packJob,
+  recheckJob,
+  removeJob,
+  scanJob,
+  settleFoldersJob,
+  unpackSpanJob,
+  verifySpanJob,
+];
+
+parentPort?.on("message", async ({ id, name, input }: JobRequest) => {
+  let reply: JobReply;
+  try {
+    const job = JOBS.find((candidate) => candidate.name === name);
+    if (!job) throw new Error(`no job is named ${name}`);
+    reply = { id, output: await job.run(input as never) };
+  } catch (error) {
+    reply = { id, error: sendError(error) };
+  }
+  parentPort?.postMessage(reply);
+});
