@@ -30,6 +30,7 @@ const KINDS = {
   IN_USE: "refused",
   ACTIVE: "refused",
   LIMIT: "refused",
+  NO_ROOM: "refused",
   PATH_TAKEN: "refused",
   NAME_COLLISION: "refused",
   PINNED: "refused",

@@ -49,6 +49,8 @@ export interface Manifest {
   branch?: string | undefined;
   roots: string[];
   repositories: GitRecord;
+  /** A person asked for all history to be packed. */
+  fullHistory?: true | undefined;
   layers: string[];
   counts: Counts;
   bytes: number;
@@ -92,6 +94,7 @@ const isManifest = shape<Manifest>({
   branch: optional(isText),
   roots: isRoots,
   repositories: isGitRecord,
+  fullHistory: optional(oneOf(true)),
   layers: listOf(isLayerId),
   counts: isCounts,
   bytes: isCount,

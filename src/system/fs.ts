@@ -159,3 +159,14 @@ export function freeSpace(path: string): number {
   if (blocks === 0) return Number.POSITIVE_INFINITY;
   return (process.geteuid?.() === 0 ? bfree : bavail) * bsize;
 }
+
+/** Renames a folder, unless a file or a folder with something in it is at `to`. Returns whether it did. */
+export function renameUnlessTaken(from: string, to: string): boolean {
+  try {
+    rename(from, to);
+    return true;
+  } catch (error) {
+    if (["ENOTEMPTY", "EEXIST", "ENOTDIR"].includes(codeOf(error) ?? "")) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,73 @@
+// The library's one object. It only wires operations to their settings.
+import { toWsArchiveError } from "./errors.js";
+import { type ArchiveOptions, archive } from "./operations/archive.js";
+import type { ArchiveResult } from "./operations/archive-result.js";
+import { type ListOptions, type ListResult, list } from "./operations/list.js";
+import { createPerformer } from "./operations/perform.js";
+import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
+import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/unarchive.js";
+import { loadSettings, type Settings } from "./settings.js";
+import type { Origin } from "./snapshot/manifest.js";
+
+/** Options of {@link createArchiver}. The defaults are those of the commands. */
+export interface ArchiverOptions {
+  /** The store's folder. The default is `WS_ARCHIVE_STORE`, then the config file's, then the user's data folder. */
+  store?: string | undefined;
+  /** The key file. The default is `WS_ARCHIVE_IDENTITY`, then the config file's, then the user's config folder. */
+  identity?: string | undefined;
+  /** Another config file, or `false` for none. */
+  config?: string | false | undefined;
+  /** Asked when a protected key must be unlocked. */
+  passphrase?: (() => Promise<string>) | undefined;
+  /** The origin of calls that name none: `user` by default. With `agent`, every call is an agent's. */
+  origin?: Origin | undefined;
+}
+
+/** Archives and restores workspaces. Every method rejects only with a {@link WsArchiveError}. */
+export interface Archiver {
+  /** The store's folder. */
+  readonly store: string;
+  /** The key file. */
+  readonly identity: string;
+
+  /** Saves all of a workspace in a snapshot, reads that back, and removes the checkout. */
+  archive(options: ArchiveOptions): Promise<ArchiveResult>;
+  /** The first half of `archive`: its checks and its snapshot. The checkout stays. */
+  capture(options: ArchiveOptions): Promise<ArchiveResult>;
+  /** The second half: removes a captured checkout, in this process or a later one. Captures again if it has changed. */
+  release(options: ReleaseOptions): Promise<ArchiveResult>;
+  /** Brings a workspace back as it was. It overwrites nothing, and the snapshot stays. */
+  unarchive(options: UnarchiveOptions): Promise<UnarchiveResult>;
+
+  /** The store's workspaces and their snapshots. */
+  list(options?: ListOptions): Promise<ListResult>;
+}
+
+/**
+ * Makes an archiver. It reads the config file, and changes nothing until it is used.
+ * @throws {@link WsArchiveError} if the config file is broken.
+ */
+export function createArchiver({ passphrase, origin = "user", ...where }: ArchiverOptions = {}): Archiver {
+  const settings = settingsFor(where);
+  const { store, identity } = settings;
+  const perform = createPerformer(settings, { identity, passphrase }, origin);
+  return {
+    store,
+    identity,
+
+    archive: (options) => perform("archive", options, (context) => archive(context, options, true), !options?.dryRun),
+    capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
+    release: (options) => perform("release", options, releaseCaptured),
+    unarchive: (options) => perform("unarchive", options, unarchive),
+
+    list: (options = {}) => perform("list", options, list, false),
+  };
+}
+
+function settingsFor(where: Pick<ArchiverOptions, "store" | "identity" | "config">): Settings {
+  try {
+    return loadSettings(where);
+  } catch (error) {
+    throw toWsArchiveError(error);
+  }
+}

@@ -1,0 +1,46 @@
+// Both commands. The library is loaded only when an action needs it, so that --help is quick.
+import { Command, CommanderError } from "commander";
+import { defineArchive } from "./archive.js";
+import { addList } from "./list.js";
+import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
+import { defineUnarchive } from "./unarchive.js";
+
+const SUBCOMMANDS: ((program: Command) => void)[] = [
+  addList,
+];
+
+export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
+  endQuietlyOnClosedPipe();
+  const program = new Command(name)
+    .version(PACKAGE_VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined })
+    .enablePositionalOptions();
+  if (name === "ws-unarchive") {
+    defineUnarchive(program);
+  } else {
+    defineArchive(program);
+    for (const add of SUBCOMMANDS) add(program);
+    program.hook("preAction", rejectStrayOptions);
+  }
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    const json = process.argv.includes("--json");
+    if (!(error instanceof CommanderError)) reportError(error, json);
+    else if (error.code === "commander.help") process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
+    else if (error.exitCode !== 0) {
+      const message = error.message.replace(/^error: /, "").replaceAll("\n", " ");
+      reportError(usageError(message, `run ${name} --help, or ${name} COMMAND --help`), json);
+    }
+  }
+}
+
+/** An option of archiving that stands before a subcommand would be ignored in silence. */
+function rejectStrayOptions(program: Command, action: Command): void {
+  const given = program.options.filter((option) => program.getOptionValueSource(option.attributeName()) === "cli");
+  const stray = given.find(({ long }) => !action.options.some((option) => option.long === long));
+  if (!stray) return;
+  const hint = `to archive a folder of that name, write ./${action.name()}`;
+  throw usageError(`${stray.long} is not an option of the command ${action.name()}`, hint);
+}

@@ -1,0 +1,96 @@
+// Everything that is printed passes through here. Results go to stdout; notices and errors go to stderr.
+import type { ErrorKind, Notice, WsArchiveError } from "../index.js";
+import { printable } from "../text.js";
+
+export const EXIT_CODES: Record<ErrorKind, number> = {
+  failed: 1,
+  usage: 2,
+  refused: 3,
+  "not-found": 4,
+  key: 5,
+  damaged: 6,
+  aborted: 130,
+};
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+export type Style = keyof typeof STYLES;
+
+/** A piece of a line: plain text, or text with a style. */
+export type Piece = string | [Style, string];
+
+export type Failure = Pick<WsArchiveError, "code" | "kind" | "message" | "hint" | "paths" | "notices">;
+
+/** Prints a line of a result. All of it is escaped, so that no name or message can drive the terminal. */
+export function say(...pieces: Piece[]): void {
+  writeLine(process.stdout, pieces);
+}
+
+/** As `say`, on stderr. */
+export function warn(...pieces: Piece[]): void {
+  writeLine(process.stderr, pieces);
+}
+
+export function sayJson(value: unknown): void {
+  // JSON escapes only the ASCII control characters by itself.
+  const escaped = (text: string): string => text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\p{Cf}\p{Zl}\p{Zp}]/gu, escaped)}\n`);
+}
+
+/** Prints rows in columns under a heading. Columns named in `right` are aligned to the right. */
+export function sayTable(heading: string[], rows: string[][], right: string[] = []): void {
+  const cells = [heading, ...rows].map((row) => row.map(printable));
+  const widths = heading.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell[right.includes(heading[column] as string) ? "padStart" : "padEnd"](widths[column] as number))
+      .join("  ")
+      .trimEnd(),
+  );
+  for (const [index, line] of lines.entries()) say(index === 0 ? ["bold", line] : line);
+}
+
+export function reportNotices(notices: Notice[]): void {
+  for (const { message } of notices) warn(["yellow", "note: "], message);
+}
+
+/** Prints an error with its next step, and sets the exit code unless an earlier error has. */
+export function reportError(error: unknown, json: boolean): void {
+  const failure = asFailure(error);
+  reportNotices(failure.notices);
+  warn(["red", "error: "], failure.message, failure.kind === "refused" ? "; nothing was changed" : "");
+  warn(["cyan", "hint: "], failure.hint);
+  if (json) sayJson({ error: failure });
+  process.exitCode ||= EXIT_CODES[failure.kind];
+}
+
+export function usageError(message: string, hint: string): Error & Failure {
+  const failure: Failure = { code: "USAGE", kind: "usage", message, hint, paths: [], notices: [] };
+  return Object.assign(new Error(message), failure);
+}
+
+/** The library is another bundle, so its errors are known by their fields. */
+export function asFailure(error: unknown): Failure {
+  const known = (error ?? {}) as Partial<Failure>;
+  const { kind = "failed", message = String(error), paths = [], notices = [] } = known;
+  const { code = "INTERNAL", hint = "run ws-archive doctor, and report this as a bug" } = known.kind ? known : {};
+  return { code, kind, message, hint, paths, notices };
+}
+
+/** A reader such as `head` may leave early. What is under way goes on, unseen, to its safe end. */
+export function endQuietlyOnClosedPipe(): void {
+  process.stderr.on("error", () => undefined);
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE" || error.code === "ERR_STREAM_DESTROYED" || process.exitCode) return;
+    warn(["red", "error: "], `cannot write the output: ${error.message}`);
+    process.exitCode = EXIT_CODES.failed;
+  });
+}
+
+function writeLine(stream: NodeJS.WriteStream, pieces: Piece[]): void {
+  const colour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  const texts = pieces.map((piece) => {
+    if (typeof piece === "string") return printable(piece);
+    return colour ? `\x1b[${STYLES[piece[0]]}m${printable(piece[1])}\x1b[0m` : printable(piece[1]);
+  });
+  stream.write(`${texts.join("")}\n`);
+}

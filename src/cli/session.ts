@@ -1,0 +1,57 @@
+// What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
+import type { Command } from "commander";
+import type { Archiver, CallOptions, Notice } from "../index.js";
+import { reportNotices, sayJson, warn } from "./output.js";
+import { createProgressBar } from "./progress.js";
+
+export interface Session {
+  archiver: Archiver;
+  json: boolean;
+  signal: AbortSignal;
+  /** Makes a library call that Ctrl-C stops and that the progress bar follows. */
+  call<R>(use: (archiver: Archiver, options: CallOptions) => Promise<R>): Promise<R>;
+}
+
+export function withCommonOptions(command: Command): Command {
+  return command
+    .option("--json", "print the result as JSON")
+    .option("--store <dir>", "the store (default: $WS_ARCHIVE_STORE, then the config file)")
+    .option("--identity <file>", "the key file (default: $WS_ARCHIVE_IDENTITY, then the config file)");
+}
+
+export function withExamples(command: Command, examples: [command: string, meaning: string][]): Command {
+  const width = Math.max(...examples.map(([text]) => text.length));
+  return command.addHelpText("after", `\nExamples:\n${examples.map(([text, meaning]) => `  ${text.padEnd(width)}  # ${meaning}`).join("\n")}`);
+}
+
+export async function openSession(command: Command): Promise<Session> {
+  const { json = false, store, identity } = command.optsWithGlobals<{ json?: boolean; store?: string; identity?: string }>();
+  const { createArchiver } = await import("../index.js");
+  const bar = createProgressBar();
+  const archiver = createArchiver({ store, identity });
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    // Only once: a second signal kills, which the journal makes safe too.
+    process.once(name, () => {
+      bar?.clear();
+      warn("stopping at the next safe point");
+      stop.abort();
+    });
+  }
+  const options: CallOptions = { signal: stop.signal, onProgress: bar?.update };
+  return { archiver, json, signal: stop.signal, call: (use) => use(archiver, options).finally(bar?.clear) };
+}
+
+/** The whole of a command that makes one call: prints its result as JSON, or with `print` and then its notices. */
+export async function runCall<R extends { notices: Notice[] }>(
+  command: Command,
+  use: (archiver: Archiver, options: CallOptions) => Promise<R>,
+  print: (result: R) => void,
+): Promise<R> {
+  const session = await openSession(command);
+  const result = await session.call(use);
+  if (session.json) sayJson(result);
+  else print(result);
+  reportNotices(result.notices);
+  return result;
+}

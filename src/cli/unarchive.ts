@@ -1,0 +1,45 @@
+// ws-unarchive WORKSPACE
+import type { Command } from "commander";
+import type { UnarchiveResult } from "../index.js";
+import { quote } from "../text.js";
+import { describeCounts } from "./archive.js";
+import { say } from "./output.js";
+import { runCall, withCommonOptions, withExamples } from "./session.js";
+
+interface Flags {
+  snapshot?: string;
+  to?: string;
+  repo?: string;
+  filesOnly?: boolean;
+}
+
+export function defineUnarchive(program: Command): void {
+  program
+    .description("Bring back an archived workspace as it was. Nothing is overwritten, and the snapshot stays.")
+    .argument("<workspace>", "an id, the path that it was archived from, or a snapshot file")
+    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
+    .option("--to <dir>", "restore to another place")
+    .option("--repo <dir>", "the repository, if it has moved")
+    .option("--files-only", "restore the files and leave git alone")
+    .action(run);
+  withExamples(withCommonOptions(program), [
+    ["ws-unarchive ../trees/login-fix", "by the path it had"],
+    ["ws-unarchive login-fix-3f9a1c --to /tmp/look", "by id, to another place"],
+    ["ws-unarchive login-fix-3f9a1c --snapshot 2", "an older snapshot"],
+  ]);
+}
+
+async function run(workspace: string, { snapshot, to, repo, filesOnly }: Flags, command: Command): Promise<void> {
+  await runCall(command, (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly }), print);
+}
+
+function print({ status, workspaceId, paths, checkouts, counts }: UnarchiveResult): void {
+  const places = paths.map(quote).join(", ");
+  if (status === "already-restored") {
+    say("Already restored: ", ["bold", quote(workspaceId)], ` is at ${places}`);
+    return;
+  }
+  const branch = checkouts[0]?.branch;
+  const on = branch === undefined ? "" : ` on branch ${quote(branch)}`;
+  say(["green", "Restored "], ["bold", quote(workspaceId)], ` to ${places}${on}`, counts ? `: ${describeCounts(counts)}` : "");
+}

@@ -1,0 +1,10 @@
+// The public API.
+export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
+export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./errors.js";
+export type { ArchiveOptions } from "./operations/archive.js";
+export type { ArchiveResult, FolderSize } from "./operations/archive-result.js";
+export type { CallOptions, Progress } from "./operations/context.js";
+export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
+export type { ReleaseOptions } from "./operations/release-captured.js";
+export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";

@@ -1,0 +1,27 @@
+// What an agent may not do. With no person there to consent, it only archives and unarchives, and loses nothing.
+import { WsArchiveError } from "../errors.js";
+import { isLive, ownersOf } from "../store/checkouts.js";
+import { readWorkspaces, type Workspace } from "../store/records.js";
+import { isWithin } from "../system/names.js";
+import { quote, shellWord } from "../text.js";
+import type { Context } from "./context.js";
+
+export function requireUser({ origin }: Context, act: string): void {
+  if (origin !== "user") throw new WsArchiveError("NOT_ALLOWED", `an agent may not ${act}`, "ask a person to do it");
+}
+
+/** A pin holds for the id, and for the workspace's folders under whatever id or parent they are reached. */
+export async function requireUnpinned({ origin, store }: Context, id: string, paths: string[]): Promise<void> {
+  if (origin === "user") return;
+  const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned);
+  const found = pinned.find((workspace) => workspace.id === id || paths.some((path) => reaches(path, workspace)));
+  if (!found) return;
+  const hint = `a person can lift that with ws-archive unpin ${shellWord(found.id)}`;
+  throw new WsArchiveError("PINNED", `the workspace ${quote(found.id)} is pinned`, hint);
+}
+
+function reaches(path: string, workspace: Workspace): boolean {
+  const rootsOf = (snapshotId: string | undefined): string[] => workspace.snapshots.find(({ id }) => id === snapshotId)?.paths.slice(1) ?? [];
+  const folders = workspace.checkouts.filter(isLive).flatMap((checkout) => [checkout.path, ...rootsOf(checkout.snapshotId)]);
+  return ownersOf([workspace], path).length > 0 || folders.some((folder) => isWithin(folder, path));
+}

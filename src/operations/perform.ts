@@ -1,0 +1,64 @@
+// What surrounds every operation: its turn, its origin, typed errors and the log.
+import workerSource from "embedded:worker";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+import type { KeyOptions } from "../keys/index.js";
+import type { Settings } from "../settings.js";
+import { isOrigin, type Origin } from "../snapshot/manifest.js";
+import { appendLog, type LogEntry } from "../store/log.js";
+import * as fs from "../system/fs.js";
+import { Pool } from "../system/pool.js";
+import { isText } from "../system/shape.js";
+import { Turns } from "../system/turns.js";
+import type { CallOptions, Context } from "./context.js";
+import { requireUser } from "./origin.js";
+
+/** Runs one operation. `action` names it in the log; one that only reads the store is not `logged`. */
+export type Perform = <O extends CallOptions, R>(
+  action: string,
+  options: O,
+  operation: (context: Context, options: O) => Promise<R>,
+  logged?: boolean,
+) => Promise<R>;
+
+const OPEN_TO_AGENTS = ["archive", "capture", "release", "unarchive"];
+/** Each holds its entries in memory. More at once would only queue for the same threads. */
+const MOST_AT_ONCE = 4;
+
+export function createPerformer(settings: Settings, keys: KeyOptions, defaultOrigin: Origin): Perform {
+  const pool = new Pool(workerSource);
+  const turns = new Turns(MOST_AT_ONCE);
+  return async (action, options, operation, logged = true) => {
+    if (typeof options !== "object" || options === null || !isOrigin(options.origin ?? defaultOrigin)) {
+      throw new WsArchiveError("USAGE", `the options of ${action} are not valid`, "pass an object, with origin user or agent");
+    }
+    const { signal, onProgress } = options;
+    // An archiver that was made for an agent stays one.
+    const origin = defaultOrigin === "agent" ? "agent" : (options.origin ?? defaultOrigin);
+    const context: Context = { settings, store: settings.store, keys, origin, pool, signal, onProgress, notices: [], subject: {} };
+    try {
+      throwIfAborted(signal);
+      if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
+      const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
+      const status = (result as { status?: unknown } | undefined)?.status;
+      if (logged) log(context, { action, outcome: isText(status) ? status : "done" });
+      return result;
+    } catch (cause) {
+      const error = toWsArchiveError(cause);
+      error.notices.unshift(...context.notices);
+      const outcome = error.kind === "refused" ? "refused" : "failed";
+      if ((logged || origin === "agent") && error.code !== "STORE_INSIDE") log(context, { action, outcome, code: error.code });
+      throw error;
+    }
+  };
+}
+
+function log({ store, origin, subject }: Context, entry: Pick<LogEntry, "action" | "outcome" | "code">): void {
+  try {
+    // A person's slip makes no store, but what an agent tried is always worth a line.
+    if (origin === "agent") fs.mkdirs(store, 0o700);
+    const workspaceId = isText(subject.workspaceId) ? subject.workspaceId.slice(0, 240) : undefined;
+    appendLog(store, { time: new Date().toISOString(), origin, ...entry, ...subject, workspaceId });
+  } catch {
+    // A full disk must not turn a finished operation into a failed one.
+  }
+}

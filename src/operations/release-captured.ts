@@ -1,0 +1,88 @@
+// `release`: removes a checkout that an earlier call captured, perhaps in another process. It needs only the store.
+import { WsArchiveError } from "../errors.js";
+import { requireGit } from "../git/index.js";
+import { isLive } from "../store/checkouts.js";
+import { requireWorkspaceId, snapshotFile } from "../store/layout.js";
+import { withSharedStore } from "../store/locks.js";
+import { readWorkspace, type SnapshotRecord } from "../store/records.js";
+import * as fs from "../system/fs.js";
+import { quote } from "../text.js";
+import { newJournal } from "./archive.js";
+import { type ArchiveResult, alreadyArchived, archivedResult } from "./archive-result.js";
+import { runArchiveSteps } from "./archive-steps.js";
+import type { Captured } from "./capture.js";
+import { noSuchWorkspace } from "./catalog.js";
+import { repairRecords } from "./repair.js";
+import type { CallOptions, Context } from "./context.js";
+import type { Inspection } from "./inspect.js";
+import { reloadCapture, withSnapshot } from "./open.js";
+import { requireUnpinned } from "./origin.js";
+import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
+import { withWorkspace } from "./recover.js";
+
+/** Options of {@link Archiver.release}. */
+export interface ReleaseOptions extends CallOptions {
+  /** The id that `capture` was given, or returned. */
+  workspaceId: string;
+}
+
+export async function releaseCaptured(context: Context, { workspaceId: id }: ReleaseOptions): Promise<ArchiveResult> {
+  requireWorkspaceId(id);
+  context.subject.workspaceId = id;
+  if (!fs.exists(context.store)) throw noSuchWorkspace(id, []);
+  return withSharedStore(context, async () => {
+    await repairRecords(context);
+    for (;;) {
+      const { paths } = newestSnapshot(context, id);
+      const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
+        const snapshot = newestSnapshot(context, id);
+        return snapshot.paths.join("\0") === paths.join("\0") ? releaseSnapshot(context, id, snapshot) : undefined;
+      });
+      if (result) return result;
+    }
+  });
+}
+
+function newestSnapshot({ store }: Context, id: string): SnapshotRecord {
+  const snapshot = readWorkspace(store, id).snapshots.at(-1);
+  if (!snapshot) throw noSuchWorkspace(id, []);
+  return snapshot;
+}
+
+async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotRecord): Promise<ArchiveResult> {
+  const { paths, message } = snapshot;
+  const path = paths[0] as string;
+  context.subject.path = path;
+  const checkout = readWorkspace(context.store, id).checkouts.find((known) => known.path === path);
+  if (!checkout && (snapshot.fate !== "unknown" || !fs.exists(path))) return alreadyArchived(context, id, snapshot);
+  if (!fs.exists(path)) throw noSuchPath(path, "if the checkout was moved, archive it by its new path");
+  if (!checkout || !isLive(checkout)) {
+    const problem = `the folder at ${quote(path)} is not known to be the one that was captured`;
+    throw new WsArchiveError("PATH_TAKEN", problem, "archive it by its path", { paths: [path] });
+  }
+  requireSafeRoots(context, paths);
+  requireWorkspaceRoots(paths, true);
+  await requireUnpinned(context, id, paths);
+  if (snapshot.repositories.length > 0) await requireGit(context.signal);
+
+  const file = snapshotFile(context.store, id, snapshot.id);
+  const manifest = await ifReadable(withSnapshot(context, file, async (reader) => reader.manifest));
+  async function reuse({ git }: Inspection): Promise<Captured | undefined> {
+    const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);
+    if (!fits || (context.origin === "agent" && manifest?.dropped)) return undefined;
+    return ifReadable(withSnapshot(context, file, (reader) => reloadCapture(context, reader)));
+  }
+  const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];
+  const steps = { remove: true, keep: false, fullHistory: manifest?.fullHistory ?? false, exclude, message, reuse };
+  return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths), steps), true);
+}
+
+/** A snapshot that is damaged, or that the key does not open now, is no ground for removal: a new one is taken. */
+async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (error instanceof WsArchiveError && (error.kind === "damaged" || error.kind === "key")) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,50 @@
+// Rebuilds lost or damaged records from the snapshots' manifests.
+import { codeOf, isNoSpace, WsArchiveError } from "../errors.js";
+import { repositoriesOf } from "../git/index.js";
+import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
+import { withWorkspaceLock } from "../store/locks.js";
+import { readWorkspace, readWorkspaces, recordOf, type SnapshotRecord, updateWorkspace, type Workspace } from "../store/records.js";
+import * as fs from "../system/fs.js";
+import type { Context } from "./context.js";
+import { withSnapshot } from "./open.js";
+
+/**
+ * Every workspace, with records for all snapshots that can be read; the rest stay `unrecorded`. It takes workspace
+ * locks, so the caller holds none. In a store that cannot be written, the records are rebuilt for this call alone.
+ */
+export async function repairRecords(context: Context): Promise<Workspace[]> {
+  const workspaces = await readWorkspaces(context.store);
+  for (const workspace of workspaces) {
+    const rebuilt: SnapshotRecord[] = [];
+    for (const id of workspace.unrecorded) rebuilt.push(...(await rebuild(context, workspace.id, id)));
+    if (rebuilt.length === 0) continue;
+    workspace.snapshots = [...workspace.snapshots, ...rebuilt].sort((a, b) => compareSnapshotIds(a.id, b.id));
+    workspace.unrecorded = workspace.unrecorded.filter((id) => !rebuilt.some((record) => record.id === id));
+    await saveIfWritable(context, workspace.id, rebuilt);
+  }
+  return workspaces;
+}
+
+async function rebuild(context: Context, workspaceId: string, id: string): Promise<SnapshotRecord[]> {
+  try {
+    const file = snapshotFile(context.store, workspaceId, id);
+    const manifest = await withSnapshot(context, file, async (reader) => reader.manifest);
+    return [{ ...recordOf(manifest, repositoriesOf(manifest.repositories), "unknown"), id }];
+  } catch (error) {
+    const isUnreadable = error instanceof WsArchiveError && (error.kind === "damaged" || error.kind === "key");
+    if (isUnreadable || fs.isMissing(error)) return [];
+    throw error;
+  }
+}
+
+async function saveIfWritable(context: Context, id: string, rebuilt: SnapshotRecord[]): Promise<void> {
+  try {
+    await withWorkspaceLock(context, id, async () => {
+      const { unrecorded } = readWorkspace(context.store, id);
+      const missing = rebuilt.filter((record) => unrecorded.includes(record.id));
+      if (missing.length > 0) await updateWorkspace(context.store, id, (record) => record.snapshots.push(...missing));
+    });
+  } catch (error) {
+    if (!isNoSpace(error) && codeOf(error) !== "EROFS" && codeOf(error) !== "EACCES") throw error;
+  }
+}
