@@ -3,7 +3,8 @@ import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../index.js";
-import { formatBytes, formatCount, nearest, plural, quote, shellWord } from "../text.js";
+import { nearest } from "../near.js";
+import { formatBytes, formatCount, plural, quote, shellWord } from "../text.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "./output.js";
 import { openSession, withCommonOptions, withExamples } from "./session.js";
 
@@ -25,7 +26,9 @@ const MOST_FOLDERS = 20;
 
 export function defineArchive(program: Command): void {
   program
-    .description("Save all of a git worktree in an encrypted snapshot, and remove the checkout.\nws-unarchive brings it back.")
+    .description(
+      "Save all of a git worktree in an encrypted snapshot, and remove the checkout.\nws-unarchive brings it back.",
+    )
     .usage("PATH... [options]\n       ws-archive COMMAND [options]")
     .argument("[path...]", "the top folder of a checkout; write ./NAME for one named like a command")
     .option("--id <id>", "the workspace's id (default: the folder's name and a random part)")
@@ -73,7 +76,10 @@ async function run(given: string[], flags: Flags, program: Command): Promise<voi
   const done = results.filter((result) => result.status !== "failed");
   const netFreedBytes = done.reduce((sum, { freedBytes, storedBytes }) => sum + freedBytes - storedBytes, 0);
   if (session.json) sayJson({ results, netFreedBytes });
-  else if (paths.length > 1) say(`${done.length} of ${paths.length} ${dryRun ? "can be archived" : "done"}; ${describeNet(netFreedBytes, dryRun)}`);
+  else if (paths.length > 1)
+    say(
+      `${done.length} of ${paths.length} ${dryRun ? "can be archived" : "done"}; ${describeNet(netFreedBytes, dryRun)}`,
+    );
 }
 
 function requireSensiblePaths(paths: string[], flags: Flags, program: Command): void {
@@ -82,8 +88,15 @@ function requireSensiblePaths(paths: string[], flags: Flags, program: Command): 
   if (flags.id !== undefined && paths.length > 1) throw usageError("--id names one workspace", "give one path with it");
   // A mistyped command must not archive the paths that follow it.
   if (first.includes("/") || first === "" || lstatSync(first, { throwIfNoEntry: false })) return;
-  const meant = nearest(first, program.commands.map((command) => command.name()));
-  if (meant) throw usageError(`${quote(first)} is neither a command nor a folder`, `did you mean ws-archive ${meant}? For a path, write ./${shellWord(first)}`);
+  const [meant] = nearest(
+    first,
+    program.commands.map((command) => command.name()),
+  );
+  if (meant)
+    throw usageError(
+      `${quote(first)} is neither a command nor a folder`,
+      `did you mean ws-archive ${meant}? For a path, write ./${shellWord(first)}`,
+    );
 }
 
 function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): void {
@@ -92,7 +105,9 @@ function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): vo
     printDryRun(result);
     return;
   }
-  const where = (["store", "identity"] as const).flatMap((name) => (flags[name] === undefined ? [] : [`--${name}`, flags[name]]));
+  const where = (["store", "identity"] as const).flatMap((name) =>
+    flags[name] === undefined ? [] : [`--${name}`, flags[name]],
+  );
   const words = workspaceId.startsWith("-") ? [...where, "--", workspaceId] : [workspaceId, ...where];
   const restore = `Restore with: ws-unarchive ${words.map(shellWord).join(" ")}`;
   if (status === "already-archived") {
@@ -109,9 +124,15 @@ function printDryRun({ path, counts, bytes, folders = [] }: ArchiveResult): void
   say("Would archive ", ["bold", quote(path)], `: ${describeCounts(counts)}; ${formatBytes(bytes)} before compression`);
   const rows = folders
     .slice(0, MOST_FOLDERS)
-    .map((folder) => [formatBytes(folder.bytes), formatBytes(folder.ignoredBytes), formatCount(folder.files), quote(folder.path)]);
+    .map((folder) => [
+      formatBytes(folder.bytes),
+      formatBytes(folder.ignoredBytes),
+      formatCount(folder.files),
+      quote(folder.path),
+    ]);
   sayTable(["SIZE", "IGNORED", "FILES", "FOLDER"], rows, ["SIZE", "IGNORED", "FILES"]);
-  if (folders.length > MOST_FOLDERS) say(`and ${plural(folders.length - MOST_FOLDERS, "smaller folder")}; --json has them all`);
+  if (folders.length > MOST_FOLDERS)
+    say(`and ${plural(folders.length - MOST_FOLDERS, "smaller folder")}; --json has them all`);
 }
 
 export function describeCounts({ commits, changed, untracked, ignored, files }: Counts): string {

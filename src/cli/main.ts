@@ -5,9 +5,7 @@ import { addList } from "./list.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
 import { defineUnarchive } from "./unarchive.js";
 
-const SUBCOMMANDS: ((program: Command) => void)[] = [
-  addList,
-];
+const SUBCOMMANDS: ((program: Command) => void)[] = [addList];
 
 export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();

@@ -32,7 +32,8 @@ export function warn(...pieces: Piece[]): void {
 
 export function sayJson(value: unknown): void {
   // JSON escapes only the ASCII control characters by itself.
-  const escaped = (text: string): string => text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const escaped = (text: string): string =>
+    text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\p{Cf}\p{Zl}\p{Zp}]/gu, escaped)}\n`);
 }
 
@@ -42,7 +43,9 @@ export function sayTable(heading: string[], rows: string[][], right: string[] = 
   const widths = heading.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
   const lines = cells.map((row) =>
     row
-      .map((cell, column) => cell[right.includes(heading[column] as string) ? "padStart" : "padEnd"](widths[column] as number))
+      .map((cell, column) =>
+        cell[right.includes(heading[column] as string) ? "padStart" : "padEnd"](widths[column] as number),
+      )
       .join("  ")
       .trimEnd(),
   );

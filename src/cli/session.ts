@@ -21,11 +21,18 @@ export function withCommonOptions(command: Command): Command {
 
 export function withExamples(command: Command, examples: [command: string, meaning: string][]): Command {
   const width = Math.max(...examples.map(([text]) => text.length));
-  return command.addHelpText("after", `\nExamples:\n${examples.map(([text, meaning]) => `  ${text.padEnd(width)}  # ${meaning}`).join("\n")}`);
+  return command.addHelpText(
+    "after",
+    `\nExamples:\n${examples.map(([text, meaning]) => `  ${text.padEnd(width)}  # ${meaning}`).join("\n")}`,
+  );
 }
 
 export async function openSession(command: Command): Promise<Session> {
-  const { json = false, store, identity } = command.optsWithGlobals<{ json?: boolean; store?: string; identity?: string }>();
+  const {
+    json = false,
+    store,
+    identity,
+  } = command.optsWithGlobals<{ json?: boolean; store?: string; identity?: string }>();
   const { createArchiver } = await import("../index.js");
   const bar = createProgressBar();
   const archiver = createArchiver({ store, identity });

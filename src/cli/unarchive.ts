@@ -30,7 +30,11 @@ export function defineUnarchive(program: Command): void {
 }
 
 async function run(workspace: string, { snapshot, to, repo, filesOnly }: Flags, command: Command): Promise<void> {
-  await runCall(command, (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly }), print);
+  await runCall(
+    command,
+    (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly }),
+    print,
+  );
 }
 
 function print({ status, workspaceId, paths, checkouts, counts }: UnarchiveResult): void {
@@ -41,5 +45,10 @@ function print({ status, workspaceId, paths, checkouts, counts }: UnarchiveResul
   }
   const branch = checkouts[0]?.branch;
   const on = branch === undefined ? "" : ` on branch ${quote(branch)}`;
-  say(["green", "Restored "], ["bold", quote(workspaceId)], ` to ${places}${on}`, counts ? `: ${describeCounts(counts)}` : "");
+  say(
+    ["green", "Restored "],
+    ["bold", quote(workspaceId)],
+    ` to ${places}${on}`,
+    counts ? `: ${describeCounts(counts)}` : "",
+  );
 }

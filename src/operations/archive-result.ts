@@ -72,10 +72,27 @@ export function alreadyArchived(
   Object.assign(context.subject, { workspaceId, snapshotId: id });
   const file = snapshotFile(context.store, workspaceId, id);
   const nothingDone = { storedBytes: 0, freedBytes: 0, leftovers: [], notices: context.notices };
-  return { status: "already-archived", workspaceId, snapshotId: id, file, path: paths[0] as string, paths, branch, counts, bytes, ...nothingDone };
+  return {
+    status: "already-archived",
+    workspaceId,
+    snapshotId: id,
+    file,
+    path: paths[0] as string,
+    paths,
+    branch,
+    counts,
+    bytes,
+    ...nothingDone,
+  };
 }
 
-export async function dryRunResult(context: Context, workspaceId: string, paths: string[], inspection: Inspection, removes: boolean): Promise<ArchiveResult> {
+export async function dryRunResult(
+  context: Context,
+  workspaceId: string,
+  paths: string[],
+  inspection: Inspection,
+  removes: boolean,
+): Promise<ArchiveResult> {
   const { git, counts, bytes, diskBytes, dropped } = inspection;
   return {
     status: "dry-run",
@@ -99,7 +116,12 @@ async function folderSizes({ areas, entries }: Inspection): Promise<FolderSize[]
   await eachPaced(entries, (entry) => {
     if (entry.type === "folder" || entry.dropped || entry.path.startsWith("git/")) return;
     const top = /^(files|roots\/\d+)(\/[^/]+(?=\/))?/.exec(entry.path)?.[0] as string;
-    const folder = sizes.get(top) ?? { path: top === "files" ? "." : displayPath(areas, top), files: 0, bytes: 0, ignoredBytes: 0 };
+    const folder = sizes.get(top) ?? {
+      path: top === "files" ? "." : displayPath(areas, top),
+      files: 0,
+      bytes: 0,
+      ignoredBytes: 0,
+    };
     sizes.set(top, folder);
     const size = entry.link === undefined ? entry.size : 0;
     folder.files++;

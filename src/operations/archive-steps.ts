@@ -74,7 +74,10 @@ export async function runArchiveSteps(context: Context, journal: Journal, steps:
 }
 
 export async function writingKey(context: Context, dryRun = false): Promise<Keyring> {
-  const { keyring, notices } = await keyForWriting(context.keys, { storeHasSnapshots: () => hasSnapshots(context.store), dryRun });
+  const { keyring, notices } = await keyForWriting(context.keys, {
+    storeHasSnapshots: () => hasSnapshots(context.store),
+    dryRun,
+  });
   context.notices.push(...notices);
   return keyring;
 }
@@ -111,13 +114,21 @@ async function afterFailure(context: Context, journal: Journal, cause: unknown):
     // The journal on disk decides: a write that reported a failure may have landed.
     const onDisk = readJournal(context.store, path);
     if (onDisk?.phase === "releasing") {
-      return interrupted(`the snapshot is whole, and removing ${quote(path)} is unfinished`, "run it again to finish", [path]);
+      return interrupted(`the snapshot is whole, and removing ${quote(path)} is unfinished`, "run it again to finish", [
+        path,
+      ]);
     }
     const hidden = await undoArchive(context, journal);
     if (hidden.length === 0) return cause;
-    return interrupted(`something else took the workspace's path, so it is whole at ${quoteSome(hidden)}`, hint, hidden);
+    return interrupted(
+      `something else took the workspace's path, so it is whole at ${quoteSome(hidden)}`,
+      hint,
+      hidden,
+    );
   } catch {
-    return interrupted("nothing is lost, but cleaning up failed too", "run it again, or ws-archive doctor --fix", [path]);
+    return interrupted("nothing is lost, but cleaning up failed too", "run it again, or ws-archive doctor --fix", [
+      path,
+    ]);
   }
 }
 

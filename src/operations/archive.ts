@@ -13,12 +13,12 @@ import { quote, shellWord } from "../text.js";
 import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } from "./archive-result.js";
 import { runArchiveSteps, type Steps, writingKey } from "./archive-steps.js";
 import { newestFrom } from "./catalog.js";
-import { repairRecords } from "./repair.js";
 import type { CallOptions, Context } from "./context.js";
 import { inspect } from "./inspect.js";
 import { requireUnpinned, requireUser } from "./origin.js";
 import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";
+import { repairRecords } from "./repair.js";
 
 /** Options of {@link Archiver.archive} and {@link Archiver.capture}. */
 export interface ArchiveOptions extends CallOptions {
@@ -79,7 +79,8 @@ export function newJournal({ origin }: Context, workspaceId: string, paths: stri
 function stepsFor(context: Context, options: ArchiveOptions, remove: boolean): Steps {
   const { workspaceId, keep = false, fullHistory = false, exclude = [], message } = options;
   if (workspaceId !== undefined) requireWorkspaceId(workspaceId);
-  if (!listOf(isText)(exclude)) throw new WsArchiveError("USAGE", "exclude is not a list of patterns", "give a list of strings");
+  if (!listOf(isText)(exclude))
+    throw new WsArchiveError("USAGE", "exclude is not a list of patterns", "give a list of strings");
   if (message !== undefined && (!isText(message) || message.length > LONGEST_MESSAGE)) {
     throw new WsArchiveError("USAGE", `the message is not text of at most ${LONGEST_MESSAGE} characters`, "shorten it");
   }
@@ -88,12 +89,21 @@ function stepsFor(context: Context, options: ArchiveOptions, remove: boolean): S
   return { remove: remove && !keep, keep, fullHistory, exclude: patterns, message };
 }
 
-async function identify({ store }: Context, path: string, given: string | undefined): Promise<{ id: string; isNew?: boolean }> {
+async function identify(
+  { store }: Context,
+  path: string,
+  given: string | undefined,
+): Promise<{ id: string; isNew?: boolean }> {
   const id = given ?? ownersOf(await readWorkspaces(store), path)[0]?.id;
   return id === undefined ? { id: newWorkspaceId(path), isNew: true } : { id };
 }
 
-async function dryRun(context: Context, paths: string[], options: ArchiveOptions, steps: Steps): Promise<ArchiveResult> {
+async function dryRun(
+  context: Context,
+  paths: string[],
+  options: ArchiveOptions,
+  steps: Steps,
+): Promise<ArchiveResult> {
   if (!paths.some(fs.exists)) return findArchived(context, paths[0] as string, options.workspaceId);
   requireWorkspaceRoots(paths, options.plain ?? false);
   const { id } = await identify(context, paths[0] as string, options.workspaceId);
@@ -112,7 +122,10 @@ async function findArchived(context: Context, path: string, id: string | undefin
   const { workspace, snapshot } = found;
   const wasBack = workspace.checkouts.some((checkout) => checkout.path === path);
   if (snapshot.fate !== "kept" && !wasBack) return alreadyArchived(context, workspace.id, snapshot);
-  throw noSuchPath(path, `it was not archived, but an older snapshot of it comes back with ws-unarchive ${shellWord(workspace.id)}`);
+  throw noSuchPath(
+    path,
+    `it was not archived, but an older snapshot of it comes back with ws-unarchive ${shellWord(workspace.id)}`,
+  );
 }
 
 /** An id that is used again hides the work that was archived under it. */

@@ -42,7 +42,13 @@ interface Task {
   badLayers: Set<string>;
 }
 
-export async function capture(context: Context, keyring: Keyring, inspection: Inspection, journal: Journal, message?: string): Promise<Captured> {
+export async function capture(
+  context: Context,
+  keyring: Keyring,
+  inspection: Inspection,
+  journal: Journal,
+  message?: string,
+): Promise<Captured> {
   const task: Task = { context, keyring, inspection, journal, message, badLayers: new Set() };
   journal.repositories = repositoriesOf(inspection.git.record);
   await writeJournal(context.store, journal);
@@ -52,7 +58,12 @@ export async function capture(context: Context, keyring: Keyring, inspection: In
     try {
       const { manifest, shared } = await writeAndReadBack(task);
       const storedBytes = await commit(task, manifest, shared);
-      return { manifest, entries: inspection.entries, storedBytes, settledBefore: Date.parse(manifest.createdAt) * 1000 };
+      return {
+        manifest,
+        entries: inspection.entries,
+        storedBytes,
+        settledBefore: Date.parse(manifest.createdAt) * 1000,
+      };
     } catch (error) {
       if (!(error instanceof LayerError) || !fs.exists(layerFile(context.store, error.layer))) throw error;
       task.badLayers.add(error.layer);
@@ -104,7 +115,9 @@ async function writeAndReadBack(task: Task): Promise<{ manifest: Manifest; share
   });
 
   const findLayer = (id: string): string => (id === shared.created ? partial.layer : layerFile(context.store, id));
-  await SnapshotReader.with(partial.snapshot, { unwrap, layerFile: findLayer, work: context }, (reader) => readBack(task, reader, listed));
+  await SnapshotReader.with(partial.snapshot, { unwrap, layerFile: findLayer, work: context }, (reader) =>
+    readBack(task, reader, listed),
+  );
   return { manifest, shared };
 }
 
@@ -175,7 +188,11 @@ function isSame(read: Entry, written: Entry | undefined): boolean {
 }
 
 /** The layer, then the record, then the snapshot: a snapshot that has its name has all that it needs. */
-async function commit({ context, inspection, journal, badLayers }: Task, manifest: Manifest, shared: Shared): Promise<number> {
+async function commit(
+  { context, inspection, journal, badLayers }: Task,
+  manifest: Manifest,
+  shared: Shared,
+): Promise<number> {
   const { store } = context;
   const partial = partialFiles(store, journal);
   let storedBytes = Number(fs.lstat(partial.snapshot).size);

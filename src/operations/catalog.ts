@@ -1,11 +1,12 @@
 // From what a person typed (an id, a path or a file) to a snapshot.
 import { basename } from "node:path";
 import { damaged, WsArchiveError } from "../errors.js";
+import { nearest } from "../near.js";
 import { ownersOf } from "../store/checkouts.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { nearest, quote, quoteSome, shellWord } from "../text.js";
+import { quote, quoteSome, shellWord } from "../text.js";
 import type { Context } from "./context.js";
 import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
@@ -32,7 +33,10 @@ export async function selectSnapshot(context: Context, name: string, snapshot?: 
 }
 
 /** The workspace that an id or a path means, with the others that were archived from that path. An agent names only ids. */
-export async function selectWorkspace(context: Context, name: string): Promise<{ workspace: Workspace; from?: SnapshotRecord; others: string[] }> {
+export async function selectWorkspace(
+  context: Context,
+  name: string,
+): Promise<{ workspace: Workspace; from?: SnapshotRecord; others: string[] }> {
   const byId = workspaceById(context, name);
   if (byId) return { workspace: byId, others: [] };
   if (context.origin === "agent") throw noSuchWorkspace(name, []);
@@ -45,7 +49,10 @@ export async function selectWorkspace(context: Context, name: string): Promise<{
 }
 
 /** For each workspace that was archived from a path, its newest snapshot from there; the newest of those first. */
-export function newestFrom(workspaces: Workspace[], path: string): { workspace: Workspace; snapshot: SnapshotRecord }[] {
+export function newestFrom(
+  workspaces: Workspace[],
+  path: string,
+): { workspace: Workspace; snapshot: SnapshotRecord }[] {
   return workspaces
     .flatMap((workspace) => {
       const snapshot = workspace.snapshots.findLast(({ paths }) => paths.includes(path));
@@ -61,16 +68,20 @@ export function matchSnapshot(workspace: Workspace, given: string): string {
   const matches = numbered.length > 0 ? numbered : ids.filter((id) => given !== "" && id.startsWith(given));
   if (matches.length === 1) return matches[0] as string;
   const hint = `ws-archive list ${shellWord(workspace.id)} shows its snapshots`;
-  if (matches.length > 1) throw new WsArchiveError("AMBIGUOUS", `${quote(given)} could mean ${quoteSome(matches, 5)}`, hint);
+  if (matches.length > 1)
+    throw new WsArchiveError("AMBIGUOUS", `${quote(given)} could mean ${quoteSome(matches, 5)}`, hint);
   const message = `${quote(workspace.id)} has no snapshot ${quote(given)}; it has ${quoteSome(ids.toReversed(), 5)}`;
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, hint);
 }
 
 export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiveError {
   const word = basename(name).toLowerCase();
-  const namesOf = ({ id, snapshots }: Workspace): string[] => [id, id.replace(/-[0-9a-f]+$/, ""), basename(snapshots.at(-1)?.paths[0] ?? id)];
-  const isNear = (known: string): boolean => known.toLowerCase().includes(word) || nearest(word, [known]) !== undefined;
-  const near = workspaces.filter((workspace) => namesOf(workspace).some(isNear)).map(({ id }) => id);
+  const namesOf = ({ id, snapshots }: Workspace): string[] => [
+    id,
+    id.replace(/-[0-9a-f]+$/, ""),
+    basename(snapshots.at(-1)?.paths[0] ?? id),
+  ];
+  const near = workspaces.filter((workspace) => nearest(word, namesOf(workspace)).length > 0).map(({ id }) => id);
   const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : "ws-archive list shows what the store holds";
   return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in the store`, hint);
 }

@@ -27,7 +27,11 @@ export function currentRoots(journal: Journal): Area[] {
 
 export function baselineOf(journal: Journal, { manifest, settledBefore }: Captured): Baseline {
   const privateAreas = privateAreasOf(manifest.repositories);
-  return { areas: [...fencedRoots(journal), ...privateAreas], settledBefore, ours: privateAreas.map(({ name }) => `${name}/locked`) };
+  return {
+    areas: [...fencedRoots(journal), ...privateAreas],
+    settledBefore,
+    ours: privateAreas.map(({ name }) => `${name}/locked`),
+  };
 }
 
 export async function fence({ store }: Context, journal: Journal, { manifest }: Captured): Promise<void> {
@@ -41,7 +45,11 @@ export async function fence({ store }: Context, journal: Journal, { manifest }: 
 }
 
 /** Why the fenced workspace may not be removed; undefined if it is what the snapshot holds and nobody is writing. */
-export async function recheck(context: Context, journal: Journal, captured: Captured): Promise<WsArchiveError | undefined> {
+export async function recheck(
+  context: Context,
+  journal: Journal,
+  captured: Captured,
+): Promise<WsArchiveError | undefined> {
   const { signal } = context;
   const { manifest, entries } = captured;
   const baseline = baselineOf(journal, captured);
@@ -52,7 +60,11 @@ export async function recheck(context: Context, journal: Journal, captured: Capt
   if (difference !== undefined) return keepsChanging(baseline.areas, difference);
   const [obstacle] = await removalObstacles(manifest.repositories, fencedRoots(journal), signal);
   if (obstacle || (await sharedStateUnchanged(manifest.repositories, signal))) return obstacle;
-  return new WsArchiveError("ACTIVE", "the workspace is active: its branch keeps moving", "let git finish, and run it again");
+  return new WsArchiveError(
+    "ACTIVE",
+    "the workspace is active: its branch keeps moving",
+    "let git finish, and run it again",
+  );
 }
 
 /** Renames the roots back. Returns those that stay hidden, because something else has taken their path. */

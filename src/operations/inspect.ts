@@ -59,7 +59,13 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   await waitForHolders(context, holds ?? [], areas, entries);
 
   const git = await readGitState(layout, areas, entries, { fullHistory: options.fullHistory, signal });
-  const deleted = await classifyEntries(git, areas, entries, (files, kind) => hashEntries(context, areas, files, kind), signal);
+  const deleted = await classifyEntries(
+    git,
+    areas,
+    entries,
+    (files, kind) => hashEntries(context, areas, files, kind),
+    signal,
+  );
   const { dropped, notices: excludeNotices } = await markExcluded(roots, tree.entries, options.exclude);
   await markHardLinks(tree);
 
@@ -67,11 +73,28 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const unread = [...tree.unreadXattrs, ...privateTree.unreadXattrs];
   const notices = [...layout.notices, ...git.notices, ...excludeNotices, ...blindSpots(areas, holds, unread, sockets)];
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
-  return { areas, entries, deleted, git, fullHistory: options.fullHistory, project: layout.project, createdAt, ...totals, diskBytes, dropped, notices };
+  return {
+    areas,
+    entries,
+    deleted,
+    git,
+    fullHistory: options.fullHistory,
+    project: layout.project,
+    createdAt,
+    ...totals,
+    diskBytes,
+    dropped,
+    notices,
+  };
 }
 
 /** The refusal for a process that is at work in the areas. An agent is also held back by a working folder there. */
-export function findHolder(context: Context, holds: Hold[], areas: Area[], entries: Entry[]): Promise<WsArchiveError | undefined> {
+export function findHolder(
+  context: Context,
+  holds: Hold[],
+  areas: Area[],
+  entries: Entry[],
+): Promise<WsArchiveError | undefined> {
   return holderRefusal(holds, areas, entries, context.origin === "agent");
 }
 
@@ -113,7 +136,8 @@ function blindSpots(areas: Area[], holds: Hold[] | undefined, unreadXattrs: stri
     notices.push({ code: "writers-unchecked", message });
   }
   if (!canUseXattrs()) {
-    const message = "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
+    const message =
+      "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
     notices.push({ code: "xattrs-unread", message });
   }
   about("xattrs-unread", "Extended attributes and ACLs, if any, could not be read and are not saved for", unreadXattrs);

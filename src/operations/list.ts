@@ -67,7 +67,8 @@ export interface ListResult extends WithNotices {
 
 export async function list(context: Context, options: ListOptions): Promise<ListResult> {
   const all = await repairRecords(context);
-  const only = options.workspace === undefined ? undefined : (await selectWorkspace(context, options.workspace)).workspace.id;
+  const only =
+    options.workspace === undefined ? undefined : (await selectWorkspace(context, options.workspace)).workspace.id;
   const busy = new Set(listJournals(context.store).map(({ workspaceId }) => workspaceId));
   const workspaces: ListedWorkspace[] = [];
   await eachPaced(all, (workspace) => {
@@ -81,7 +82,16 @@ export async function list(context: Context, options: ListOptions): Promise<List
 
 function describe(store: string, workspace: Workspace, isBusy: boolean): ListedWorkspace {
   const snapshots = snapshotIdsOf(workspace).map((id): ListedSnapshot => {
-    const { createdAt, origin, message, branch, paths, counts, bytes, fate = "unknown" } = workspace.snapshots.find((record) => record.id === id) ?? {};
+    const {
+      createdAt,
+      origin,
+      message,
+      branch,
+      paths,
+      counts,
+      bytes,
+      fate = "unknown",
+    } = workspace.snapshots.find((record) => record.id === id) ?? {};
     const file = snapshotFile(store, workspace.id, id);
     const ownBytes = Number(fs.ifPresent(() => fs.lstat(file).size) ?? 0);
     return { id, file, ownBytes, fate, createdAt, origin, message, branch, paths, counts, bytes };

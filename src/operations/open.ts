@@ -22,11 +22,20 @@ export function unwrapperOf(context: Context): Unwrap {
 
 /** Layers are looked for in the store, and then in the store that the file lies in, if that is another. */
 export function findLayerFor({ store }: Context, file: string): (id: string) => string {
-  return (id) => [layerFile(store, id), layerFile(join(dirname(file), "../.."), id)].find(fs.exists) ?? layerFile(store, id);
+  return (id) =>
+    [layerFile(store, id), layerFile(join(dirname(file), "../.."), id)].find(fs.exists) ?? layerFile(store, id);
 }
 
-export function withSnapshot<T>(context: Context, file: string, use: (reader: SnapshotReader) => Promise<T>): Promise<T> {
-  return SnapshotReader.with(file, { unwrap: unwrapperOf(context), layerFile: findLayerFor(context, file), work: context }, use);
+export function withSnapshot<T>(
+  context: Context,
+  file: string,
+  use: (reader: SnapshotReader) => Promise<T>,
+): Promise<T> {
+  return SnapshotReader.with(
+    file,
+    { unwrap: unwrapperOf(context), layerFile: findLayerFor(context, file), work: context },
+    use,
+  );
 }
 
 /**

@@ -21,7 +21,10 @@ export async function requireUnpinned({ origin, store }: Context, id: string, pa
 }
 
 function reaches(path: string, workspace: Workspace): boolean {
-  const rootsOf = (snapshotId: string | undefined): string[] => workspace.snapshots.find(({ id }) => id === snapshotId)?.paths.slice(1) ?? [];
-  const folders = workspace.checkouts.filter(isLive).flatMap((checkout) => [checkout.path, ...rootsOf(checkout.snapshotId)]);
+  const rootsOf = (snapshotId: string | undefined): string[] =>
+    workspace.snapshots.find(({ id }) => id === snapshotId)?.paths.slice(1) ?? [];
+  const folders = workspace.checkouts
+    .filter(isLive)
+    .flatMap((checkout) => [checkout.path, ...rootsOf(checkout.snapshotId)]);
   return ownersOf([workspace], path).length > 0 || folders.some((folder) => isWithin(folder, path));
 }

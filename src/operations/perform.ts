@@ -29,12 +29,26 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
   const turns = new Turns(MOST_AT_ONCE);
   return async (action, options, operation, logged = true) => {
     if (typeof options !== "object" || options === null || !isOrigin(options.origin ?? defaultOrigin)) {
-      throw new WsArchiveError("USAGE", `the options of ${action} are not valid`, "pass an object, with origin user or agent");
+      throw new WsArchiveError(
+        "USAGE",
+        `the options of ${action} are not valid`,
+        "pass an object, with origin user or agent",
+      );
     }
     const { signal, onProgress } = options;
     // An archiver that was made for an agent stays one.
     const origin = defaultOrigin === "agent" ? "agent" : (options.origin ?? defaultOrigin);
-    const context: Context = { settings, store: settings.store, keys, origin, pool, signal, onProgress, notices: [], subject: {} };
+    const context: Context = {
+      settings,
+      store: settings.store,
+      keys,
+      origin,
+      pool,
+      signal,
+      onProgress,
+      notices: [],
+      subject: {},
+    };
     try {
       throwIfAborted(signal);
       if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
@@ -46,7 +60,8 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       const error = toWsArchiveError(cause);
       error.notices.unshift(...context.notices);
       const outcome = error.kind === "refused" ? "refused" : "failed";
-      if ((logged || origin === "agent") && error.code !== "STORE_INSIDE") log(context, { action, outcome, code: error.code });
+      if ((logged || origin === "agent") && error.code !== "STORE_INSIDE")
+        log(context, { action, outcome, code: error.code });
       throw error;
     }
   };

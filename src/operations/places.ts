@@ -21,7 +21,12 @@ export function requireSafeRoots({ store, keys }: Context, paths: string[]): voi
     const details = { paths: [path] };
     if (path === "/" || homeFolders().some((home) => isWithin(home, path))) {
       const what = path === "/" ? "is the root of the file system" : "is or holds the home folder";
-      throw new WsArchiveError("PROTECTED_FOLDER", `${quote(path)} ${what}`, "name the workspace's own folder", details);
+      throw new WsArchiveError(
+        "PROTECTED_FOLDER",
+        `${quote(path)} ${what}`,
+        "name the workspace's own folder",
+        details,
+      );
     }
     if (passesThrough(store, path) || isWithin(path, fs.canonical(store))) {
       const message = `the store ${quote(store)} and the workspace ${quote(path)} lie one inside the other`;
@@ -44,7 +49,12 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
     const stats = fs.ifPresent(() => fs.lstat(path));
     if (!stats) throw noSuchPath(path);
     if (!stats.isDirectory()) {
-      throw new WsArchiveError("NOT_A_FOLDER", `${quote(path)} is not a folder`, "give the top folder of a checkout", details);
+      throw new WsArchiveError(
+        "NOT_A_FOLDER",
+        `${quote(path)} is not a folder`,
+        "give the top folder of a checkout",
+        details,
+      );
     }
     if (fs.exists(join(path, ".git"))) continue;
     const top = enclosingCheckout(path);
@@ -56,7 +66,10 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
   }
 }
 
-export function noSuchPath(path: string, hint = "check the path; ws-archive list shows what is archived"): WsArchiveError {
+export function noSuchPath(
+  path: string,
+  hint = "check the path; ws-archive list shows what is archived",
+): WsArchiveError {
   return new WsArchiveError("NO_SUCH_PATH", `${quote(path)} does not exist`, hint, { paths: [path] });
 }
 

@@ -21,7 +21,11 @@ export interface Claim {
 }
 
 /** Runs `action` with the workspace to itself and nothing half done. The caller holds the store's shared lock. */
-export async function withWorkspace<T>(context: Context, { paths, identify }: Claim, action: (id: string) => Promise<T>): Promise<T> {
+export async function withWorkspace<T>(
+  context: Context,
+  { paths, identify }: Claim,
+  action: (id: string) => Promise<T>,
+): Promise<T> {
   for (;;) {
     const outcome = await withPathLocks(context, paths, async () => {
       const { id, isNew } = await identify();
@@ -41,7 +45,9 @@ export async function withWorkspace<T>(context: Context, { paths, identify }: Cl
 export function journalsAbout({ store }: Context, paths: string[], id: string | undefined): Journal[] {
   // A journal that cannot be read is an error for its own path.
   for (const path of paths) readJournal(store, path);
-  return listJournals(store).filter((journal) => journal.workspaceId === id || journal.paths.some((path) => paths.includes(path)));
+  return listJournals(store).filter(
+    (journal) => journal.workspaceId === id || journal.paths.some((path) => paths.includes(path)),
+  );
 }
 
 /** Waits for the operation if it is still running, and otherwise settles it. The caller holds only the store's lock. */
@@ -84,7 +90,9 @@ async function readBackAgain(context: Context, { workspaceId, snapshotId }: Jour
 
 /** What is left may now be the only copy. It stays, and so does the lock that keeps its git directory. */
 async function giveUpRemoval(context: Context, journal: Journal): Promise<void> {
-  const paths = fencedRoots(journal).map(({ location }) => location).filter(fs.exists);
+  const paths = fencedRoots(journal)
+    .map(({ location }) => location)
+    .filter(fs.exists);
   await recordRemoval(context.store, journal);
   if (paths.length === 0) return;
   const message = `Snapshot ${journal.snapshotId} is now missing or damaged, so what was not yet deleted stays at ${quoteSome(paths)}.`;

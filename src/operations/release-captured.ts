@@ -12,13 +12,13 @@ import { type ArchiveResult, alreadyArchived, archivedResult } from "./archive-r
 import { runArchiveSteps } from "./archive-steps.js";
 import type { Captured } from "./capture.js";
 import { noSuchWorkspace } from "./catalog.js";
-import { repairRecords } from "./repair.js";
 import type { CallOptions, Context } from "./context.js";
 import type { Inspection } from "./inspect.js";
 import { reloadCapture, withSnapshot } from "./open.js";
 import { requireUnpinned } from "./origin.js";
 import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";
+import { repairRecords } from "./repair.js";
 
 /** Options of {@link Archiver.release}. */
 export interface ReleaseOptions extends CallOptions {

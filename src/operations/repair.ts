@@ -3,7 +3,14 @@ import { codeOf, isNoSpace, WsArchiveError } from "../errors.js";
 import { repositoriesOf } from "../git/index.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withWorkspaceLock } from "../store/locks.js";
-import { readWorkspace, readWorkspaces, recordOf, type SnapshotRecord, updateWorkspace, type Workspace } from "../store/records.js";
+import {
+  readWorkspace,
+  readWorkspaces,
+  recordOf,
+  type SnapshotRecord,
+  updateWorkspace,
+  type Workspace,
+} from "../store/records.js";
 import * as fs from "../system/fs.js";
 import type { Context } from "./context.js";
 import { withSnapshot } from "./open.js";

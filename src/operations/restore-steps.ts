@@ -98,7 +98,8 @@ async function place({ store }: Context, journal: Journal): Promise<void> {
   for (const root of stagedRoots(journal)) {
     if (fs.exists(root.location) && !fs.renameUnlessTaken(root.location, root.path)) throw pathTaken(root.path);
   }
-  for (const folder of new Set(journal.paths.map((root) => dirname(root)))) if (fs.exists(folder)) await syncPath(folder);
+  for (const folder of new Set(journal.paths.map((root) => dirname(root))))
+    if (fs.exists(folder)) await syncPath(folder);
   await finishRestore(journal.plan as RestorePlan);
   await updateWorkspace(store, workspaceId, (record) => {
     setCheckout(record, { path, identity, snapshotId });
@@ -125,7 +126,12 @@ async function afterFailure(context: Context, journal: Journal, cause: unknown):
     // The journal on disk decides: a write that reported a failure may have landed.
     const onDisk = readJournal(context.store, journal.paths[0] as string) ?? journal;
     if (isPlaced(onDisk)) {
-      return new WsArchiveError("INTERRUPTED", `${message}; the restore is unfinished`, `${hint}; the next run finishes it`, details);
+      return new WsArchiveError(
+        "INTERRUPTED",
+        `${message}; the restore is unfinished`,
+        `${hint}; the next run finishes it`,
+        details,
+      );
     }
     await undo(context, onDisk);
   } catch {
@@ -133,7 +139,12 @@ async function afterFailure(context: Context, journal: Journal, cause: unknown):
     return new WsArchiveError("INTERRUPTED", `${message}; nothing is lost, but cleaning up failed too`, next, details);
   }
   if (codeOf(cause) !== "ENAMETOOLONG") return cause;
-  return new WsArchiveError("LIMIT", "a path would be too long in this place", "restore to a shorter path with --to DIR", details);
+  return new WsArchiveError(
+    "LIMIT",
+    "a path would be too long in this place",
+    "restore to a shorter path with --to DIR",
+    details,
+  );
 }
 
 function missingParents(path: string): string[] {
@@ -159,7 +170,9 @@ async function requireRoom(areas: Area[], entries: Entry[]): Promise<void> {
     const free = fs.freeSpace(folder);
     if (bytes <= free) continue;
     const message = `not enough space: the restore needs ${formatBytes(bytes)} in ${quote(folder)}, which has ${formatBytes(free)}`;
-    throw new WsArchiveError("NO_ROOM", message, "free some space, or restore to another disk with --to DIR", { paths: [folder] });
+    throw new WsArchiveError("NO_ROOM", message, "free some space, or restore to another disk with --to DIR", {
+      paths: [folder],
+    });
   }
 }
 
@@ -167,6 +180,11 @@ function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
   const leads = { owners: "The owner could not be set", xattrs: "Extended attributes or ACLs could not be set" };
   for (const kind of ["owners", "xattrs"] as const) {
     const paths = unset[kind].map((path) => displayPath(areas, path));
-    if (paths.length > 0) notices.push({ code: `${kind}-not-set`, message: `${leads[kind]} for ${quoteSome(paths)}.`, paths: paths.slice(0, 100) });
+    if (paths.length > 0)
+      notices.push({
+        code: `${kind}-not-set`,
+        message: `${leads[kind]} for ${quoteSome(paths)}.`,
+        paths: paths.slice(0, 100),
+      });
   }
 }

@@ -49,16 +49,24 @@ export async function shareableFiles({ settings }: Context, entries: Entry[]): P
   const files = await filterPaced(entries, ({ path, type, git, staged, size, link, dropped }) => {
     if (folder !== undefined && !isWithin(path, folder)) folder = undefined;
     if (type === "folder" && git === "ignored" && names.has(path.slice(path.lastIndexOf("/") + 1))) folder ??= path;
-    const qualifies = (folder !== undefined && git === "ignored") || (settings.shareTracked && git === "clean" && !staged);
+    const qualifies =
+      (folder !== undefined && git === "ignored") || (settings.shareTracked && git === "clean" && !staged);
     if (link !== undefined && !qualifies) linkedFromOutside.add(link);
     return qualifies && size > 0 && link === undefined && !dropped;
   });
-  const shareable = linkedFromOutside.size === 0 ? files : await filterPaced(files, ({ path }) => !linkedFromOutside.has(path));
+  const shareable =
+    linkedFromOutside.size === 0 ? files : await filterPaced(files, ({ path }) => !linkedFromOutside.has(path));
   return shareable.reduce((sum, { size }) => sum + size, 0) >= LEAST_BYTES ? shareable : [];
 }
 
 /** Sets `layer`, `offset` and `sha256` on the files. Nothing is verified here: the read-back covers every layer. */
-export async function shareFiles(context: Context, work: Work, areas: Area[], files: Entry[], sharing: Sharing): Promise<Shared> {
+export async function shareFiles(
+  context: Context,
+  work: Work,
+  areas: Area[],
+  files: Entry[],
+  sharing: Sharing,
+): Promise<Shared> {
   const places = await knownContent(context, files, sharing);
   const claims = createClaims(files.length + places.size);
   await eachPaced(places.keys(), (sha256) => claim(claims, sha256));
@@ -82,7 +90,11 @@ function* blobsOf(stored: Entry[], layer: string, places: Map<string, Place>): G
 }
 
 /** What the project's recent layers hold. The reading is bounded by the workspace's size, not by the store's. */
-async function knownContent(context: Context, files: Entry[], { project, unwrap, bad }: Sharing): Promise<Map<string, Place>> {
+async function knownContent(
+  context: Context,
+  files: Entry[],
+  { project, unwrap, bad }: Sharing,
+): Promise<Map<string, Place>> {
   const sizes = new Set<number>();
   await eachPaced(files, ({ size }) => sizes.add(size));
   const places = new Map<string, Place>();
@@ -95,7 +107,8 @@ async function knownContent(context: Context, files: Entry[], { project, unwrap,
         for await (const run of readEntryRuns(file, context)) {
           budget -= run.length;
           for (const { sha256 = "", offset, size } of run) {
-            if (offset !== undefined && sizes.has(size) && !places.has(sha256)) places.set(sha256, { layer, offset, size });
+            if (offset !== undefined && sizes.has(size) && !places.has(sha256))
+              places.set(sha256, { layer, offset, size });
           }
         }
       } finally {

@@ -62,7 +62,8 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
   const asPath = givenPath(name);
   context.subject.workspaceId = context.origin === "agent" ? name : undefined;
   if (filesOnly || (snapshot ?? to ?? repo) !== undefined) requireUser(context, "choose what is restored, or where");
-  if (filesOnly && repo !== undefined) throw new WsArchiveError("USAGE", "--files-only uses no repository", "leave out --repo");
+  if (filesOnly && repo !== undefined)
+    throw new WsArchiveError("USAGE", "--files-only uses no repository", "leave out --repo");
   // Bad input should not make a store.
   if (!fs.exists(context.store)) await selectSnapshot(context, name, snapshot);
 
@@ -88,10 +89,17 @@ export function targetsOf(roots: string[], to: string | undefined): string[] {
   const folder = givenPath(to);
   if (roots.length === 1) return [folder];
   const names = roots.map((root) => basename(root));
-  return names.map((name, index) => join(folder, names.indexOf(name) === names.lastIndexOf(name) ? name : `${name}-${index}`));
+  return names.map((name, index) =>
+    join(folder, names.indexOf(name) === names.lastIndexOf(name) ? name : `${name}-${index}`),
+  );
 }
 
-async function restore(context: Context, selection: Selection, paths: string[], options: UnarchiveOptions): Promise<UnarchiveResult> {
+async function restore(
+  context: Context,
+  selection: Selection,
+  paths: string[],
+  options: UnarchiveOptions,
+): Promise<UnarchiveResult> {
   const { workspaceId, snapshotId, others } = selection;
   const { notices, origin } = context;
   const common = { workspaceId, snapshotId, path: paths[0] as string, paths };
@@ -101,7 +109,8 @@ async function restore(context: Context, selection: Selection, paths: string[], 
     const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Restore one by its id.`;
     notices.push({ code: "other-workspaces", message });
   }
-  if (isAlreadyThere(context, selection, paths)) return { status: "already-restored", ...common, checkouts: [], notices };
+  if (isAlreadyThere(context, selection, paths))
+    return { status: "already-restored", ...common, checkouts: [], notices };
   await requireGoodPlaces(context, workspaceId, paths);
 
   return withSnapshot(context, selection.file, async (reader) => {
@@ -110,7 +119,15 @@ async function restore(context: Context, selection: Selection, paths: string[], 
     const entries = await reader.entries();
     const { filesOnly } = options;
     const repo = options.repo === undefined ? undefined : givenPath(options.repo);
-    const journal: Journal = { phase: "unpacking", token: newToken(), workspaceId, snapshotId, origin, paths, whole: !filesOnly };
+    const journal: Journal = {
+      phase: "unpacking",
+      token: newToken(),
+      workspaceId,
+      snapshotId,
+      origin,
+      paths,
+      whole: !filesOnly,
+    };
     const outcome = await runRestoreSteps(context, journal, reader, entries, { repo, filesOnly });
     notices.push(...outcome.notices, ...(dropped ? [droppedNotice(dropped)] : []));
     if (roots.some((root, index) => root !== paths[index])) await noteOldPaths(context, roots, paths, entries);
@@ -135,20 +152,35 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
     const details = { paths: [path] };
     requireVacant(path);
     if (isWithin(path, fs.canonical(store))) {
-      throw new WsArchiveError("STORE_INSIDE", `${quote(path)} is inside the store`, "restore elsewhere with --to DIR", details);
+      throw new WsArchiveError(
+        "STORE_INSIDE",
+        `${quote(path)} is inside the store`,
+        "restore elsewhere with --to DIR",
+        details,
+      );
     }
     const isAbove = (root: string): boolean => root !== path && isWithin(path, root) && !fs.exists(root);
     const above = workspaces.find(({ id, snapshots }) => id !== workspaceId && snapshots.at(-1)?.paths.some(isAbove));
     if (!above) continue;
     const message = `${quote(path)} is beneath the path of the archived workspace ${quote(above.id)}, and would block its restore`;
-    throw new WsArchiveError("PATH_TAKEN", message, `run ws-unarchive ${shellWord(above.id)} first, or use --to DIR`, details);
+    throw new WsArchiveError(
+      "PATH_TAKEN",
+      message,
+      `run ws-unarchive ${shellWord(above.id)} first, or use --to DIR`,
+      details,
+    );
   }
 }
 
 /** Says what in a restore to another place still leads to the old one. */
 async function noteOldPaths({ notices }: Context, roots: string[], paths: string[], entries: Entry[]): Promise<void> {
-  const leadsBack = ({ target }: Entry): boolean => target !== undefined && roots.some((root) => isWithin(target, root));
-  const found = await filterPaced(entries, (entry) => !entry.dropped && !entry.path.startsWith("git/") && (entry.path.endsWith("/pyvenv.cfg") || leadsBack(entry)));
+  const leadsBack = ({ target }: Entry): boolean =>
+    target !== undefined && roots.some((root) => isWithin(target, root));
+  const found = await filterPaced(
+    entries,
+    (entry) =>
+      !entry.dropped && !entry.path.startsWith("git/") && (entry.path.endsWith("/pyvenv.cfg") || leadsBack(entry)),
+  );
   const areas = rootAreas(paths);
   const environments = found.filter((entry) => !leadsBack(entry)).map(({ path }) => displayPath(areas, parentOf(path)));
   const links = found.filter(leadsBack).map(({ path }) => displayPath(areas, path));
@@ -157,6 +189,10 @@ async function noteOldPaths({ notices }: Context, roots: string[], paths: string
     notices.push({ code: "virtual-environment", message, paths: environments.slice(0, 100) });
   }
   if (links.length > 0) {
-    notices.push({ code: "links-to-old-path", message: `These links still point into the old place: ${quoteSome(links)}.`, paths: links.slice(0, 100) });
+    notices.push({
+      code: "links-to-old-path",
+      message: `These links still point into the old place: ${quoteSome(links)}.`,
+      paths: links.slice(0, 100),
+    });
   }
 }

@@ -42,7 +42,12 @@ export function closeArchiveFile(file: ArchiveFile): void {
 }
 
 /** A range of the tar. Each chunk is valid only until the next is asked for. */
-export function readRange({ payload, frames }: Tar, offset: number, size: number, work: Work): AsyncGenerator<Uint8Array> {
+export function readRange(
+  { payload, frames }: Tar,
+  offset: number,
+  size: number,
+  work: Work,
+): AsyncGenerator<Uint8Array> {
   const nextSlot = bufferRing(work.pool.window, FRAME_BYTES);
   function* tasks(): Generator<() => Promise<Uint8Array>> {
     for (const frame of frames.covering(offset, size)) {
@@ -100,7 +105,8 @@ async function* readListParts(file: ArchiveFile, work: Work): AsyncGenerator<Buf
 async function readManifest(tar: Tar, work: Work): Promise<Manifest | LayerManifest> {
   // A frame at a time: reading ahead would decode, and trip over, frames that the manifest does not need.
   async function* frameByFrame(): AsyncGenerator<Uint8Array> {
-    for (const { offset, size } of tar.frames.covering(0, tar.frames.tarSize)) yield* readRange(tar, offset, size, work);
+    for (const { offset, size } of tar.frames.covering(0, tar.frames.tarSize))
+      yield* readRange(tar, offset, size, work);
   }
   const source = new ChunkReader(frameByFrame());
   try {

@@ -99,7 +99,9 @@ const isManifest = shape<Manifest>({
   counts: isCounts,
   bytes: isCount,
   diskBytes: isCount,
-  dropped: optional(shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount })),
+  dropped: optional(
+    shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount }),
+  ),
 });
 
 const isLayerManifest = shape<LayerManifest>({ format: oneOf(FORMAT), kind: oneOf("layer"), createdAt: isTime });

@@ -6,7 +6,14 @@ import { eachPaced } from "../system/pace.js";
 import type { Load } from "../system/pool.js";
 import { forEachAtOnce, type Work } from "../system/work.js";
 import { quote } from "../text.js";
-import { type ArchiveFile, closeArchiveFile, openArchiveFile, readEntryRuns, readRange, type Unwrap } from "./archive-file.js";
+import {
+  type ArchiveFile,
+  closeArchiveFile,
+  openArchiveFile,
+  readEntryRuns,
+  readRange,
+  type Unwrap,
+} from "./archive-file.js";
 import type { Entry } from "./entry.js";
 import type { Manifest } from "./manifest.js";
 import { type Span, verifySpanJob, wrongHash } from "./span.js";
@@ -83,7 +90,12 @@ export class SnapshotReader {
     const hash = createHash("sha256");
     try {
       if (entry.size > 0) {
-        for await (const chunk of readRange(await this.#source(entry), entry.offset as number, entry.size, this.#options.work)) {
+        for await (const chunk of readRange(
+          await this.#source(entry),
+          entry.offset as number,
+          entry.size,
+          this.#options.work,
+        )) {
           hash.update(chunk);
           yield chunk;
         }

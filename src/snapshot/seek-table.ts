@@ -70,7 +70,8 @@ export class FrameTable {
   *covering(offset: number, size: number): Generator<Frame> {
     if (offset + size > this.tarSize) throw damaged("it points past its own end");
     if (size === 0) return;
-    for (let index = this.indexOf(offset); (this.#offsets[index] as number) < offset + size; index++) yield this.at(index);
+    for (let index = this.indexOf(offset); (this.#offsets[index] as number) < offset + size; index++)
+      yield this.at(index);
   }
 }
 

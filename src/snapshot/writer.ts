@@ -120,7 +120,12 @@ export class SnapshotWriter {
     return entries;
   }
 
-  async *#streamFrames(name: string, size: number | undefined, source: ChunkReader, entries: Entry[]): AsyncGenerator<FrameTask> {
+  async *#streamFrames(
+    name: string,
+    size: number | undefined,
+    source: ChunkReader,
+    entries: Entry[],
+  ): AsyncGenerator<FrameTask> {
     if (size !== undefined) {
       const changed = new WsArchiveError("ACTIVE", `${name} changed while it was read`, "run it again");
       entries.push(this.#ownEntry(name, size));
@@ -157,7 +162,10 @@ export class SnapshotWriter {
     await this.#flush();
   }
 
-  async *#listFrames(entries: Iterable<Entry>, list: { hash: ReturnType<typeof createHash>; length: number }): AsyncGenerator<FrameTask> {
+  async *#listFrames(
+    entries: Iterable<Entry>,
+    list: { hash: ReturnType<typeof createHash>; length: number },
+  ): AsyncGenerator<FrameTask> {
     let index = 0;
     for (const part of listParts(entries)) {
       list.hash.update(part);

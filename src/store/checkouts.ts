@@ -31,6 +31,8 @@ export function ownersOf(workspaces: Workspace[], path: string): Workspace[] {
 }
 
 export function setCheckout(record: WorkspaceRecord, checkout: Checkout): void {
-  const others = record.checkouts.filter(({ path, identity }) => path !== checkout.path && identity !== checkout.identity);
+  const others = record.checkouts.filter(
+    ({ path, identity }) => path !== checkout.path && identity !== checkout.identity,
+  );
   record.checkouts = [...others, checkout];
 }

@@ -31,7 +31,10 @@ export function encodeId(id: string): string {
 
 /** Undefined for a name that `encodeId` does not give. */
 export function decodeId(name: string): string | undefined {
-  const id = Buffer.from(name.replace(/%([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))), "latin1").toString();
+  const id = Buffer.from(
+    name.replace(/%([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
+    "latin1",
+  ).toString();
   return encodeId(id) === name ? id : undefined;
 }
 
@@ -41,12 +44,20 @@ export function isWorkspaceId(id: unknown): id is string {
 
 export function requireWorkspaceId(id: unknown): void {
   if (isWorkspaceId(id)) return;
-  throw new WsArchiveError("USAGE", `${quote(String(id))} cannot be a workspace id`, "give an id of 1 to 80 characters");
+  throw new WsArchiveError(
+    "USAGE",
+    `${quote(String(id))} cannot be a workspace id`,
+    "give an id of 1 to 80 characters",
+  );
 }
 
 /** The folder's name, made easy to type, and a random part. */
 export function newWorkspaceId(path: string): string {
-  const words = basename(path).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g) ?? ["workspace"];
+  const words = basename(path)
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .match(/[a-z0-9]+/g) ?? ["workspace"];
   return `${words.join("-").slice(0, 40)}-${randomBytes(3).toString("hex")}`;
 }
 

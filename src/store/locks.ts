@@ -26,7 +26,9 @@ export function withExclusiveStore<T>({ store, signal }: Holder, action: () => P
 
 export function withPathLocks<T>(holder: Holder, paths: readonly string[], action: () => Promise<T>): Promise<T> {
   const [first, ...rest] = paths.toSorted();
-  return first === undefined ? action() : withNamedLock(holder, `path ${first}`, () => withPathLocks(holder, rest, action));
+  return first === undefined
+    ? action()
+    : withNamedLock(holder, `path ${first}`, () => withPathLocks(holder, rest, action));
 }
 
 export function withWorkspaceLock<T>(holder: Holder, id: string, action: () => Promise<T>): Promise<T> {

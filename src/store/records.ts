@@ -1,7 +1,17 @@
 // What the store knows of a workspace without the key. Records hold paths, a branch, a message and counts,
 // never file names or contents. The snapshot files are the authority: a record can be rebuilt from them.
 import { join } from "node:path";
-import { type Counts, isCounts, isLayerId, isOrigin, isRoots, isSnapshotId, isTime, type Manifest, type Origin } from "../snapshot/manifest.js";
+import {
+  type Counts,
+  isCounts,
+  isLayerId,
+  isOrigin,
+  isRoots,
+  isSnapshotId,
+  isTime,
+  type Manifest,
+  type Origin,
+} from "../snapshot/manifest.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
@@ -104,7 +114,11 @@ export function snapshotIdsOf(workspace: Workspace): string[] {
 }
 
 /** Changes a record. The caller holds the workspace's lock, or the store's exclusive one. */
-export async function updateWorkspace(store: string, id: string, change: (record: WorkspaceRecord) => void): Promise<void> {
+export async function updateWorkspace(
+  store: string,
+  id: string,
+  change: (record: WorkspaceRecord) => void,
+): Promise<void> {
   const { checkouts, snapshots } = readWorkspace(store, id);
   const record = { id, checkouts, snapshots };
   change(record);

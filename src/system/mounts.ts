@@ -11,5 +11,7 @@ export function parseMountInfo(table: Buffer): string[] {
   return decodeName(table)
     .split("\n")
     .flatMap((line) => line.split(" ")[4] ?? [])
-    .map((path) => path.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(Number.parseInt(digits, 8))));
+    .map((path) =>
+      path.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(Number.parseInt(digits, 8))),
+    );
 }

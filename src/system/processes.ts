@@ -96,7 +96,9 @@ export function parseLsof(output: Buffer): Hold[] {
   for (const line of output.toString("latin1").split("\0\n")) {
     const fields = new Map(line.split("\0").map((field) => [field[0], field.slice(1)]));
     if (fields.has("p")) pid = Number(fields.get("p"));
-    const name = fields.get("n")?.replace(/\\x([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+    const name = fields
+      .get("n")
+      ?.replace(/\\x([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
     if (!name?.startsWith("/")) continue;
     const path = decodeName(Buffer.from(name, "latin1"));
     if (fields.get("f") === "cwd") holds.push({ kind: "cwd", pid, path });

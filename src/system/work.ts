@@ -11,7 +11,11 @@ export interface Work {
 }
 
 /** Runs `action` on every item, several at a time, in no fixed order. */
-export async function forEachAtOnce<T>(work: Work, items: Iterable<T>, action: (item: T) => Promise<void>): Promise<void> {
+export async function forEachAtOnce<T>(
+  work: Work,
+  items: Iterable<T>,
+  action: (item: T) => Promise<void>,
+): Promise<void> {
   const iterator = items[Symbol.iterator]();
   const failures: unknown[] = [];
   async function lane(): Promise<void> {

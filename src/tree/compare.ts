@@ -85,7 +85,9 @@ export const recheckJob: Job<RecheckInput, string | undefined> = {
       const now = look(entry, location);
       if (!now || !isAlike(entry, now) || (now.ctime !== entry.ctime && !hasSameXattrs(entry, location))) return true;
       const names = fs.ifPresent(() => fs.readdir(location));
-      const passedOver = baseline.ours.filter((path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)));
+      const passedOver = baseline.ours.filter(
+        (path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)),
+      );
       return names?.length !== (children[index] as number) + passedOver.length;
     })?.path,
 };

@@ -9,7 +9,11 @@ import { formatBytes, plural, quoteSome } from "../text.js";
 const MOST_PATHS = 100;
 
 /** Sets `dropped` on the ignored entries that match. Says what it dropped, and what matched and was kept. */
-export async function markExcluded(roots: Area[], entries: Entry[], patterns: string[]): Promise<{ dropped?: Dropped; notices: Notice[] }> {
+export async function markExcluded(
+  roots: Area[],
+  entries: Entry[],
+  patterns: string[],
+): Promise<{ dropped?: Dropped; notices: Notice[] }> {
   if (patterns.length === 0) return { notices: [] };
   const matcher = (await import("ignore")).default({ ignorecase: false, allowRelativePaths: true }).add(patterns);
   const holdsSomething = new Set<string>();
@@ -18,7 +22,9 @@ export async function markExcluded(roots: Area[], entries: Entry[], patterns: st
     const root = areaOf(roots, entry.path);
     if (!root || root.name === entry.path) return;
     const isFolder = entry.type === "folder";
-    const matches = !holdsSomething.has(entry.path) && matcher.ignores(entry.path.slice(root.name.length + 1) + (isFolder ? "/" : ""));
+    const matches =
+      !holdsSomething.has(entry.path) &&
+      matcher.ignores(entry.path.slice(root.name.length + 1) + (isFolder ? "/" : ""));
     if (matches && entry.git === "ignored") entry.dropped = true;
     else holdsSomething.add(parentOf(entry.path));
     if (matches && !entry.dropped && !isFolder) kept.push(displayPath(roots, entry.path));

@@ -33,5 +33,8 @@ function namesIn(folder: string): string[] {
 }
 
 function tagOf(path: string): string {
-  return createHash("sha256").update(encodeName(basename(path))).digest("hex").slice(0, 4);
+  return createHash("sha256")
+    .update(encodeName(basename(path)))
+    .digest("hex")
+    .slice(0, 4);
 }

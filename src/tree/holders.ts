@@ -20,7 +20,9 @@ export async function holderRefusal(
     if (area) return refusal(hold, areas, area.name + hold.path.slice(area.location.length));
   }
   const devices = new Set(areas.map(({ location }) => fs.lstat(location).dev));
-  const byInode = new Map(relevant.filter(({ dev }) => dev !== undefined && devices.has(dev)).map((hold) => [hold.ino, hold]));
+  const byInode = new Map(
+    relevant.filter(({ dev }) => dev !== undefined && devices.has(dev)).map((hold) => [hold.ino, hold]),
+  );
   let found: WsArchiveError | undefined;
   if (byInode.size === 0) return undefined;
   await eachPaced(entries, ({ ino, path, type }) => {
@@ -35,7 +37,8 @@ function refusal({ kind, pid }: Hold, areas: Area[], path: string): WsArchiveErr
   const who = `process ${pid}${name === undefined ? "" : ` (${quote(name)})`}`;
   const what = quote(displayPath(areas, path));
   const details = { paths: [homeOf(areas, path)] };
-  if (kind === "cwd") return new WsArchiveError("IN_USE", `${who} is working in ${what}`, "stop that process first", details);
+  if (kind === "cwd")
+    return new WsArchiveError("IN_USE", `${who} is working in ${what}`, "stop that process first", details);
   const hint = "stop that process, or take a snapshot without removing the checkout with --keep";
   return new WsArchiveError("OPEN_FOR_WRITING", `${what} is open for writing in ${who}`, hint, details);
 }

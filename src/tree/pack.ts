@@ -63,11 +63,21 @@ export function blobEntry(sha256: string, size: number): Entry {
  * Writes a member for each entry, and sets `sha256` and `offset` on the files that are not hard links.
  * With `claims`, a file whose content has been claimed gets no member and no offset.
  */
-export function packEntries(writer: SnapshotWriter, areas: Area[], entries: Iterable<Entry>, claims?: Claims): Promise<void> {
+export function packEntries(
+  writer: SnapshotWriter,
+  areas: Area[],
+  entries: Iterable<Entry>,
+  claims?: Claims,
+): Promise<void> {
   return writer.addFrames(frameTasks(writer, areas, entries, claims));
 }
 
-async function* frameTasks(writer: SnapshotWriter, areas: Area[], entries: Iterable<Entry>, claims?: Claims): AsyncGenerator<FrameTask> {
+async function* frameTasks(
+  writer: SnapshotWriter,
+  areas: Area[],
+  entries: Iterable<Entry>,
+  claims?: Claims,
+): AsyncGenerator<FrameTask> {
   let batch: Entry[] = [];
   let bound = 0;
   for (const entry of entries) {
@@ -103,7 +113,12 @@ function batchTask({ work }: SnapshotWriter, input: PackInput): FrameTask {
   };
 }
 
-async function* largeFileTasks(writer: SnapshotWriter, areas: Area[], entry: Entry, claims?: Claims): AsyncGenerator<FrameTask> {
+async function* largeFileTasks(
+  writer: SnapshotWriter,
+  areas: Area[],
+  entry: Entry,
+  claims?: Claims,
+): AsyncGenerator<FrameTask> {
   const { work } = writer;
   // In a layer the hash is the member's name, so it was taken beforehand.
   const expected = claims && (entry.sha256 as string);

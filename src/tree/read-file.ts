@@ -62,7 +62,9 @@ type HashKind = "content" | "sha1" | "sha256";
 export const hashJob: Job<{ areas: Area[]; entries: Entry[]; kind: HashKind }, string[]> = {
   name: "hash",
   run: ({ areas, entries, kind }) =>
-    entries.map((entry) => hashEntry(areas, entry, kind === "content" ? undefined : createHash(kind).update(`blob ${entry.size}\0`))),
+    entries.map((entry) =>
+      hashEntry(areas, entry, kind === "content" ? undefined : createHash(kind).update(`blob ${entry.size}\0`)),
+    ),
 };
 
 export async function hashEntries(work: Work, areas: Area[], files: Entry[], kind: HashKind): Promise<string[]> {

@@ -18,7 +18,8 @@ export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
     for (const entry of entries) {
       const location = locate(baseline.areas, entry.path);
       const folder = parentOf(location) || "/";
-      if (checked?.folder !== folder) checked = { folder, isReal: unlessForbidden(() => fs.realpath(folder)) === folder };
+      if (checked?.folder !== folder)
+        checked = { folder, isReal: unlessForbidden(() => fs.realpath(folder)) === folder };
       if (!checked.isReal) continue;
       const isTop = baseline.areas.some((area) => area.name === entry.path);
       unlessForbidden(() => {
@@ -36,7 +37,9 @@ export async function removeEntries(work: Work, baseline: Baseline, entries: Ent
     work.advance?.(batch.entries, batch.bytes);
   });
   for (const level of (await folderLevels(entries)).reverse()) {
-    await forEachAtOnce(work, batches(level, 200), (batch) => work.pool.run(removeJob, { baseline, entries: batch.items }, batch));
+    await forEachAtOnce(work, batches(level, 200), (batch) =>
+      work.pool.run(removeJob, { baseline, entries: batch.items }, batch),
+    );
   }
 }
 

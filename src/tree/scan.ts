@@ -68,7 +68,9 @@ export const scanJob: Job<ScanInput, Scan> = {
         }
         break;
       }
-      const entries = listed.flatMap((name) => describe(input, scan, `${folder}/${name}`, `${location}/${name}`, parent) ?? []);
+      const entries = listed.flatMap(
+        (name) => describe(input, scan, `${folder}/${name}`, `${location}/${name}`, parent) ?? [],
+      );
       scan.listings.push({ folder, part, entries });
       for (const { type, path } of entries) if (type === "folder") scan.rest.push({ folder: path });
       budget -= entries.length;
@@ -84,7 +86,13 @@ export function emptyScan(rest: Assignment[] = []): Scan {
 type Rules = Pick<ScanInput, "areas" | "forRemoval">;
 
 /** The entry for what is at `location`, or undefined if it has gone. Throws the refusals that concern it. */
-export function describe(rules: Rules, scan: Scan, path: string, location: string, parent: fs.Stats): Entry | undefined {
+export function describe(
+  rules: Rules,
+  scan: Scan,
+  path: string,
+  location: string,
+  parent: fs.Stats,
+): Entry | undefined {
   return attempt(rules, path, () => {
     const stats = fs.lstat(location);
     const entry = entryOf(path, stats);
@@ -175,6 +183,12 @@ export function undeletable(rules: Pick<Rules, "areas">, path: string, why: stri
   return refusal(rules, path, "UNDELETABLE", `cannot be removed: ${why}`, `${wayOut}, ${OR_KEEP}`);
 }
 
-function refusal({ areas }: Pick<Rules, "areas">, path: string, code: WsArchiveError["code"], what: string, hint: string): WsArchiveError {
+function refusal(
+  { areas }: Pick<Rules, "areas">,
+  path: string,
+  code: WsArchiveError["code"],
+  what: string,
+  hint: string,
+): WsArchiveError {
   return new WsArchiveError(code, `${quote(displayPath(areas, path))} ${what}`, hint, { paths: [homeOf(areas, path)] });
 }

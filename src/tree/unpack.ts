@@ -22,7 +22,8 @@ interface Bare {
 
 export const unpackSpanJob: Job<{ areas: Area[]; span: Span }, Unset> = {
   name: "unpack-span",
-  run: ({ areas, span }) => withSpan(span, (read) => forEach(span.entries, (entry, unset) => createFile(areas, entry, read(entry), unset))),
+  run: ({ areas, span }) =>
+    withSpan(span, (read) => forEach(span.entries, (entry, unset) => createFile(areas, entry, read(entry), unset))),
 };
 
 export const createBareJob: Job<Bare, Unset> = {
@@ -55,7 +56,13 @@ export function isRestorable(entry: Entry): boolean {
  * Creates each area's `location` and the entries in it, checking every hash. The entries are restorable, and hold
  * the folders that they lie in. Folders stay private and writable until `settleFolders`.
  */
-export async function unpack(work: Work, reader: SnapshotReader, areas: Area[], entries: Entry[], unset: Unset): Promise<void> {
+export async function unpack(
+  work: Work,
+  reader: SnapshotReader,
+  areas: Area[],
+  entries: Entry[],
+  unset: Unset,
+): Promise<void> {
   const groups = await groupByStep(areas, entries);
   try {
     for (const level of await folderLevels(groups.folders)) await runBare(work, createBareJob, areas, level, unset);
@@ -74,12 +81,22 @@ export async function unpack(work: Work, reader: SnapshotReader, areas: Area[], 
 
 /** Gives folders their owners, modes and times, the deepest first. Nothing may be made in them afterwards. */
 export async function settleFolders(work: Work, areas: Area[], entries: Entry[], unset: Unset): Promise<void> {
-  for (const level of (await folderLevels(entries)).reverse()) await runBare(work, settleFoldersJob, areas, level, unset);
+  for (const level of (await folderLevels(entries)).reverse())
+    await runBare(work, settleFoldersJob, areas, level, unset);
 }
 
-async function groupByStep(areas: Area[], entries: Entry[]): Promise<Record<"folders" | "content" | "bare" | "pipes" | "links", Entry[]>> {
+async function groupByStep(
+  areas: Area[],
+  entries: Entry[],
+): Promise<Record<"folders" | "content" | "bare" | "pipes" | "links", Entry[]>> {
   const devices = new Map(areas.map((area) => [area, createTop(area.location)]));
-  const groups = { folders: [] as Entry[], content: [] as Entry[], bare: [] as Entry[], pipes: [] as Entry[], links: [] as Entry[] };
+  const groups = {
+    folders: [] as Entry[],
+    content: [] as Entry[],
+    bare: [] as Entry[],
+    pipes: [] as Entry[],
+    links: [] as Entry[],
+  };
   const deviceOf = (path: string): bigint | undefined => devices.get(areaOf(areas, path) as Area);
   // Linking to a symbolic link follows it on some systems, and no link crosses from one disk to another.
   const canLink = ({ path, link, type }: Entry): boolean =>
@@ -103,14 +120,25 @@ function createTop(location: string): bigint {
   return fs.lstat(location).dev;
 }
 
-async function runBare(work: Work, job: Job<Bare, Unset>, areas: Area[], entries: Entry[], unset: Unset): Promise<void> {
+async function runBare(
+  work: Work,
+  job: Job<Bare, Unset>,
+  areas: Area[],
+  entries: Entry[],
+  unset: Unset,
+): Promise<void> {
   await forEachAtOnce(work, batches(entries, 200), async (batch) => {
     addTo(unset, await work.pool.run(job, { areas, entries: batch.items }, { entries: batch.entries }));
     if (batch.items[0]?.type !== "folder") work.advance?.(batch.entries, batch.bytes);
   });
 }
 
-export async function createFromStream(areas: Area[], entry: Entry, chunks: AsyncIterable<Uint8Array>, unset: Unset): Promise<void> {
+export async function createFromStream(
+  areas: Area[],
+  entry: Entry,
+  chunks: AsyncIterable<Uint8Array>,
+  unset: Unset,
+): Promise<void> {
   const file = new NewFile(areas, entry);
   try {
     for await (const chunk of chunks) file.write(chunk);
@@ -145,7 +173,8 @@ function collision(areas: Area[], entries: Entry[], path: string): WsArchiveErro
   const fold = (name: string): string => name.normalize("NFD").toUpperCase().toLowerCase();
   const inodeOf = (name: string): bigint | undefined => fs.ifPresent(() => fs.lstat(locate(areas, name)).ino);
   const others = siblings.filter((name) => name !== path);
-  const other = others.find((name) => fold(name) === fold(path)) ?? others.find((name) => inodeOf(name) === inodeOf(path));
+  const other =
+    others.find((name) => fold(name) === fold(path)) ?? others.find((name) => inodeOf(name) === inodeOf(path));
   const names = [other ?? path, path].map((name) => displayPath(areas, name));
   return new WsArchiveError(
     "NAME_COLLISION",

@@ -11,7 +11,17 @@ import { LIGHT } from "../system/pool.js";
 import { forEachAtOnce, type Work } from "../system/work.js";
 import { formatBytes, formatCount, quote } from "../text.js";
 import { HIDDEN_NAME_BYTES } from "./hidden.js";
-import { type Assignment, describe, emptyScan, type Linked, mountPoint, type Scan, scanJob, tooLong, undeletable } from "./scan.js";
+import {
+  type Assignment,
+  describe,
+  emptyScan,
+  type Linked,
+  mountPoint,
+  type Scan,
+  scanJob,
+  tooLong,
+  undeletable,
+} from "./scan.js";
 
 export interface Tree {
   /** Depth first, each folder before what is in it. */
@@ -48,7 +58,8 @@ export async function walk(work: Work, areas: Area[], forRemoval: boolean): Prom
     work.advance?.(count - before, 0);
   }
   function* shares(): Generator<Assignment[]> {
-    while (found.rest.length > 0) yield found.rest.splice(-Math.min(200, Math.ceil(found.rest.length / work.pool.window)));
+    while (found.rest.length > 0)
+      yield found.rest.splice(-Math.min(200, Math.ceil(found.rest.length / work.pool.window)));
   }
   found.rest.push(...areas.map((area) => ({ folder: area.name })));
   // A small workspace is done after the first job, which needs no thread unless a folder is very large.
@@ -90,7 +101,10 @@ async function inOrder(work: Work, areas: Area[], tops: Entry[], listings: Map<s
   let bytes = 0;
   for (const [index, area] of areas.entries()) {
     // Every path must also work beneath the hidden name that the folder has while it is removed or restored.
-    const longestTop = Math.max(encodeName(area.path).length, encodeName(dirname(area.path)).length + 1 + HIDDEN_NAME_BYTES);
+    const longestTop = Math.max(
+      encodeName(area.path).length,
+      encodeName(dirname(area.path)).length + 1 + HIDDEN_NAME_BYTES,
+    );
     const room = (process.platform === "darwin" ? 1023 : LIMITS.pathBytes) - longestTop + area.name.length;
     await eachPaced(depthFirst(tops[index] as Entry, listings), (entry) => {
       if (entry.path.length * 3 > room && encodeName(entry.path).length > room) throw tooLong(areas, entry.path);
