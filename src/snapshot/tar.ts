@@ -22,7 +22,7 @@ export function headerBound(entry: Entry): number {
 /** The blocks that go before an entry's content. */
 export function memberHeader(entry: Entry): Buffer {
   const records: Buffer[] = [];
-  function fit(key: string, value: number, largest: number): number {
+  function orPax(key: string, value: number, largest: number): number {
     if (value >= 0 && value <= largest) return value;
     records.push(paxRecord(key, String(value)));
     return 0;
@@ -32,10 +32,10 @@ export function memberHeader(entry: Entry): Buffer {
     type: entry.link === undefined ? (TYPES[entry.type] as string) : "link",
     linkname: entry.link ?? entry.target,
     mode: entry.mode,
-    uid: fit("uid", entry.uid, LARGEST_ID),
-    gid: fit("gid", entry.gid, LARGEST_ID),
-    size: fit("size", entry.link === undefined ? entry.size : 0, LARGEST_NUMBER),
-    mtime: new Date(fit("mtime", Math.floor(entry.mtime / 1e6), LARGEST_NUMBER) * 1000),
+    uid: orPax("uid", entry.uid, LARGEST_ID),
+    gid: orPax("gid", entry.gid, LARGEST_ID),
+    size: orPax("size", entry.link === undefined ? entry.size : 0, LARGEST_NUMBER),
+    mtime: new Date(orPax("mtime", Math.floor(entry.mtime / 1e6), LARGEST_NUMBER) * 1000),
   };
   // tar-stream would split a long folder name at its last slash, and leave the name field empty.
   const fits = (header.linkname ?? "").isWellFormed() && (entry.type !== "folder" || header.name.length <= 100);
