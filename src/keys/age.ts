@@ -64,7 +64,7 @@ export async function extendHeader({ header, fileKey }: Seal, recipient: string)
   let present: Stanza[] = [];
   const decrypter = new age.Decrypter();
   decrypter.addIdentity({
-    unwrapFileKey(stanzas) {
+    unwrapFileKey(stanzas: Stanza[]) {
       present = stanzas;
       return fileKey;
     },
