@@ -93,7 +93,6 @@ export type SharedCheckout = CheckoutRecord & { shared: SharedRecord };
 
 /** The rules of `git check-ref-format`, for what follows `refs/heads/`. */
 export function isBranchName(name: string): boolean {
-  // biome-ignore lint/suspicious/noControlCharactersInRegex: git forbids them in ref names
   return !/[\0- \x7f~^:?*[\\]|\.\.|@\{|(^|\/)(\.|\/|$)|\.lock(\/|$)|\.$/.test(name);
 }
 
