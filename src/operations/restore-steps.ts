@@ -52,8 +52,12 @@ export async function runRestoreSteps(
     const unset: Unset = { owners: [], xattrs: [] };
     await unpack(work, reader, areas, entries, unset);
     const stream = (name: string): AsyncIterable<Uint8Array> => reader.readJoined(listed, name);
+    // Attaching moves the private directories, and edits files in the roots.
+    const settle = async (some: Area[]): Promise<void> =>
+      settleFolders(work, some, await filterPaced(entries, ({ path }) => areaOf(some, path) !== undefined), unset);
+    await settle(plan.privateAreas);
     const outcome = await attach(plan, repositories, { roots, entries: listed, stream, savePlan, signal });
-    await settleFolders(work, areas, entries, unset);
+    await settle(roots);
 
     await writeJournal(store, { ...journal, phase: "placing", identity: identityOf(roots[0]?.location as string) });
     for (const { path } of roots) requireVacant(path);
