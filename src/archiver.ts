@@ -2,6 +2,25 @@
 import { toWsArchiveError } from "./errors.js";
 import { type ArchiveOptions, archive } from "./operations/archive.js";
 import type { ArchiveResult } from "./operations/archive-result.js";
+import type { CallOptions } from "./operations/context.js";
+import { type KeyInfo, showKey } from "./operations/key.js";
+import {
+  addRecipient,
+  type KeyChangeResult,
+  type RecipientOptions,
+  removeRecipient,
+  rotateKey,
+} from "./operations/key-access.js";
+import {
+  type ExportKeyOptions,
+  type ExportKeyResult,
+  exportKey,
+  type ImportKeyOptions,
+  type ImportKeyResult,
+  importKey,
+  type ProtectKeyOptions,
+  protectKey,
+} from "./operations/key-file.js";
 import { type ListOptions, type ListResult, list } from "./operations/list.js";
 import { createPerformer } from "./operations/perform.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
@@ -17,8 +36,8 @@ export interface ArchiverOptions {
   identity?: string | undefined;
   /** Another config file, or `false` for none. */
   config?: string | false | undefined;
-  /** Asked when a protected key must be unlocked. */
-  passphrase?: (() => Promise<string>) | undefined;
+  /** Asked when a protected key must be unlocked, with the path of its file. */
+  passphrase?: ((file: string) => Promise<string>) | undefined;
   /** The origin of calls that name none: `user` by default. With `agent`, every call is an agent's. */
   origin?: Origin | undefined;
 }
@@ -41,6 +60,21 @@ export interface Archiver {
 
   /** The store's workspaces and their snapshots. */
   list(options?: ListOptions): Promise<ListResult>;
+
+  /** The public key, the recipients, and whether the key has a passphrase and a backup. */
+  showKey(options?: CallOptions): Promise<KeyInfo>;
+  /** Writes a backup of the secret keys. */
+  exportKey(options: ExportKeyOptions): Promise<ExportKeyResult>;
+  /** Adds the keys of a backup to those present. */
+  importKey(options: ImportKeyOptions): Promise<ImportKeyResult>;
+  /** Sets, changes or takes off the key file's passphrase. */
+  protectKey(options: ProtectKeyOptions): Promise<KeyInfo>;
+  /** Lets a recovery or team key open every snapshot, old and new. */
+  addRecipient(options: RecipientOptions): Promise<KeyChangeResult>;
+  /** Takes a recipient off the list, and encrypts every snapshot afresh without it. */
+  removeRecipient(options: RecipientOptions): Promise<KeyChangeResult>;
+  /** Makes a new key, and encrypts every snapshot afresh to it. The retired key stays in the key file. */
+  rotateKey(options?: CallOptions): Promise<KeyChangeResult>;
 }
 
 /**
@@ -61,6 +95,14 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     unarchive: (options) => perform("unarchive", options, unarchive),
 
     list: (options = {}) => perform("list", options, list, false),
+
+    showKey: (options = {}) => perform("key-show", options, showKey),
+    exportKey: (options) => perform("key-export", options, exportKey),
+    importKey: (options) => perform("key-import", options, importKey),
+    protectKey: (options) => perform("key-protect", options, protectKey),
+    addRecipient: (options) => perform("key-add", options, addRecipient),
+    removeRecipient: (options) => perform("key-remove", options, removeRecipient),
+    rotateKey: (options = {}) => perform("key-rotate", options, rotateKey),
   };
 }
 

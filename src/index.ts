@@ -4,6 +4,15 @@ export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./e
 export type { ArchiveOptions } from "./operations/archive.js";
 export type { ArchiveResult, FolderSize } from "./operations/archive-result.js";
 export type { CallOptions, Progress } from "./operations/context.js";
+export type { KeyInfo } from "./operations/key.js";
+export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key-access.js";
+export type {
+  ExportKeyOptions,
+  ExportKeyResult,
+  ImportKeyOptions,
+  ImportKeyResult,
+  ProtectKeyOptions,
+} from "./operations/key-file.js";
 export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
 export type { ReleaseOptions } from "./operations/release-captured.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";

@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Notice } from "../index.js";
 import { reportNotices, sayJson, warn } from "./output.js";
+import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
 
 export interface Session {
@@ -35,8 +36,8 @@ export async function openSession(command: Command): Promise<Session> {
   } = command.optsWithGlobals<{ json?: boolean; store?: string; identity?: string }>();
   const { createArchiver } = await import("../index.js");
   const bar = createProgressBar();
-  const archiver = createArchiver({ store, identity });
   const stop = new AbortController();
+  const archiver = createArchiver({ store, identity, passphrase: passphraseSource(stop.signal, bar?.clear) });
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     // Only once: a second signal kills, which the journal makes safe too.
     process.once(name, () => {

@@ -1,5 +1,6 @@
 // Reminders that a key with no copy is the one thing that can lose every snapshot.
 import type { Notice } from "../errors.js";
+import * as fs from "../system/fs.js";
 import { decodeSaved } from "../system/saved.js";
 import { quote } from "../text.js";
 import { findLabel, fingerprintOf, readFacts } from "./facts.js";
@@ -27,6 +28,25 @@ export function backupNotice({ identity }: KeyOptions): Notice | undefined {
   }
   const message = `The key ${quote(identity)} has no backup, and no snapshot can be read without it. Make one ${ADVICE}.`;
   return { code: "key-not-backed-up", message, paths: [identity] };
+}
+
+export function rotatedNotice(identity: string): Notice {
+  const message = `Earlier backups of the key do not hold the new one. Back it up ${ADVICE}.`;
+  return { code: "key-rotated", message, paths: [identity] };
+}
+
+/** One for each change of keys that has not reached every file of this store. Like `backupNotice`, it never throws. */
+export function pendingNotices({ identity }: KeyOptions, store: string): Notice[] {
+  try {
+    return readFacts(identity)
+      .pending.filter((change) => change.store === fs.canonical(store))
+      .map(({ command }) => ({
+        code: "key-change-unfinished",
+        message: `A change of keys has not reached every snapshot. Finish it with: ws-archive key ${command}`,
+      }));
+  } catch {
+    return [];
+  }
 }
 
 export function isExported(file: KeyFile): boolean {

@@ -8,7 +8,7 @@ import { createKeyring, type Keyring, unlabelled } from "./keyring.js";
 import { checkCount, parseRecipient, readRecipients } from "./recipients.js";
 import { checkWritable, isUnsettled, isWritable, syncKeyFile, withKeyLock, writeKeyFile } from "./write.js";
 
-export { backupNotice } from "./backup.js";
+export { backupNotice, pendingNotices } from "./backup.js";
 export type { KeyOptions, Keyring, Seal };
 
 export interface WritingOptions {

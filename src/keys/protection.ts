@@ -19,8 +19,12 @@ const ZERO_NONCE = new Uint8Array(12);
 /** The age file that `bytes` are, with any armor taken off, or undefined if they are not encrypted. */
 export function encryptedContent(bytes: Buffer): Buffer | undefined {
   if (bytes.toString("latin1", 0, VERSION_LINE.length) === VERSION_LINE) return bytes;
-  const armored = ARMOR.exec(decodeSaved(bytes).replace(/^[ \t]*#.*/gm, ""))?.[1];
-  return armored === undefined ? undefined : Buffer.from(armored.replace(/\s/g, ""), "base64");
+  const base64 = ARMOR.exec(decodeSaved(bytes).replace(/^[ \t]*#.*/gm, ""))?.[1];
+  return base64 === undefined ? undefined : Buffer.from(base64.replace(/\s/g, ""), "base64");
+}
+
+export async function armored(content: Uint8Array): Promise<string> {
+  return (await loadAge()).armor.encode(content);
 }
 
 /** An armored age file, which survives a password manager or a printer. */
@@ -35,7 +39,7 @@ export async function protect(text: string, passphrase: string): Promise<Buffer>
   };
   const encrypter = new age.Encrypter();
   encrypter.addRecipient(recipient);
-  return Buffer.from(age.armor.encode(await encrypter.encrypt(text)));
+  return Buffer.from(await armored(await encrypter.encrypt(text)));
 }
 
 /** The text of the protected file at `path`. The passphrase is asked for only if the header is sound. */
