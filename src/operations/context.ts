@@ -3,7 +3,6 @@ import type { Notice } from "../errors.js";
 import type { KeyOptions } from "../keys/index.js";
 import type { Settings } from "../settings.js";
 import type { Origin } from "../snapshot/manifest.js";
-import type { Pool } from "../system/pool.js";
 import type { Work } from "../system/work.js";
 
 /** How far a step of an operation is. */
