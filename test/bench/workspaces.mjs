@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { BENCH, sh } from "./measure.mjs";
 
 /** The tracked files of the project: these packages' own. */
-const SOURCES = { typescript: "5.9.3", webpack: "5.114.2", eslint: "9.39.5", lodash: "4.18.1", mermaid: "9.4.3" };
+const SOURCES = { typescript: "5.9.3", webpack: "5.114.2", eslint: "9.39.5", lodash: "4.18.1", yaml: "2.6.1" };
 
 const DEPENDENCIES = {
   "@mui/icons-material": "6.5.0",
