@@ -3,6 +3,7 @@ import { parentPort } from "node:worker_threads";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
 import { type Job, type JobReply, type JobRequest, sendError } from "./system/job.js";
+import { provokeCollection } from "./system/garbage.js";
 import { recheckJob } from "./tree/compare.js";
 import { discardJob } from "./tree/discard.js";
 import { packJob } from "./tree/pack.js";
@@ -36,4 +37,5 @@ parentPort?.on("message", async ({ id, name, input }: JobRequest) => {
     reply = { id, error: sendError(error) };
   }
   parentPort?.postMessage(reply);
+  provokeCollection();
 });

@@ -17,6 +17,8 @@ const CHUNKS_PER_READ = 16;
 const VERSION_LINE = "age-encryption.org/v1\n";
 const MAC_LINE = "\n--- ";
 
+let readBuffer: Buffer | undefined;
+
 export interface Encryptor {
   /** Goes between the header and the first chunk. */
   nonce: Uint8Array;
@@ -125,13 +127,13 @@ export function readPayload(payload: Payload, offset: number, into: Uint8Array):
   const first = Math.floor(offset / CHUNK_SIZE);
   const limit = Math.ceil(end / CHUNK_SIZE);
   const sealedEnd = Math.min(limit * SEALED_SIZE, size + chunks * TAG_SIZE);
-  const buffer = Buffer.allocUnsafe(Math.min(limit - first, CHUNKS_PER_READ) * SEALED_SIZE);
-  let batch = buffer;
+  readBuffer ??= Buffer.allocUnsafeSlow(CHUNKS_PER_READ * SEALED_SIZE);
+  let batch = readBuffer;
   for (let index = first; index < limit; index++) {
     const slot = ((index - first) % CHUNKS_PER_READ) * SEALED_SIZE;
     const position = index * SEALED_SIZE;
     if (slot === 0) {
-      batch = buffer.subarray(0, sealedEnd - position);
+      batch = readBuffer.subarray(0, sealedEnd - position);
       if (fs.readAt(fd, batch, start + position) < batch.length) throw damaged("it is cut short");
     }
     const nonce = chunkNonce(index, complete && index === chunks - 1);

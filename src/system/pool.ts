@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { addonBase } from "./addons.js";
+import { YOUNG_MEGABYTES } from "./garbage.js";
 import { type Job, type JobReply, type JobRequest, receiveError } from "./job.js";
 
 /** How much a job has to do. */
@@ -85,8 +86,7 @@ export class Pool {
       eval: true,
       execArgv: [],
       workerData: { wsArchiveAddonBase: addonBase() },
-      // A small young generation is collected often, and with it the buffers that the cipher leaves behind.
-      resourceLimits: { maxYoungGenerationSizeMb: 6 },
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_MEGABYTES },
     });
     const thread: Thread = { worker, tasks: new Map() };
     let failure = new Error("a worker thread ended early");

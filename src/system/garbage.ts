@@ -1,0 +1,12 @@
+// The cipher and the zstd codecs return new buffers, which are freed only when the young generation is collected.
+// A thread that makes few other objects lets about 100 MB of them pile up first.
+
+/** The size of a worker's young generation, of which a third is filled between two collections. */
+export const YOUNG_MEGABYTES = 6;
+
+const sink: unknown[] = [];
+
+/** Fills half of that third with short-lived arrays, which takes about a tenth of a millisecond. */
+export function provokeCollection(): void {
+  for (let count = 0; count < 16; count++) sink[0] = new Array(8192);
+}
