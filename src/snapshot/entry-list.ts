@@ -9,7 +9,7 @@ import { areasOf, type LayerManifest, type Manifest } from "./manifest.js";
 
 const NAME_KEYS = ["path", "target", "link"] as const;
 const SHA256 = /^[0-9a-f]{64}$/;
-const GIT_MEMBER = /^git\/\d+\/(pack\.\d{6,}|lfs\/[0-9a-f]{64})$/;
+const GIT_MEMBER = /^git\/\d+\/(pack\.\d{6,}|lfs\/[0-9a-f]{64}|rr-cache\/[0-9a-f]{40,64}\/[a-z]+(\.\d+)?)$/;
 
 export function encodeEntry(entry: Entry): string {
   if (entry.path.isWellFormed() && (entry.link ?? "").isWellFormed() && (entry.target ?? "").isWellFormed()) {
