@@ -3,6 +3,8 @@ import { toWsArchiveError } from "./errors.js";
 import { type ArchiveOptions, archive } from "./operations/archive.js";
 import type { ArchiveResult } from "./operations/archive-result.js";
 import type { CallOptions } from "./operations/context.js";
+import type { DeletionResult } from "./operations/deletion.js";
+import { type ForgetOptions, forget } from "./operations/forget.js";
 import { type KeyInfo, showKey } from "./operations/key.js";
 import {
   addRecipient,
@@ -23,6 +25,7 @@ import {
 } from "./operations/key-file.js";
 import { type ListOptions, type ListResult, list } from "./operations/list.js";
 import { createPerformer } from "./operations/perform.js";
+import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
 import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/unarchive.js";
 import { loadSettings, type Settings } from "./settings.js";
@@ -60,6 +63,10 @@ export interface Archiver {
 
   /** The store's workspaces and their snapshots. */
   list(options?: ListOptions): Promise<ListResult>;
+  /** Deletes the snapshots that the rules pick, but none that is pinned or may be the only copy. It does not ask. */
+  prune(options?: PruneOptions): Promise<PruneResult>;
+  /** Deletes a workspace's snapshots, or one of them, even the only copy. It refuses a pinned one, and does not ask. */
+  forget(options: ForgetOptions): Promise<DeletionResult>;
 
   /** The public key, the recipients, and whether the key has a passphrase and a backup. */
   showKey(options?: CallOptions): Promise<KeyInfo>;
@@ -95,6 +102,8 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     unarchive: (options) => perform("unarchive", options, unarchive),
 
     list: (options = {}) => perform("list", options, list, false),
+    prune: (options = {}) => perform("prune", options, prune, !options?.dryRun),
+    forget: (options) => perform("forget", options, forget, !options?.dryRun),
 
     showKey: (options = {}) => perform("key-show", options, showKey),
     exportKey: (options) => perform("key-export", options, exportKey),

@@ -4,6 +4,8 @@ export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./e
 export type { ArchiveOptions } from "./operations/archive.js";
 export type { ArchiveResult, FolderSize } from "./operations/archive-result.js";
 export type { CallOptions, Progress } from "./operations/context.js";
+export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";
+export type { ForgetOptions } from "./operations/forget.js";
 export type { KeyInfo } from "./operations/key.js";
 export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key-access.js";
 export type {
@@ -14,6 +16,8 @@ export type {
   ProtectKeyOptions,
 } from "./operations/key-file.js";
 export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
+export type { PruneOptions, PruneResult } from "./operations/prune.js";
+export type { PruneRules, SparedSnapshot } from "./operations/prune-rules.js";
 export type { ReleaseOptions } from "./operations/release-captured.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";

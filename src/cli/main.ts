@@ -1,12 +1,14 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 import { Command, CommanderError } from "commander";
 import { defineArchive } from "./archive.js";
+import { addForget } from "./forget.js";
 import { addKey } from "./key.js";
 import { addList } from "./list.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
+import { addPrune } from "./prune.js";
 import { defineUnarchive } from "./unarchive.js";
 
-const SUBCOMMANDS: ((program: Command) => void)[] = [addList, addKey];
+const SUBCOMMANDS: ((program: Command) => void)[] = [addList, addPrune, addForget, addKey];
 
 export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();

@@ -38,7 +38,7 @@ export function sayJson(value: unknown): void {
 }
 
 /** Prints rows in columns under a heading. Columns named in `right` are aligned to the right. */
-export function sayTable(heading: string[], rows: string[][], right: string[] = []): void {
+export function sayTable(heading: string[], rows: string[][], right: string[] = [], print = say): void {
   const cells = [heading, ...rows].map((row) => row.map(printable));
   const widths = heading.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
   const lines = cells.map((row) =>
@@ -49,7 +49,7 @@ export function sayTable(heading: string[], rows: string[][], right: string[] = 
       .join("  ")
       .trimEnd(),
   );
-  for (const [index, line] of lines.entries()) say(index === 0 ? ["bold", line] : line);
+  for (const [index, line] of lines.entries()) print(index === 0 ? ["bold", line] : line);
 }
 
 export function reportNotices(notices: Notice[]): void {

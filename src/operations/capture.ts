@@ -204,8 +204,9 @@ async function commit(
   if (shared.layers.length > 0) await noteLayers(store, inspection.project as string, shared.layers, badLayers);
   const { path, location } = inspection.areas[0] as Area;
   await updateWorkspace(store, manifest.workspace, (record) => {
-    record.snapshots.push(recordOf(manifest, journal.repositories ?? [], "kept"));
-    setCheckout(record, { path, identity: identityOf(location) ?? "", snapshotId: manifest.snapshot });
+    const identity = identityOf(location) ?? "";
+    record.snapshots.push({ ...recordOf(manifest, journal.repositories ?? [], "kept"), checkout: identity });
+    setCheckout(record, { path, identity, snapshotId: manifest.snapshot });
   });
   await renameDurably(partial.snapshot, snapshotFile(store, manifest.workspace, manifest.snapshot));
   for (const layer of badLayers) {

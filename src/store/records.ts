@@ -38,6 +38,8 @@ export interface SnapshotRecord {
   repositories: string[];
   layers: string[];
   fate: Fate;
+  /** The identity of the checkout that it was taken of. A rebuilt record does not know. */
+  checkout?: string | undefined;
 }
 
 /** A folder on disk that is this workspace: the captured one, or a restore. */
@@ -82,20 +84,24 @@ const isRecord = shape<WorkspaceRecord>({
       repositories: listOf(isText),
       layers: listOf(isLayerId),
       fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
+      checkout: optional(isText),
     }),
   ),
 });
 
 /** A workspace that the store does not have comes back empty. */
 export function readWorkspace(store: string, id: string): Workspace {
-  const folder = workspaceFolder(store, id);
-  const names = namesIn(folder);
-  const text = names.includes(RECORD) ? fs.ifPresent(() => fs.readFile(join(folder, RECORD)).toString()) : undefined;
-  const parsed = tryJson(text ?? "");
-  const record = isRecord(parsed) && parsed.id === id ? parsed : { checkouts: [], snapshots: [] };
+  const names = namesIn(workspaceFolder(store, id));
+  const record = readRecord(store, id);
   const files = new Set(snapshotIdsAmong(names));
   const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
   return { id, checkouts: record.checkouts, snapshots, pinned: names.includes(PIN), unrecorded: [...files] };
+}
+
+/** The record as it was written, with the snapshots whose file has gone since. */
+export function readRecord(store: string, id: string): WorkspaceRecord {
+  const parsed = tryJson(fs.ifPresent(() => fs.readFile(join(workspaceFolder(store, id), RECORD)).toString()) ?? "");
+  return isRecord(parsed) && parsed.id === id ? parsed : { id, checkouts: [], snapshots: [] };
 }
 
 export async function readWorkspaces(store: string): Promise<Workspace[]> {

@@ -1,0 +1,72 @@
+// What forget and prune share: show what goes, ask, and delete no more than was shown.
+import type { Command } from "commander";
+import type { Archiver, DeletionOptions, DeletionResult } from "../index.js";
+import { formatBytes, plural } from "../text.js";
+import { canAsk, confirm } from "./confirm.js";
+import { reportNotices, say, sayJson, sayTable, usageError, warn } from "./output.js";
+import { openSession, withCommonOptions } from "./session.js";
+import { formatAge, headline } from "./units.js";
+
+export function withDeletionOptions(command: Command): Command {
+  return withCommonOptions(
+    command.option("--dry-run", "show what would go; delete nothing").option("-y, --yes", "do not ask"),
+  );
+}
+
+/** Prints the result, and then what `printMore` adds. */
+export async function runDeletion<R extends DeletionResult>(
+  command: Command,
+  use: (archiver: Archiver, options: DeletionOptions) => Promise<R>,
+  printMore?: (result: R) => void,
+): Promise<void> {
+  const { dryRun = false, yes = false } = command.optsWithGlobals<{ dryRun?: boolean; yes?: boolean }>();
+  const session = await openSession(command);
+  const call = (choices: DeletionOptions): Promise<R> =>
+    session.call((archiver, options) => use(archiver, { ...options, ...choices }));
+
+  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
+  if (plan && !isEmpty(plan)) await askFor(plan, session.signal);
+  const result = await call({ dryRun, only: plan });
+  if (session.json) {
+    sayJson(result);
+  } else {
+    if (!plan) printList(result, say);
+    if (isEmpty(result)) say("Nothing to delete.");
+    else say(dryRun ? "Would delete " : ["green", "Deleted "], summarise(result));
+    printMore?.(result);
+  }
+  reportNotices(result.notices);
+}
+
+async function askFor(plan: DeletionResult, signal: AbortSignal): Promise<void> {
+  printList(plan, warn);
+  if (!canAsk()) {
+    throw usageError(`there is no terminal to ask before deleting ${summarise(plan)}`, "add --yes, or --dry-run");
+  }
+  if (await confirm(`Delete ${summarise(plan)} for good?`, signal)) return;
+  const { WsArchiveError } = await import("../index.js");
+  throw new WsArchiveError("ABORTED", "nothing was deleted", "answer y to delete");
+}
+
+function printList({ snapshots }: DeletionResult, print: typeof say): void {
+  if (snapshots.length === 0) return;
+  const rows = snapshots.map(({ workspaceId, snapshotId, branch, createdAt, bytes, onlyCopy, message }) => [
+    workspaceId,
+    snapshotId,
+    branch ?? "-",
+    formatAge(createdAt),
+    formatBytes(bytes),
+    onlyCopy ? "yes" : "no",
+    headline(message),
+  ]);
+  sayTable(["WORKSPACE", "SNAPSHOT", "BRANCH", "AGE", "SIZE", "ONLY COPY", "MESSAGE"], rows, ["AGE", "SIZE"], print);
+}
+
+function summarise({ snapshots, layers, freedBytes }: DeletionResult): string {
+  const shared = layers.length > 0 ? ` and ${plural(layers.length, "shared layer")}` : "";
+  return `${plural(snapshots.length, "snapshot")}${shared} (${formatBytes(freedBytes)})`;
+}
+
+function isEmpty({ snapshots, layers }: DeletionResult): boolean {
+  return snapshots.length + layers.length === 0;
+}
