@@ -84,10 +84,14 @@ function licences() {
 }
 
 // All entry points share one bundle, so that `import` and `require` see the same classes.
-const ENTRY_POINTS = { index: "./src/index.ts" };
+const ENTRY_POINTS = {
+  index: "./src/index.ts",
+  lifecycle: "./src/lifecycle/index.ts",
+  xum: "./src/lifecycle/xum/index.ts",
+};
 
 async function main() {
-  mkdirSync(join(root, "dist"), { recursive: true });
+  mkdirSync(join(root, "dist/types"), { recursive: true });
   const contents = Object.entries(ENTRY_POINTS)
     .map(([name, source]) => `export * as ${name}Entry from "${source}";`)
     .concat('export * from "./src/index.ts";')
@@ -95,14 +99,18 @@ async function main() {
   emit("library.cjs", await bundle({ stdin: { contents, resolveDir: root } }));
   emit("cli.cjs", await bundle({ entryPoints: ["src/cli/main.ts"], plugins: [libraryBeside] }));
   const library = createRequire(import.meta.url)("./dist/library.cjs");
-  for (const name of Object.keys(ENTRY_POINTS)) {
+  for (const [name, source] of Object.entries(ENTRY_POINTS)) {
     const names = Object.keys(library[`${name}Entry`]).join(", ");
     emit(
       `${name}.cjs`,
       `const { ${names} } = require("./library.cjs").${name}Entry;\nmodule.exports = { ${names} };\n`,
     );
     emit(`${name}.mjs`, `export { ${names} } from "./${name}.cjs";\n`);
+    const types = source.replace("./src/", "./types/").replace(/ts$/, "js");
+    for (const extension of ["d.cts", "d.mts"]) emit(`${name}.${extension}`, `export * from "${types}";\n`);
   }
+  // tsc writes the declarations here. They describe the one bundle, which is CommonJS.
+  emit("types/package.json", '{ "type": "commonjs" }\n');
   emit("THIRD-PARTY-LICENSES.txt", licences().join(`\n${"-".repeat(72)}\n`));
 }
 

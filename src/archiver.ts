@@ -24,10 +24,13 @@ import {
   protectKey,
 } from "./operations/key-file.js";
 import { type ListOptions, type ListResult, list } from "./operations/list.js";
+import { type LogOptions, type LogResult, log } from "./operations/log.js";
 import { createPerformer } from "./operations/perform.js";
+import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
 import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
-import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/unarchive.js";
+import { unarchiveAnyKind } from "./operations/restore-patches.js";
+import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 import { loadSettings, type Settings } from "./settings.js";
 import type { Origin } from "./snapshot/manifest.js";
 
@@ -63,6 +66,12 @@ export interface Archiver {
 
   /** The store's workspaces and their snapshots. */
   list(options?: ListOptions): Promise<ListResult>;
+  /** Who did what and when, refusals included. */
+  log(options?: LogOptions): Promise<LogResult>;
+  /** Protects a workspace from agents, and its snapshots from pruning. */
+  pin(options: PinOptions): Promise<PinResult>;
+  /** Lifts a pin. */
+  unpin(options: PinOptions): Promise<PinResult>;
   /** Deletes the snapshots that the rules pick, but none that is pinned or may be the only copy. It does not ask. */
   prune(options?: PruneOptions): Promise<PruneResult>;
   /** Deletes a workspace's snapshots, or one of them, even the only copy. It refuses a pinned one, and does not ask. */
@@ -99,9 +108,12 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     archive: (options) => perform("archive", options, (context) => archive(context, options, true), !options?.dryRun),
     capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
     release: (options) => perform("release", options, releaseCaptured),
-    unarchive: (options) => perform("unarchive", options, unarchive),
+    unarchive: (options) => perform("unarchive", options, unarchiveAnyKind),
 
     list: (options = {}) => perform("list", options, list, false),
+    log: (options = {}) => perform("log", options, log, false),
+    pin: (options) => perform("pin", options, (context) => pin(context, options, true)),
+    unpin: (options) => perform("unpin", options, (context) => pin(context, options, false)),
     prune: (options = {}) => perform("prune", options, prune, !options?.dryRun),
     forget: (options) => perform("forget", options, forget, !options?.dryRun),
 

@@ -32,6 +32,7 @@ const KINDS = {
   LIMIT: "refused",
   NO_ROOM: "refused",
   PATH_TAKEN: "refused",
+  PATH_CHANGED: "refused",
   NAME_COLLISION: "refused",
   PINNED: "refused",
   NOT_ALLOWED: "refused",

@@ -2,7 +2,7 @@
 export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./errors.js";
 export type { ArchiveOptions } from "./operations/archive.js";
-export type { ArchiveResult, FolderSize } from "./operations/archive-result.js";
+export type { ArchiveResult, CapturedCheckout, FolderSize } from "./operations/archive-result.js";
 export type { CallOptions, Progress } from "./operations/context.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";
 export type { ForgetOptions } from "./operations/forget.js";
@@ -16,8 +16,11 @@ export type {
   ProtectKeyOptions,
 } from "./operations/key-file.js";
 export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
+export type { LogOptions, LogResult } from "./operations/log.js";
+export type { PinOptions, PinResult } from "./operations/pin.js";
 export type { PruneOptions, PruneResult } from "./operations/prune.js";
 export type { PruneRules, SparedSnapshot } from "./operations/prune-rules.js";
 export type { ReleaseOptions } from "./operations/release-captured.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
+export type { LogEntry } from "./store/log.js";

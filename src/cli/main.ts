@@ -4,11 +4,13 @@ import { defineArchive } from "./archive.js";
 import { addForget } from "./forget.js";
 import { addKey } from "./key.js";
 import { addList } from "./list.js";
+import { addLog } from "./log.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
+import { addPin } from "./pin.js";
 import { addPrune } from "./prune.js";
 import { defineUnarchive } from "./unarchive.js";
 
-const SUBCOMMANDS: ((program: Command) => void)[] = [addList, addPrune, addForget, addKey];
+const SUBCOMMANDS: ((program: Command) => void)[] = [addList, addLog, addPin, addPrune, addForget, addKey];
 
 export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();

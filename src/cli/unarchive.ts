@@ -16,7 +16,10 @@ interface Flags {
 export function defineUnarchive(program: Command): void {
   program
     .description("Bring back an archived workspace as it was. Nothing is overwritten, and the snapshot stays.")
-    .argument("<workspace>", "an id, the path that it was archived from, or a snapshot file")
+    .argument(
+      "<workspace>",
+      "an id, the path that it was archived from, a snapshot file, or xum's archive-state folder",
+    )
     .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")
@@ -26,6 +29,7 @@ export function defineUnarchive(program: Command): void {
     ["ws-unarchive ../trees/login-fix", "by the path it had"],
     ["ws-unarchive login-fix-3f9a1c --to /tmp/look", "by id, to another place"],
     ["ws-unarchive login-fix-3f9a1c --snapshot 2", "an older snapshot"],
+    ["ws-unarchive ID/archive-state --to back", "a patch snapshot that xum took"],
   ]);
 }
 

@@ -1,6 +1,6 @@
 // What `archive`, `capture` and `release` answer.
-import { displayPath } from "../snapshot/entry.js";
-import type { Counts, Dropped } from "../snapshot/manifest.js";
+import { areaOf, displayPath, homeOf } from "../snapshot/entry.js";
+import { type Counts, type Dropped, rootAreas } from "../snapshot/manifest.js";
 import { snapshotFile } from "../store/layout.js";
 import type { SnapshotRecord } from "../store/records.js";
 import { eachPaced } from "../system/pace.js";
@@ -20,6 +20,18 @@ export interface FolderSize {
   ignoredBytes: number;
 }
 
+/** A git checkout in a snapshot. */
+export interface CapturedCheckout {
+  /** Its top folder. */
+  path: string;
+  /** The branch in use, if any. */
+  branch?: string | undefined;
+  /** The commit at HEAD, if there is one yet. */
+  head?: string | undefined;
+  /** The merge base of HEAD with the remote's default branch, if there is one. */
+  base?: string | undefined;
+}
+
 /** The result of {@link Archiver.archive}, {@link Archiver.capture} and {@link Archiver.release}. */
 export interface ArchiveResult extends WithNotices {
   /** `captured` means that the checkout is still there. */
@@ -36,6 +48,8 @@ export interface ArchiveResult extends WithNotices {
   paths: string[];
   /** The branch that was checked out, if any. */
   branch?: string | undefined;
+  /** The git checkouts, outer ones first. Empty in a dry run, and if it was already archived. */
+  checkouts: CapturedCheckout[];
   /** What the snapshot holds. */
   counts: Counts;
   /** The length of the saved files. */
@@ -54,9 +68,13 @@ export interface ArchiveResult extends WithNotices {
 
 export function archivedResult(context: Context, { captured, leftovers }: Archived, removed: boolean): ArchiveResult {
   const { manifest, storedBytes } = captured;
+  const roots = rootAreas(manifest.roots);
   return {
     ...alreadyArchived(context, manifest.workspace, { ...manifest, id: manifest.snapshot, paths: manifest.roots }),
     status: removed ? "archived" : "captured",
+    checkouts: manifest.repositories
+      .filter(({ kind, prefix }) => kind !== "bare" && areaOf(roots, prefix))
+      .map(({ prefix, branch, head, base }) => ({ path: homeOf(roots, prefix), branch, head, base })),
     storedBytes,
     freedBytes: removed ? manifest.diskBytes : 0,
     dropped: manifest.dropped,
@@ -71,7 +89,7 @@ export function alreadyArchived(
 ): ArchiveResult {
   Object.assign(context.subject, { workspaceId, snapshotId: id });
   const file = snapshotFile(context.store, workspaceId, id);
-  const nothingDone = { storedBytes: 0, freedBytes: 0, leftovers: [], notices: context.notices };
+  const nothingDone = { checkouts: [], storedBytes: 0, freedBytes: 0, leftovers: [], notices: context.notices };
   return {
     status: "already-archived",
     workspaceId,
@@ -100,6 +118,7 @@ export async function dryRunResult(
     path: paths[0] as string,
     paths,
     branch: git.branch,
+    checkouts: [],
     counts,
     bytes,
     storedBytes: 0,

@@ -1,5 +1,7 @@
 // What surrounds every operation: its turn, its origin, typed errors and the log.
+
 import workerSource from "embedded:worker";
+import { setMaxListeners } from "node:events";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
 import type { KeyOptions } from "../keys/index.js";
 import type { Settings } from "../settings.js";
@@ -35,7 +37,8 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
         "pass an object, with origin user or agent",
       );
     }
-    const { signal, onProgress } = options;
+    const { onProgress } = options;
+    const signal = ownSignal(options.signal);
     // An archiver that was made for an agent stays one.
     const origin = defaultOrigin === "agent" ? "agent" : (options.origin ?? defaultOrigin);
     const context: Context = {
@@ -65,6 +68,17 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       throw error;
     }
   };
+}
+
+/** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */
+function ownSignal(given: AbortSignal | undefined): AbortSignal | undefined {
+  if (given === undefined || given === null) return undefined;
+  if (!(given instanceof AbortSignal)) {
+    throw new WsArchiveError("USAGE", "signal is not an AbortSignal", "pass the signal of an AbortController");
+  }
+  const signal = AbortSignal.any([given]);
+  setMaxListeners(Number.POSITIVE_INFINITY, signal);
+  return signal;
 }
 
 function log({ store, origin, subject }: Context, entry: Pick<LogEntry, "action" | "outcome" | "code">): void {

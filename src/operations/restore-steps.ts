@@ -31,7 +31,7 @@ export async function runRestoreSteps(
   listed: Entry[],
   choices: GitChoices,
 ): Promise<GitOutcome> {
-  const { store, signal } = context;
+  const { signal } = context;
   const { repositories, roots: originalPaths, counts, bytes } = reader.manifest;
   const { snapshotId, token } = journal;
   const roots = stagedRoots(journal);
@@ -39,6 +39,32 @@ export async function runRestoreSteps(
   const areas = [...roots, ...plan.privateAreas];
   const entries = await filterPaced(listed, (entry) => isRestorable(entry) && areaOf(areas, entry.path) !== undefined);
   await requireRoom(areas, entries);
+  const unset: Unset = { owners: [], xattrs: [] };
+  const outcome = await restoreUnderJournal(context, journal, plan, async (savePlan) => {
+    const work = beginPhase(context, "restore", counts.files, bytes);
+    await unpack(work, reader, areas, entries, unset);
+    const stream = (name: string): AsyncIterable<Uint8Array> => reader.readJoined(listed, name);
+    // Attaching moves the private directories, and edits files in the roots.
+    const settle = async (some: Area[]): Promise<void> =>
+      settleFolders(work, some, await filterPaced(entries, ({ path }) => areaOf(some, path) !== undefined), unset);
+    await settle(plan.privateAreas);
+    const attached = await attach(plan, repositories, { roots, entries: listed, stream, savePlan, signal });
+    await settle(roots);
+    return attached;
+  });
+  noteUnset(context, areas, unset);
+  return outcome;
+}
+
+/** Puts in place what `fill` builds in the staged roots and attaches, or undoes all of it. */
+export async function restoreUnderJournal(
+  context: Context,
+  journal: Journal,
+  plan: RestorePlan,
+  fill: (savePlan: (changed: RestorePlan) => Promise<void>) => Promise<GitOutcome>,
+): Promise<GitOutcome> {
+  const { store } = context;
+  const roots = stagedRoots(journal);
   function savePlan(changed: RestorePlan): Promise<void> {
     journal.plan = changed;
     return writeJournal(store, journal);
@@ -48,21 +74,11 @@ export async function runRestoreSteps(
     journal.madeFolders = [...new Set(journal.paths.flatMap(missingParents))];
     await savePlan(plan);
     for (const folder of journal.madeFolders) fs.mkdirs(folder);
-    const work = beginPhase(context, "restore", counts.files, bytes);
-    const unset: Unset = { owners: [], xattrs: [] };
-    await unpack(work, reader, areas, entries, unset);
-    const stream = (name: string): AsyncIterable<Uint8Array> => reader.readJoined(listed, name);
-    // Attaching moves the private directories, and edits files in the roots.
-    const settle = async (some: Area[]): Promise<void> =>
-      settleFolders(work, some, await filterPaced(entries, ({ path }) => areaOf(some, path) !== undefined), unset);
-    await settle(plan.privateAreas);
-    const outcome = await attach(plan, repositories, { roots, entries: listed, stream, savePlan, signal });
-    await settle(roots);
+    const outcome = await fill(savePlan);
 
     await writeJournal(store, { ...journal, phase: "placing", identity: identityOf(roots[0]?.location as string) });
     for (const { path } of roots) requireVacant(path);
     await place(context, readJournal(store, journal.paths[0] as string) as Journal);
-    noteUnset(context, areas, unset);
     return outcome;
   } catch (error) {
     throw await afterFailure(context, journal, error);
@@ -87,7 +103,7 @@ function pathTaken(path: string): WsArchiveError {
   return new WsArchiveError("PATH_TAKEN", `something else is at ${quote(path)}`, hint, { paths: [path] });
 }
 
-function stagedRoots({ paths, token }: Journal): Area[] {
+export function stagedRoots({ paths, token }: Journal): Area[] {
   return rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "restore", token) }));
 }
 

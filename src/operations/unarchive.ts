@@ -4,7 +4,7 @@ import { damaged, WsArchiveError } from "../errors.js";
 import type { GitOutcome } from "../git/index.js";
 import { displayPath, type Entry } from "../snapshot/entry.js";
 import { type Counts, type Dropped, rootAreas } from "../snapshot/manifest.js";
-import { isLive } from "../store/checkouts.js";
+import { isLive, ownersOf } from "../store/checkouts.js";
 import { type Journal, newToken } from "../store/journal.js";
 import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf } from "../store/records.js";
@@ -21,9 +21,9 @@ import { givenPath } from "./places.js";
 import { journalsAbout, recover, withWorkspace } from "./recover.js";
 import { requireVacant, runRestoreSteps } from "./restore-steps.js";
 
-/** Options of {@link Archiver.unarchive}. An agent may give only `workspace`, and only an id. */
+/** Options of {@link Archiver.unarchive}. An agent may give only `expectedPath` and `workspace`, and that only as an id. */
 export interface UnarchiveOptions extends CallOptions {
-  /** An id, the path that it was archived from, or a snapshot file. */
+  /** An id, the path that it was archived from, a snapshot file, or xum's `archive-state` folder. */
   workspace: string;
   /** A snapshot's id or a prefix of it. The default is the newest. */
   snapshot?: string | undefined;
@@ -33,6 +33,11 @@ export interface UnarchiveOptions extends CallOptions {
   repo?: string | undefined;
   /** Restore the files and leave git alone. */
   filesOnly?: boolean | undefined;
+  /**
+   * Where a host believes the checkout to be. It redirects nothing: if the checkout has been moved there the result is
+   * `already-restored`, and a restore that would land elsewhere is refused.
+   */
+  expectedPath?: string | undefined;
 }
 
 /** The result of {@link Archiver.unarchive}. */
@@ -109,6 +114,18 @@ async function restore(
     const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Restore one by its id.`;
     notices.push({ code: "other-workspaces", message });
   }
+  const expected = options.expectedPath === undefined ? common.path : givenPath(options.expectedPath);
+  if (expected !== common.path) {
+    requireMovedTo(context, selection, expected);
+    return {
+      status: "already-restored",
+      ...common,
+      path: expected,
+      paths: paths.with(0, expected),
+      checkouts: [],
+      notices,
+    };
+  }
   if (isAlreadyThere(context, selection, paths))
     return { status: "already-restored", ...common, checkouts: [], notices };
   await requireGoodPlaces(context, workspaceId, paths);
@@ -144,6 +161,14 @@ function isAlreadyThere({ store }: Context, { workspaceId, snapshotId }: Selecti
   if (!other) return true;
   const message = `the checkout at ${quote(checkout.path)} is of snapshot ${other.id}, and may hold newer work`;
   throw new WsArchiveError("PATH_TAKEN", message, "archive it first, or restore beside it with --to DIR", { paths });
+}
+
+/** Restoring at the old path of a workspace that was renamed would make a second, outdated checkout. */
+function requireMovedTo({ store }: Context, { workspaceId, paths }: Selection, expected: string): void {
+  if (ownersOf([readWorkspace(store, workspaceId)], expected).length > 0) return;
+  const message = `${quote(workspaceId)} was archived from ${quote(paths[0] as string)}, and is expected at ${quote(expected)}`;
+  const hint = `restore it there with ws-unarchive ${shellWord(workspaceId)} --to ${shellWord(expected)}`;
+  throw new WsArchiveError("PATH_CHANGED", message, hint, { paths: [expected] });
 }
 
 export async function requireGoodPlaces({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {

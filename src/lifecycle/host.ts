@@ -1,0 +1,32 @@
+// What the tool and the adapter share in dealing with a host.
+import { codeOf, toWsArchiveError } from "../errors.js";
+import type { ArchiveOptions, Archiver } from "../index.js";
+import * as fs from "../system/fs.js";
+import { isBusy } from "./wording.js";
+
+/** Calls a listener of the host's. What is done is done, whatever the listener throws or rejects with. */
+export async function tell(listener: () => unknown): Promise<void> {
+  try {
+    await listener();
+  } catch {
+    // There is nobody else to tell.
+  }
+}
+
+/** Makes the refusals that stopping the workspace's processes would not lift. */
+export async function requireArchivable(archiver: Archiver, options: ArchiveOptions): Promise<void> {
+  try {
+    await archiver.archive({ ...options, dryRun: true });
+  } catch (error) {
+    if (!isBusy(toWsArchiveError(error))) throw error;
+  }
+}
+
+/** Whether a folder with something in it is at the path. */
+export function isOccupied(path: string): boolean {
+  return (fs.ifPresent(() => fs.readdir(path)) ?? []).length > 0;
+}
+
+export function hasNoSnapshot(error: unknown): boolean {
+  return codeOf(error) === "NO_SUCH_WORKSPACE" || codeOf(error) === "NO_SUCH_SNAPSHOT";
+}

@@ -1,0 +1,75 @@
+// What a model is told. Names in a workspace are written by whoever worked there, so they arrive as quoted,
+// escaped and bounded data. Hints are left out: they name commands that would lift the very rule that was met.
+import type { ErrorCode, Notice, WsArchiveError } from "../errors.js";
+import { formatCount, printable } from "../text.js";
+
+const LONGEST_NAME = 200;
+const LONGEST_SENTENCE = 600;
+const MOST_NAMES = 10;
+const MOST_NOTICES = 3;
+
+/** These end when some process does. */
+const BUSY: ErrorCode[] = ["ACTIVE", "IN_USE", "OPEN_FOR_WRITING"];
+
+export function isBusy({ code }: WsArchiveError): boolean {
+  return BUSY.includes(code);
+}
+
+/** Always in quotes, unlike `quote`. */
+export function quoted(text: string, longest = LONGEST_NAME): string {
+  return `"${shorten(text, longest, (character) => printable(character.replace(/["\\]/, "\\$&")))}"`;
+}
+
+/** For an id or a title that the host or the model itself gave. */
+export function bounded(text: string, longest = LONGEST_NAME): string {
+  return shorten(text, longest, printable);
+}
+
+/** The first few items, as `write` gives them; undefined if there are none. */
+export function firstFew(items: readonly string[], write: (item: string) => string): string[] | undefined {
+  return items.length === 0 ? undefined : items.slice(0, MOST_NAMES).map((item) => write(item));
+}
+
+/**
+ * A refusal is our own sentence, with its names quoted. Any other message may hold the words of git or of the system,
+ * with names as they are, so all of it is quoted.
+ */
+export function describeError(error: WsArchiveError): string {
+  const { code, kind, message } = error;
+  if (kind === "aborted") return `${code}: stopped on request. Nothing was lost.`;
+  if (kind !== "refused") return `${code}: ${quoted(message, LONGEST_SENTENCE)}. Tell the user.`;
+  const next = isBusy(error) ? "Try again when that has ended." : "Only the user can settle this.";
+  return `${code}: ${quotedSentence(message)}. Nothing was changed. ${next}`;
+}
+
+export function describeNotices(notices: Notice[]): string[] {
+  const sentences = notices
+    .slice(0, MOST_NOTICES)
+    .map(({ code, message }) =>
+      code.startsWith("key-") ? "Tell the user to back up the archive's key." : `Notice: ${quotedSentence(message)}`,
+    );
+  const more = notices.length - MOST_NOTICES;
+  return more > 0 ? [...sentences, `Further notices: ${formatCount(more)}.`] : sentences;
+}
+
+/** Cutting a sentence could take away one quotation mark of a pair, so a long one is quoted whole. */
+function quotedSentence(message: string): string {
+  const text = printable(message);
+  return text.length <= LONGEST_SENTENCE ? text : quoted(message, LONGEST_SENTENCE);
+}
+
+/** Escapes, and drops the middle of what is then too long. No escape is cut in two. */
+function shorten(text: string, longest: number, escaped: (character: string) => string): string {
+  const take = (characters: string[], room: number): string[] => {
+    const pieces = characters.map((character) => escaped(character));
+    let used = pieces.join("").length;
+    while (used > room) used -= (pieces.pop() as string).length;
+    return pieces;
+  };
+  const whole = text.length <= longest ? [...text].map((character) => escaped(character)).join("") : undefined;
+  if (whole !== undefined && whole.length <= longest) return whole;
+  const half = Math.floor((longest - 3) / 2);
+  const head = take([...text.slice(0, half + 1)], half);
+  const tail = take([...text.slice(-half - 1)].reverse(), half).reverse();
+  return `${head.join("")}...${tail.join("")}`;
+}

@@ -1,0 +1,48 @@
+// `log`: who did what and when. It reads the log alone, so it also knows workspaces that have been deleted.
+import { WsArchiveError } from "../errors.js";
+import { isOrigin, type Origin } from "../snapshot/manifest.js";
+import { type LogEntry, readLog } from "../store/log.js";
+import { eachPaced, filterPaced } from "../system/pace.js";
+import { isCount } from "../system/shape.js";
+import { quote } from "../text.js";
+import type { CallOptions, Context, WithNotices } from "./context.js";
+import { givenPath } from "./places.js";
+
+/** Options of {@link Archiver.log}. */
+export interface LogOptions extends CallOptions {
+  /** An id or a path: only what concerns this workspace, or every workspace that was at this path. */
+  workspace?: string | undefined;
+  /** Only what this origin asked for. */
+  by?: Origin | undefined;
+  /** Only the newest so many. */
+  limit?: number | undefined;
+}
+
+/** The result of {@link Archiver.log}. */
+export interface LogResult extends WithNotices {
+  /** Oldest first. */
+  entries: LogEntry[];
+}
+
+export async function log(context: Context, { workspace, by, limit }: LogOptions): Promise<LogResult> {
+  if (by !== undefined && !isOrigin(by)) {
+    throw new WsArchiveError("USAGE", `${quote(String(by))} is not an origin`, "give user or agent");
+  }
+  if (limit !== undefined && !(isCount(limit) && limit > 0)) {
+    throw new WsArchiveError("USAGE", "the limit is not a whole number above 0", "give a number such as 20");
+  }
+  let entries = await readLog(context.store);
+  if (workspace !== undefined) entries = await about(entries, workspace);
+  if (by !== undefined) entries = await filterPaced(entries, ({ origin }) => origin === by);
+  return { entries: limit === undefined ? entries : entries.slice(-limit), notices: context.notices };
+}
+
+/** An id comes before a path. A line that has only the id still belongs to the workspace that was at the path. */
+async function about(entries: LogEntry[], name: string): Promise<LogEntry[]> {
+  const place = givenPath(name);
+  const byId = await filterPaced(entries, ({ workspaceId }) => workspaceId === name);
+  if (byId.length > 0) return byId;
+  const ids = new Set<string | undefined>();
+  await eachPaced(entries, ({ path, workspaceId }) => path === place && workspaceId && ids.add(workspaceId));
+  return filterPaced(entries, ({ path, workspaceId }) => path === place || ids.has(workspaceId));
+}
