@@ -38,7 +38,10 @@ export function sh(script, ...args) {
 export function timed(script, ...args) {
   const report = join(BENCH, "time.txt");
   const start = performance.now();
-  const output = run(["/usr/bin/time", "-o", report, "-f", "%M"], script, args, { ...environment, NODE_EXTRA_CA_CERTS: undefined });
+  const output = run(["/usr/bin/time", "-o", report, "-f", "%M"], script, args, {
+    ...environment,
+    NODE_EXTRA_CA_CERTS: undefined,
+  });
   const seconds = (performance.now() - start) / 1000;
   return { seconds, megabytes: (Number(readFileSync(report, "utf8")) * 1024) / 1e6, output };
 }

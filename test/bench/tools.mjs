@@ -33,6 +33,7 @@ export const TOOLS = {
 
 /** Empties every store, and makes the one that `tool` needs. The key is made once, outside all timing. */
 export function resetStores(tool) {
-  if (!existsSync(join(BENCH, "key.txt"))) sh("age-keygen -o key.txt 2>/dev/null; age-keygen -y key.txt >recipient.txt");
+  if (!existsSync(join(BENCH, "key.txt")))
+    sh("age-keygen -o key.txt 2>/dev/null; age-keygen -y key.txt >recipient.txt");
   sh(`rm -rf out config; mkdir out; ${tool.init}`);
 }
