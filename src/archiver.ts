@@ -25,6 +25,9 @@ import {
 } from "./operations/key-file.js";
 import { type ListOptions, type ListResult, list } from "./operations/list.js";
 import { type LogOptions, type LogResult, log } from "./operations/log.js";
+import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/mirror/list.js";
+import { type PullOptions, type PullResult, pull } from "./operations/mirror/pull.js";
+import { type PushOptions, type PushResult, push } from "./operations/mirror/push.js";
 import { createPerformer } from "./operations/perform.js";
 import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
 import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
@@ -77,6 +80,13 @@ export interface Archiver {
   /** Deletes a workspace's snapshots, or one of them, even the only copy. It refuses a pinned one, and does not ask. */
   forget(options: ForgetOptions): Promise<DeletionResult>;
 
+  /** Copies snapshots and their layers to a remote. If one fails, the others go through and the call rejects. */
+  push(options?: PushOptions): Promise<PushResult>;
+  /** Copies snapshots from a remote into the store, each after it has been verified. */
+  pull(options?: PullOptions): Promise<PullResult>;
+  /** A remote's workspaces and their snapshots. */
+  listRemote(options?: ListRemoteOptions): Promise<ListRemoteResult>;
+
   /** The public key, the recipients, and whether the key has a passphrase and a backup. */
   showKey(options?: CallOptions): Promise<KeyInfo>;
   /** Writes a backup of the secret keys. */
@@ -116,6 +126,10 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     unpin: (options) => perform("unpin", options, (context) => pin(context, options, false)),
     prune: (options = {}) => perform("prune", options, prune, !options?.dryRun),
     forget: (options) => perform("forget", options, forget, !options?.dryRun),
+
+    push: (options = {}) => perform("push", options, push),
+    pull: (options = {}) => perform("pull", options, pull),
+    listRemote: (options = {}) => perform("list", options, listRemote, false),
 
     showKey: (options = {}) => perform("key-show", options, showKey),
     exportKey: (options) => perform("key-export", options, exportKey),

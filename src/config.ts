@@ -24,7 +24,7 @@ const FIELDS: { [K in keyof Required<Config>]: { example: string; read(node: Nod
   exclude: { example: '["*.log", "coverage/"]', read: (node, reject) => readList(node, reject, readText) },
   sharedFolders: { example: '["node_modules", ".venv"]', read: (node, reject) => readList(node, reject, readName) },
   shareTracked: { example: "true", read: readFlag },
-  remote: { example: '"/mnt/backup/ws-archive"', read: readPath },
+  remote: { example: '"s3://bucket/prefix"', read: readPath },
 };
 
 const SYNTAX: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {

@@ -12,6 +12,11 @@ const KINDS = {
   GIT_MISSING: "failed",
   GIT_TOO_OLD: "failed",
 
+  SDK_MISSING: "failed",
+  REMOTE_DENIED: "failed",
+  REMOTE_UNREACHABLE: "failed",
+  REMOTE_FAILED: "failed",
+
   USAGE: "usage",
   BAD_CONFIG: "usage",
   AMBIGUOUS: "usage",
@@ -36,6 +41,8 @@ const KINDS = {
   NAME_COLLISION: "refused",
   PINNED: "refused",
   NOT_ALLOWED: "refused",
+  KEY_NOT_BACKED_UP: "refused",
+  KEY_UNSETTLED: "refused",
 
   HAS_WORKTREES: "refused",
   WORKTREE_LOCKED: "refused",
@@ -47,6 +54,7 @@ const KINDS = {
   NO_SUCH_PATH: "not-found",
   NO_SUCH_WORKSPACE: "not-found",
   NO_SUCH_SNAPSHOT: "not-found",
+  NO_SUCH_BUCKET: "not-found",
 
   KEY_MISSING: "key",
   KEY_INVALID: "key",

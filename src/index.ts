@@ -17,6 +17,15 @@ export type {
 } from "./operations/key-file.js";
 export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
 export type { LogOptions, LogResult } from "./operations/log.js";
+export type {
+  ListedRemoteSnapshot,
+  ListedRemoteWorkspace,
+  ListRemoteOptions,
+  ListRemoteResult,
+} from "./operations/mirror/list.js";
+export type { PullOptions, PullResult } from "./operations/mirror/pull.js";
+export type { PushedSnapshot, PushOptions, PushResult } from "./operations/mirror/push.js";
+export type { RemoteChoice } from "./operations/mirror/remote.js";
 export type { PinOptions, PinResult } from "./operations/pin.js";
 export type { PruneOptions, PruneResult } from "./operations/prune.js";
 export type { PruneRules, SparedSnapshot } from "./operations/prune-rules.js";

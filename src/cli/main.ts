@@ -8,12 +8,25 @@ import { addLog } from "./log.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
 import { addPin } from "./pin.js";
 import { addPrune } from "./prune.js";
+import { addPull } from "./pull.js";
+import { addPush } from "./push.js";
 import { defineUnarchive } from "./unarchive.js";
 
-const SUBCOMMANDS: ((program: Command) => void)[] = [addList, addLog, addPin, addPrune, addForget, addKey];
+const SUBCOMMANDS: ((program: Command) => void)[] = [
+  addList,
+  addLog,
+  addPin,
+  addPrune,
+  addForget,
+  addKey,
+  addPush,
+  addPull,
+];
 
 export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();
+  // It speaks of future versions of the AWS SDK, on every run.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
   const program = new Command(name)
     .version(PACKAGE_VERSION)
     .exitOverride()

@@ -3,7 +3,8 @@ import type { Command } from "commander";
 import type { UnarchiveResult } from "../index.js";
 import { quote } from "../text.js";
 import { describeCounts } from "./archive.js";
-import { say } from "./output.js";
+import { say, usageError } from "./output.js";
+import { REMOTE_HELP, splitRemote } from "./remote.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 
 interface Flags {
@@ -11,32 +12,40 @@ interface Flags {
   to?: string;
   repo?: string;
   filesOnly?: boolean;
+  remote?: string | true;
 }
 
 export function defineUnarchive(program: Command): void {
   program
     .description("Bring back an archived workspace as it was. Nothing is overwritten, and the snapshot stays.")
+    .usage("WORKSPACE [options]")
     .argument(
-      "<workspace>",
+      "[workspace]",
       "an id, the path that it was archived from, a snapshot file, or xum's archive-state folder",
     )
     .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")
     .option("--files-only", "restore the files and leave git alone")
+    .option("--remote [url]", `fetch it from ${REMOTE_HELP}`)
     .action(run);
   withExamples(withCommonOptions(program), [
     ["ws-unarchive ../trees/login-fix", "by the path it had"],
     ["ws-unarchive login-fix-3f9a1c --to /tmp/look", "by id, to another place"],
     ["ws-unarchive login-fix-3f9a1c --snapshot 2", "an older snapshot"],
+    ["ws-unarchive api-07c2e1 --remote --repo ~/api", "on another machine, into its clone"],
     ["ws-unarchive ID/archive-state --to back", "a patch snapshot that xum took"],
   ]);
 }
 
-async function run(workspace: string, { snapshot, to, repo, filesOnly }: Flags, command: Command): Promise<void> {
+async function run(given: string | undefined, flags: Flags, command: Command): Promise<void> {
+  const { snapshot, to, repo, filesOnly } = flags;
+  const { workspace, remote } = splitRemote(flags.remote, given);
+  if (workspace === undefined)
+    throw usageError("no workspace was given", "run ws-unarchive WORKSPACE, or ws-unarchive --help");
   await runCall(
     command,
-    (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly }),
+    (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly, remote }),
     print,
   );
 }

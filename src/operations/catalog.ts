@@ -8,6 +8,7 @@ import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } fro
 import * as fs from "../system/fs.js";
 import { quote, quoteSome, shellWord } from "../text.js";
 import type { Context } from "./context.js";
+import { fetchIfOffloaded } from "./mirror/offloaded.js";
 import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 import { repairRecords } from "./repair.js";
@@ -22,8 +23,15 @@ export interface Selection {
   others: string[];
 }
 
-/** An id comes before a file, and a file before a path. `snapshot` is an id or a prefix; the default is the newest. */
+/** As `locateSnapshot`, and fetches an offloaded snapshot, so that its file is there. */
 export async function selectSnapshot(context: Context, name: string, snapshot?: string): Promise<Selection> {
+  const selection = await locateSnapshot(context, name, snapshot);
+  if (!fs.exists(selection.file)) await fetchIfOffloaded(context, selection.workspaceId, selection.snapshotId);
+  return selection;
+}
+
+/** An id comes before a file, and a file before a path. `snapshot` is an id or a prefix; the default is the newest. */
+export async function locateSnapshot(context: Context, name: string, snapshot?: string): Promise<Selection> {
   const path = workspaceById(context, name) ? undefined : givenPath(name);
   const isFile = path !== undefined && context.origin === "user" && fs.ifPresent(() => fs.lstat(path))?.isFile();
   const selection = isFile ? await selectFile(context, path, snapshot) : await selectStored(context, name, snapshot);
@@ -101,6 +109,7 @@ async function selectStored(context: Context, name: string, given: string | unde
   }
   const file = snapshotFile(context.store, workspace.id, snapshotId);
   const recorded = workspace.snapshots.find(({ id }) => id === snapshotId)?.paths;
+  if (!recorded) await fetchIfOffloaded(context, workspace.id, snapshotId);
   const paths = recorded ?? (await withSnapshot(context, file, async ({ manifest }) => manifest.roots));
   return { workspaceId: workspace.id, snapshotId, file, paths, others };
 }

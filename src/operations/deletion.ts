@@ -4,6 +4,7 @@ import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
 import { dropBases } from "../git/index.js";
 import { journalFile, listJournals } from "../store/journal.js";
 import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { clearOffload } from "../store/mirror/markers.js";
 import { readWorkspace, snapshotIdsOf, tidyWorkspace, updateWorkspace, type Workspace } from "../store/records.js";
 import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
@@ -13,6 +14,7 @@ import { eachPaced } from "../system/pace.js";
 import { isFlag, isText, listOf, optional, shape } from "../system/shape.js";
 import { quoteSome } from "../text.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
+import { noteCopiesThatStay } from "./mirror/copies.js";
 import { findOnlyCopies } from "./only-copies.js";
 import { findUnneededLayers } from "./unneeded-layers.js";
 
@@ -97,6 +99,7 @@ export async function deleteSnapshots(
   const files = new Set(doomed.map(({ workspace, snapshotId }) => snapshotFile(store, workspace.id, snapshotId)));
   const unneeded = await findUnneededLayers(context, workspaces, files);
   const layers = unneeded.filter(({ id }) => !only || only.layers.some((layer) => layer.id === id));
+  await noteCopiesThatStay(context, snapshots);
   const going = [...snapshots, ...layers];
   const plan = { snapshots, layers, freedBytes: sum(going.map(({ bytes }) => bytes)), notices };
   if (dryRun) return { status: "dry-run", ...plan };
@@ -131,7 +134,9 @@ function remnantOf(workspaces: Workspace[], { workspace, snapshotId }: Doomed): 
 
 async function deleteFile(store: string, remnant: Remnant): Promise<Remnant> {
   await noteDeletion(store, remnant);
-  await fs.unlinkLarge(snapshotFile(store, remnant.workspaceId, remnant.snapshotId));
+  clearOffload(store, remnant.workspaceId, remnant.snapshotId);
+  const file = snapshotFile(store, remnant.workspaceId, remnant.snapshotId);
+  if (fs.exists(file)) await fs.unlinkLarge(file);
   // On a full disk there may be room only now.
   await noteDeletion(store, remnant);
   return remnant;

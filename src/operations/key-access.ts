@@ -24,6 +24,7 @@ import {
   snapshotIdsAmong,
   workspaceFolder,
 } from "../store/layout.js";
+import { dropAbsentLayers } from "../store/projects.js";
 import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
@@ -40,6 +41,7 @@ import {
   requireKey,
   withStoreAlone,
 } from "./key.js";
+import { noteCopiesWithOldKeys } from "./mirror/copies.js";
 
 /** Options of {@link Archiver.addRecipient} and {@link Archiver.removeRecipient}. */
 export interface RecipientOptions extends CallOptions {
@@ -157,11 +159,13 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     });
     await syncKeyFile(keys.identity);
     await keyring.unlock();
+    await dropAbsentLayers(context.store);
     const outcome = await reencryptAll(session, change.extend ?? (() => keyring.seal()));
     // Running it again helps with a full disk, but not with a damaged or foreign file.
     if (outcome.unchanged.every(({ kind }) => kind === "damaged" || kind === "key")) {
       await changeKeyFiles(session, () => updatePending(keys.identity, (all) => all.filter((other) => !isThis(other))));
     }
+    await noteCopiesWithOldKeys(context);
     const status = outcome.unchanged.length === 0 ? "done" : "incomplete";
     return { status, store: context.store, ...outcome, ...(await describeKey(session)) };
   });

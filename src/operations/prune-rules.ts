@@ -1,7 +1,7 @@
 // Which snapshots `prune` takes: those that every rule given lets go, and that nothing protects.
 import { WsArchiveError } from "../errors.js";
 import { snapshotFile } from "../store/layout.js";
-import { type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
+import { localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
 import { eachPaced } from "../system/pace.js";
 import { isCount, optional } from "../system/shape.js";
@@ -80,6 +80,8 @@ async function findCandidates(
     const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
     const onlyCopies = findOnlyCopies(workspace);
     for (const snapshotId of ids.slice(0, Math.max(0, ids.length - keepLast))) {
+      // It takes no space, and its ref keeps the commits that the remote copy builds on.
+      if (workspace.offloaded.includes(snapshotId)) continue;
       const record = workspace.snapshots.find(({ id }) => id === snapshotId);
       const candidate: Candidate = { workspace, snapshotId, record, reason: forAll ?? onlyCopies.get(snapshotId) };
       if (timeOf(candidate) <= latest) candidates.push(candidate);
@@ -101,7 +103,7 @@ async function untilItFits(
   let total = 0;
   await eachPaced(workspaces, (workspace) => {
     total += sum(snapshotIdsOf(workspace).map((id) => sizeOf(snapshotFile(store, workspace.id, id))));
-    for (const layer of workspace.snapshots.flatMap((snapshot) => snapshot.layers))
+    for (const layer of localSnapshotsOf(workspace).flatMap((snapshot) => snapshot.layers))
       users.set(layer, (users.get(layer) ?? 0) + 1);
   });
   total += sum([...users.keys()].map((layer) => layers.get(layer) ?? 0));

@@ -59,6 +59,12 @@ async function withSoundSuccessors(context: Context, doomed: Doomed[], spared: S
   for (const [workspace, first] of oldest) {
     for (const id of findOnlyCopies(workspace).keys()) {
       if (compareSnapshotIds(id, first) < 0) continue;
+      if (workspace.offloaded.includes(id)) {
+        unsound.add(workspace);
+        const message = `Nothing of ${quote(workspace.id)} was pruned, because its snapshot ${id} is offloaded and cannot be read back here. Pull it first.`;
+        context.notices.push({ code: "successor-unreadable", message });
+        break;
+      }
       try {
         await withSnapshot(context, snapshotFile(context.store, workspace.id, id), (reader) =>
           reloadCapture(context, reader),

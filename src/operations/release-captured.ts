@@ -14,6 +14,7 @@ import type { Captured } from "./capture.js";
 import { noSuchWorkspace } from "./catalog.js";
 import type { CallOptions, Context } from "./context.js";
 import type { Inspection } from "./inspect.js";
+import { fetchIfOffloaded } from "./mirror/offloaded.js";
 import { reloadCapture, withSnapshot } from "./open.js";
 import { requireUnpinned } from "./origin.js";
 import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
@@ -66,6 +67,7 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   if (snapshot.repositories.length > 0) await requireGit(context.signal);
 
   const file = snapshotFile(context.store, id, snapshot.id);
+  await fetchIfOffloaded(context, id, snapshot.id);
   const manifest = await ifReadable(withSnapshot(context, file, async (reader) => reader.manifest));
   async function reuse({ git }: Inspection): Promise<Captured | undefined> {
     const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);

@@ -46,7 +46,7 @@ export async function unarchiveAnyKind(context: Context, options: UnarchiveOptio
   const { workspace: name } = options;
   const isId =
     context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
-  const stateDir = isId ? undefined : findStateDir(givenPath(name));
+  const stateDir = isId || options.remote !== undefined ? undefined : findStateDir(givenPath(name));
   return stateDir === undefined ? unarchive(context, options) : unarchivePatches(context, stateDir, options);
 }
 

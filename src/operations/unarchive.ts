@@ -13,8 +13,11 @@ import { isWithin, parentOf } from "../system/names.js";
 import { filterPaced } from "../system/pace.js";
 import { quote, quoteSome, shellWord } from "../text.js";
 import { droppedNotice } from "../tree/exclude.js";
-import { type Selection, selectSnapshot } from "./catalog.js";
+import { locateSnapshot, type Selection } from "./catalog.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
+import { fetchIfOffloaded } from "./mirror/offloaded.js";
+import { pullOne } from "./mirror/pull.js";
+import type { RemoteChoice } from "./mirror/remote.js";
 import { withSnapshot } from "./open.js";
 import { requireUnpinned, requireUser } from "./origin.js";
 import { givenPath } from "./places.js";
@@ -33,6 +36,8 @@ export interface UnarchiveOptions extends CallOptions {
   repo?: string | undefined;
   /** Restore the files and leave git alone. */
   filesOnly?: boolean | undefined;
+  /** Look the workspace up in this remote, and fetch the snapshot. `true` means the config file's remote. */
+  remote?: RemoteChoice | undefined;
   /**
    * Where a host believes the checkout to be. It redirects nothing: if the checkout has been moved there the result is
    * `already-restored`, and a restore that would land elsewhere is refused.
@@ -69,19 +74,25 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
   if (filesOnly || (snapshot ?? to ?? repo) !== undefined) requireUser(context, "choose what is restored, or where");
   if (filesOnly && repo !== undefined)
     throw new WsArchiveError("USAGE", "--files-only uses no repository", "leave out --repo");
+  if (options.remote !== undefined) {
+    const pulled = await pullOne(context, options.remote, name, snapshot);
+    return unarchive(context, { ...options, ...pulled, remote: undefined });
+  }
   // Bad input should not make a store.
-  if (!fs.exists(context.store)) await selectSnapshot(context, name, snapshot);
+  if (!fs.exists(context.store)) await locateSnapshot(context, name, snapshot);
 
   return withSharedStore(context, async () => {
     for (;;) {
       for (const journal of journalsAbout(context, [asPath], name)) await recover(context, journal);
-      const selection = await selectSnapshot(context, name, snapshot);
+      const selection = await locateSnapshot(context, name, snapshot);
       const { workspaceId: id } = selection;
       const known = snapshotIdsOf(readWorkspace(context.store, id)).join();
       const paths = targetsOf(selection.paths, to);
       const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
         // An archive that we waited for may have added a newer snapshot, or taken back the one that we chose.
-        const isCurrent = snapshotIdsOf(readWorkspace(context.store, id)).join() === known && fs.exists(selection.file);
+        const now = readWorkspace(context.store, id);
+        const isThere = fs.exists(selection.file) || now.offloaded.includes(selection.snapshotId);
+        const isCurrent = snapshotIdsOf(now).join() === known && isThere;
         return isCurrent ? restore(context, selection, paths, options) : undefined;
       });
       if (result) return result;
@@ -129,6 +140,7 @@ async function restore(
   if (isAlreadyThere(context, selection, paths))
     return { status: "already-restored", ...common, checkouts: [], notices };
   await requireGoodPlaces(context, workspaceId, paths);
+  if (!fs.exists(selection.file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
 
   return withSnapshot(context, selection.file, async (reader) => {
     const { roots, counts, bytes, dropped } = reader.manifest;

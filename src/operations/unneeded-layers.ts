@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { throwIfAborted, toWsArchiveError } from "../errors.js";
 import { EXTENSION, namesIn, snapshotFile, workspacesFolder } from "../store/layout.js";
-import type { Workspace } from "../store/records.js";
+import { localSnapshotsOf, type Workspace } from "../store/records.js";
 import { layerSizes } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
@@ -20,7 +20,7 @@ export async function findUnneededLayers(
   const { store, notices } = context;
   const free = await layerSizes(store);
   await eachPaced(workspaces, (workspace) => {
-    const staying = workspace.snapshots.filter(({ id }) => !going.has(snapshotFile(store, workspace.id, id)));
+    const staying = localSnapshotsOf(workspace).filter(({ id }) => !going.has(snapshotFile(store, workspace.id, id)));
     for (const layer of staying.flatMap(({ layers }) => layers)) free.delete(layer);
   });
   if (free.size === 0) return [];

@@ -10,12 +10,16 @@ import { quote } from "../text.js";
 export const EXTENSION = ".tar.zst.age";
 /** The suffix of a snapshot or layer that has not been read back yet. */
 export const PARTIAL = ".partial";
+/** The suffixes of a snapshot's markers: see mirror/markers.ts. */
+export const OFFLOADED = ".offloaded";
+export const COPIES = ".copies";
 
 const LONGEST_FOLDER_NAME = 240;
 
 export const workspacesFolder = (store: string): string => join(store, "workspaces");
 export const sharedFolder = (store: string): string => join(store, "shared");
 export const journalsFolder = (store: string): string => join(store, "journals");
+export const incomingFolder = (store: string): string => join(store, "incoming");
 export const projectsFolder = (store: string): string => join(store, "projects");
 export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));
 export const layerFile = (store: string, id: string): string => join(sharedFolder(store), id + EXTENSION);
@@ -94,14 +98,23 @@ export function snapshotIdsAmong(names: string[]): string[] {
   return stems(names).filter(isSnapshotId).sort(compareSnapshotIds);
 }
 
+/** The snapshots among those names that have a marker in place of their file. */
+export function offloadedIdsAmong(names: string[]): string[] {
+  const marked = stems(names, OFFLOADED).filter(isSnapshotId);
+  return marked.filter((id) => !names.includes(id + EXTENSION)).sort(compareSnapshotIds);
+}
+
 export function listLayerIds(store: string): string[] {
   return stems(namesIn(sharedFolder(store))).filter(isLayerId);
 }
 
 export function hasSnapshots(store: string): boolean {
-  return listWorkspaceIds(store).some((id) => snapshotIdsAmong(namesIn(workspaceFolder(store, id))).length > 0);
+  return listWorkspaceIds(store).some((id) => {
+    const names = namesIn(workspaceFolder(store, id));
+    return snapshotIdsAmong(names).length + offloadedIdsAmong(names).length > 0;
+  });
 }
 
-function stems(names: string[]): string[] {
-  return names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length));
+function stems(names: string[], suffix = EXTENSION): string[] {
+  return names.filter((name) => name.endsWith(suffix)).map((name) => name.slice(0, -suffix.length));
 }

@@ -5,7 +5,7 @@ import { isLayerId } from "../snapshot/manifest.js";
 import { mkdirDurably, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { listOf, tryJson } from "../system/shape.js";
-import { digestName, layerFile, projectsFolder } from "./layout.js";
+import { digestName, layerFile, namesIn, projectsFolder } from "./layout.js";
 import { withNamedLock } from "./locks.js";
 
 const MOST_LAYERS = 16;
@@ -15,8 +15,20 @@ function projectFile(store: string, project: string): string {
 }
 
 export function projectLayers(store: string, project: string): string[] {
-  const ids = tryJson(fs.ifPresent(() => fs.readFile(projectFile(store, project)).toString()) ?? "");
-  return listOf(isLayerId)(ids) ? ids.filter((id) => fs.exists(layerFile(store, id))) : [];
+  return readIds(projectFile(store, project)).filter((id) => fs.exists(layerFile(store, id)));
+}
+
+/**
+ * An offloaded layer misses a change of keys, so no new snapshot may rest on it once it is back.
+ * Needs the store's exclusive lock.
+ */
+export async function dropAbsentLayers(store: string): Promise<void> {
+  for (const name of namesIn(projectsFolder(store)).filter((name) => name.endsWith(".json"))) {
+    const file = join(projectsFolder(store), name);
+    const ids = readIds(file);
+    const present = ids.filter((id) => fs.exists(layerFile(store, id)));
+    if (present.length < ids.length) await writeDurably(file, JSON.stringify(present));
+  }
 }
 
 /** Moves the layers that were `used` to the front, and takes out those that were found `bad`. */
@@ -28,4 +40,9 @@ export function noteLayers(store: string, project: string, used: string[], bad: 
     await mkdirDurably(projectsFolder(store));
     await writeDurably(projectFile(store, project), JSON.stringify(ids));
   });
+}
+
+function readIds(file: string): string[] {
+  const ids = tryJson(fs.ifPresent(() => fs.readFile(file).toString()) ?? "");
+  return listOf(isLayerId)(ids) ? ids : [];
 }

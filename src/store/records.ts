@@ -16,7 +16,15 @@ import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/dura
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
 import { isCount, isText, listOf, oneOf, optional, shape, tryJson } from "../system/shape.js";
-import { compareSnapshotIds, listWorkspaceIds, namesIn, snapshotIdsAmong, workspaceFolder } from "./layout.js";
+import {
+  compareSnapshotIds,
+  listWorkspaceIds,
+  namesIn,
+  offloadedIdsAmong,
+  snapshotIdsAmong,
+  workspaceFolder,
+} from "./layout.js";
+import { clearStaleCopies, readOffload } from "./mirror/markers.js";
 
 /**
  * What became of the checkout that a snapshot was taken of: left in place, removed and not restored since,
@@ -54,7 +62,7 @@ export interface Checkout {
 export interface WorkspaceRecord {
   id: string;
   checkouts: Checkout[];
-  /** Oldest first; only those whose file is there. */
+  /** Oldest first; only those whose file is there, or is offloaded. */
   snapshots: SnapshotRecord[];
 }
 
@@ -62,40 +70,50 @@ export interface Workspace extends WorkspaceRecord {
   pinned: boolean;
   /** Snapshot files that the record lacks. */
   unrecorded: string[];
+  /** The snapshots, recorded or not, whose file is in a remote alone. */
+  offloaded: string[];
 }
 
 const RECORD = "record.json";
 /** A file of its own, so that it outlasts a damaged record. */
 const PIN = "pinned";
 
+const isSnapshotRecord = shape<SnapshotRecord>({
+  id: isSnapshotId,
+  createdAt: isTime,
+  origin: isOrigin,
+  message: optional(isText),
+  branch: optional(isText),
+  paths: isRoots,
+  counts: isCounts,
+  bytes: isCount,
+  repositories: listOf(isText),
+  layers: listOf(isLayerId),
+  fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
+  checkout: optional(isText),
+});
+
 const isRecord = shape<WorkspaceRecord>({
   id: isText,
   checkouts: listOf(shape<Checkout>({ path: isText, identity: isText, snapshotId: optional(isSnapshotId) })),
-  snapshots: listOf(
-    shape<SnapshotRecord>({
-      id: isSnapshotId,
-      createdAt: isTime,
-      origin: isOrigin,
-      message: optional(isText),
-      branch: optional(isText),
-      paths: isRoots,
-      counts: isCounts,
-      bytes: isCount,
-      repositories: listOf(isText),
-      layers: listOf(isLayerId),
-      fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
-      checkout: optional(isText),
-    }),
-  ),
+  snapshots: listOf(isSnapshotRecord),
 });
 
 /** A workspace that the store does not have comes back empty. */
 export function readWorkspace(store: string, id: string): Workspace {
   const names = namesIn(workspaceFolder(store, id));
   const record = readRecord(store, id);
-  const files = new Set(snapshotIdsAmong(names));
+  const offloaded = offloadedIdsAmong(names);
+  const files = new Set([...snapshotIdsAmong(names), ...offloaded]);
   const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
-  return { id, checkouts: record.checkouts, snapshots, pinned: names.includes(PIN), unrecorded: [...files] };
+  // With no file to rebuild a lost record from, the marker has a copy.
+  for (const snapshotId of offloaded.filter((snapshotId) => files.has(snapshotId))) {
+    const copy = readOffload(store, id, snapshotId)?.record;
+    if (isSnapshotRecord(copy) && copy.id === snapshotId && files.delete(snapshotId)) snapshots.push(copy);
+  }
+  snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
+  const pinned = names.includes(PIN);
+  return { id, checkouts: record.checkouts, snapshots, pinned, unrecorded: [...files], offloaded };
 }
 
 /** The record as it was written, with the snapshots whose file has gone since. */
@@ -117,6 +135,16 @@ export function isEmpty(workspace: Workspace): boolean {
 /** Oldest first, recorded or not. */
 export function snapshotIdsOf(workspace: Workspace): string[] {
   return [...workspace.snapshots.map(({ id }) => id), ...workspace.unrecorded].sort(compareSnapshotIds);
+}
+
+/** Those of `snapshotIdsOf` whose file is in the store. */
+export function localSnapshotIdsOf(workspace: Workspace): string[] {
+  return snapshotIdsOf(workspace).filter((id) => !workspace.offloaded.includes(id));
+}
+
+/** The records of the snapshots whose file is in the store. Only they need its layers. */
+export function localSnapshotsOf({ snapshots, offloaded }: Workspace): SnapshotRecord[] {
+  return snapshots.filter(({ id }) => !offloaded.includes(id));
 }
 
 /** Changes a record. The caller holds the workspace's lock, or the store's exclusive one. */
@@ -145,6 +173,7 @@ export function tidyWorkspace(store: string, id: string): void {
   const folder = workspaceFolder(store, id);
   fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
   const workspace = readWorkspace(store, id);
+  clearStaleCopies(store, id, snapshotIdsOf(workspace));
   if (snapshotIdsOf(workspace).length > 0 || workspace.pinned) return;
   fs.ifPresent(() => fs.unlink(join(folder, RECORD)));
   fs.rmdirIfEmpty(folder);

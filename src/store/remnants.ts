@@ -8,7 +8,7 @@ import { UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
 import { isText, listOf, shape, tryJson } from "../system/shape.js";
-import { EXTENSION, listWorkspaceIds, namesIn, PARTIAL, workspaceFolder } from "./layout.js";
+import { EXTENSION, listWorkspaceIds, namesIn, OFFLOADED, PARTIAL, workspaceFolder } from "./layout.js";
 import { readRecord } from "./records.js";
 
 export interface Remnant {
@@ -39,7 +39,8 @@ export async function listRemnants(store: string): Promise<Remnant[]> {
     }
     for (const snapshot of readRecord(store, workspaceId).snapshots) known.set(snapshot.id, snapshot);
     for (const [snapshotId, { paths, repositories }] of known) {
-      const isGone = isSnapshotId(snapshotId) && !names.includes(snapshotId + EXTENSION);
+      const isGone =
+        isSnapshotId(snapshotId) && ![EXTENSION, OFFLOADED].some((end) => names.includes(snapshotId + end));
       if (isGone) remnants.push({ workspaceId, snapshotId, paths, repositories });
     }
   });

@@ -1,0 +1,33 @@
+// Fetching a snapshot back from where it was offloaded to. This is the one use of a remote that an agent can cause.
+import { WsArchiveError } from "../../errors.js";
+import { snapshotFile } from "../../store/layout.js";
+import { withBucket } from "../../store/mirror/bucket.js";
+import { readOffload } from "../../store/mirror/markers.js";
+import { parseRemote, stemOf } from "../../store/mirror/names.js";
+import { readWorkspace } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { formatBytes, quote, shellWord } from "../../text.js";
+import type { Context } from "../context.js";
+import { fetchSnapshots } from "./fetch.js";
+import { listSnapshots } from "./objects.js";
+
+/** Does nothing for a snapshot that is not offloaded. The caller holds the store's lock. */
+export async function fetchIfOffloaded(context: Context, workspaceId: string, id: string): Promise<void> {
+  const { store, settings, signal } = context;
+  if (fs.exists(snapshotFile(store, workspaceId, id)) || !readWorkspace(store, workspaceId).offloaded.includes(id))
+    return;
+  const what = `snapshot ${id} of ${quote(workspaceId)}`;
+  const hint = `name the remote that has it: ws-archive pull ${shellWord(workspaceId)} --remote s3://BUCKET/PREFIX`;
+  const url = readOffload(store, workspaceId, id)?.remote ?? settings.remote;
+  if (url === undefined) throw new WsArchiveError("DAMAGED", `${what} is offloaded, and its marker is damaged`, hint);
+  await withBucket(parseRemote(url), signal, async (bucket) => {
+    const [snapshot] = await listSnapshots(bucket, stemOf({ workspaceId, id }));
+    if (!snapshot) {
+      const message = `${what} was offloaded to ${quote(url)}, and is not there`;
+      throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, `check AWS_ENDPOINT_URL, or ${hint}`);
+    }
+    const { faults, bytes } = await fetchSnapshots(context, bucket, [snapshot]);
+    if (faults.has(snapshot)) throw faults.get(snapshot);
+    context.notices.push({ code: "fetched", message: `Fetched ${what} from ${quote(url)}: ${formatBytes(bytes)}.` });
+  });
+}
