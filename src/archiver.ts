@@ -4,6 +4,7 @@ import { type ArchiveOptions, archive } from "./operations/archive.js";
 import type { ArchiveResult } from "./operations/archive-result.js";
 import type { CallOptions } from "./operations/context.js";
 import type { DeletionResult } from "./operations/deletion.js";
+import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
 import { type ForgetOptions, forget } from "./operations/forget.js";
 import { type KeyInfo, showKey } from "./operations/key.js";
 import {
@@ -33,7 +34,9 @@ import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
 import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
 import { unarchiveAnyKind } from "./operations/restore-patches.js";
+import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
 import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
 import { loadSettings, type Settings } from "./settings.js";
 import type { Origin } from "./snapshot/manifest.js";
 
@@ -86,6 +89,12 @@ export interface Archiver {
   pull(options?: PullOptions): Promise<PullResult>;
   /** A remote's workspaces and their snapshots. */
   listRemote(options?: ListRemoteOptions): Promise<ListRemoteResult>;
+  /** Reads every snapshot and layer, or those of one workspace, and asks each repository for the base. */
+  verify(options?: VerifyOptions): Promise<VerifyResult>;
+  /** Writes one snapshot file that needs no layer, and reads it back. It overwrites nothing. */
+  export(options: ExportOptions): Promise<ExportResult>;
+  /** Saves what is intact of a damaged snapshot as plain files, and lists the rest. It does not count as a restore. */
+  salvage(options: SalvageOptions): Promise<SalvageResult>;
 
   /** The public key, the recipients, and whether the key has a passphrase and a backup. */
   showKey(options?: CallOptions): Promise<KeyInfo>;
@@ -130,6 +139,9 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     push: (options = {}) => perform("push", options, push),
     pull: (options = {}) => perform("pull", options, pull),
     listRemote: (options = {}) => perform("list", options, listRemote, false),
+    verify: (options = {}) => perform("verify", options, verify, false),
+    export: (options) => perform("export", options, exportSnapshot),
+    salvage: (options) => perform("salvage", options, salvage),
 
     showKey: (options = {}) => perform("key-show", options, showKey),
     exportKey: (options) => perform("key-export", options, exportKey),

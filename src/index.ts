@@ -3,8 +3,10 @@ export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./errors.js";
 export type { ArchiveOptions } from "./operations/archive.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./operations/archive-result.js";
+export type { Problem } from "./operations/check.js";
 export type { CallOptions, Progress } from "./operations/context.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";
+export type { ExportOptions, ExportResult } from "./operations/export.js";
 export type { ForgetOptions } from "./operations/forget.js";
 export type { KeyInfo } from "./operations/key.js";
 export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key-access.js";
@@ -15,7 +17,7 @@ export type {
   ImportKeyResult,
   ProtectKeyOptions,
 } from "./operations/key-file.js";
-export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult } from "./operations/list.js";
+export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult, ListTotals } from "./operations/list.js";
 export type { LogOptions, LogResult } from "./operations/log.js";
 export type {
   ListedRemoteSnapshot,
@@ -30,6 +32,8 @@ export type { PinOptions, PinResult } from "./operations/pin.js";
 export type { PruneOptions, PruneResult } from "./operations/prune.js";
 export type { PruneRules, SparedSnapshot } from "./operations/prune-rules.js";
 export type { ReleaseOptions } from "./operations/release-captured.js";
+export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/verify.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
 export type { LogEntry } from "./store/log.js";

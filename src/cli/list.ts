@@ -1,25 +1,80 @@
 // ws-archive list [WORKSPACE]
 import type { Command } from "commander";
-import type { ListedWorkspace, ListResult } from "../index.js";
-import { formatBytes } from "../text.js";
+import type { ListedSnapshot, ListedWorkspace, ListResult } from "../index.js";
+import { formatBytes, plural, quote } from "../text.js";
 import { say, sayTable } from "./output.js";
-import { runCall, withCommonOptions } from "./session.js";
+import { runCall, withCommonOptions, withExamples } from "./session.js";
+import { formatAge, headline } from "./units.js";
+
+const NUMBERS = ["AGE", "OWN", "SHARED"];
+const SHARED_COLUMNS = ["BRANCH", "AGE", "OWN", "SHARED", "ORIGIN"];
+const FATES: Record<ListedSnapshot["fate"], string> = {
+  kept: "kept",
+  removed: "archived",
+  restored: "restored",
+  unknown: "unknown",
+};
 
 export function addList(program: Command): void {
-  withCommonOptions(program.command("list"))
+  const list = program
+    .command("list")
     .description("list the workspaces in the store, or the snapshots of one")
     .argument("[workspace]", "an id or a path")
     .action(async (workspace: string | undefined, _: unknown, command: Command) => {
-      await runCall(command, (archiver, options) => archiver.list({ ...options, workspace }), print);
+      await runCall(
+        command,
+        (archiver, options) => archiver.list({ ...options, workspace }),
+        workspace === undefined ? printStore : printHistory,
+      );
     });
+  withExamples(withCommonOptions(list), [
+    ["ws-archive list", "every workspace, the most recently archived first"],
+    ["ws-archive list login-fix-3f9a1c", "the snapshots of one"],
+  ]);
 }
 
-function print({ workspaces }: ListResult): void {
-  if (workspaces.length === 0) say("The store holds no workspace. Archive one with: ws-archive PATH");
-  else sayTable(["WORKSPACE", "STATE", "BRANCH", "SIZE", "PATH"], workspaces.map(row), ["SIZE"]);
+function printStore({ workspaces, totals }: ListResult): void {
+  if (workspaces.length === 0) {
+    say("The store holds no workspace. Archive one with: ws-archive PATH");
+    return;
+  }
+  const rows = workspaces.map((workspace) => {
+    const { id, path, snapshots, ownBytes, sharedBytes } = workspace;
+    const newest = snapshots.at(-1);
+    return [
+      id,
+      stateOf(workspace),
+      ...cells({ ...newest, ownBytes, sharedBytes }),
+      path ?? "?",
+      headline(newest?.message),
+    ];
+  });
+  sayTable(["WORKSPACE", "STATE", ...SHARED_COLUMNS, "PATH", "MESSAGE"], rows, NUMBERS);
+  say(`${plural(workspaces.length, "workspace")}, ${describeTotals(totals)}`);
 }
 
-function row({ id, state, path, snapshots }: ListedWorkspace): string[] {
-  const size = snapshots.reduce((sum, { ownBytes }) => sum + ownBytes, 0);
-  return [id, state, snapshots.at(-1)?.branch ?? "-", formatBytes(size), path ?? "?"];
+function printHistory({ workspaces, totals }: ListResult): void {
+  for (const workspace of workspaces) {
+    say(["bold", quote(workspace.id)], `: ${stateOf(workspace)}`, workspace.path ? `, ${quote(workspace.path)}` : "");
+    const rows = workspace.snapshots
+      .toReversed()
+      .map((snapshot) => [snapshot.id, FATES[snapshot.fate], ...cells(snapshot), headline(snapshot.message)]);
+    if (rows.length > 0) sayTable(["SNAPSHOT", "CHECKOUT", ...SHARED_COLUMNS, "MESSAGE"], rows, NUMBERS);
+  }
+  say(describeTotals(totals));
+}
+
+function stateOf({ state, pinned }: ListedWorkspace): string {
+  return pinned ? `${state}, pinned` : state;
+}
+
+function cells({ branch, createdAt, ownBytes = 0, sharedBytes, origin }: Partial<ListedSnapshot>): string[] {
+  const shared = sharedBytes ? formatBytes(sharedBytes) : "-";
+  return [branch ?? "-", formatAge(createdAt), formatBytes(ownBytes), shared, origin ?? "?"];
+}
+
+function describeTotals({ snapshots, bytes, ownBytes, sharedBytes, savedBytes }: ListResult["totals"]): string {
+  const parts = sharedBytes > 0 ? ` (${formatBytes(ownBytes)} own, ${formatBytes(sharedBytes)} shared)` : "";
+  const stored = `${formatBytes(bytes)} of files in ${formatBytes(ownBytes + sharedBytes)}${parts}`;
+  return `${plural(snapshots, "snapshot")}: ${stored}; ${formatBytes(savedBytes)} saved`;
 }

@@ -1,6 +1,7 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 import { Command, CommanderError } from "commander";
 import { defineArchive } from "./archive.js";
+import { addExport } from "./export.js";
 import { addForget } from "./forget.js";
 import { addKey } from "./key.js";
 import { addList } from "./list.js";
@@ -11,6 +12,7 @@ import { addPrune } from "./prune.js";
 import { addPull } from "./pull.js";
 import { addPush } from "./push.js";
 import { defineUnarchive } from "./unarchive.js";
+import { addVerify } from "./verify.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,
@@ -18,6 +20,8 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addPin,
   addPrune,
   addForget,
+  addVerify,
+  addExport,
   addKey,
   addPush,
   addPull,

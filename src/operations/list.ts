@@ -1,10 +1,12 @@
 // `list`: what the store holds, from its records alone.
+
+import { backupNotice } from "../keys/index.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
 import { listJournals } from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
 import { type Fate, snapshotIdsOf, type Workspace } from "../store/records.js";
-import * as fs from "../system/fs.js";
+import { layerSizes, sizeOf, sum } from "../store/sizes.js";
 import { eachPaced } from "../system/pace.js";
 import { selectWorkspace } from "./catalog.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
@@ -16,7 +18,7 @@ export interface ListOptions extends CallOptions {
   workspace?: string | undefined;
 }
 
-/** One snapshot in a listing. All but `id`, `file`, `ownBytes` and `fate` are absent if it has no record and cannot be read. */
+/** One snapshot in a listing. The optional parts are absent if it has no record and cannot be read. */
 export interface ListedSnapshot {
   /** A sequence number and a random part. */
   id: string;
@@ -24,6 +26,8 @@ export interface ListedSnapshot {
   file: string;
   /** The size of that file. */
   ownBytes: number;
+  /** The size of the layers that it needs, which other snapshots may need too. */
+  sharedBytes: number;
   /** What became of the checkout that it was taken of. */
   fate: Fate;
   /** When it was taken, in ISO 8601. */
@@ -55,14 +59,34 @@ export interface ListedWorkspace {
   path?: string | undefined;
   /** Whether it is protected from agents and from pruning. */
   pinned: boolean;
+  /** The size of its snapshots' files. */
+  ownBytes: number;
+  /** The size of the layers that they need, each counted once. */
+  sharedBytes: number;
   /** Oldest first. */
   snapshots: ListedSnapshot[];
+}
+
+/** The sums over all that is listed. */
+export interface ListTotals {
+  /** How many snapshots. */
+  snapshots: number;
+  /** The length of the files that they hold. */
+  bytes: number;
+  /** The size of the snapshot files. */
+  ownBytes: number;
+  /** The size of the layers, each counted once. For the whole store, also of those that nothing needs. */
+  sharedBytes: number;
+  /** What sharing and compression save: `bytes` less the two sizes, and never below 0. */
+  savedBytes: number;
 }
 
 /** The result of {@link Archiver.list}. */
 export interface ListResult extends WithNotices {
   /** The most recently archived first. */
   workspaces: ListedWorkspace[];
+  /** Their sums. */
+  totals: ListTotals;
 }
 
 export async function list(context: Context, options: ListOptions): Promise<ListResult> {
@@ -70,17 +94,30 @@ export async function list(context: Context, options: ListOptions): Promise<List
   const only =
     options.workspace === undefined ? undefined : (await selectWorkspace(context, options.workspace)).workspace.id;
   const busy = new Set(listJournals(context.store).map(({ workspaceId }) => workspaceId));
+  const layers = await layerSizes(context.store);
   const workspaces: ListedWorkspace[] = [];
   await eachPaced(all, (workspace) => {
     if (only !== undefined && workspace.id !== only) return;
-    const listed = describe(context.store, workspace, busy.has(workspace.id));
+    const listed = describe(context.store, workspace, busy.has(workspace.id), layers);
     if (listed.snapshots.length > 0 || listed.pinned) workspaces.push(listed);
   });
   const timeOf = ({ snapshots }: ListedWorkspace): number => Date.parse(snapshots.at(-1)?.createdAt ?? "") || 0;
-  return { workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), notices: context.notices };
+  const totals = totalsOf(workspaces, only === undefined ? sum(layers.values()) : (workspaces[0]?.sharedBytes ?? 0));
+  const backup = backupNotice(context.keys);
+  if (backup) context.notices.push(backup);
+  return { workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), totals, notices: context.notices };
 }
 
-function describe(store: string, workspace: Workspace, isBusy: boolean): ListedWorkspace {
+function totalsOf(workspaces: ListedWorkspace[], sharedBytes: number): ListTotals {
+  const snapshots = workspaces.flatMap((workspace) => workspace.snapshots);
+  const bytes = sum(snapshots.map((snapshot) => snapshot.bytes ?? 0));
+  const ownBytes = sum(snapshots.map((snapshot) => snapshot.ownBytes));
+  const savedBytes = Math.max(0, bytes - ownBytes - sharedBytes);
+  return { snapshots: snapshots.length, bytes, ownBytes, sharedBytes, savedBytes };
+}
+
+function describe(store: string, workspace: Workspace, isBusy: boolean, sizes: Map<string, number>): ListedWorkspace {
+  const sizeOfLayers = (ids: string[]): number => sum([...new Set(ids)].map((id) => sizes.get(id) ?? 0));
   const snapshots = snapshotIdsOf(workspace).map((id): ListedSnapshot => {
     const {
       createdAt,
@@ -90,15 +127,24 @@ function describe(store: string, workspace: Workspace, isBusy: boolean): ListedW
       paths,
       counts,
       bytes,
+      layers = [],
       fate = "unknown",
     } = workspace.snapshots.find((record) => record.id === id) ?? {};
     const file = snapshotFile(store, workspace.id, id);
-    const ownBytes = Number(fs.ifPresent(() => fs.lstat(file).size) ?? 0);
-    return { id, file, ownBytes, fate, createdAt, origin, message, branch, paths, counts, bytes };
+    const stored = { ownBytes: sizeOf(file), sharedBytes: sizeOfLayers(layers) };
+    return { id, file, ...stored, fate, createdAt, origin, message, branch, paths, counts, bytes };
   });
   const live = workspace.checkouts.findLast(isLive);
   const newest = snapshots.at(-1);
   const absent = newest?.fate === "removed" ? "archived" : newest?.fate === "unknown" ? "unknown" : "gone";
   const state = isBusy ? "busy" : live ? "live" : absent;
-  return { id: workspace.id, state, path: live?.path ?? newest?.paths?.[0], pinned: workspace.pinned, snapshots };
+  return {
+    id: workspace.id,
+    state,
+    path: live?.path ?? newest?.paths?.[0],
+    pinned: workspace.pinned,
+    ownBytes: sum(snapshots.map(({ ownBytes }) => ownBytes)),
+    sharedBytes: sizeOfLayers(workspace.snapshots.flatMap(({ layers }) => layers)),
+    snapshots,
+  };
 }

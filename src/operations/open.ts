@@ -12,12 +12,14 @@ import { beginPhase, type Context } from "./context.js";
 const keyrings = new WeakMap<Context["subject"], Promise<Keyring>>();
 
 /** Reads the key once for each operation, so that a passphrase is asked for once. */
+export function keyringOf(context: Context): Promise<Keyring> {
+  const keyring = keyrings.get(context.subject) ?? keyForReading(context.keys);
+  keyrings.set(context.subject, keyring);
+  return keyring;
+}
+
 export function unwrapperOf(context: Context): Unwrap {
-  return async (header) => {
-    const keyring = keyrings.get(context.subject) ?? keyForReading(context.keys);
-    keyrings.set(context.subject, keyring);
-    return (await keyring).open(header);
-  };
+  return async (header) => (await keyringOf(context)).open(header);
 }
 
 /** Layers are looked for in the store, and then in the store that the file lies in, if that is another. */

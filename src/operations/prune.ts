@@ -8,6 +8,7 @@ import type { Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { syncDisks } from "../system/sync-disks.js";
 import { quote } from "../text.js";
+import { checkSnapshot, type LayerChecks } from "./check.js";
 import type { Context } from "./context.js";
 import {
   type DeletionOptions,
@@ -18,7 +19,6 @@ import {
   requireDeletionOptions,
 } from "./deletion.js";
 import { findOnlyCopies } from "./only-copies.js";
-import { reloadCapture, withSnapshot } from "./open.js";
 import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "./prune-rules.js";
 import { repairRecords } from "./repair.js";
 
@@ -55,6 +55,7 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
 /** An older snapshot may go because a later one carries the work on. That one must then read back. */
 async function withSoundSuccessors(context: Context, doomed: Doomed[], spared: SparedSnapshot[]): Promise<Doomed[]> {
   const unsound = new Set<Workspace>();
+  const layers: LayerChecks = new Map();
   const oldest = new Map(doomed.toReversed().map(({ workspace, snapshotId }) => [workspace, snapshotId]));
   for (const [workspace, first] of oldest) {
     for (const id of findOnlyCopies(workspace).keys()) {
@@ -65,17 +66,16 @@ async function withSoundSuccessors(context: Context, doomed: Doomed[], spared: S
         context.notices.push({ code: "successor-unreadable", message });
         break;
       }
-      try {
-        await withSnapshot(context, snapshotFile(context.store, workspace.id, id), (reader) =>
-          reloadCapture(context, reader),
-        );
-      } catch (error) {
-        throwIfAborted(context.signal);
-        unsound.add(workspace);
-        const message = `Nothing of ${quote(workspace.id)} was pruned, because its snapshot ${id} does not read back: ${toWsArchiveError(error).message}.`;
-        context.notices.push({ code: "successor-unreadable", message });
-        break;
-      }
+      const problem = await checkSnapshot(context, snapshotFile(context.store, workspace.id, id), layers).then(
+        (check) => check.problem,
+        toWsArchiveError,
+      );
+      throwIfAborted(context.signal);
+      if (!problem) continue;
+      unsound.add(workspace);
+      const message = `Nothing of ${quote(workspace.id)} was pruned, because its snapshot ${id} does not read back: ${problem.message}.`;
+      context.notices.push({ code: "successor-unreadable", message });
+      break;
     }
   }
   for (const { workspace, snapshotId } of doomed) {

@@ -98,7 +98,7 @@ export function requireVacant(path: string): void {
   if (stats && !(stats.isDirectory() && fs.readdir(path).length === 0)) throw pathTaken(path);
 }
 
-function pathTaken(path: string): WsArchiveError {
+export function pathTaken(path: string): WsArchiveError {
   const hint = "move it away, or restore to another place with --to DIR";
   return new WsArchiveError("PATH_TAKEN", `something else is at ${quote(path)}`, hint, { paths: [path] });
 }
@@ -167,7 +167,7 @@ async function afterFailure(context: Context, journal: Journal, cause: unknown):
   );
 }
 
-function missingParents(path: string): string[] {
+export function missingParents(path: string): string[] {
   const parent = dirname(path);
   return fs.exists(parent) ? [] : [...missingParents(parent), parent];
 }
@@ -196,7 +196,7 @@ async function requireRoom(areas: Area[], entries: Entry[]): Promise<void> {
   }
 }
 
-function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
+export function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
   const leads = { owners: "The owner could not be set", xattrs: "Extended attributes or ACLs could not be set" };
   for (const kind of ["owners", "xattrs"] as const) {
     const paths = unset[kind].map((path) => displayPath(areas, path));

@@ -169,7 +169,7 @@ function deriveKey(fileKey: Uint8Array, nonce: Uint8Array): Uint8Array {
   return new Uint8Array(hkdfSync("sha256", fileKey, nonce, "payload", 32));
 }
 
-function chunkNonce(index: number, final: boolean): Uint8Array {
+export function chunkNonce(index: number, final: boolean): Uint8Array {
   const nonce = Buffer.alloc(12);
   nonce.writeUIntBE(index, 5, 6);
   nonce[11] = final ? 1 : 0;

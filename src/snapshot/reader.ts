@@ -91,7 +91,7 @@ export class SnapshotReader {
     try {
       if (entry.size > 0) {
         for await (const chunk of readRange(
-          await this.#source(entry),
+          await this.source(entry),
           entry.offset as number,
           entry.size,
           this.#options.work,
@@ -125,7 +125,7 @@ export class SnapshotReader {
     });
     for (const group of bySource.values()) {
       const first = group[0] as Entry;
-      const source = await this.#source(first).catch((error) => Promise.reject(this.#blame(first, error)));
+      const source = await this.source(first).catch((error) => Promise.reject(this.#blame(first, error)));
       await forEachAtOnce(work, spansOf(source, await inFrameOrder(source, group)), async (span) => {
         const load = { entries: span.entries.length, bytes: span.entries.reduce((sum, { size }) => sum + size, 0) };
         await visitor.span(span, load).catch((error) => Promise.reject(this.#blame(span.entries[0] as Entry, error)));
@@ -148,7 +148,8 @@ export class SnapshotReader {
     });
   }
 
-  async #source({ layer }: Entry): Promise<ArchiveFile> {
+  /** The file that holds an entry's content. It stays open as long as this reader. */
+  async source({ layer }: Entry): Promise<ArchiveFile> {
     if (layer === undefined) return this.file;
     const { layerFile, unwrap, work } = this.#options;
     const id = this.manifest.layers[layer];

@@ -12,8 +12,8 @@ export interface Compressor {
 }
 
 export interface Decompressor {
-  /** The content of one frame, which must be exactly `size` bytes. */
-  decompress(frame: Uint8Array, size: number): Uint8Array;
+  /** The content of one frame, which must be exactly `size` bytes, or with `mayBeShort` no more. */
+  decompress(frame: Uint8Array, size: number, mayBeShort?: boolean): Uint8Array;
 }
 
 interface RuntimeZstd {
@@ -49,9 +49,13 @@ export async function compressor(): Promise<Compressor> {
 export async function decompressor(): Promise<Decompressor> {
   if (!runtime) return wasmCodec();
   return {
-    decompress(frame, size) {
+    decompress(frame, size, mayBeShort) {
       try {
-        return ofSize(runtime.zstdDecompressSync(frame, { ...oneChunk(size), maxOutputLength: size || 1 }), size);
+        return ofSize(
+          runtime.zstdDecompressSync(frame, { ...oneChunk(size), maxOutputLength: size || 1 }),
+          size,
+          mayBeShort,
+        );
       } catch (cause) {
         throw damaged("a frame does not decompress", cause);
       }
@@ -63,8 +67,8 @@ function oneChunk(size: number): { chunkSize: number } {
   return { chunkSize: compressBound(size) };
 }
 
-function ofSize(content: Uint8Array, size: number): Uint8Array {
-  if (content.length !== size) throw damaged("a frame is not of its stated size");
+function ofSize(content: Uint8Array, size: number, mayBeShort = false): Uint8Array {
+  if (content.length !== size && !mayBeShort) throw damaged("a frame is not of its stated size");
   return content;
 }
 
@@ -107,11 +111,11 @@ async function startWasm(): Promise<Compressor & Decompressor> {
       if (Module._ZSTD_isError(length)) throw new Error(`zstd failed with code ${length}`);
       return [Module.HEAPU8.subarray(target, target + length)];
     },
-    decompress(frame, size) {
+    decompress(frame, size, mayBeShort) {
       const target = load(frame, size);
       const length = Module._ZSTD_decompress(target, size, address, frame.length);
       if (Module._ZSTD_isError(length)) throw damaged("a frame does not decompress");
-      return ofSize(Module.HEAPU8.subarray(target, target + length), size);
+      return ofSize(Module.HEAPU8.subarray(target, target + length), size, mayBeShort);
     },
   };
 }

@@ -47,6 +47,15 @@ export async function listRemnants(store: string): Promise<Remnant[]> {
   return remnants;
 }
 
+/** The snapshots that held a removed checkout, and whose file something other than this program took away. */
+export function vanishedSnapshots(store: string, workspaceId: string): string[] {
+  const { snapshots } = readRecord(store, workspaceId);
+  const names = namesIn(workspaceFolder(store, workspaceId));
+  const isGone = (id: string): boolean => !names.includes(id + EXTENSION) && !names.includes(id + NOTE);
+  // An archive that was taken back leaves the line of a kept one.
+  return snapshots.filter(({ id, fate }) => fate !== "kept" && isGone(id)).map(({ id }) => id);
+}
+
 /** Removes a workspace's notes, but for the snapshots that are still `owed`, and unfinished copies of `deleted` ones. */
 export function clearNotes(store: string, workspaceId: string, deleted: string[], owed: string[]): void {
   const folder = workspaceFolder(store, workspaceId);

@@ -112,7 +112,7 @@ async function groupByStep(
 }
 
 /** Makes a folder that hands nothing down from its parent: no group, no ACL. Returns its device. */
-function createTop(location: string): bigint {
+export function createTop(location: string): bigint {
   fs.mkdir(location, 0o700);
   clearInheritedAcls(location);
   takeOwnership(location);
@@ -149,7 +149,7 @@ export async function createFromStream(
 }
 
 /** Node cannot make a pipe, nor pass a name that is not UTF-8 to a program: it gets a plain name first. */
-async function createPipe(areas: Area[], entry: Entry, unset: Unset): Promise<void> {
+export async function createPipe(areas: Area[], entry: Entry, unset: Unset): Promise<void> {
   const location = locate(areas, entry.path);
   const temporary = `${(areaOf(areas, entry.path) as Area).location}/.pipe-${crypto.randomUUID().slice(0, 8)}`;
   const { status, stderr } = await runProgram("mkfifo", ["-m", "600", temporary]);

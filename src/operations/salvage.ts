@@ -1,0 +1,178 @@
+// `salvage`: saves what is intact of a damaged snapshot as plain files. It touches no repository and no record, so
+// the workspace stays archived. salvage-steps.ts does the reading.
+import { dirname } from "node:path";
+import { WsArchiveError } from "../errors.js";
+import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
+import { type Manifest, rootAreas } from "../snapshot/manifest.js";
+import { isDamage } from "../snapshot/sweep.js";
+import { newToken } from "../store/journal.js";
+import { withSharedStore } from "../store/locks.js";
+import { syncPath } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { isWithin } from "../system/names.js";
+import { eachPaced } from "../system/pace.js";
+import { quote } from "../text.js";
+import { discardStaging } from "../tree/discard.js";
+import { hiddenSibling } from "../tree/hidden.js";
+import { ASIDE, Salvaged } from "../tree/salvaged.js";
+import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
+import { type Located, locateSnapshots } from "./locate.js";
+import { withSnapshot } from "./open.js";
+import { givenPath } from "./places.js";
+import { withWorkspace } from "./recover.js";
+import { missingParents, noteUnset, pathTaken } from "./restore-steps.js";
+import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "./salvage-steps.js";
+import { requireGoodPlaces, targetsOf } from "./unarchive.js";
+
+/** Options of {@link Archiver.salvage}. */
+export interface SalvageOptions extends CallOptions {
+  /** An id, the path that it was archived from, or a snapshot file. */
+  workspace: string;
+  /** A snapshot's id or a prefix of it. The default is the newest. */
+  snapshot?: string | undefined;
+  /** Where to put the files. The default is the path that the workspace had, which must be vacant. */
+  to?: string | undefined;
+}
+
+/** The result of {@link Archiver.salvage}. Its lists hold paths relative to `path`, or absolute in further roots. */
+export interface SalvageResult extends WithNotices {
+  /** Always `salvaged`: if nothing could be saved, the call rejects. */
+  status: "salvaged";
+  /** The workspace's id, unless that is lost too. */
+  workspaceId?: string | undefined;
+  /** The snapshot's id, unless that is lost too. */
+  snapshotId?: string | undefined;
+  /** Where the files are. */
+  path: string;
+  /** `path`, then the further roots. */
+  paths: string[];
+  /** What it went by. With `tar-headers`, more may be lost than `lost` names. */
+  by: "entry-list" | "tar-headers";
+  /** How many files, links and pipes were saved. */
+  files: number;
+  /** Their length. */
+  bytes: number;
+  /** What the snapshot is known to hold, and could not be saved. */
+  lost: string[];
+  /** The files that were saved with no hash to check them by. */
+  unverified: string[];
+}
+
+export async function salvage(context: Context, options: SalvageOptions): Promise<SalvageResult> {
+  const located = await locateOne(context, options);
+  const manifest = await rescueManifest(context, located.file).catch((error) => {
+    throw isDamage(error) ? nothingLeft((error as Error).message, error) : error;
+  });
+  const { workspaceId = manifest?.workspace, snapshotId = manifest?.snapshot } = located;
+  const roots = manifest?.roots ?? located.paths;
+  if (!roots && options.to === undefined) {
+    throw new WsArchiveError("USAGE", "the snapshot no longer says where it was", "choose a place with --to DIR");
+  }
+  const paths = roots ? targetsOf(roots, options.to) : [givenPath(options.to)];
+  Object.assign(context.subject, { workspaceId, snapshotId, path: paths[0] });
+
+  const claim = { paths, identify: async () => ({ id: workspaceId ?? "" }) };
+  return withSharedStore(context, () =>
+    withWorkspace(context, claim, async (id) => {
+      await requireGoodPlaces(context, id, paths);
+      const outcome = await inStaging(context, paths, (areas) => save(context, located.file, manifest, areas));
+      return {
+        status: "salvaged",
+        workspaceId,
+        snapshotId,
+        path: paths[0] as string,
+        paths,
+        ...outcome,
+        notices: context.notices,
+      };
+    }),
+  );
+}
+
+async function locateOne(context: Context, { workspace, snapshot }: SalvageOptions): Promise<Located> {
+  const all = await locateSnapshots(context, workspace, snapshot);
+  const path = givenPath(workspace);
+  const found = all.findLast(({ paths }) => paths?.includes(path) ?? true);
+  const newest = all[0]?.workspaceId === workspace ? all.at(-1) : (found ?? all.at(-1));
+  if (newest) return newest;
+  throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace)} has no snapshot yet`, "archive it first");
+}
+
+/** Fills hidden siblings and renames them into place. A failure leaves none behind. */
+async function inStaging<T>(context: Context, paths: string[], fill: (areas: Area[]) => Promise<T>): Promise<T> {
+  const token = newToken();
+  const areas = rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "restore", token) }));
+  const parents = [...new Set(paths.flatMap(missingParents))];
+  try {
+    for (const folder of parents) fs.mkdirs(folder);
+    const outcome = await fill(areas);
+    for (const { location, path } of areas) {
+      if (!fs.renameUnlessTaken(location, path)) throw pathTaken(path);
+      await syncPath(dirname(path));
+    }
+    return outcome;
+  } catch (error) {
+    for (const { location } of areas) await discardStaging(context.pool, location);
+    for (const folder of parents.toReversed()) fs.rmdirIfEmpty(folder);
+    throw error;
+  }
+}
+
+async function save(
+  context: Context,
+  file: string,
+  manifest: Manifest | undefined,
+  areas: Area[],
+): Promise<Pick<SalvageResult, "by" | "files" | "bytes" | "lost" | "unverified">> {
+  const listed = await withSnapshot(context, file, (reader) => reader.entries()).catch((error) => {
+    if (!isDamage(error)) throw error;
+  });
+  const work = beginPhase(context, "salvage", manifest?.counts.files, manifest?.bytes);
+  const target = new Salvaged(areas);
+  const task = { context, work, file, manifest, target, isLeftOut: linksToGit(manifest) };
+  const findings = listed ? await salvageByList(task, listed) : await salvageByHeaders(task);
+  await target.finish(work);
+  if (target.saved.size === 0) throw nothingLeft("the snapshot is damaged throughout");
+  noteUnset(context, areas, target.unset);
+  noteGit(context, areas, target);
+  return { by: listed ? "entry-list" : "tar-headers", ...(await tally(areas, target, findings)) };
+}
+
+/** A `.git` file that leads out of its root would make the salvage pass for a checkout that it is not. */
+function linksToGit(manifest: Manifest | undefined): (entry: Entry) => boolean {
+  const roots = rootAreas(manifest?.roots ?? []);
+  const staysInside = (manifest?.repositories ?? [])
+    .flatMap(({ links }) => links)
+    .filter(({ file, text, target }) => !text.startsWith("/") && isWithin(target, areaOf(roots, file)?.name ?? "/"))
+    .map(({ file }) => file);
+  const gitFiles = new Set(manifest?.repositories.map(({ prefix }) => `${prefix}/.git`));
+  return ({ path, type }) =>
+    type === "file" && path.endsWith("/.git") && (!manifest || gitFiles.has(path)) && !staysInside.includes(path);
+}
+
+async function tally(
+  areas: Area[],
+  { saved }: Salvaged,
+  { known, unverified: unchecked }: Findings,
+): Promise<Pick<SalvageResult, "files" | "bytes" | "lost" | "unverified">> {
+  const nameOf = (path: string): string => displayPath(areas, areaOf(areas, path) ? path : `${ASIDE}/${path}`);
+  const counted = { files: saved.size, bytes: 0, lost: [] as string[], unverified: [] as string[] };
+  await eachPaced(known, (path) => saved.has(path) || counted.lost.push(nameOf(path)));
+  await eachPaced(saved.values(), ({ path, link, size }) => {
+    if (link === undefined) counted.bytes += size;
+    if (unchecked.has(link ?? path)) counted.unverified.push(nameOf(path));
+  });
+  return counted;
+}
+
+function noteGit({ notices }: Context, areas: Area[], { saved }: Salvaged): void {
+  if (![...saved.keys()].some((path) => !areaOf(areas, path))) return;
+  const folder = locate(rootAreas(areas.map(({ path }) => path)), ASIDE);
+  const message = `These are plain files, not a checkout. What was saved of git's state, unpushed commits included, is in ${quote(folder)}; docs/recovery.md says how to use it.`;
+  notices.push({ code: "git-state-aside", message, paths: [folder] });
+}
+
+function nothingLeft(problem: string, cause?: unknown): WsArchiveError {
+  const hint = "put back a copy of the file, or pick another snapshot from ws-archive list WORKSPACE";
+  return new WsArchiveError("DAMAGED", `${problem}; nothing could be saved`, hint, { cause });
+}
