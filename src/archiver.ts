@@ -2,6 +2,11 @@
 import { toWsArchiveError } from "./errors.js";
 import { type ArchiveOptions, archive } from "./operations/archive.js";
 import type { ArchiveResult } from "./operations/archive-result.js";
+import { type CatOptions, type CatResult, cat } from "./operations/browse/cat.js";
+import { type DiffOptions, type DiffResult, diff } from "./operations/browse/diff.js";
+import { type ExtractOptions, type ExtractResult, extract } from "./operations/browse/extract.js";
+import { type FindOptions, type FindResult, find } from "./operations/browse/find.js";
+import { type ShowOptions, type ShowResult, show } from "./operations/browse/show.js";
 import type { CallOptions } from "./operations/context.js";
 import type { DeletionResult } from "./operations/deletion.js";
 import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
@@ -70,6 +75,17 @@ export interface Archiver {
   /** Brings a workspace back as it was. It overwrites nothing, and the snapshot stays. */
   unarchive(options: UnarchiveOptions): Promise<UnarchiveResult>;
 
+  /** A snapshot's branch, unpushed commits and uncommitted files. Like the next four, it needs no repository. */
+  show(options: ShowOptions): Promise<ShowResult>;
+  /** Finds files by name and content, in all snapshots. It goes on past one that cannot be read, and names it. */
+  find(options: FindOptions): Promise<FindResult>;
+  /** A snapshot's uncommitted work, untracked files included, as a patch that `git apply` takes on its HEAD. */
+  diff(options: DiffOptions): Promise<DiffResult>;
+  /** One file of a snapshot: as it was on disk, in the index or in a commit. */
+  cat(options: CatOptions): Promise<CatResult>;
+  /** Copies files out of a snapshot. If something else is in the place of one, it writes none. */
+  extract(options: ExtractOptions): Promise<ExtractResult>;
+
   /** The store's workspaces and their snapshots. */
   list(options?: ListOptions): Promise<ListResult>;
   /** Who did what and when, refusals included. */
@@ -128,6 +144,12 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
     release: (options) => perform("release", options, releaseCaptured),
     unarchive: (options) => perform("unarchive", options, unarchiveAnyKind),
+
+    show: (options) => perform("show", options, show, false),
+    find: (options) => perform("find", options, find, false),
+    diff: (options) => perform("diff", options, diff, false),
+    cat: (options) => perform("cat", options, cat, false),
+    extract: (options) => perform("extract", options, extract, false),
 
     list: (options = {}) => perform("list", options, list, false),
     log: (options = {}) => perform("log", options, log, false),

@@ -54,6 +54,9 @@ const KINDS = {
   NO_SUCH_PATH: "not-found",
   NO_SUCH_WORKSPACE: "not-found",
   NO_SUCH_SNAPSHOT: "not-found",
+  NO_SUCH_FILE: "not-found",
+  NO_SUCH_COMMIT: "not-found",
+  OBJECT_MISSING: "not-found",
   NO_SUCH_BUCKET: "not-found",
 
   KEY_MISSING: "key",

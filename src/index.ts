@@ -3,6 +3,22 @@ export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./errors.js";
 export type { ArchiveOptions } from "./operations/archive.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./operations/archive-result.js";
+export type { CatOptions, CatResult } from "./operations/browse/cat.js";
+export type { Write } from "./operations/browse/content.js";
+export type { DiffOptions, DiffResult } from "./operations/browse/diff.js";
+export type { ExtractOptions, ExtractResult } from "./operations/browse/extract.js";
+export type { FindOptions, FindResult, FoundFile } from "./operations/browse/find.js";
+export type { DiffFile } from "./operations/browse/patch.js";
+export type {
+  ShownChange,
+  ShownCheckout,
+  ShownCommit,
+  ShownEntry,
+  ShownGroup,
+  ShowOptions,
+  ShowResult,
+} from "./operations/browse/show.js";
+export type { SnapshotOptions, SnapshotResult } from "./operations/browse/view.js";
 export type { Problem } from "./operations/check.js";
 export type { CallOptions, Progress } from "./operations/context.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";

@@ -1,9 +1,11 @@
 // The entry point of the pool's threads. The build embeds it in the library as a string.
 import { parentPort } from "node:worker_threads";
+import { grepSpanJob } from "./operations/browse/grep.js";
+import { hunksJob } from "./operations/browse/hunks.js";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
-import { type Job, type JobReply, type JobRequest, sendError } from "./system/job.js";
 import { provokeCollection } from "./system/garbage.js";
+import { type Job, type JobReply, type JobRequest, sendError } from "./system/job.js";
 import { recheckJob } from "./tree/compare.js";
 import { discardJob } from "./tree/discard.js";
 import { packJob } from "./tree/pack.js";
@@ -17,7 +19,9 @@ const JOBS: Job<never, unknown>[] = [
   createBareJob,
   decompressJob,
   discardJob,
+  grepSpanJob,
   hashJob,
+  hunksJob,
   packJob,
   recheckJob,
   removeJob,

@@ -1,0 +1,70 @@
+// From the names and patterns that a person types to entries.
+import { posix } from "node:path";
+import { WsArchiveError } from "../../errors.js";
+import type { CheckoutRecord } from "../../git/record.js";
+import { type Area, areaOf, type Entry } from "../../snapshot/entry.js";
+import type { Manifest } from "../../snapshot/manifest.js";
+import { isWithin } from "../../system/names.js";
+import { quote, quoteSome } from "../../text.js";
+
+const GIT_PART = /(^|\/)\.git(\/|$)/;
+
+/** The entry that a path means: relative to the first root, or absolute as it was when archived. */
+export function entryNameOf(roots: Area[], given: string): string {
+  const path = posix.resolve((roots[0] as Area).path, given);
+  const root = roots.find((area) => isWithin(path, area.path));
+  if (root) return root.name + path.slice(root.path.length);
+  const hint = `give a path from the workspace's top folder, or a whole path in ${quoteSome(roots.map((area) => area.path))}`;
+  throw new WsArchiveError("NO_SUCH_FILE", `${quote(given)} lies outside the workspace`, hint, { paths: [given] });
+}
+
+export function isGitInternal(path: string): boolean {
+  return path.startsWith("git/") || GIT_PART.test(path);
+}
+
+export function checkoutsOf({ repositories }: Manifest): CheckoutRecord[] {
+  return repositories.filter(({ kind, prefix }) => kind !== "bare" && !prefix.startsWith("git/"));
+}
+
+/** The innermost checkout around an entry. A submodule's own top folder belongs to the checkout above. */
+export function checkoutAround(checkouts: CheckoutRecord[], path: string): CheckoutRecord | undefined {
+  return checkouts.findLast(({ prefix }) => path !== prefix && isWithin(path, prefix));
+}
+
+/**
+ * Tests entries against patterns in gitignore syntax, from the top of each root. A pattern also matches the very
+ * name that it spells, so that `app/[id].tsx` needs no escapes. `.git` matches only a pattern that names it.
+ */
+export async function matcherOf(roots: Area[], patterns: string[]): Promise<(entry: Entry) => boolean> {
+  const { default: ignore } = await import("ignore");
+  const wantsGit = patterns.some((pattern) => GIT_PART.test(pattern));
+  const matchers = new Map(
+    roots.map((root) => {
+      const own = patterns.map((pattern) => fromTop(root, pattern));
+      const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(own.flatMap(spellings));
+      return [root, { rules, clues: own.filter((pattern) => !pattern.startsWith("!")).map(clueOf) }];
+    }),
+  );
+  return ({ path, type }) => {
+    const root = areaOf(roots, path);
+    const matcher = root && matchers.get(root);
+    if (!matcher?.clues.some((clue) => path.includes(clue)) || path === root?.name) return false;
+    if (!wantsGit && isGitInternal(path)) return false;
+    return matcher.rules.ignores(path.slice((root as Area).name.length + 1) + (type === "folder" ? "/" : ""));
+  };
+}
+
+function fromTop({ path }: Area, pattern: string): string {
+  const anchored = isWithin(pattern, path) ? pattern.slice(path.length) : pattern.replace(/^\.(\/|$)/, "/");
+  return anchored === "" || anchored === "/" ? "*" : anchored;
+}
+
+function spellings(pattern: string): string[] {
+  return [pattern, pattern.replace(/[[\]\\]|^#| $/g, "\\$&")];
+}
+
+/** Text that every matching path holds. Looking for it first spares most of the time that matching takes. */
+function clueOf(pattern: string): string {
+  const pieces = pattern.replace(/[[\\].*/s, "").split(/[*?/\s]/);
+  return pieces.reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
+}
