@@ -51,6 +51,7 @@ export async function dropBases(repositories: string[], snapshotId: string): Pro
       for (const name of namesIn(`${gitDir}/${FOLDER}`).filter(isOurs)) {
         fs.ifPresent(() => fs.unlink(`${gitDir}/${FOLDER}/${name}`));
       }
+      fs.rmdirIfEmpty(`${gitDir}/${FOLDER}`);
       if (!readBytes(`${gitDir}/packed-refs`, 2 ** 30)?.includes(baseRef(snapshotId))) continue;
     }
     const names = await gitLines(["for-each-ref", "--format=%(refname:lstrip=2)", FOLDER], { gitDir });

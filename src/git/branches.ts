@@ -41,6 +41,7 @@ export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<
     const message = `The branch ${quote(branch.name)} ${reason}, so it was left alone and the work is on the new branch ${quote(name)}.`;
     job.notices.push({ code: "branch-renamed", message });
   }
+  if (job.plan.repository === undefined) await unlogOurStep(job);
   return renamed;
 }
 
@@ -147,7 +148,19 @@ async function renameInState(job: Job, from: string, to: string): Promise<void> 
   // The staged directory is one level above its place.
   replaceStaged(staged, "commondir", "..\n");
   await git(["symbolic-ref", "-m", birthmark(job.token), "HEAD", HEADS + to], { gitDir: staged, writes: true });
+  await unlogOurStep(job);
   replaceStaged(staged, "commondir", "../..\n");
+}
+
+/** Takes our own entry out of HEAD's reflog, so that `HEAD@{1}` means what it did. */
+async function unlogOurStep({ staged: gitDir, token, repository }: Job): Promise<void> {
+  // With no reflog of its own, HEAD stands for its branch's.
+  const hasLog =
+    repository.refFormat === "files"
+      ? fs.exists(`${gitDir}/logs/HEAD`)
+      : (await gitLines(["reflog", "list"], { gitDir })).includes("HEAD");
+  if (hasLog && (await isOurs(gitDir, "HEAD", token)))
+    await git(["reflog", "delete", "HEAD@{0}"], { gitDir, writes: true });
 }
 
 /** Deletes the branches that this restore made, unless they have moved or been checked out since. */

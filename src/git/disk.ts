@@ -108,6 +108,12 @@ export function hasHead(folder: string): boolean {
   return stats !== undefined && !stats.isDirectory();
 }
 
+/** Whether git would accept the folder's HEAD. */
+export function hasValidHead(folder: string): boolean {
+  const isLink = ifReachable(() => fs.lstat(`${folder}/HEAD`))?.isSymbolicLink();
+  return isLink || /^(ref:\s*refs\/|[0-9a-f]{40})/.test(readValue(`${folder}/HEAD`) ?? "");
+}
+
 /** Whether a folder is a whole repository, and not the private directory of a worktree. */
 export function isRepository(folder: string): boolean {
   return hasHead(folder) && isFolder(`${folder}/objects`) && isFolder(`${folder}/refs`);

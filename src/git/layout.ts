@@ -6,7 +6,7 @@ import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { quote } from "../text.js";
 import { settingOf } from "./config.js";
-import { hasHead, isRepository, readGitFile, readSettings, readValue } from "./disk.js";
+import { hasValidHead, isRepository, readGitFile, readSettings, readValue } from "./disk.js";
 import { dependentObstacles, isPresent, ownerOf, withSubmodules, worktreeObstacles } from "./obstacles.js";
 import { entryAt, follow, now } from "./places.js";
 import type { CheckoutRecord } from "./record.js";
@@ -103,7 +103,7 @@ function examine(roots: Area[], entry: Entry): Checkout | string {
   const gitDir = follow(roots, place.path, text);
   const common = readValue(`${now(roots, gitDir)}/commondir`);
   const commonDir = common === undefined ? gitDir : follow(roots, gitDir, common);
-  if (!hasHead(now(roots, gitDir)) || !isRepository(now(roots, commonDir))) {
+  if (!hasValidHead(now(roots, gitDir)) || !isRepository(now(roots, commonDir))) {
     return gitDir === dotGit ? "is not a whole repository" : `points at ${quote(gitDir)}, which is no git directory`;
   }
   if (gitDir === dotGit) return { ...place, kind: "standalone", gitDir, commonDir };

@@ -106,9 +106,11 @@ async function writeAndReadBack(task: Task): Promise<{ manifest: Manifest; share
   let listed: Entry[] = [];
   await SnapshotWriter.write(partial.snapshot, { seal, manifest, work }, async (writer) => {
     const members: Entry[] = [];
+    const known = inspection.git.notices.length;
     for await (const { name, size, chunks } of gitMembers(inspection.git, entries, context.signal)) {
       for (const member of await writer.addStream(name, size, chunks)) members.push(member);
     }
+    context.notices.push(...inspection.git.notices.slice(known));
     await packOwnEntries(writer, areas, entries);
     listed = members.concat(entries, inspection.deleted);
     return listed;
