@@ -56,12 +56,16 @@ const isJournal = shape<Journal>({
   plan: (_): _ is unknown => true,
 });
 
+export function isRestore({ phase }: Journal): boolean {
+  return phase === "unpacking" || phase === "placing";
+}
+
 export function newToken(): string {
   return randomBytes(4).toString("hex");
 }
 
 export function journalFile(store: string, firstPath: string): string {
-  return join(journalsFolder(store), `${digestName(firstPath)}.json`);
+  return join(journalsFolder(store), `${digestName(`path ${firstPath}`)}.json`);
 }
 
 export async function writeJournal(store: string, journal: Journal): Promise<void> {
@@ -85,10 +89,21 @@ export function readJournal(store: string, firstPath: string): Journal | undefin
 
 /** The journals of running and of interrupted operations. One that is damaged concerns only its own path. */
 export function listJournals(store: string): Journal[] {
-  return namesIn(journalsFolder(store))
-    .filter((name) => name.endsWith(".json"))
-    .map((name) => tryJson(fs.ifPresent(() => fs.readFile(join(journalsFolder(store), name)).toString()) ?? ""))
+  return readAll(store)
+    .map(({ content }) => content)
     .filter(isJournal);
+}
+
+export function damagedJournals(store: string): string[] {
+  return readAll(store).flatMap(({ file, content }) => (isJournal(content) ? [] : file));
+}
+
+function readAll(store: string): { file: string; content: unknown }[] {
+  const files = namesIn(journalsFolder(store)).map((name) => join(journalsFolder(store), name));
+  return files.flatMap((file) => {
+    const bytes = file.endsWith(".json") ? fs.ifPresent(() => fs.readFile(file)) : undefined;
+    return bytes ? { file, content: tryJson(bytes.toString()) } : [];
+  });
 }
 
 /** Not synced: every step of recovery can be taken twice. */

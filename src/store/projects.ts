@@ -11,7 +11,7 @@ import { withNamedLock } from "./locks.js";
 const MOST_LAYERS = 16;
 
 function projectFile(store: string, project: string): string {
-  return join(projectsFolder(store), `${digestName(project)}.json`);
+  return join(projectsFolder(store), `${digestName(`project ${project}`)}.json`);
 }
 
 export function projectLayers(store: string, project: string): string[] {

@@ -35,7 +35,7 @@ export async function withFileLock<T>(
     const fd = await openLocked(file, fs.constants.O_RDWR | fs.constants.O_CREAT, { signal });
     try {
       // The holder before us removed the file that we waited on.
-      if (fs.fstat(fd).ino !== fs.ifPresent(() => fs.lstat(file))?.ino) continue;
+      if (!isAt(fd, file)) continue;
       try {
         return await action();
       } finally {
@@ -47,16 +47,63 @@ export async function withFileLock<T>(
   }
 }
 
+/** Whether anyone holds the lock of a file or a folder at this moment. */
+export async function isLocked(path: string, signal?: AbortSignal): Promise<boolean> {
+  return (await ifUnlocked(path, signal, () => undefined)) === "held";
+}
+
+/** Removes the lock file of a holder that died, after `tidy` has run under that lock. It never waits. */
+export async function clearFileLock(file: string, signal: AbortSignal | undefined, tidy: () => void): Promise<void> {
+  await ifUnlocked(file, signal, (fd) => {
+    if (!isAt(fd, file)) return;
+    tidy();
+    fs.unlink(file);
+  });
+}
+
+function isAt(fd: number, file: string): boolean {
+  return fs.fstat(fd).ino === fs.ifPresent(() => fs.lstat(file))?.ino;
+}
+
+async function ifUnlocked(
+  path: string,
+  signal: AbortSignal | undefined,
+  action: (fd: number) => void,
+): Promise<"held" | "free"> {
+  const isDarwin = process.platform === "darwin";
+  let fd: number;
+  try {
+    fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK | (isDarwin ? DARWIN_EXLOCK : 0));
+  } catch (error) {
+    if (fs.isMissing(error)) return "free";
+    if (codeOf(error) === "EAGAIN") return "held";
+    throw error;
+  }
+  try {
+    if (!isDarwin && !(await flock(path, fd, ["-x", "-n"], signal))) return "held";
+    action(fd);
+    return "free";
+  } finally {
+    fs.close(fd);
+  }
+}
+
+/** False if `-n` found the lock held. The lock belongs to the open file, so it outlasts the program that took it. */
+async function flock(path: string, fd: number, options: string[], signal: AbortSignal | undefined): Promise<boolean> {
+  const { status, stderr } = await runProgram("flock", [...options, "3"], { descriptors: [fd], signal });
+  if (status === 0) return true;
+  throwIfAborted(signal);
+  if (status === 1 && stderr === "" && options.includes("-n")) return false;
+  throw new WsArchiveError("IO", `cannot lock ${quote(path)}: ${quote(stderr)}`, "use a disk that supports flock");
+}
+
 async function openLocked(path: string, flags: number, { shared, signal }: LockOptions): Promise<number> {
   throwIfAborted(signal);
   if (process.platform === "darwin") return pollOpen(path, flags | (shared ? DARWIN_SHLOCK : DARWIN_EXLOCK), signal);
   const fd = fs.open(path, flags, 0o600);
   try {
-    // The lock belongs to the open file, so it outlasts the program that took it.
-    const { status, stderr } = await runProgram("flock", [shared ? "-s" : "-x", "3"], { descriptors: [fd], signal });
-    if (status === 0) return fd;
-    throwIfAborted(signal);
-    throw new WsArchiveError("IO", `cannot lock ${quote(path)}: ${quote(stderr)}`, "use a disk that supports flock");
+    await flock(path, fd, [shared ? "-s" : "-x"], signal);
+    return fd;
   } catch (error) {
     fs.close(fd);
     throw error;
