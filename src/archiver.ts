@@ -9,6 +9,7 @@ import { type FindOptions, type FindResult, find } from "./operations/browse/fin
 import { type ShowOptions, type ShowResult, show } from "./operations/browse/show.js";
 import type { CallOptions } from "./operations/context.js";
 import type { DeletionResult } from "./operations/deletion.js";
+import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor.js";
 import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
 import { type ForgetOptions, forget } from "./operations/forget.js";
 import { type KeyInfo, showKey } from "./operations/key.js";
@@ -98,6 +99,11 @@ export interface Archiver {
   prune(options?: PruneOptions): Promise<PruneResult>;
   /** Deletes a workspace's snapshots, or one of them, even the only copy. It refuses a pinned one, and does not ask. */
   forget(options: ForgetOptions): Promise<DeletionResult>;
+  /**
+   * Checks git, the key, the store and what interrupted operations left. What it finds is in the result, and is not
+   * thrown. Only with `fix` does it change anything.
+   */
+  doctor(options?: DoctorOptions): Promise<DoctorResult>;
 
   /** Copies snapshots and their layers to a remote. If one fails, the others go through and the call rejects. */
   push(options?: PushOptions): Promise<PushResult>;
@@ -157,6 +163,7 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     unpin: (options) => perform("unpin", options, (context) => pin(context, options, false)),
     prune: (options = {}) => perform("prune", options, prune, !options?.dryRun),
     forget: (options) => perform("forget", options, forget, !options?.dryRun),
+    doctor: (options = {}) => perform("doctor", options, doctor, options?.fix === true),
 
     push: (options = {}) => perform("push", options, push),
     pull: (options = {}) => perform("pull", options, pull),

@@ -22,6 +22,7 @@ export type { SnapshotOptions, SnapshotResult } from "./operations/browse/view.j
 export type { Problem } from "./operations/check.js";
 export type { CallOptions, Progress } from "./operations/context.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";
+export type { DoctorCheck, DoctorOptions, DoctorResult } from "./operations/doctor.js";
 export type { ExportOptions, ExportResult } from "./operations/export.js";
 export type { ForgetOptions } from "./operations/forget.js";
 export type { KeyInfo } from "./operations/key.js";

@@ -1,11 +1,8 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 import { Command, CommanderError } from "commander";
 import { defineArchive } from "./archive.js";
-import { addCat } from "./cat.js";
-import { addDiff } from "./diff.js";
+import { addDoctor } from "./doctor.js";
 import { addExport } from "./export.js";
-import { addExtract } from "./extract.js";
-import { addFind } from "./find.js";
 import { addForget } from "./forget.js";
 import { addKey } from "./key.js";
 import { addList } from "./list.js";
@@ -15,17 +12,11 @@ import { addPin } from "./pin.js";
 import { addPrune } from "./prune.js";
 import { addPull } from "./pull.js";
 import { addPush } from "./push.js";
-import { addShow } from "./show.js";
 import { defineUnarchive } from "./unarchive.js";
 import { addVerify } from "./verify.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,
-  addShow,
-  addFind,
-  addDiff,
-  addCat,
-  addExtract,
   addLog,
   addPin,
   addPrune,
@@ -33,6 +24,7 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addVerify,
   addExport,
   addKey,
+  addDoctor,
   addPush,
   addPull,
 ];

@@ -1,6 +1,6 @@
 // Takes a workspace's locks, after finishing or undoing whatever a journal shows was interrupted.
 import { WsArchiveError } from "../errors.js";
-import { type Journal, listJournals, readJournal } from "../store/journal.js";
+import { isRestore, type Journal, listJournals, readJournal } from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
 import { withPathLocks, withWorkspaceLock } from "../store/locks.js";
 import * as fs from "../system/fs.js";
@@ -50,16 +50,19 @@ export function journalsAbout({ store }: Context, paths: string[], id: string | 
   );
 }
 
-/** Waits for the operation if it is still running, and otherwise settles it. The caller holds only the store's lock. */
-export function recover(context: Context, { paths, workspaceId, token }: Journal): Promise<void> {
+/**
+ * Waits for the operation if it is still running, and otherwise settles it: true if that finished it, false if it
+ * undid it. The caller holds only the store's lock.
+ */
+export function recover(context: Context, { paths, workspaceId, token }: Journal): Promise<boolean | undefined> {
   return withPathLocks(context, paths, () =>
     withWorkspaceLock(context, workspaceId, async () => {
       const journal = readJournal(context.store, paths[0] as string);
-      if (journal?.token !== token) return;
-      const isRestore = journal.phase === "unpacking" || journal.phase === "placing";
-      const finished = await (isRestore ? settleRestore(context, journal) : settleArchive(context, journal));
-      const what = `an interrupted ${isRestore ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
+      if (journal?.token !== token) return undefined;
+      const finished = await (isRestore(journal) ? settleRestore(context, journal) : settleArchive(context, journal));
+      const what = `an interrupted ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
       context.notices.push({ code: "recovered", message: `${finished ? "Finished" : "Undid"} ${what}.`, paths });
+      return finished;
     }),
   );
 }

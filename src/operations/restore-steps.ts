@@ -87,9 +87,9 @@ export async function restoreUnderJournal(
 
 /** Finishes a restore that has put a root in place, and undoes any other. Returns whether it went through. */
 export async function settleRestore(context: Context, journal: Journal): Promise<boolean> {
-  if (isPlaced(journal)) await place(context, journal);
-  else await undo(context, journal);
-  return isPlaced(journal);
+  const wasPlaced = isPlaced(journal);
+  await (wasPlaced ? place(context, journal) : undo(context, journal));
+  return wasPlaced;
 }
 
 /** An empty folder counts as vacant: nothing is lost by replacing it. */

@@ -30,6 +30,10 @@ const runtime = "zstdCompressSync" in zlib ? (zlib as unknown as RuntimeZstd) : 
 const addon = optionalAddon<Addon>("@toondepauw/node-zstd");
 let wasm: Promise<Compressor & Decompressor> | undefined;
 
+export function hasNativeZstd(): boolean {
+  return runtime !== undefined || addon() !== undefined;
+}
+
 /** The most that `size` bytes can grow to. */
 export function compressBound(size: number): number {
   return size + (size >> 7) + 1024;
