@@ -1,0 +1,37 @@
+// What no finished operation may leave: beside the checkout, in the repository and in the store.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+
+const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
+const IN_STORE = [
+  /^(workspaces|shared|projects|journals|locks|log\.jsonl)$/,
+  /^workspaces\/[^/]+(\/(record\.json|pinned))?$/,
+  /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
+  /^projects\/[0-9a-f]+\.json$/,
+  SNAPSHOT,
+];
+const IN_REPOSITORY = /(^|\/)(locked|tmp_[^/]*|[^/]*\.(lock|keep|tmp)|[^/]*ws-(archive|restore)[^/]+)$/;
+
+/** Empty if all is tidy. Refs are read from their files: the tests pack none of ours. */
+export function findLitter({ ws, repo, store }) {
+  const gitDir = join(repo, ".git");
+  const [inStore, inRepository] = [store, gitDir].map((folder) => namesIn(folder, true));
+  const snapshots = inStore.flatMap((name) => SNAPSHOT.exec(name)?.[1] ?? []);
+  const isEmptyWorkspace = (name) =>
+    /^workspaces\/[^/]+$/.test(name) && !inStore.some((other) => other.startsWith(`${name}/`) && SNAPSHOT.test(other));
+  const isStrayRef = (name) => name.startsWith("refs/ws-archive/") && !snapshots.includes(basename(name));
+  function isDeadWorktree(name) {
+    if (!/^worktrees\/[^/]+$/.test(name)) return false;
+    const pointer = join(gitDir, name, "gitdir");
+    return !existsSync(pointer) || !existsSync(readFileSync(pointer, "utf8").trim());
+  }
+  return [
+    ...namesIn(dirname(ws)).filter((name) => name.startsWith(".")),
+    ...inStore.filter((name) => !IN_STORE.some((known) => known.test(name)) || isEmptyWorkspace(name)),
+    ...inRepository.filter((name) => IN_REPOSITORY.test(name) || isStrayRef(name) || isDeadWorktree(name)),
+  ];
+}
+
+function namesIn(folder, recursive = false) {
+  return existsSync(folder) ? readdirSync(folder, { recursive }) : [];
+}
