@@ -1,8 +1,12 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 import { Command, CommanderError } from "commander";
 import { defineArchive } from "./archive.js";
+import { addCat } from "./cat.js";
+import { addDiff } from "./diff.js";
 import { addDoctor } from "./doctor.js";
 import { addExport } from "./export.js";
+import { addExtract } from "./extract.js";
+import { addFind } from "./find.js";
 import { addForget } from "./forget.js";
 import { addKey } from "./key.js";
 import { addList } from "./list.js";
@@ -12,11 +16,17 @@ import { addPin } from "./pin.js";
 import { addPrune } from "./prune.js";
 import { addPull } from "./pull.js";
 import { addPush } from "./push.js";
+import { addShow } from "./show.js";
 import { defineUnarchive } from "./unarchive.js";
 import { addVerify } from "./verify.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,
+  addShow,
+  addFind,
+  addDiff,
+  addCat,
+  addExtract,
   addLog,
   addPin,
   addPrune,
