@@ -64,8 +64,10 @@ function namesOf(listing: Uint8Array[]): string[] {
 
 /** Sets the modification time, in microseconds, of the entry itself and never of a link's target. */
 export function setMtime(path: string, microseconds: number): void {
+  // No disk holds a time beyond these bounds, and the system call would reject it.
+  const time = Math.max(-1e24, Math.min(microseconds, 1e24));
   // Half a microsecond survives the rounding to a double. Node takes a negative number, though not a string, for "now".
-  const seconds = String((microseconds + (microseconds < 0 ? -0.5 : 0.5)) / 1e6);
+  const seconds = String((time + (time < 0 ? -0.5 : 0.5)) / 1e6);
   native.lutimesSync(os(path), Date.now() / 1000, seconds);
 }
 

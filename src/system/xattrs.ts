@@ -12,6 +12,7 @@ interface Addon {
 
 const addon = optionalAddon<Addon>("@napi-rs/xattr");
 const UNSUPPORTED = /not supported/i;
+const isAcl = (name: string): boolean => name.startsWith("system.posix_acl_");
 
 export function canUseXattrs(): boolean {
   return addon() !== undefined;
@@ -40,7 +41,8 @@ export function writeXattrs(path: string, xattrs: Xattrs): boolean {
   const native = addon();
   if (!native || !path.isWellFormed()) return false;
   let complete = true;
-  for (const [name, value] of xattrs) {
+  // An ACL sets the mode, and so may take away the write access that the others need.
+  for (const [name, value] of xattrs.toSorted(([a], [b]) => Number(isAcl(a)) - Number(isAcl(b)))) {
     try {
       native.setAttributeSync(path, name, Buffer.from(value, "base64"));
     } catch {
@@ -53,6 +55,6 @@ export function writeXattrs(path: string, xattrs: Xattrs): boolean {
 /** Takes from a new folder the ACLs that it inherited, and would hand down. */
 export function clearInheritedAcls(path: string): void {
   for (const [name] of readXattrs(path) ?? []) {
-    if (name.startsWith("system.posix_acl_")) addon()?.removeAttributeSync(path, name);
+    if (isAcl(name)) addon()?.removeAttributeSync(path, name);
   }
 }

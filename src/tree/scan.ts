@@ -122,7 +122,8 @@ export function entryOf(path: string, stats: fs.Stats): Entry | undefined {
     mode: mode & 0o7777,
     uid: Number(stats.uid),
     gid: Number(stats.gid),
-    mtime: Number(stats.mtimeNs / 1000n),
+    // Rounded down, also before 1970.
+    mtime: Number((stats.mtimeNs < 0n ? stats.mtimeNs - 999n : stats.mtimeNs) / 1000n),
     ctime: Number(stats.ctimeNs / 1000n),
     ino: Number(stats.ino),
     size: type === "file" ? Number(stats.size) : 0,
