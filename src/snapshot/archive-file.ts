@@ -81,6 +81,7 @@ export async function* readEntryRuns(file: ArchiveFile, work: Work, mentioning?:
     for (const entry of entries) check(entry);
     yield entries;
   }
+  if (mentioning === undefined) check();
 }
 
 async function* readListParts(file: ArchiveFile, work: Work): AsyncGenerator<Buffer> {

@@ -8,7 +8,7 @@ import { LIMITS, requireHeapRoom } from "./limits.js";
 import { areasOf, type LayerManifest, type Manifest } from "./manifest.js";
 
 const NAME_KEYS = ["path", "target", "link"] as const;
-const SHA256 = /^[0-9a-f]{64}$/;
+const EMPTY_SHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 const GIT_MEMBER = /^git\/\d+\/(pack\.\d{6,}|lfs\/[0-9a-f]{64}|rr-cache\/[0-9a-f]{40,64}\/[a-z]+(\.\d+)?)$/;
 
 export function encodeEntry(entry: Entry): string {
@@ -47,6 +47,8 @@ const isVersion = optional(
   shape<GitVersion>({ mode: textWhere(/^[0-7]{5,6}$/), oid: textWhere(/^([0-9a-f]{40}|[0-9a-f]{64})$/) }),
 );
 const isXattrs = optional(listOf((pair): pair is string[] => listOf(isText)(pair) && pair.length === 2));
+const isSha256 = textWhere(/^[0-9a-f]{64}$/);
+const isTarget = textWhere((target) => target !== "" && target.length <= LIMITS.pathBytes && !target.includes("\0"));
 const isId = (id: unknown): boolean => isCount(id) && id < 2 ** 32;
 const isName = (name: unknown): name is string => isText(name) && name !== "" && name.length <= LIMITS.pathBytes + 32;
 
@@ -67,10 +69,10 @@ function isEntry(value: unknown): value is Entry {
     isNumber(entry.ino) &&
     isCount(entry.size) &&
     (entry.type === "file" || entry.size === 0) &&
-    (!hasContent || (isText(entry.sha256) && SHA256.test(entry.sha256))) &&
+    (!hasContent || (entry.size === 0 ? entry.sha256 === EMPTY_SHA256 : isSha256(entry.sha256))) &&
     (hasContent && entry.size > 0 ? isCount(entry.offset) : entry.offset === undefined) &&
     (entry.layer === undefined || isCount(entry.layer)) &&
-    (entry.type === "symlink" ? isName(entry.target) && !entry.target.includes("\0") : entry.target === undefined) &&
+    (entry.type === "symlink" ? isTarget(entry.target) : entry.target === undefined) &&
     (entry.link === undefined || (isName(entry.link) && entry.type !== "folder")) &&
     (entry.sparse === undefined || isCount(entry.sparse)) &&
     (entry.dropped === undefined || entry.dropped === true) &&
@@ -83,11 +85,11 @@ function isEntry(value: unknown): value is Entry {
 }
 
 /**
- * A check to call on each entry in order. Two entries with one path, and a hard link to an entry of another type,
- * are caught where they are written, by exclusive creation.
+ * A check to call on each entry in order, and with nothing after the last. Two entries with one path, and a hard
+ * link to an entry of another type, are caught where they are written, by exclusive creation.
  */
-export function entryChecker(manifest: Manifest | LayerManifest): (entry: Entry) => void {
-  if (manifest.kind === "layer") return checkBlob;
+export function entryChecker(manifest: Manifest | LayerManifest): (entry?: Entry) => void {
+  if (manifest.kind === "layer") return (entry) => entry && checkBlob(entry);
   const tops = new Set(areasOf(manifest).map((area) => area.name));
   /** Whether each folder so far was excluded. */
   const folders = new Map<string, boolean>();
@@ -96,12 +98,19 @@ export function entryChecker(manifest: Manifest | LayerManifest): (entry: Entry)
     if (!isPlainRelative(entry.path) || (entry.layer ?? -1) >= (manifest as Manifest).layers.length) return false;
     if (tops.has(entry.path)) return entry.type === "folder" && !entry.dropped;
     if (entry.type === "deleted") return /^(files|roots\/\d+)\//.test(entry.path);
-    if (entry.link !== undefined && !(isPlainRelative(entry.link) && folders.has(parentOf(entry.link)))) return false;
+    // An excluded folder is never made, so a symbolic link could stand in its place.
+    const { link } = entry;
+    if (link !== undefined && !(isPlainRelative(link) && folders.get(parentOf(link)) === false)) return false;
     const parentDropped = folders.get(parentOf(entry.path));
     if (parentDropped === undefined) return entry.type === "file" && GIT_MEMBER.test(entry.path);
     return !parentDropped || entry.dropped === true;
   }
   return (entry) => {
+    if (!entry) {
+      const missing = [...tops].find((top) => !folders.has(top));
+      if (missing !== undefined) throw damaged(`its entry list lacks the folder ${missing}`);
+      return;
+    }
     if (++count > LIMITS.listEntries) throw damaged("it has more entries than the format allows");
     if (count % 50_000 === 0) requireHeapRoom(count);
     if (!isPlaced(entry)) throw damaged(`the entry ${quote(entry.path)} leads outside the workspace or through a link`);

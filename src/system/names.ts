@@ -17,9 +17,9 @@ export function decodeName(bytes: Buffer): string {
 
 export function encodeName(name: string): Buffer {
   if (name.isWellFormed()) return Buffer.from(name);
-  return Buffer.concat(
-    [...name].map((part) => (part.isWellFormed() ? Buffer.from(part) : Buffer.of(part.charCodeAt(0)))),
-  );
+  // Any other lone surrogate becomes U+FFFD, so that none can spell a slash, a dot or a NUL.
+  const parts = name.split(/([\udc80-\udcff])/u);
+  return Buffer.concat(parts.map((part, at) => (at % 2 ? Buffer.of(part.charCodeAt(0)) : Buffer.from(part))));
 }
 
 /** What precedes the last slash, or "" if there is none. */
@@ -34,6 +34,8 @@ export function isWithin(path: string, folder: string): boolean {
 
 /** Whether a relative path stays beneath the folder it is joined to: no empty, `.` or `..` part, and no NUL. */
 export function isPlainRelative(path: string): boolean {
+  // A second spelling of the same bytes would pass for another path.
+  if (!path.isWellFormed() && decodeName(encodeName(path)) !== path) return false;
   return !/(^|\/)\.{0,2}(\/|$)/.test(path) && !path.includes("\0");
 }
 
