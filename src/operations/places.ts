@@ -28,12 +28,13 @@ export function requireSafeRoots({ store, keys }: Context, paths: string[]): voi
         details,
       );
     }
+    requireEnterable(path);
     if (passesThrough(store, path) || isWithin(path, fs.canonical(store))) {
       const message = `the store ${quote(store)} and the workspace ${quote(path)} lie one inside the other`;
       throw new WsArchiveError("STORE_INSIDE", message, "choose a store elsewhere with --store", details);
     }
     if (passesThrough(keys.identity, path)) {
-      const message = `the key ${quote(keys.identity)} lies inside the workspace, and would be locked in with it`;
+      const message = `the key ${quote(keys.identity)} lies inside the workspace ${quote(path)}, and would be locked in with it`;
       throw new WsArchiveError("KEY_INSIDE", message, "move the key elsewhere, and name it with --identity", details);
     }
   }
@@ -71,6 +72,16 @@ export function noSuchPath(
   hint = "check the path; ws-archive list shows what is archived",
 ): WsArchiveError {
   return new WsArchiveError("NO_SUCH_PATH", `${quote(path)} does not exist`, hint, { paths: [path] });
+}
+
+function requireEnterable(path: string): void {
+  try {
+    fs.exists(join(path, ".git"));
+  } catch (error) {
+    if (codeOf(error) !== "EACCES") throw error;
+    const hint = "make it readable (chmod or chown)";
+    throw new WsArchiveError("UNREADABLE", `${quote(path)} cannot be read`, hint, { paths: [path] });
+  }
 }
 
 function notACheckout(path: string): WsArchiveError {

@@ -52,7 +52,9 @@ export function read(payload) {
   assert.equal(sha256(list), locator.toString("hex", 32));
 
   const entries = list.toString().trimEnd().split("\n").map(JSON.parse);
-  for (const entry of entries.filter(({ type, dropped, layer }) => type === "file" && !dropped && layer === undefined)) {
+  for (const entry of entries.filter(
+    ({ type, dropped, layer }) => type === "file" && !dropped && layer === undefined,
+  )) {
     assert.equal(entry.offset === undefined, entry.size === 0);
     entry.content = tar.subarray(entry.offset ?? 0, (entry.offset ?? 0) + entry.size);
     assert.equal(sha256(entry.content), entry.sha256);

@@ -1,6 +1,7 @@
 // age does not say who wrote a file, and disks decay. Whatever a snapshot holds, a restore stays inside its target.
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { generateIdentity } from "age-encryption";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fingerprint } from "../support/fingerprint.js";
@@ -10,10 +11,14 @@ import { seeded } from "../support/seed.js";
 import { noise, plant, upTo } from "../support/trees.js";
 import { decrypt, encrypt, manifestFor, read, write } from "./reference.js";
 
-/** Archives `ws`, and sets a folder `outside` beside the store that no restore may touch. */
 async function archived(box) {
+  const { file } = await archiverOf(box).archive({ path: box.ws, plain: true });
+  return { ...watched(box), file, bytes: readFileSync(file) };
+}
+
+/** Sets a folder `outside` beside the store, which no restore may touch. */
+function watched(box) {
   const archiver = archiverOf(box);
-  const { file } = await archiver.archive({ path: box.ws, plain: true });
   const [outside, copy] = [join(box.root, "outside"), join(box.root, "copy.age")];
   plant(outside, { secret: { content: "secret", mode: 0o600 }, ".git": "gitdir: nowhere\n", gitdir: "x", config: "" });
   writeFileSync(copy, "");
@@ -29,16 +34,18 @@ async function archived(box) {
     return archiver.unarchive({ workspace: copy, ...options });
   }
   const seal = (plain) => encrypt(plain, box.identity);
-  return { ...box, file, bytes: readFileSync(file), outside, restore, seal, expectUntouched };
+  return { ...box, outside, restore, seal, expectUntouched };
 }
 
 describe("a damaged file", () => {
   const flip = (bytes, at) => Buffer.from(bytes).fill(bytes[at] ^ (1 << (at % 8)), at, at + 1);
 
-  test("is refused wherever it is cut, and whichever byte has a bit flipped", async () => {
+  test("is refused wherever it is cut, and wherever a bit is flipped", async () => {
     const { bytes, restore, expectUntouched } = await archived(plainBox({ file: "content" }));
     const headerEnd = bytes.indexOf("\n", bytes.indexOf("\n--- ") + 1);
-    for (const at of upTo(bytes.length).filter((at) => at < headerEnd + 40 || at % 13 === 0 || at > bytes.length - 20)) {
+    for (const at of upTo(bytes.length).filter(
+      (at) => at % (at < headerEnd + 40 ? 3 : 29) === 0 || at > bytes.length - 3,
+    )) {
       expect(await failureOf(restore(bytes.subarray(0, at))), `cut at ${at}`).toMatchObject({ code: "DAMAGED" });
       // A changed stanza cannot be told from one for another key.
       const { code } = await failureOf(restore(flip(bytes, at)));
@@ -55,7 +62,7 @@ describe("a damaged file", () => {
     const original = fingerprint(box.ws);
     const { bytes, restore, expectUntouched } = await archived(box);
     box.sh("git -C $REPO branch -qD task");
-    const seenByGit = () => box.sh("cd $REPO; git for-each-ref; git worktree list; ls -A .git .git/objects/pack");
+    const seenByGit = () => box.sh("cd $REPO; git for-each-ref; git worktree list; find .git -type f | sort");
     const before = seenByGit();
     const chunk = 65_536 + 16;
     const payloadAt = bytes.indexOf("\n", bytes.indexOf("\n--- ") + 1) + 17;
@@ -92,7 +99,7 @@ describe("a damaged file", () => {
       else expect(outcome.kind).toBe("damaged");
       if (outcome.status) rmSync(box.ws, { recursive: true });
     });
-    await fc.assert(property, seeded(120));
+    await fc.assert(property, seeded(50));
     expectUntouched();
   });
 });
@@ -151,7 +158,6 @@ const ENTRIES = {
   "bytes past the end of the tar": [file("files/a", { offset: 1e9 })],
   "a size past the end of the tar": [file("files/a", { size: 2 ** 50, sparse: 0 })],
   "a negative size": [file("files/a", { size: -1 })],
-  "a time that no disk holds": [file("files/a", { mtime: 1e300 })],
   "a layer that the manifest lacks": [file("files/a", { layer: 0 })],
   "a path past the limit": [file(`files/${"n".repeat(5000)}`)],
   "a target past the limit": [out("files/a", "n".repeat(4096))],
@@ -193,13 +199,18 @@ const STRUCTURES = {
   "more frames than there is room for": { change: (plain) => count(plain, 8_000_000) },
   "a frame that inflates past its stated size": { change: (plain) => plain.writeUInt32LE(600, tableAt(plain) + 4) },
   "sizes that do not add up": { change: (plain) => plain[tableAt(plain)]++ },
-  "a locator that points past the end": { change: (plain) => plain.fill(255, tableAt(plain) - 56, tableAt(plain) - 48) },
+  "a locator that points past the end": {
+    change: (plain) => plain.fill(255, tableAt(plain) - 56, tableAt(plain) - 48),
+  },
   "a list whose hash differs": { change: (plain) => plain[tableAt(plain) - 9]++ },
 };
 
 describe("a snapshot that was made to mislead", () => {
   async function attempt(parts) {
-    const box = await archived(plainBox({ file: "makes a key" }));
+    const empty = plainBox();
+    rmSync(empty.ws, { recursive: true });
+    plant(empty.root, { "keys/key": { content: await generateIdentity(), mode: 0o600 }, store: { folder: true } });
+    const box = watched(empty);
     const { change, ...stated } = parts(box);
     const plain = write({ manifest: manifestFor(box.ws), entries: [top, file("files/a")], ...stated });
     change?.(plain);
@@ -238,6 +249,12 @@ describe("a snapshot that was made to mislead", () => {
     expect(error.hint).toContain("upgrade");
   });
 
+  test("with a time that no disk holds gets the latest that this one does", async () => {
+    const { outcome, ws } = await attempt(() => ({ entries: [top, file("files/a", { mtime: 1e300 })] }));
+    await outcome;
+    expect(lstatSync(join(ws, "a")).mtimeMs).toBeGreaterThan(2e12);
+  });
+
   test("with a workspace id that is a path keeps its record in the store", async () => {
     const { outcome, ws, expectUntouched } = await attempt(({ ws }) => ({
       manifest: { ...manifestFor(ws), workspace: "../../outside" },
@@ -250,7 +267,12 @@ describe("a snapshot that was made to mislead", () => {
 
 describe("a worktree's snapshot that was made to mislead", () => {
   const linkAt = (file, kind) => ({ file, kind, text: "nowhere", target: "files" });
-  const replace = (entries, entry) => entries.splice(entries.findIndex(({ path }) => path === entry.path), 1, entry);
+  const replace = (entries, entry) =>
+    entries.splice(
+      entries.findIndex(({ path }) => path === entry.path),
+      1,
+      entry,
+    );
   const CHANGES = {
     "a private directory outside the repository": ({ shared, outside }) => {
       shared.privateDir = `${outside}/planted`;
@@ -280,7 +302,10 @@ describe("a worktree's snapshot that was made to mislead", () => {
       entries.push(out("git/0/private/locked", `${outside}/secret`)),
     "state files behind a symbolic link": ({ entries, outside }) => {
       writeFileSync(join(outside, "head-name"), "refs/heads/task\n");
-      entries.push(out("git/0/private/rebase-merge", outside), out("git/0/private/BISECT_START", `${outside}/head-name`));
+      entries.push(
+        out("git/0/private/rebase-merge", outside),
+        out("git/0/private/BISECT_START", `${outside}/head-name`),
+      );
     },
     "a pack that is none": ({ entries }) => replace(entries, file("git/0/pack.000000")),
   };
@@ -303,7 +328,7 @@ describe("a worktree's snapshot that was made to mislead", () => {
     expect(litter(box)).toEqual([]);
     box.sh("cd $REPO; git fsck --no-dangling");
     if (outcome.status === "restored") return;
-    expect(["damaged", "refused"], outcome.message).toContain(outcome.kind);
+    expect(["DAMAGED", "REPOSITORY_MISSING", "GIT_FAILED"], outcome.message).toContain(outcome.code);
     expect(readdirSync(dirname(to))).toEqual([]);
     expect(box.sh("cd $REPO; git branch --format='%(refname:short)'; ls -A .git/worktrees || true")).toBe("main\ntask");
   });

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import fs, { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -9,6 +10,7 @@ import { sandbox } from "../support/sandbox.js";
 import { plant } from "../support/trees.js";
 import { asOrdinaryUser, canMount, withMounts, works } from "../support/user.js";
 
+const canFlag = works("touch f; chattr +i f && chattr -i f");
 const LONG = "n=$(printf %0200d 0); for i in {1..21}; do mkdir $n; cd $n; done";
 
 /**
@@ -30,10 +32,17 @@ const REFUSALS = {
   "a repository's git directory": { path: "repo/.git", plain: true, code: "INSIDE_CHECKOUT", hint: "top folder" },
   "the home folder": { home: "trees/task", plain: true, code: "PROTECTED_FOLDER", hint: "own folder" },
   "a folder that holds the home folder": { home: "trees/task/lib", code: "PROTECTED_FOLDER", hint: "own folder" },
-  "a checkout that a worktree outside depends on": { path: "repo", code: "HAS_WORKTREES", hint: "--keep", keep: true },
+  "a checkout that a worktree outside depends on": {
+    path: "repo",
+    names: "trees/task",
+    code: "HAS_WORKTREES",
+    hint: "--keep",
+    keep: true,
+  },
   "a bare repository that a worktree depends on": {
     make: "git -C $REMOTE worktree add -q $ROOT/other",
     path: "remote.git",
+    names: "other",
     plain: true,
     code: "HAS_WORKTREES",
     hint: "--keep",
@@ -41,7 +50,7 @@ const REFUSALS = {
   },
   "a nested repository that a worktree outside depends on": {
     make: "git clone -q $REMOTE inner; git -C inner worktree add -q $ROOT/other",
-    names: "trees/task/inner",
+    names: "other",
     code: "HAS_WORKTREES",
     hint: "--keep",
     keep: true,
@@ -82,10 +91,8 @@ const REFUSALS = {
     code: "DEVICE_NODE",
     hint: "remove it",
   },
-  "an immutable file": immutable("i", "lib/code.js"),
-  "an immutable folder": immutable("i", "lib"),
-  "an append-only file": immutable("a", "lib/code.js"),
-  "an append-only folder": immutable("a", "lib"),
+  "an immutable file": immutable("lib/code.js"),
+  "an immutable folder": immutable("lib"),
   "more than 4 TB": {
     skip: !works("truncate -s 5T file"),
     make: "truncate -s 5T huge.log",
@@ -103,14 +110,14 @@ const REFUSALS = {
   },
 };
 
-function immutable(flag, name) {
+function immutable(name) {
   return {
-    skip: !works(`touch f; chattr +${flag} f && chattr -${flag} f`),
-    make: `chattr +${flag} ${name}`,
-    undo: `find $ROOT/trees -path '*/${name}' -exec chattr -${flag} {} +`,
+    skip: !canFlag,
+    make: `chattr +i ${name}`,
+    undo: `find $ROOT/trees -path '*/${name}' -exec chattr -i {} +`,
     names: `trees/task/${name}`,
     code: "UNDELETABLE",
-    hint: `chattr -${flag}`,
+    hint: "chattr -i",
     keep: true,
   };
 }
@@ -147,6 +154,21 @@ for (const [name, refusal] of Object.entries(REFUSALS)) {
     expect(fingerprint(box.ws)).toEqual(kept);
   });
 }
+
+test.skipIf(!canFlag)(
+  "an append-only file, which Node cannot tell beforehand, is saved, stays and is named",
+  async () => {
+    const box = plainBox({ "logs/audit": "lines", other: "content" });
+    const before = fingerprint(box.ws);
+    const chattr = (flag) => execFileSync("find", [box.root, "-name", "audit", "-exec", "chattr", flag, "{}", "+"]);
+    chattr("+a");
+    onTestFinished(() => void chattr("-a"));
+    const { leftovers } = await archiverOf(box).archive({ path: box.ws, plain: true });
+    expect(leftovers.map((path) => fs.readFileSync(path, "utf8"))).toEqual(["lines"]);
+    await archiverOf(box).unarchive({ workspace: box.ws });
+    expect(fingerprint(box.ws)).toEqual(before);
+  },
+);
 
 /** The same, through the commands, for what takes another user or another view of the disks. */
 function expectRefusedBy(run, box, { code, names, hint, keep }) {
@@ -232,7 +254,10 @@ describe("a restore overwrites nothing", () => {
     await archiver.archive({ path: box.ws, plain: true, workspaceId: "outer" });
     await archiver.archive({ path: other, plain: true });
     const restore = (to) => failureOf(archiver.unarchive({ workspace: other, to }));
-    expect(await restore(join(box.ws, "a/b"))).toMatchObject({ code: "PATH_TAKEN", hint: expect.stringContaining("ws-unarchive outer") });
+    expect(await restore(join(box.ws, "a/b"))).toMatchObject({
+      code: "PATH_TAKEN",
+      hint: expect.stringContaining("ws-unarchive outer"),
+    });
     expect(await restore(join(box.store, "a"))).toMatchObject({ code: "STORE_INSIDE" });
     expect(readdirSync(dirname(box.ws))).toEqual([]);
   });
