@@ -16,6 +16,7 @@ import { newestFrom } from "./catalog.js";
 import type { CallOptions, Context } from "./context.js";
 import { inspect } from "./inspect.js";
 import { requireUnpinned, requireUser } from "./origin.js";
+import { carryPin } from "./pin.js";
 import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { repairRecords } from "./repair.js";
@@ -62,6 +63,7 @@ export async function archive(context: Context, options: ArchiveOptions, remove:
       context.subject.workspaceId = id;
       requireWorkspaceRoots(paths, plain);
       await requireUnpinned(context, id, paths);
+      await carryPin(context, id, paths);
       noteEarlierWork(context, readWorkspace(context.store, id), paths[0] as string);
       const archived = await runArchiveSteps(context, newJournal(context, id, paths), steps);
       return archivedResult(context, archived, steps.remove);

@@ -56,6 +56,7 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
     captureSnapshotForArchive: (call) => run(call, capture),
     restoreSnapshotAfterUnarchive: (call) => run(call, restore),
     release: (call) => run(call, release, (id, error) => host.onReleaseFailed?.(id, error)),
+    forget: (call) => run(call, forget),
   };
 }
 
@@ -90,6 +91,13 @@ async function release(task: Task): Promise<undefined> {
     listed.snapshots.at(-1)?.paths?.join("\0") === paths.join("\0");
   const result = await (isCaptured ? archiver.release({ ...call, workspaceId }) : archiver.archive(options));
   task.notices.push(...result.notices);
+}
+
+async function forget(task: Task): Promise<undefined> {
+  const { archiver, workspaceId, call, notices } = task;
+  // An id that the store lacks must not be taken for a path. An agent is refused either way.
+  if (call.origin === "user" && !(await findListed(task))) return;
+  notices.push(...(await archiver.forget({ ...call, workspace: workspaceId })).notices);
 }
 
 async function requireWorkspace({ host, workspaceId }: Task): Promise<XumWorkspace> {

@@ -73,4 +73,6 @@ export interface XumAdapter {
   restoreSnapshotAfterUnarchive(call: XumCall): Promise<XumResult<"restored" | "skipped">>;
   /** Removes the checkout, after capturing it if it has changed or never was. For the hook and "delete worktree". */
   release(call: XumCall): Promise<XumResult<undefined>>;
+  /** Deletes the workspace's snapshots for good, when a person deletes it. Refused unless the origin is `user`. */
+  forget(call: Omit<XumCall, "workspaceMetadata">): Promise<XumResult<undefined>>;
 }
