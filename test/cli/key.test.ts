@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { existsSync, readFileSync, rmSync, truncateSync, chmodSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -51,7 +51,12 @@ test("key alone shows the key, wherever its options stand", async () => {
   const { secret, recipient } = await generateKey();
   writeFileSync(join(box.root, "other"), secret);
   const option = ["--identity", "other"];
-  for (const args of [["key", ...option], ["key", "show", ...option], ["key", ...option, "show"], [...option, "key", "show"]]) {
+  for (const args of [
+    ["key", ...option],
+    ["key", "show", ...option],
+    ["key", ...option, "show"],
+    [...option, "key", "show"],
+  ]) {
     expect(box.json("ws-archive", args).publicKey).toBe(recipient);
   }
 });
@@ -60,7 +65,15 @@ test("mistakes are usage errors that change nothing and repeat no secret", async
   const box = archived();
   const { secret } = await generateKey();
   const before = readFileSync(box.identity);
-  for (const args of [["rotate"], ["protect"], ["export", "--json"], ["add", secret], ["import", secret], [secret], ["add"]]) {
+  for (const args of [
+    ["rotate"],
+    ["protect"],
+    ["export", "--json"],
+    ["add", secret],
+    ["import", secret],
+    [secret],
+    ["add"],
+  ]) {
     const { status, stdout, stderr } = box.run("ws-archive", ["key", ...args]);
     expect([status, secretsIn(stdout + stderr)], stderr).toEqual([2, null]);
   }
@@ -72,7 +85,10 @@ test("a file that could not be changed is named, and sets the exit code", () => 
   const [file] = box.snapshots();
   chmodSync(file, 0o600);
   truncateSync(file, 1000);
-  expect(box.run("ws-archive", ["key", "rotate", "--yes"])).toMatchObject({ status: 6, stderr: expect.stringContaining(file) });
+  expect(box.run("ws-archive", ["key", "rotate", "--yes"])).toMatchObject({
+    status: 6,
+    stderr: expect.stringContaining(file),
+  });
 });
 
 test("a protected key archives with no passphrase, and restores with one from a file", () => {
@@ -96,7 +112,12 @@ test("a protected key archives with no passphrase, and restores with one from a 
 describe.skipIf(hasNoTerminal)("at a terminal", () => {
   test.skipIf(lacks("age"))("a passphrase is not shown, and age opens snapshots with the protected key", async () => {
     const box = archived();
-    const set = await converse(box, `${TOOL} key protect`, ["New passphrase", "sésamx\x7fe\r"], ["Once more", "sésame\r"]);
+    const set = await converse(
+      box,
+      `${TOOL} key protect`,
+      ["New passphrase", "sésamx\x7fe\r"],
+      ["Once more", "sésame\r"],
+    );
     expect(set).toMatchObject({ status: 0, shown: expect.not.stringContaining("sésam") });
     const command = `age -d -i "${box.identity}" -o plain "${box.snapshots()[0]}"`;
     expect((await converse(box, command, ["passphrase", "sésame\n"])).status).toBe(0);
@@ -134,7 +155,10 @@ describe.skipIf(hasNoTerminal)("at a terminal", () => {
 
 test("typing gives the text that is left after corrections, however it arrives", () => {
   const character = fc.constantFrom(..."ab é😀[O~");
-  const detour = fc.oneof(fc.constantFrom("", "\x1b[D", "\x1b[200~", "\x1bOA"), character.map((slip) => `${slip}\x7f`));
+  const detour = fc.oneof(
+    fc.constantFrom("", "\x1b[D", "\x1b[200~", "\x1bOA"),
+    character.map((slip) => `${slip}\x7f`),
+  );
   const property = fc.property(fc.array(fc.tuple(detour, character)), (strokes) => {
     const keys = ["wrong\x15", ...strokes.flat()];
     const text = strokes.map(([, kept]) => kept).join("");

@@ -12,28 +12,46 @@ import { PROJECT } from "../support/sandbox.js";
 // As cheap as key-kill.cjs makes it.
 vi.mock("node:crypto", async (original) => {
   const crypto = await original();
-  return { ...crypto, scrypt: (word, salt, size, cost, done) => crypto.scrypt(word, salt, size, { ...cost, N: 16 }, done) };
+  return {
+    ...crypto,
+    scrypt: (word, salt, size, cost, done) => crypto.scrypt(word, salt, size, { ...cost, N: 16 }, done),
+  };
 });
 
 const spare = await generateKey();
 const { recipient } = spare;
 const passphrase = async () => "word";
-const secretsOn = async ({ identity }) => (await readKeys(readKeyFile(identity), passphrase)).pairs.map(({ secret }) => secret);
+const secretsOn = async ({ identity }) =>
+  (await readKeys(readKeyFile(identity), passphrase)).pairs.map(({ secret }) => secret);
 
 /** Whether the command was killed before it ended. */
 function killedAt(point, { root, store, identity }, args) {
   writeFileSync(join(root, "word"), "word\n");
   writeFileSync(join(root, "spare"), spare.secret);
   const env = { ...process.env, KILL_AT: point, KILL_IN: root, WS_ARCHIVE_PASSPHRASE_FILE: join(root, "word") };
-  const command = ["-r", join(PROJECT, "test/support/key-kill.cjs"), join(PROJECT, "bin/ws-archive.cjs"), "key", ...args];
-  const run = spawnSync(process.execPath, [...command, "--store", store, "--identity", identity], { cwd: root, env, encoding: "utf8" });
+  const command = [
+    "-r",
+    join(PROJECT, "test/support/key-kill.cjs"),
+    join(PROJECT, "bin/ws-archive.cjs"),
+    "key",
+    ...args,
+  ];
+  const run = spawnSync(process.execPath, [...command, "--store", store, "--identity", identity], {
+    cwd: root,
+    env,
+    encoding: "utf8",
+  });
   if (run.signal !== "SIGKILL") expect(run.status, run.stderr).toBe(0);
   return run.signal === "SIGKILL";
 }
 
 const rotate = { args: ["rotate", "--yes"], again: (archiver) => archiver.rotateKey(), opened: { old: 0, spare: 0 } };
 const COMMANDS = {
-  add: { args: ["add", recipient], again: (archiver) => archiver.addRecipient({ recipient }), opened: { old: 3, spare: 3 } },
+  add: {
+    args: ["add", recipient],
+    again: (archiver) => archiver.addRecipient({ recipient }),
+    opened: { old: 3, spare: 3 },
+  },
   remove: {
     before: (archiver) => archiver.addRecipient({ recipient }),
     args: ["remove", recipient],
@@ -42,7 +60,11 @@ const COMMANDS = {
   },
   rotate,
   "rotate with a passphrase": { ...rotate, before: (archiver) => archiver.protectKey({ newPassphrase: "word" }) },
-  protect: { args: ["protect"], again: (archiver) => archiver.protectKey({ newPassphrase: "word" }), opened: { old: 3, spare: 0 } },
+  protect: {
+    args: ["protect"],
+    again: (archiver) => archiver.protectKey({ newPassphrase: "word" }),
+    opened: { old: 3, spare: 0 },
+  },
   import: {
     args: ["import", "spare"],
     again: (archiver) => archiver.importKey({ from: Buffer.from(spare.secret) }),

@@ -1,4 +1,13 @@
-import fs, { existsSync, lstatSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import fs, {
+  existsSync,
+  lstatSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { generateKey, openHeader } from "../../src/keys/age.js";
@@ -10,7 +19,10 @@ import { encryptTo, keyStore, secretsIn } from "../support/key-store.js";
 // The real cost is paid in test/keys and test/cli.
 vi.mock("node:crypto", async (original) => {
   const crypto = await original();
-  return { ...crypto, scrypt: (word, salt, size, cost, done) => crypto.scrypt(word, salt, size, { ...cost, N: 16 }, done) };
+  return {
+    ...crypto,
+    scrypt: (word, salt, size, cost, done) => crypto.scrypt(word, salt, size, { ...cost, N: 16 }, done),
+  };
 });
 afterEach(() => vi.restoreAllMocks());
 
@@ -52,7 +64,9 @@ describe("add and remove", () => {
     const { archiver, openedBy } = await keyStore([colleague.recipient]);
     await archiver().addRecipient({ recipient });
     expect(await openedBy(colleague.secret)).toBe(3);
-    expect(codes(await archiver().removeRecipient({ recipient: colleague.recipient }))).toEqual(["recipient-not-listed"]);
+    expect(codes(await archiver().removeRecipient({ recipient: colleague.recipient }))).toEqual([
+      "recipient-not-listed",
+    ]);
     expect([await openedBy(colleague.secret), await openedBy(spare.secret)]).toEqual([0, 3]);
   });
 
@@ -131,14 +145,18 @@ describe("rotate", () => {
   test("changes nothing while another operation uses the store", async () => {
     const { archiver, store, identity, key } = await keyStore();
     await withSharedStore({ store }, async () => {
-      await expect(archiver().rotateKey({ signal: AbortSignal.timeout(1000) })).rejects.toMatchObject({ code: "ABORTED" });
+      await expect(archiver().rotateKey({ signal: AbortSignal.timeout(1000) })).rejects.toMatchObject({
+        code: "ABORTED",
+      });
     });
     expect(secretsIn(text(identity))).toEqual([key.secret]);
   });
 
   test("loses no key when two stores that share it rotate at once", async () => {
     const { archiver, identity, root, openedBy } = await keyStore();
-    await Promise.all([1, 2].flatMap(() => [archiver().rotateKey(), archiver({ store: join(root, "second") }).rotateKey()]));
+    await Promise.all(
+      [1, 2].flatMap(() => [archiver().rotateKey(), archiver({ store: join(root, "second") }).rotateKey()]),
+    );
     expect(secretsIn(text(identity))).toHaveLength(5);
     expect(await openedBy(...secretsIn(text(identity)))).toBe(3);
   });
@@ -160,7 +178,8 @@ describe("export and import", () => {
     expect(await archiver().exportKey({ to })).toMatchObject({ file: to, exported: true, notices: [] });
     expect(statSync(to).mode & 0o777).toBe(0o600);
     rmSync(join(identity, ".."), { recursive: true });
-    for (const call of ["showKey", "rotateKey"]) await expect(archiver()[call]()).rejects.toMatchObject({ code: "KEY_MISSING" });
+    for (const call of ["showKey", "rotateKey"])
+      await expect(archiver()[call]()).rejects.toMatchObject({ code: "KEY_MISSING" });
     await expect(archiver().addRecipient({ recipient })).rejects.toMatchObject({ code: "KEY_MISSING" });
     const result = await archiver().importKey({ from: to });
     expect(result).toMatchObject({ publicKey: key.recipient, imported: [key.recipient], notices: [] });
