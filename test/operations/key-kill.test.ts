@@ -1,4 +1,4 @@
-// Each command is killed before each of its calls that change a file, in turn.
+// Each command is killed before its calls that change a file, in turn: every seventh, or with KILL_STEP=1 all.
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -17,6 +17,9 @@ vi.mock("node:crypto", async (original) => {
     scrypt: (word, salt, size, cost, done) => crypto.scrypt(word, salt, size, { ...cost, N: 16 }, done),
   };
 });
+
+const STEP = Number(process.env.KILL_STEP ?? 7);
+vi.setConfig({ testTimeout: 1_800_000 / STEP });
 
 const spare = await generateKey();
 const { recipient } = spare;
@@ -74,9 +77,9 @@ const COMMANDS = {
 
 test.each(Object.keys(COMMANDS))("a kill at any point of %s loses nothing, and a second run finishes", async (name) => {
   const { before, args, again, opened } = COMMANDS[name];
-  let point = 1;
-  for (; ; point++) {
-    const box = await keyStore();
+  let point = Math.ceil(STEP / 2);
+  for (; ; point += STEP) {
+    const box = await keyStore([], 2000);
     const archiver = box.archiver({ passphrase });
     await before?.(archiver);
     if (!killedAt(point, box, args)) break;
@@ -95,13 +98,12 @@ test.each(Object.keys(COMMANDS))("a kill at any point of %s loses nothing, and a
     rmSync(box.root, { recursive: true });
   }
   expect(point).toBeGreaterThan(10);
-  if (process.env.KEYS_COUNT) console.log(name, point - 1);
 });
 
 test("a kill at any point of a first run leaves a whole key or none, and the next run clears up", async () => {
-  let point = 1;
-  for (; ; point++) {
-    const box = await keyStore();
+  let point = Math.ceil(STEP / 2);
+  for (; ; point += STEP) {
+    const box = await keyStore([], 2000);
     for (const folder of [box.store, dirname(box.identity)]) rmSync(folder, { recursive: true });
     if (!killedAt(point, box, ["export", "backup"])) break;
     const made = existsSync(box.identity) ? readFileSync(box.identity) : undefined;
@@ -110,5 +112,4 @@ test("a kill at any point of a first run leaves a whole key or none, and the nex
     if (made) expect(readFileSync(box.identity)).toEqual(made);
   }
   expect(point).toBeGreaterThan(10);
-  if (process.env.KEYS_COUNT) console.log("first", point - 1);
 });

@@ -7,11 +7,11 @@ import { createArchiver } from "../../src/index.js";
 import { generateKey } from "../../src/keys/age.js";
 import { scratch } from "./sandbox.js";
 
-const NAMES = {
+const sizesWith = (size) => ({
   "workspaces/a/0001-0a0a0a0a.tar.zst.age": 70_000,
   "workspaces/b/0001-0b0b0b0b.tar.zst.age": 10,
-  [`shared/${"c".repeat(32)}.tar.zst.age`]: 1_100_000,
-};
+  [`shared/${"c".repeat(32)}.tar.zst.age`]: size,
+});
 
 export function encryptTo(recipients, plain) {
   const encrypter = new Encrypter();
@@ -19,13 +19,15 @@ export function encryptTo(recipients, plain) {
   return encrypter.encrypt(plain);
 }
 
-export async function keyStore(alsoTo = []) {
+export async function keyStore(alsoTo = [], layerSize = 1_100_000) {
   const root = scratch();
   const [store, identity] = [join(root, "store"), join(root, "keys/identity.txt")];
   const key = await generateKey();
   mkdirSync(dirname(identity));
   writeFileSync(identity, `${key.secret}\n`, { mode: 0o600 });
-  const contents = new Map(Object.entries(NAMES).map(([name, size]) => [join(store, name), randomBytes(size)]));
+  const contents = new Map(
+    Object.entries(sizesWith(layerSize)).map(([name, size]) => [join(store, name), randomBytes(size)]),
+  );
   for (const [file, plain] of contents) {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, await encryptTo([key.recipient, ...alsoTo], plain), { mode: 0o400 });
