@@ -38,14 +38,19 @@ export interface GitOutcome {
   checkouts: RestoredCheckout[];
 }
 
+/** How one git checkout came back. */
 export interface RestoredCheckout {
+  /** Its top folder. */
   path: string;
   /** What it is now. `files` is a folder with no git state. */
   kind: Exclude<CheckoutRecord["kind"], "bare"> | "files";
+  /** The commit at HEAD. */
   head?: string | undefined;
+  /** The branch that it is on. */
   branch?: string | undefined;
   /** The branch that it was archived on, if that is not `branch`. */
   archivedBranch?: string | undefined;
+  /** The merge, rebase or the like that is in progress. */
   operation?: CheckoutRecord["operation"];
   /** The common directory of a linked worktree, if it lies outside the workspace. */
   repository?: string | undefined;

@@ -17,7 +17,10 @@ export interface KeyPair {
 /** The payload of an empty file: a nonce and a tag. */
 const EMPTY_PAYLOAD = 32;
 
-/** Loading takes long enough to show in commands that need no key. */
+/**
+ * Loading takes long enough to show in commands that need no key.
+ * @internal Left out of the declarations: that package's types do not check without the DOM's.
+ */
 export function loadAge(): Promise<typeof import("age-encryption")> {
   return import("age-encryption");
 }

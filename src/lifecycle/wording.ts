@@ -30,32 +30,25 @@ export function firstFew(items: readonly string[], write: (item: string) => stri
   return items.length === 0 ? undefined : items.slice(0, MOST_NAMES).map((item) => write(item));
 }
 
-/**
- * A refusal is our own sentence, with its names quoted. Any other message may hold the words of git or of the system,
- * with names as they are, so all of it is quoted.
- */
+/** A message holds names, and may hold the words of git or of the system, so all of it is quoted. */
 export function describeError(error: WsArchiveError): string {
   const { code, kind, message } = error;
   if (kind === "aborted") return `${code}: stopped on request. Nothing was lost.`;
-  if (kind !== "refused") return `${code}: ${quoted(message, LONGEST_SENTENCE)}. Tell the user.`;
-  const next = isBusy(error) ? "Try again when that has ended." : "Only the user can settle this.";
-  return `${code}: ${quotedSentence(message)}. Nothing was changed. ${next}`;
+  const cause = `${code}: ${quoted(message, LONGEST_SENTENCE)}.`;
+  if (kind !== "refused") return `${cause} Tell the user.`;
+  return `${cause} Nothing was changed. ${isBusy(error) ? "Try again when that has ended." : "Only the user can settle this."}`;
 }
 
 export function describeNotices(notices: Notice[]): string[] {
   const sentences = notices
     .slice(0, MOST_NOTICES)
     .map(({ code, message }) =>
-      code.startsWith("key-") ? "Tell the user to back up the archive's key." : `Notice: ${quotedSentence(message)}`,
+      code === "key-created" || code === "key-not-backed-up"
+        ? "Tell the user to back up the archive's key."
+        : `Notice: ${quoted(message, LONGEST_SENTENCE)}`,
     );
   const more = notices.length - MOST_NOTICES;
   return more > 0 ? [...sentences, `Further notices: ${formatCount(more)}.`] : sentences;
-}
-
-/** Cutting a sentence could take away one quotation mark of a pair, so a long one is quoted whole. */
-function quotedSentence(message: string): string {
-  const text = printable(message);
-  return text.length <= LONGEST_SENTENCE ? text : quoted(message, LONGEST_SENTENCE);
 }
 
 /** Escapes, and drops the middle of what is then too long. No escape is cut in two. */

@@ -51,13 +51,17 @@ export interface RecipientOptions extends CallOptions {
 
 /** A snapshot or layer that keeps the encryption it had. */
 export interface UnchangedFile {
+  /** Its path. */
   file: string;
   /** Absent for a layer. */
   workspaceId?: string | undefined;
   /** Why: `DAMAGED`, `KEY_MISMATCH`, `NO_SPACE` and so on. */
   code: ErrorCode;
+  /** The group that the code belongs to. */
   kind: ErrorKind;
+  /** The cause. */
   message: string;
+  /** What to do next. */
   hint: string;
 }
 
@@ -71,6 +75,7 @@ export interface KeyChangeResult extends KeyInfo {
   snapshots: number;
   /** How many shared layers have it. */
   layers: number;
+  /** Those that keep the old one. */
   unchanged: UnchangedFile[];
 }
 

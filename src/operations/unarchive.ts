@@ -1,7 +1,7 @@
 // `unarchive`: from a name to a snapshot and a vacant place whose locks are held. restore-steps.ts does the rest.
 import { basename, join } from "node:path";
 import { damaged, WsArchiveError } from "../errors.js";
-import type { GitOutcome } from "../git/index.js";
+import type { RestoredCheckout } from "../git/index.js";
 import { displayPath, type Entry } from "../snapshot/entry.js";
 import { type Counts, type Dropped, rootAreas } from "../snapshot/manifest.js";
 import { isLive, ownersOf } from "../store/checkouts.js";
@@ -58,7 +58,7 @@ export interface UnarchiveResult extends WithNotices {
   /** `path`, then the further checkouts. */
   paths: string[];
   /** How each git checkout came back. Empty if it was already restored. */
-  checkouts: GitOutcome["checkouts"];
+  checkouts: RestoredCheckout[];
   /** What the snapshot holds. Absent if it was already restored. */
   counts?: Counts | undefined;
   /** The length of its files. Absent if it was already restored. */

@@ -17,7 +17,9 @@ export interface LogEntry {
   outcome: string;
   /** The error's code, if there was one. */
   code?: string | undefined;
+  /** The workspace, if the call got as far as knowing it. */
   workspaceId?: string | undefined;
+  /** The snapshot that was written, read or deleted. */
   snapshotId?: string | undefined;
   /** The workspace's path. */
   path?: string | undefined;

@@ -128,3 +128,48 @@ test("it needs a place, and a person to choose it", async () => {
   await expect(recover({ origin: "agent" })).rejects.toMatchObject({ code: "NOT_ALLOWED" });
   expect(existsSync(ws)).toBe(false);
 });
+
+test("a record of several projects restores each into a folder, or none", async () => {
+  const { addProject, recover, record, root, sh, stateDir, state } = setUp();
+  const { projectPath, path } = addProject("api");
+  sh(`git diff --cached >"${stateDir}/api.patch"; git worktree remove --force .`, path);
+  const { baseSha } = record.projects[0];
+  const names = { projectPath, projectName: "api", storageKey: "api", branchName: "task", trunkBranch: "main" };
+  record.projects.push({ ...names, baseSha, headSha: baseSha, stagedPatchPath: "archive-state/api.patch" });
+  writeFileSync(join(stateDir, "metadata.json"), JSON.stringify(record));
+  const to = join(root, "both");
+  sh("mv api.patch whole; echo text >api.patch", stateDir);
+  await expect(recover({ to })).rejects.toMatchObject({ code: "DAMAGED" });
+  expect([existsSync(to), sh("ls repo/.git | grep -cE 'worktrees|ws-archive' || true")]).toEqual([false, "0"]);
+  sh("mv whole api.patch", stateDir);
+  await recover({ to });
+  expect([sh(STATE, join(to, "repo")), sh("git status --porcelain", join(to, "api"))]).toEqual([state, "M  app.txt"]);
+});
+
+test("a run that was killed is undone by the next, which then restores", async () => {
+  const { node, recover, root, sh, state, stateDir, ws } = setUp();
+  const options = `workspace: ${JSON.stringify(stateDir)}, to: process.env.WS`;
+  node(`
+    import fs from "node:fs";
+    const { renameSync } = fs;
+    fs.renameSync = (from, to) => (to === process.env.WS ? process.kill(process.pid, "SIGKILL") : renameSync(from, to));
+    await (await import("ws-archive")).createArchiver().unarchive({ ${options} });`);
+  expect([existsSync(ws), sh("ls -A trees")]).toEqual([false, expect.stringMatching(/^\.ws-restore-/)]);
+  expect((await recover()).notices[0].code).toBe("recovered");
+  expect([sh(STATE), sh("git branch --show-current"), sh("ls -A trees", root)]).toEqual([state, "task", "task"]);
+});
+
+test("a repository that names objects by SHA-256 works too", async () => {
+  const box = hostSandbox();
+  box.sh(
+    `rm -rf repo trees; git clone -q "$REMOTE" repo; rm -rf repo/.git; cd repo
+    git init -q --object-format=sha256; save; git worktree add -q -b task "$WS"`,
+    box.root,
+  );
+  box.sh(WORK);
+  const state = box.sh(STATE);
+  const { stateDir } = takePatchSnapshot(box);
+  box.sh(FORGET_HEAD, box.repo);
+  await box.archiver.unarchive({ workspace: stateDir, to: box.ws });
+  expect(box.sh(STATE)).toBe(state);
+});
