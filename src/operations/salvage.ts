@@ -13,6 +13,7 @@ import { isWithin } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { quote } from "../text.js";
 import { discardStaging } from "../tree/discard.js";
+import { droppedNotice } from "../tree/exclude.js";
 import { hiddenSibling } from "../tree/hidden.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
@@ -135,6 +136,7 @@ async function save(
   if (target.saved.size === 0) throw nothingLeft("the snapshot is damaged throughout");
   noteUnset(context, areas, target.unset);
   noteGit(context, areas, target);
+  if (manifest?.dropped) context.notices.push(droppedNotice(manifest.dropped));
   return { by: listed ? "entry-list" : "tar-headers", ...(await tally(areas, target, findings)) };
 }
 
