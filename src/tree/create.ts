@@ -89,7 +89,8 @@ export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?:
 
 /** Gives a folder this process's own group, so that what is made in it needs no change of owner. */
 export function takeOwnership(location: string): void {
-  trySetOwner(location, -1, user.gid);
+  // Bun takes -1, which should leave the owner as it is, for the user 4294967294.
+  trySetOwner(location, Number(fs.lstat(location).uid), user.gid);
 }
 
 function trySetOwner(location: string, uid: number, gid: number): boolean {
