@@ -86,28 +86,31 @@ function readFrames(payload) {
 
 function readTar(tar) {
   const members = [];
-  let [at, pax] = [0, undefined];
+  let at = 0;
   while (tar.subarray(at, at + 512).some(Boolean)) {
-    const field = (start, length) => tar.toString("latin1", at + start, at + start + length).split("\0")[0];
-    const number = (key, start, length) => (pax?.[key] ? Number(pax[key]) : Number.parseInt(field(start, length), 8));
-    assert.equal(field(257, 6), "ustar");
-    assert.equal(number("", 148, 8), checksum(tar.subarray(at, at + 512)));
-    const size = number("size", 124, 12);
-    const content = tar.subarray(at + 512, at + 512 + size);
-    const flag = field(156, 1);
-    const name = pax?.path ?? [field(345, 155), field(0, 100)].filter(Boolean).join("/");
-    const member = {
-      ...{ flag, content, offset: at + 512, hasPax: pax !== undefined, mode: number("", 100, 8) & 0o7777 },
-      ...{ uid: number("uid", 108, 8), gid: number("gid", 116, 8), mtime: number("mtime", 136, 12) },
-      name: Buffer.from(name.replace(/\/$/, ""), "latin1"),
-      linkName: Buffer.from(pax?.linkpath ?? field(157, 100), "latin1"),
-    };
-    pax = flag === "x" ? readPax(content.toString("latin1")) : undefined;
-    if (!pax) members.push(member);
-    at += 512 + Math.ceil(size / 512) * 512;
+    members.push(readHeaders(tar, at));
+    at = members.at(-1).offset + padded(members.at(-1).size);
   }
   assert.deepEqual(tar.subarray(at), Buffer.alloc(1024));
   return members;
+}
+
+/** The member whose header, or whose pax header, is at `at`. */
+export function readHeaders(tar, at, pax = undefined) {
+  const field = (start, length) => tar.toString("latin1", at + start, at + start + length).split("\0")[0];
+  const number = (key, start, length) => (pax?.[key] ? Number(pax[key]) : Number.parseInt(field(start, length), 8));
+  assert.equal(field(257, 6), "ustar");
+  assert.equal(number("", 148, 8), checksum(tar.subarray(at, at + 512)));
+  const [flag, offset, size] = [field(156, 1), at + 512, number("size", 124, 12)];
+  const content = tar.subarray(offset, offset + size);
+  if (flag === "x") return readHeaders(tar, offset + padded(size), readPax(content.toString("latin1")));
+  const name = pax?.path ?? [field(345, 155), field(0, 100)].filter(Boolean).join("/");
+  return {
+    ...{ flag, offset, size, content, hasPax: pax !== undefined, mode: number("", 100, 8) & 0o7777 },
+    ...{ uid: number("uid", 108, 8), gid: number("gid", 116, 8), mtime: number("mtime", 136, 12) },
+    name: Buffer.from(name.replace(/\/$/, ""), "latin1"),
+    linkName: Buffer.from(pax?.linkpath ?? field(157, 100), "latin1"),
+  };
 }
 
 function readPax(text) {
@@ -164,7 +167,7 @@ export function write({ manifest, entries, frameBytes = 1 << 20, partLines = 100
 }
 
 function member(name, content, flag = "0") {
-  const block = Buffer.alloc(512 + Math.ceil(content.length / 512) * 512);
+  const block = Buffer.alloc(512 + padded(content.length));
   Buffer.from(name).copy(block);
   block.write(`0000644\x000000000\x000000000\0${content.length.toString(8).padStart(11, "0")}\x0000000000000`, 100);
   block.write(flag, 156);
@@ -174,6 +177,7 @@ function member(name, content, flag = "0") {
   return block;
 }
 
+const padded = (size) => Math.ceil(size / 512) * 512;
 const checksum = (header) => header.reduce((sum, byte, at) => sum + (at >= 148 && at < 156 ? 32 : byte), 0);
 const cut = (all, each) =>
   Array.from({ length: Math.ceil(all.length / each) }, (_, index) => all.slice(index * each, (index + 1) * each));
