@@ -1,5 +1,5 @@
 // ws-archive PATH...
-import { lstatSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../index.js";
@@ -87,7 +87,7 @@ function requireSensiblePaths(paths: string[], flags: Flags, program: Command): 
   if (first === undefined) throw usageError("no path was given", "run ws-archive PATH, or ws-archive --help");
   if (flags.id !== undefined && paths.length > 1) throw usageError("--id names one workspace", "give one path with it");
   // A mistyped command must not archive the paths that follow it.
-  if (first.includes("/") || first === "" || lstatSync(first, { throwIfNoEntry: false })) return;
+  if (first.includes("/") || first === "" || existsSync(first)) return;
   const [meant] = nearest(
     first,
     program.commands.map((command) => command.name()),

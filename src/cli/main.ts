@@ -1,5 +1,5 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, type Option } from "commander";
 import { defineArchive } from "./archive.js";
 import { addCat } from "./cat.js";
 import { addDiff } from "./diff.js";
@@ -48,6 +48,7 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
     .exitOverride()
     .configureOutput({ outputError: () => undefined })
     .enablePositionalOptions();
+  program.hook("preAction", rejectSwallowedOptions);
   if (name === "ws-unarchive") {
     defineUnarchive(program);
   } else {
@@ -65,6 +66,20 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
       const message = error.message.replace(/^error: /, "").replaceAll("\n", " ");
       reportError(usageError(message, `run ${name} --help, or ${name} COMMAND --help`), json);
     }
+  }
+}
+
+/** In `-m $NOTE --keep` with no note, the message would be "--keep" and the checkout would go. */
+function rejectSwallowedOptions(_: Command, action: Command): void {
+  const optionOf = (word?: string): Option | undefined =>
+    action.options.find(({ long, short }) => word !== undefined && (word === long || word === short));
+  const words = process.argv.slice(2);
+  for (const [index, word] of words.entries()) {
+    if (word === "--") return;
+    const [option, next] = [optionOf(word), words[index + 1]];
+    if (!option?.required || !optionOf(next)) continue;
+    const hint = `give it one; if that is its value, write ${option.long}=${next}`;
+    throw usageError(`${word} needs a value, and is followed by the option ${next}`, hint);
   }
 }
 

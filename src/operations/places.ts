@@ -11,8 +11,23 @@ import type { Context } from "./context.js";
 
 /** The one spelling of a path that a caller gave. */
 export function givenPath(path: unknown): string {
-  if (typeof path === "string" && path !== "" && !path.includes("\0")) return fs.canonical(path);
-  throw new WsArchiveError("USAGE", `${quote(String(path))} is not a path`, "give the path of a folder");
+  const unusable = (problem: string): WsArchiveError =>
+    new WsArchiveError("USAGE", `${quote(String(path))} ${problem}`, "give the path of a folder");
+  if (typeof path !== "string" || path === "" || path.includes("\0")) throw unusable("is not a path");
+  try {
+    return fs.canonical(path);
+  } catch (error) {
+    if (codeOf(error) === "ELOOP") throw unusable("is a loop of links");
+    throw codeOf(error) === "ENAMETOOLONG" ? unusable("is too long for a path") : error;
+  }
+}
+
+/** Refuses a folder that cannot be made, because a file is in its place or in that of a parent. */
+export function requireFolderPossible(folder: string, what: string, hint: string): void {
+  const existing = fs.nearestExisting(fs.canonical(folder));
+  if (fs.lstat(existing).isDirectory()) return;
+  const message = `${what} cannot be made: ${quote(existing)} is not a folder`;
+  throw new WsArchiveError("NOT_A_FOLDER", message, hint, { paths: [existing] });
 }
 
 /** Refuses roots that no option makes safe. It needs neither them nor the store to exist. */
@@ -38,6 +53,7 @@ export function requireSafeRoots({ store, keys }: Context, paths: string[]): voi
       throw new WsArchiveError("KEY_INSIDE", message, "move the key elsewhere, and name it with --identity", details);
     }
   }
+  requireFolderPossible(store, "the store", "choose another with --store");
   if (isRoots(paths)) return;
   const message = `a workspace has at most ${MOST_ROOTS} paths, and none inside another`;
   throw new WsArchiveError("USAGE", message, "give each checkout once");

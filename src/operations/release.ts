@@ -37,7 +37,7 @@ export async function release(context: Context, journal: Journal, captured: Capt
 
   await recordRemoval(context.store, journal);
   if (leftovers.length > 0) {
-    const message = `Not deleted, because it changed or appeared during removal and the snapshot lacks it: ${quoteSome(leftovers)}.`;
+    const message = `Not deleted, because it changed or appeared during removal and the snapshot lacks it, or because the system refused: ${quoteSome(leftovers)}.`;
     context.notices.push({ code: "leftovers", message, paths: leftovers });
   }
   return leftovers;

@@ -20,7 +20,7 @@ import { pullOne } from "./mirror/pull.js";
 import type { RemoteChoice } from "./mirror/remote.js";
 import { withSnapshot } from "./open.js";
 import { requireUnpinned, requireUser } from "./origin.js";
-import { givenPath } from "./places.js";
+import { givenPath, requireFolderPossible } from "./places.js";
 import { journalsAbout, recover, withWorkspace } from "./recover.js";
 import { requireVacant, runRestoreSteps } from "./restore-steps.js";
 
@@ -188,6 +188,7 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
   for (const path of paths) {
     const details = { paths: [path] };
     requireVacant(path);
+    requireFolderPossible(path, "the checkout", "restore to another place with --to DIR");
     if (isWithin(path, fs.canonical(store))) {
       throw new WsArchiveError(
         "STORE_INSIDE",
