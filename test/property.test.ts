@@ -28,13 +28,24 @@ const INDEX_STEPS = [
   ...["sparse-checkout set lib", "sparse-checkout set --sparse-index none", "sparse-checkout set --no-cone A"],
 ].map((step) => `git ${step}`);
 const HISTORY_STEPS = [
-  ...["save N", "git commit --amend -am N", "git reset --hard HEAD~", "git reset --soft HEAD~", "git stash; git stash pop"],
+  ...[
+    "save N",
+    "git commit --amend -am N",
+    "git reset --hard HEAD~",
+    "git reset --soft HEAD~",
+    "git stash; git stash pop",
+  ],
   ...["git switch --detach", "git switch -c topic/N", "git checkout --orphan orphan-N", "git branch -u origin/main"],
   ...["git merge rival", "git merge --autostash rival", "git merge --squash rival", "git cherry-pick main..rival"],
   ...["git revert HEAD~2 HEAD~", "git rebase rival", "git rebase --apply rival", "git rebase --autostash rival"],
   "GIT_SEQUENCE_EDITOR='sed -i 2s/pick/edit/' git rebase -i -r main",
   "git format-patch --stdout main..rival | git am -3",
-  ...["git bisect start HEAD main", "git bisect bad", "git add -A; git rebase --continue", "git config rerere.enabled 1"],
+  ...[
+    "git bisect start HEAD main",
+    "git bisect bad",
+    "git add -A; git rebase --continue",
+    "git config rerere.enabled 1",
+  ],
   "git update-ref refs/worktree/N $(git commit-tree -m N $(git write-tree))",
   "git config extensions.worktreeConfig true; git config --worktree some.value N",
   "git fetch $REPO rival",

@@ -28,7 +28,9 @@ test("a quoted name reads back as itself", () =>
 test("bash reads a shell word as the same bytes", () => {
   const words = ["", ...AWKWARD_NAMES, ...fc.sample(name, seeded(500))];
   const printed = execFileSync("bash", { input: `printf '%s\\0' ${words.map(shellWord).join(" ")}` });
-  expect(printed.toString("latin1").split("\0")).toEqual([...words, ""].map((word) => bytesOf(word).toString("latin1")));
+  expect(printed.toString("latin1").split("\0")).toEqual(
+    [...words, ""].map((word) => bytesOf(word).toString("latin1")),
+  );
 });
 
 test("long names and lists are bounded", () => {

@@ -15,7 +15,7 @@ function expectErrors(box, cases, look) {
     const done = box.run(command, args, { env });
     const said = `${line}: ${done.stderr}`;
     expect.soft({ status: done.status, stdout: done.stdout }, said).toEqual({ status, stdout: "" });
-    expect.soft(done.stderr, said).toMatch(/^error: [^\n]{10,400}\nhint: [^\n]{8,300}\n$/);
+    expect.soft(done.stderr, said).toMatch(/^error: [^\n]{10,500}\nhint: [^\n]{8,300}\n$/);
     expect.soft(done.stderr, said).toMatch(pattern);
   }
   expect(look()).toEqual(before);

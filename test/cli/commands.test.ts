@@ -31,7 +31,9 @@ test("a first run needs no set-up, says once where the key is, and makes the rou
     status: 0,
     stdout: `Already archived as ${id}. Restore with: ws-unarchive ${id}\n`,
   });
-  expect(box.run("ws-archive", ["list"], { env }).stdout).toMatch(new RegExp(`^${id} +archived +task .*${box.ws}`, "m"));
+  expect(box.run("ws-archive", ["list"], { env }).stdout).toMatch(
+    new RegExp(`^${id} +archived +task .*${box.ws}`, "m"),
+  );
   expect(box.run("ws-unarchive", [id], { env })).toMatchObject({
     status: 0,
     stdout: `Restored ${id} to ${box.ws} on branch task: ${counts}\n`,
@@ -81,7 +83,9 @@ test("--keep leaves the checkout, and --snapshot and --to bring back each state 
   expect(older.stdout).toContain(`to ${box.root}/a/older on branch `);
   expect(older.stderr).toMatch(/^note: .*\btask\b/);
   box.json("ws-unarchive", [box.snapshots()[1], "--to", "a/newer"]);
-  expect(["older", "newer"].map((name) => fingerprint(join(box.root, "a", name), { otherBranch: true }))).toEqual(states);
+  expect(["older", "newer"].map((name) => fingerprint(join(box.root, "a", name), { otherBranch: true }))).toEqual(
+    states,
+  );
   expect(fingerprint(box.ws)).toEqual(original);
   expect(box.run("ws-archive", ["list", "w"]).stdout).toMatch(/0001-[0-9a-f]{8}.*0002-|0002-[0-9a-f]{8}.*0001-/s);
 });
@@ -94,7 +98,11 @@ test("the restore command that is printed works when pasted, whatever the id and
   const { stdout, status } = box.run("ws-archive", [name, ...flags]);
   expect({ status, stdout }).toEqual({ status: 0, stdout: lines("Archived .*: 1 file", ".*") });
   expect(stdout).not.toContain("\x1b");
-  expect([box.store, join(box.root, "other store"), join(box.home, "my key")].map(existsSync)).toEqual([false, true, true]);
+  expect([box.store, join(box.root, "other store"), join(box.home, "my key")].map(existsSync)).toEqual([
+    false,
+    true,
+    true,
+  ]);
   const command = `'${process.execPath}' '${PROJECT}/bin/ws-unarchive.cjs'`;
   expect(box.sh(stdout.replace(/.*Restore with: ws-unarchive/s, command), box.root)).not.toContain("\x1b");
   expect(readFileSync(join(box.root, name, "file"), "utf8")).toBe("content");
@@ -103,7 +111,9 @@ test("the restore command that is printed works when pasted, whatever the id and
 test("several paths go on past a failure, with a line for each and the net bytes freed", () => {
   const box = sandbox();
   box.sh("git worktree add -q --lock ../locked; git worktree add -q ../last; head -c 3000000 /dev/zero >zeros");
-  const { status, stdout, stderr } = box.run("ws-archive", [".", "../locked", "../missing", "../last"], { cwd: box.ws });
+  const { status, stdout, stderr } = box.run("ws-archive", [".", "../locked", "../missing", "../last"], {
+    cwd: box.ws,
+  });
   expect(stdout).toEqual(
     lines(
       `Archived task-\\w+: .*\\. 3\\.\\d MB freed, ${SIZE} stored`,
@@ -113,7 +123,9 @@ test("several paths go on past a failure, with a line for each and the net bytes
       "2 of 4 done; 3\\.\\d MB freed, net",
     ),
   );
-  expect(stderr).toEqual(lines("note: .*", "error: .*locked.*; nothing was changed", "hint: .*", "error: .*", "hint: .*"));
+  expect(stderr).toEqual(
+    lines("note: .*", "error: .*locked.*; nothing was changed", "hint: .*", "error: .*", "hint: .*"),
+  );
   expect(status).toBe(3);
   expect(readdirSync(join(box.root, "trees"))).toEqual(["locked"]);
 });
@@ -166,7 +178,8 @@ test.each([
   plant(box.home, { ".config/ws-archive/config.json": "{" });
   const { status, stdout, stderr } = box.run(command, ["--help"]);
   expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
-  for (const word of [`Usage: ${command}`, `Examples:\n  ${command} `, ...words.split(" ")]) expect(stdout).toContain(word);
+  for (const word of [`Usage: ${command}`, `Examples:\n  ${command} `, ...words.split(" ")])
+    expect(stdout).toContain(word);
   const { version } = JSON.parse(readFileSync(join(PROJECT, "package.json"), "utf8"));
   expect(box.run(command, ["--version"])).toMatchObject({ status: 0, stdout: `${version}\n` });
 });

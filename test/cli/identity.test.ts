@@ -63,7 +63,10 @@ test("a path that is empty gets restored, whatever the record says", async () =>
   expect(await unarchive()).toMatchObject({ status: "restored" });
   rmSync(ws, { recursive: true });
   expect(await states()).toEqual(["gone"]);
-  expect(await failureOf(archive())).toMatchObject({ code: "NO_SUCH_PATH", hint: expect.stringContaining("unarchive") });
+  expect(await failureOf(archive())).toMatchObject({
+    code: "NO_SUCH_PATH",
+    hint: expect.stringContaining("unarchive"),
+  });
   mkdirSync(ws);
   expect(await unarchive()).toMatchObject({ status: "restored" });
   expect(content()).toBe("first");

@@ -22,10 +22,12 @@ describe.skipIf(!works("script -qec true /dev/null"))("on a terminal", () => {
     box.sh("head -c 5000000 /dev/urandom >large");
     const archived = onTerminal(box, `${ARCHIVE} $WS`);
     for (const phase of ["capture", "verify", "remove"]) {
-      expect(archived).toMatch(new RegExp(`${phase} \\[[#-]{20}\\] [^/]+/5.0 MB, \\d+/\\d+ files, [\\d-]+:[\\d-]{2} left`));
+      expect(archived).toMatch(
+        new RegExp(`${phase} \\[[#-]{20}\\] [^/]+/5.0 MB, \\d+/\\d+ files, [\\d-]+:[\\d-]{2} left`),
+      );
     }
     expect(archived).toContain(`${ERASE}\x1b[32mArchived `);
-    const draws = onTerminal(box, `stty cols 30; ${UNARCHIVE} $WS`).split(ERASE);
+    const draws = onTerminal(box, `stty cols 30; printf .; ${UNARCHIVE} $WS`).split(ERASE);
     expect(draws.pop()).toContain("Restored");
     expect(Math.max(...draws.map((draw) => draw.length))).toBe(29);
   });

@@ -84,7 +84,11 @@ test("a spoilt manifest is rejected, or names only absolute and normal paths", (
 test("noise is damage to every parser", () =>
   forAll(bytes, (junk) => {
     const block = Buffer.concat([junk], 512);
-    for (const parse of [() => parseManifest(junk), () => decodeEntry(`${junk}`), () => sizeOfMember(block, "manifest.json")]) {
+    for (const parse of [
+      () => parseManifest(junk),
+      () => decodeEntry(`${junk}`),
+      () => sizeOfMember(block, "manifest.json"),
+    ]) {
       expect(parse).toThrow(expect.objectContaining({ code: "DAMAGED" }));
     }
   }));
@@ -112,13 +116,19 @@ function withPayload(file, plain, use) {
   }
 }
 
-const sizes = fc.array(fc.tuple(fc.integer({ min: 1, max: 50 }), fc.integer({ min: 1, max: 16 << 20 })), { minLength: 1 });
+const sizes = fc.array(fc.tuple(fc.integer({ min: 1, max: 50 }), fc.integer({ min: 1, max: 16 << 20 })), {
+  minLength: 1,
+});
 
 function ending(rows) {
   const frames = new FrameTable();
   for (const [length, size] of rows) frames.add(length, size);
   const locator = { offset: frames.at(frames.count - 1).offset, length: 1, sha256: "ab".repeat(32) };
-  return { frames, locator, plain: Buffer.concat([Buffer.alloc(frames.compressedSize), encodeEnding(frames, locator)]) };
+  return {
+    frames,
+    locator,
+    plain: Buffer.concat([Buffer.alloc(frames.compressedSize), encodeEnding(frames, locator)]),
+  };
 }
 
 test("a seek table reads back, and finds just the frames of any range", () => {

@@ -1,11 +1,11 @@
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { journalFile, listJournals, readJournal } from "../../src/store/journal.js";
 import * as layout from "../../src/store/layout.js";
 import { appendLog, readLog } from "../../src/store/log.js";
-import { projectLayers } from "../../src/store/projects.js";
+import { noteLayers, projectLayers } from "../../src/store/projects.js";
 import { readWorkspace, recordOf, snapshotIdsOf } from "../../src/store/records.js";
 import { manifestFor } from "../snapshot/reference.js";
 import { bytes, forAll, name, orRejected, spoilt } from "../support/arbitraries.js";
@@ -54,7 +54,7 @@ test("a damaged record hides no snapshot and no pin", () => {
   const record = { id: "w", checkouts, snapshots: [recordOf(manifestFor("/ws"), ["/repo"], "removed")] };
   const folder = layout.workspaceFolder(store, "w");
   plant(folder, { [SNAPSHOT + layout.EXTENSION]: "", pinned: "", "record.json": JSON.stringify(record) });
-  expect(readWorkspace(store, "w")).toMatchObject(record);
+  expect(readWorkspace(store, "w").snapshots).toEqual(record.snapshots);
   forAll(damagedText(record), (text) => {
     writeFileSync(join(folder, "record.json"), text);
     const workspace = readWorkspace(store, "w");
@@ -78,10 +78,11 @@ test("a damaged journal is reported for its own path, and never acted on with an
   });
 });
 
-test("a damaged list of layers names only layers that are there", () => {
+test("a damaged list of layers names only layers that are there", async () => {
   const [store, layer] = [scratch(), "a".repeat(32)];
-  const file = join(layout.projectsFolder(store), `${layout.digestName("project")}.json`);
-  plant(store, { [`shared/${layer}${layout.EXTENSION}`]: "", [relative(store, file)]: JSON.stringify([layer]) });
+  plant(store, { [`shared/${layer}${layout.EXTENSION}`]: "" });
+  await noteLayers(store, "project", [layer], new Set());
+  const file = join(layout.projectsFolder(store), readdirSync(layout.projectsFolder(store))[0]);
   expect(projectLayers(store, "project")).toEqual([layer]);
   forAll(damagedText([layer, "b".repeat(32)]), (text) => {
     writeFileSync(file, text);

@@ -81,7 +81,9 @@ function askGit(dir, otherBranch) {
   const state = readState(gitDir, "");
   const status = git(["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uall", "--ignored=matching"]);
   const current = status.find((line) => line.startsWith("# branch.head "))?.slice(14);
-  const left = state["rebase-merge/head-name"] ?? state["rebase-apply/head-name"] ?? state.BISECT_START;
+  const left = [state["rebase-merge/head-name"], state["rebase-apply/head-name"], state.BISECT_START].find(
+    (name) => name !== undefined && !/^(detached HEAD|[0-9a-f]{40,64})$/m.test(name),
+  );
   const branch = current === "(detached)" ? left?.trim().replace(/^refs\/heads\//, "") : current;
   const own = gitDir === commonDir ? [] : ["refs/worktree", "refs/bisect", "refs/rewritten"];
   const asked = [...PSEUDO_REFS, `refs/heads/${branch}`];

@@ -63,9 +63,13 @@ test("lsof's output gives each process's working folder and files open for writi
   const fields = fc.constantFrom(...Object.keys(kinds), "f5\0ar\0tREG", "f1\0aw\0tCHR");
   const spell = (text) => bytesOf(text).toString("hex").replace(/../g, "\\x$&");
   forAll(fc.array(fc.tuple(fc.nat(), fc.array(fc.tuple(fields, path), { maxLength: 3 }))), (processes) => {
-    const text = processes.map(([pid, files]) => `p${pid}\0\n${files.map(([f, at]) => `${f}\0n${spell(at)}\0\n`).join("")}`);
+    const text = processes.map(
+      ([pid, files]) => `p${pid}\0\n${files.map(([f, at]) => `${f}\0n${spell(at)}\0\n`).join("")}`,
+    );
     expect(parseLsof(Buffer.from(text.join("")))).toEqual(
-      processes.flatMap(([pid, files]) => files.flatMap(([f, path]) => (kinds[f] ? { kind: kinds[f], pid, path } : []))),
+      processes.flatMap(([pid, files]) =>
+        files.flatMap(([f, path]) => (kinds[f] ? { kind: kinds[f], pid, path } : [])),
+      ),
     );
   });
 });
@@ -90,7 +94,8 @@ test("a shape takes what has its fields, whatever else is there", () => {
   const any = fc.oneof(fc.jsonValue(), fc.nat(), fc.array(fc.string()));
   forAll(fc.oneof(any, fc.record({ count: any, names: any, other: any }, { requiredKeys: [] })), (value) => {
     const { count, names = [] } = value ?? {};
-    const fits = Number.isSafeInteger(count) && count >= 0 && names?.every?.((each) => typeof each === "string") === true;
+    const fits =
+      Number.isSafeInteger(count) && count >= 0 && names?.every?.((each) => typeof each === "string") === true;
     expect(check(tryJson(JSON.stringify(value)))).toBe(fits);
   });
 });

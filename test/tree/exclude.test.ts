@@ -19,8 +19,14 @@ const MODULES = ["node_modules", "node_modules/a", "node_modules/a/index.js"];
 
 test.each([
   [["*"], [...LOGS, ...MODULES, "build/out"]],
-  [["*.log", "!b.log"], [LOGS[0], LOGS[2]]],
-  [["/*.log", "node_modules/", "build/out/"], ["a.log", ...MODULES]],
+  [
+    ["*.log", "!b.log"],
+    [LOGS[0], LOGS[2]],
+  ],
+  [
+    ["/*.log", "node_modules/", "build/out/"],
+    ["a.log", ...MODULES],
+  ],
   [["*.LOG", "", "# *.log", "./a.log", ".git", "plan.md"], []],
 ])("%j drops only what git ignores, and all else comes back the same", async (exclude, gone) => {
   const box = sandbox();
