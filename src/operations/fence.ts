@@ -13,7 +13,7 @@ import { type Baseline, findDifference } from "../tree/compare.js";
 import { hiddenSibling } from "../tree/hidden.js";
 import { keepsChanging } from "../tree/read-file.js";
 import type { Captured } from "./capture.js";
-import type { Context } from "./context.js";
+import { beginPhase, type Context } from "./context.js";
 import { findHolder } from "./inspect.js";
 
 export function fencedRoots({ paths, token }: Journal): Area[] {
@@ -56,7 +56,7 @@ export async function recheck(
   // Writers first: once none is left behind the fence, the comparison is final.
   const holder = await findHolder(context, (await listHolds(signal)) ?? [], baseline.areas, entries);
   if (holder) return holder;
-  const difference = await findDifference(context, baseline, entries);
+  const difference = await findDifference(beginPhase(context, "recheck", entries.length), baseline, entries);
   if (difference !== undefined) return keepsChanging(baseline.areas, difference);
   const [obstacle] = await removalObstacles(manifest.repositories, fencedRoots(journal), signal);
   if (obstacle || (await sharedStateUnchanged(manifest.repositories, signal))) return obstacle;

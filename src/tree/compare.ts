@@ -105,6 +105,7 @@ export async function findDifference(work: Work, baseline: Baseline, entries: En
     const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path) ?? 0) : 0));
     const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children }, batch);
     difference ??= found;
+    work.advance?.(batch.entries, 0);
   });
   return difference;
 }
