@@ -4,6 +4,7 @@ import { grepSpanJob } from "./operations/browse/grep.js";
 import { hunksJob } from "./operations/browse/hunks.js";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
+import { entryWire } from "./snapshot/wire.js";
 import { provokeCollection } from "./system/garbage.js";
 import { type Job, type JobReply, type JobRequest, sendError } from "./system/job.js";
 import { recheckJob } from "./tree/compare.js";
@@ -36,7 +37,7 @@ parentPort?.on("message", async ({ id, name, input }: JobRequest) => {
   try {
     const job = JOBS.find((candidate) => candidate.name === name);
     if (!job) throw new Error(`no job is named ${name}`);
-    reply = { id, output: await job.run(input as never) };
+    reply = { id, output: entryWire.send(await job.run(entryWire.receive(input) as never)) };
   } catch (error) {
     reply = { id, error: sendError(error) };
   }

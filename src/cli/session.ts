@@ -1,6 +1,7 @@
 // What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
 import type { Command } from "commander";
-import type { Archiver, CallOptions, Notice } from "../index.js";
+import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
+import { collectEagerlyIfLarge } from "./memory.js";
 import { reportNotices, sayJson, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
@@ -46,7 +47,11 @@ export async function openSession(command: Command): Promise<Session> {
       stop.abort();
     });
   }
-  const options: CallOptions = { signal: stop.signal, onProgress: bar?.update };
+  function onProgress(progress: Progress): void {
+    bar?.update(progress);
+    collectEagerlyIfLarge(progress);
+  }
+  const options: CallOptions = { signal: stop.signal, onProgress };
   return { archiver, json, signal: stop.signal, call: (use) => use(archiver, options).finally(bar?.clear) };
 }
 

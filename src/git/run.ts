@@ -79,7 +79,8 @@ export async function requireGit(signal?: AbortSignal): Promise<string> {
 }
 
 export function isAtLeast(version: string, oldest: string): boolean {
-  return version.localeCompare(oldest, "en", { numeric: true }) >= 0;
+  const padded = (numbers: string): string => numbers.replace(/\d+/g, (digits) => digits.padStart(6, "0"));
+  return padded(version) >= padded(oldest);
 }
 
 /**

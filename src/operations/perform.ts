@@ -6,6 +6,7 @@ import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
 import type { KeyOptions } from "../keys/index.js";
 import type { Settings } from "../settings.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
+import { entryWire } from "../snapshot/wire.js";
 import { appendLog, type LogEntry } from "../store/log.js";
 import * as fs from "../system/fs.js";
 import { Pool } from "../system/pool.js";
@@ -27,7 +28,7 @@ const OPEN_TO_AGENTS = ["archive", "capture", "release", "unarchive"];
 const MOST_AT_ONCE = 4;
 
 export function createPerformer(settings: Settings, keys: KeyOptions, defaultOrigin: Origin): Perform {
-  const pool = new Pool(workerSource);
+  const pool = new Pool(workerSource, entryWire);
   const turns = new Turns(MOST_AT_ONCE);
   return async (action, options, operation, logged = true) => {
     if (typeof options !== "object" || options === null || !isOrigin(options.origin ?? defaultOrigin)) {

@@ -88,6 +88,7 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
       const { workspaceId: id } = selection;
       const known = snapshotIdsOf(readWorkspace(context.store, id)).join();
       const paths = targetsOf(selection.paths, to);
+      context.pool.expect({ bytes: Number(fs.ifPresent(() => fs.lstat(selection.file).size) ?? 0) });
       const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
         // An archive that we waited for may have added a newer snapshot, or taken back the one that we chose.
         const now = readWorkspace(context.store, id);

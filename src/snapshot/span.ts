@@ -1,5 +1,5 @@
 // A span is a few frames and the files in them: what one job decodes and checks without help.
-import { createHash } from "node:crypto";
+import { createHash, type Hash, hash } from "node:crypto";
 import { damaged, type WsArchiveError } from "../errors.js";
 import type { Job } from "../system/job.js";
 import { quote } from "../text.js";
@@ -25,7 +25,8 @@ export async function withSpan<T>({ payload, frames }: Span, use: (read: SpanRea
   let current: { frame: Frame; content: Uint8Array } | undefined;
   return use(function* read(entry) {
     const offset = entry.offset as number;
-    const hash = createHash("sha256");
+    let running: Hash | undefined;
+    let digest: string | undefined;
     for (const frame of frames) {
       if (frame.offset + frame.size <= offset || frame.offset >= offset + entry.size) continue;
       if (current?.frame !== frame) {
@@ -33,10 +34,12 @@ export async function withSpan<T>({ payload, frames }: Span, use: (read: SpanRea
         current = { frame, content: readFrame(codec, payload, frame) };
       }
       const piece = overlap(current.content, frame, offset, entry.size);
-      hash.update(piece);
+      // Most files are one piece, and a hash object costs more than hashing one of those.
+      if (piece.length === entry.size) digest = hash("sha256", piece);
+      else running = (running ?? createHash("sha256")).update(piece);
       yield piece;
     }
-    if (hash.digest("hex") !== entry.sha256) throw wrongHash(entry);
+    if ((digest ?? running?.digest("hex")) !== entry.sha256) throw wrongHash(entry);
   });
 }
 

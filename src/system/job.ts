@@ -7,6 +7,12 @@ export interface Job<Input, Output> {
   run(input: Input): Output | Promise<Output>;
 }
 
+/** Turns inputs and outputs into a form that is cheaper to clone, and back. */
+export interface Wire {
+  send(message: unknown): unknown;
+  receive(message: unknown): unknown;
+}
+
 export interface JobRequest {
   id: number;
   name: string;

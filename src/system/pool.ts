@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { addonBase } from "./addons.js";
 import { YOUNG_MEGABYTES } from "./garbage.js";
-import { type Job, type JobReply, type JobRequest, receiveError } from "./job.js";
+import { type Job, type JobReply, type JobRequest, receiveError, type Wire } from "./job.js";
 
 /** How much a job has to do. */
 export interface Load {
@@ -33,13 +33,15 @@ export const LIGHT: Required<Load> = { entries: 100, bytes: 256 << 10 };
 export class Pool {
   readonly size: number;
   readonly #source: string;
+  readonly #wire: Wire;
   #threads: Thread[] = [];
   #queue: Task[] = [];
   #users = 0;
   #nextId = 0;
 
-  constructor(source: string, size = Math.min(availableParallelism(), MOST_THREADS)) {
+  constructor(source: string, wire: Wire, size = Math.min(availableParallelism(), MOST_THREADS)) {
     this.#source = source;
+    this.#wire = wire;
     this.size = size;
   }
 
@@ -58,21 +60,30 @@ export class Pool {
     }
   }
 
-  async run<Input, Output>(job: Job<Input, Output>, input: Input, { entries = 0, bytes = 0 }: Load): Promise<Output> {
-    if (this.#threads.length === 0 && entries <= LIGHT.entries && bytes <= LIGHT.bytes) {
+  async run<Input, Output>(job: Job<Input, Output>, input: Input, load: Load): Promise<Output> {
+    if (this.#threads.length === 0 && isLight(load)) {
       await nextTurn();
       return job.run(input);
     }
     return new Promise((resolve, reject) => {
-      const request = { id: this.#nextId++, name: job.name, input };
+      const request = { id: this.#nextId++, name: job.name, input: this.#wire.send(input) };
       this.#queue.push({ request, resolve: resolve as Task["resolve"], reject });
       this.#dispatch();
     });
   }
 
+  /** Says what work is coming, so that threads can start while the caller does other things. */
+  expect(load: Load): void {
+    if (!isLight(load)) this.#startThreads();
+  }
+
+  #startThreads(): void {
+    while (this.#threads.length < this.size) this.#threads.push(this.#start());
+  }
+
   #dispatch(): void {
     while (this.#queue.length > 0) {
-      while (this.#threads.length < this.size) this.#threads.push(this.#start());
+      this.#startThreads();
       const thread = this.#threads.reduce((best, next) => (next.tasks.size < best.tasks.size ? next : best));
       if (thread.tasks.size >= TASKS_PER_THREAD) return;
       const task = this.#queue.shift() as Task;
@@ -94,7 +105,7 @@ export class Pool {
       const task = thread.tasks.get(reply.id);
       thread.tasks.delete(reply.id);
       if ("error" in reply) task?.reject(receiveError(reply.error));
-      else task?.resolve(reply.output);
+      else task?.resolve(this.#wire.receive(reply.output));
       this.#dispatch();
     });
     worker.on("error", (error) => {
@@ -107,4 +118,8 @@ export class Pool {
     });
     return thread;
   }
+}
+
+function isLight({ entries = 0, bytes = 0 }: Load): boolean {
+  return entries <= LIGHT.entries && bytes <= LIGHT.bytes;
 }

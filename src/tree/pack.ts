@@ -1,6 +1,6 @@
 // Puts entries on disk into a snapshot or a layer. One job reads, hashes and compresses a whole frame of small
 // files; a large file is read here and only compressed there.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { type Area, blankEntry, type Entry } from "../snapshot/entry.js";
 import { compressJob } from "../snapshot/frames.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
@@ -40,7 +40,7 @@ export const packJob: Job<PackInput, Packed> = {
       const content = bytes.subarray(start, start + storedSize(entry));
       if (entry.type === "file" && entry.link === undefined) {
         if (entry.size > 0) readWhole(areas, entry, content);
-        const sha256 = createHash("sha256").update(content).digest("hex");
+        const sha256 = hash("sha256", content);
         packed.hashes[index] = sha256;
         if (claims && !claim(claims, sha256)) continue;
         header ??= memberHeader(blobEntry(sha256, entry.size));

@@ -16,7 +16,8 @@ export interface Assignment {
 
 /** One of several names of an inode. */
 export interface Linked {
-  entry: Entry;
+  path: string;
+  /** With its size and time: an inode that changed between two looks at it is not taken for one file. */
   inode: string;
   names: number;
   diskBytes: number;
@@ -106,7 +107,13 @@ export function describe(
     if (!xattrs) scan.unreadXattrs.push(path);
     else if (xattrs.length > 0) entry.xattrs = xattrs;
     if (entry.type === "folder" || stats.nlink < 2n) scan.diskBytes += diskBytes;
-    else scan.linked.push({ entry, inode: `${stats.dev}:${stats.ino}`, names: Number(stats.nlink), diskBytes });
+    else
+      scan.linked.push({
+        path,
+        inode: `${stats.dev}:${stats.ino}:${entry.size}:${entry.mtime}`,
+        names: Number(stats.nlink),
+        diskBytes,
+      });
     return entry;
   });
 }

@@ -137,9 +137,7 @@ function* depthFirst(top: Entry, listings: Map<string, Entry[][]>): Generator<En
 async function groupByInode(linked: Linked[]): Promise<Linked[][]> {
   const groups = new Map<string, Linked[]>();
   await eachPaced(linked, (name) => {
-    // An inode that changed between two looks at it is not taken for one file.
-    const key = `${name.inode}:${name.entry.size}:${name.entry.mtime}`;
-    if (!groups.get(key)?.push(name)) groups.set(key, [name]);
+    if (!groups.get(name.inode)?.push(name)) groups.set(name.inode, [name]);
   });
   return [...groups.values()];
 }
@@ -153,14 +151,14 @@ function requireCount(count: number): void {
 
 /** Sets `link` on each saved name of an inode but the first. Names in git's private directories stay apart. */
 export async function markHardLinks({ entries, inodes }: Tree): Promise<void> {
-  const groupOf = new Map<Entry, { first?: string }>();
+  const groupOf = new Map<string, { first?: string }>();
   await eachPaced(inodes, (names) => {
     const group = {};
-    if (names.length > 1) for (const { entry } of names) groupOf.set(entry, group);
+    if (names.length > 1) for (const { path } of names) groupOf.set(path, group);
   });
   if (groupOf.size === 0) return;
   await eachPaced(entries, (entry) => {
-    const group = groupOf.get(entry);
+    const group = groupOf.get(entry.path);
     if (!group || entry.dropped || entry.type === "socket" || entry.path.startsWith("git/")) return;
     if (group.first === undefined) group.first = entry.path;
     else entry.link = group.first;

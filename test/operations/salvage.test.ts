@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { keyForReading } from "../../src/keys/index.js";
 import { blankEntry } from "../../src/snapshot/entry.js";
+import { entryWire } from "../../src/snapshot/wire.js";
 import { SnapshotWriter } from "../../src/snapshot/writer.js";
 import { Pool } from "../../src/system/pool.js";
 import { fingerprint } from "../support/fingerprint.js";
@@ -176,7 +177,7 @@ test("no header leads outside the target or through a link", async () => {
   const workspace = join(box.root, "odd.age");
   const seal = await (await keyForReading({ identity: box.identity })).seal();
   const manifest = { format: 1, kind: "snapshot", createdAt: new Date().toISOString() };
-  await SnapshotWriter.write(workspace, { seal, manifest, work: { pool: new Pool("") } }, async (writer) => {
+  await SnapshotWriter.write(workspace, { seal, manifest, work: { pool: new Pool("", entryWire) } }, async (writer) => {
     for (const member of members) await writer.addFrames(writer.memberFrames(member, (into) => void into.fill("x")));
     return [];
   });
