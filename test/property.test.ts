@@ -28,28 +28,20 @@ const INDEX_STEPS = [
   ...["sparse-checkout set lib", "sparse-checkout set --sparse-index none", "sparse-checkout set --no-cone A"],
 ].map((step) => `git ${step}`);
 const HISTORY_STEPS = [
-  ...[
-    "save N",
-    "git commit --amend -am N",
-    "git reset --hard HEAD~",
-    "git reset --soft HEAD~",
-    "git stash; git stash pop",
-  ],
+  ...["save N", "git commit --amend -am N", "git reset --hard HEAD~", "git reset --soft HEAD~"],
   ...["git switch --detach", "git switch -c topic/N", "git checkout --orphan orphan-N", "git branch -u origin/main"],
-  ...["git merge rival", "git merge --autostash rival", "git merge --squash rival", "git cherry-pick main..rival"],
-  ...["git revert HEAD~2 HEAD~", "git rebase rival", "git rebase --apply rival", "git rebase --autostash rival"],
-  "GIT_SEQUENCE_EDITOR='sed -i 2s/pick/edit/' git rebase -i -r main",
-  "git format-patch --stdout main..rival | git am -3",
-  ...[
-    "git bisect start HEAD main",
-    "git bisect bad",
-    "git add -A; git rebase --continue",
-    "git config rerere.enabled 1",
-  ],
+  ...["git stash; git stash pop", "git fetch $REPO rival", "git config rerere.enabled true"],
+  ...["git merge --autostash rival", "git rebase --autostash rival", "git add -A; git rebase --continue"],
   "git update-ref refs/worktree/N $(git commit-tree -m N $(git write-tree))",
   "git config extensions.worktreeConfig true; git config --worktree some.value N",
-  "git fetch $REPO rival",
 ];
+/** These stop halfway. Git begins them only on a clean checkout. */
+const UNFINISHED_STEPS = [
+  ...["git merge rival", "git merge --squash rival", "git cherry-pick main..rival", "git revert HEAD~3 HEAD~2"],
+  ...["git rebase rival", "git rebase --apply rival", "git bisect start HEAD main; git bisect skip"],
+  "GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -i -r main",
+  "git format-patch --stdout main..rival | git am -3",
+].map((step) => `save N; ${step}`);
 const SHAPE_STEPS = [
   "git clone $REMOTE inner && echo N >inner/app.txt",
   "git worktree add --detach nested && cd nested && echo N >app.txt && save N && echo N >new && git add new",
@@ -62,7 +54,8 @@ const step = fc
     fc.oneof(
       { weight: 5, arbitrary: fc.constantFrom(...FILE_STEPS) },
       { weight: 4, arbitrary: fc.constantFrom(...INDEX_STEPS) },
-      { weight: 5, arbitrary: fc.constantFrom(...HISTORY_STEPS) },
+      { weight: 3, arbitrary: fc.constantFrom(...HISTORY_STEPS) },
+      { weight: 1, arbitrary: fc.constantFrom(...UNFINISHED_STEPS) },
       { weight: 1, arbitrary: fc.constantFrom(...SHAPE_STEPS) },
     ),
     fc.record({ A: fc.constantFrom(...NAMES), B: fc.constantFrom(...NAMES), N: fc.integer({ min: 1, max: 9 }) }),
