@@ -8,6 +8,7 @@ import { eachPaced, filterPaced } from "../../system/pace.js";
 import { formatCount, quote } from "../../text.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../context.js";
+import { givenPath } from "../places.js";
 import { grepSpanJob, type Hit, Search } from "./grep.js";
 import { matcherOf } from "./names.js";
 import { isoTime } from "./show.js";
@@ -86,8 +87,8 @@ export function find(context: Context, options: FindOptions): Promise<FindResult
 async function selectAll(context: Context, { workspace: name, snapshot }: FindOptions): Promise<Selection[]> {
   const { store } = context;
   const one = name === undefined ? undefined : await selectSnapshot(context, name, snapshot);
-  if (one && (snapshot !== undefined || one.file !== snapshotFile(store, one.workspaceId, one.snapshotId)))
-    return [one];
+  const isFile = name !== undefined && one?.file === givenPath(name);
+  if (one && (isFile || snapshot !== undefined)) return [one];
   const isMeant = (id: string): boolean =>
     snapshot === undefined || id.startsWith(snapshot) || String(Number.parseInt(id, 10)) === snapshot;
   const describe = (workspace: Workspace, snapshotId: string): Selection & { time: number } => {
