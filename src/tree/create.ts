@@ -76,7 +76,7 @@ export function createBare(areas: Area[], entry: Entry, unset: Unset): void {
 export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?: number): void {
   let { mode } = entry;
   if ((entry.uid !== user.uid || entry.gid !== user.gid) && !trySetOwner(location, entry.uid, entry.gid)) {
-    trySetOwner(location, -1, entry.gid);
+    trySetGroup(location, entry.gid);
     unset.owners.push(entry.path);
     // They would now grant this user's rights instead.
     if (entry.type === "file") mode &= ~SET_ID;
@@ -89,8 +89,12 @@ export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?:
 
 /** Gives a folder this process's own group, so that what is made in it needs no change of owner. */
 export function takeOwnership(location: string): void {
-  // Bun takes -1, which should leave the owner as it is, for the user 4294967294.
-  trySetOwner(location, Number(fs.lstat(location).uid), user.gid);
+  trySetGroup(location, user.gid);
+}
+
+/** Bun takes -1, which should leave the owner as it is, for the user 4294967294. */
+function trySetGroup(location: string, gid: number): void {
+  trySetOwner(location, Number(fs.lstat(location).uid), gid);
 }
 
 function trySetOwner(location: string, uid: number, gid: number): boolean {
