@@ -26,9 +26,12 @@ const TICK = 50_000;
 const COARSE_TICK = 2_000_000;
 
 /** Whether the thing at `location`, which is no folder, is the one that was saved. Undefined if nothing is there. */
-export function isUnchanged({ areas, settledBefore }: Baseline, entry: Entry, location: string): boolean | undefined {
-  const now = look(entry, location);
+export function isUnchanged({ areas, settledBefore }: Baseline, saved: Entry, location: string): boolean | undefined {
+  const now = look(saved, location);
   if (now === undefined) return undefined;
+  // `git gc` writes every worktree's reflog anew, so a file in a private git directory counts by its content.
+  const isGitFile = now?.type === "file" && saved.path.startsWith("git/") && now.ctime !== saved.ctime;
+  const entry = isGitFile ? { ...saved, ino: now.ino, mtime: now.mtime } : saved;
   if (!now || !isAlike(entry, now)) return false;
   const isSettled = entry.ctime + (entry.ctime % 1e6 === 0 ? COARSE_TICK : TICK) < settledBefore;
   if (entry.dropped || (isSettled && now.ctime === entry.ctime)) return true;

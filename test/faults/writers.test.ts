@@ -156,14 +156,21 @@ describe("git", () => {
     expect(sh("git show :plan.md")).toBe("a plan");
   });
 
+  test("a change to the private directory that keeps a file's size is in the snapshot", async () => {
+    const { archiver, at, repo, sh, ws } = stage();
+    const file = join(repo, ".git/worktrees/task/MERGE_MSG");
+    writeFileSync(file, "stale");
+    await at("recheck", "archive", { path: ws }, () => sh(`printf fresh >new; mv new "${file}"`));
+    await archiver.unarchive({ workspace: ws });
+    expect(read(file)).toBe("fresh");
+  });
+
   test("gc and worktree prune at every moment of an archive and a restore take nothing", async () => {
     const { during, expectWhole, root, sh, ws } = stage();
     sh("git commit -qm work; echo again >>app.txt; git add app.txt");
     const work = fingerprint(ws);
     const moments = new Set();
     function collect(moment) {
-      // It rewrites the reflog, so the archive starts again, and gets a try in peace.
-      if (moments.has(moment)) return;
       moments.add(moment);
       sh('cd "$REPO"; git worktree prune; git gc -q --prune=now', root);
     }
