@@ -115,6 +115,8 @@ function afterDeletion(operation, expected) {
       }
     }
     await world.run(operation).catch((error) => assert.equal(error.code, "NO_SUCH_WORKSPACE", error.message));
+    // A snapshot that could not be read might have needed any layer. The notice says to prune.
+    if (world.told.includes("layers-kept")) await world.archiver.prune();
     const files = readdirSync(world.store, { recursive: true }).filter((name) => name.endsWith(".age"));
     const count = (folder) => files.filter((name) => name.startsWith(folder)).length;
     assert.deepEqual({ snapshots: count("workspaces/"), layers: count("shared/") }, expected);

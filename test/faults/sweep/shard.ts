@@ -61,7 +61,7 @@ async function listTrials({ scenario, world, start }) {
 async function runTrial(run, report) {
   const { scenario, world } = run;
   const isUntainted = await interrupt(run, report);
-  report.isNewState = claim(scenario.name + signatureOf(root, readTree(root), isUntainted));
+  report.isNewState = claim(scenario.name + world.told + signatureOf(root, readTree(root), isUntainted));
   if (!report.isNewState) return;
   for (const [index, [name, goOn]] of Object.entries(scenario.ways).entries()) {
     if (index > 0) await interrupt(run, report);
@@ -75,6 +75,7 @@ async function runTrial(run, report) {
 /** Runs the operation from the start with the fault. Returns a test for bytes that were on disk before it struck. */
 function interrupt(run, { point, fault }) {
   writeTree(root, run.start);
+  run.world.told = [];
   return fault === "SIGKILL" ? kill(run, point) : fail(run, point, fault);
 }
 
@@ -86,11 +87,8 @@ async function fail({ scenario, world }, point, fault) {
     earlier = new Set(readTree(root).map(({ bytes }) => bytes && hashOf(bytes)));
     return fault;
   });
-  const error = await world
-    .run(scenario.operation)
-    .then(() => undefined)
-    .catch((thrown) => thrown)
-    .finally(stop);
+  const [{ value, reason: error }] = await Promise.allSettled([world.run(scenario.operation).finally(stop)]);
+  world.told = value?.notices.map(({ code }) => code) ?? [];
   assert.ok(earlier, "the point was not reached");
   if (error) {
     // A failing disk is no bug of ours, no damaged snapshot, no wrong key and no missing workspace.

@@ -24,6 +24,8 @@ export function createWorld(library, root) {
   const world = {
     ...{ root, where, store: where.store, repo: `${root}/repo`, ws: `${root}/trees/task` },
     roots: [`${root}/trees/task`],
+    /** The codes of the notices of an operation that went through in spite of its fault. */
+    told: [],
     archiver: library.createArchiver(where),
     sh: (script) => execFileSync("sh", ["-ec", script], { cwd: root, stdio: "pipe", encoding: "utf8" }),
 
