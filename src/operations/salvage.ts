@@ -17,12 +17,12 @@ import { droppedNotice } from "../tree/exclude.js";
 import { hiddenSibling } from "../tree/hidden.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
-import { type Located, locateSnapshots } from "./locate.js";
 import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { missingParents, noteUnset, pathTaken } from "./restore-steps.js";
 import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "./salvage-steps.js";
+import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 import { requireGoodPlaces, targetsOf } from "./unarchive.js";
 
 /** Options of {@link Archiver.salvage}. */
@@ -90,12 +90,20 @@ export async function salvage(context: Context, options: SalvageOptions): Promis
   );
 }
 
-async function locateOne(context: Context, { workspace, snapshot }: SalvageOptions): Promise<Located> {
-  const all = await locateSnapshots(context, workspace, snapshot);
+async function locateOne(context: Context, { workspace, snapshot }: SalvageOptions): Promise<SnapshotFile> {
+  const all = await findSnapshotFiles(context, workspace, snapshot);
   const path = givenPath(workspace);
   const found = all.findLast(({ paths }) => paths?.includes(path) ?? true);
   const newest = all[0]?.workspaceId === workspace ? all.at(-1) : (found ?? all.at(-1));
-  if (newest) return newest;
+  if (newest && fs.exists(newest.file)) return newest;
+  if (newest) {
+    const message = `snapshot ${newest.snapshotId} is offloaded, and --partial reads only this store`;
+    throw new WsArchiveError(
+      "NO_SUCH_SNAPSHOT",
+      message,
+      "fetch it with ws-archive pull, or download its file and name that",
+    );
+  }
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace)} has no snapshot yet`, "archive it first");
 }
 

@@ -11,9 +11,10 @@ import { vanishedSnapshots } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/pace.js";
+import { plural } from "../text.js";
 import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "./check.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
-import { type Located, locateSnapshots } from "./locate.js";
+import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 
 /** Options of {@link Archiver.verify}. */
 export interface VerifyOptions extends CallOptions {
@@ -76,10 +77,10 @@ export async function verify(context: Context, options: VerifyOptions): Promise<
 async function verifyAll(context: Context, { workspace, snapshot }: VerifyOptions): Promise<VerifyResult> {
   const { store, notices } = context;
   const chosen =
-    workspace === undefined ? await everySnapshot(store) : await locateSnapshots(context, workspace, snapshot);
+    workspace === undefined ? await everySnapshot(store) : await findSnapshotFiles(context, workspace, snapshot);
   const checks: LayerChecks = new Map();
   const snapshots: VerifiedSnapshot[] = [];
-  for (const located of chosen) {
+  for (const located of withoutOffloaded(context, chosen)) {
     const verified = await verifyOne(context, located, checks);
     // An archive that is running may take its snapshot back.
     if (fs.exists(located.file)) snapshots.push(verified);
@@ -96,8 +97,8 @@ async function verifyAll(context: Context, { workspace, snapshot }: VerifyOption
   return { status, snapshots, layers, bytes: sum(all.map(({ file }) => sizeOf(file))), notices };
 }
 
-async function everySnapshot(store: string): Promise<Located[]> {
-  const all: Located[] = [];
+async function everySnapshot(store: string): Promise<SnapshotFile[]> {
+  const all: SnapshotFile[] = [];
   await eachPaced(listWorkspaceIds(store), (workspaceId) => {
     for (const snapshotId of snapshotIdsOf(readWorkspace(store, workspaceId)))
       all.push({ workspaceId, snapshotId, file: snapshotFile(store, workspaceId, snapshotId) });
@@ -105,7 +106,18 @@ async function everySnapshot(store: string): Promise<Located[]> {
   return all;
 }
 
-async function verifyOne(context: Context, located: Located, checks: LayerChecks): Promise<VerifiedSnapshot> {
+function withoutOffloaded({ store, notices }: Context, chosen: SnapshotFile[]): SnapshotFile[] {
+  const away = chosen.filter(
+    ({ file, workspaceId: id, snapshotId = "" }) =>
+      id !== undefined && !fs.exists(file) && readWorkspace(store, id).offloaded.includes(snapshotId),
+  );
+  if (away.length === 0) return chosen;
+  const message = `Did not read ${plural(away.length, "snapshot")} that only a remote holds. ws-archive pull fetches and checks them.`;
+  notices.push({ code: "offloaded-unverified", message });
+  return chosen.filter((one) => !away.includes(one));
+}
+
+async function verifyOne(context: Context, located: SnapshotFile, checks: LayerChecks): Promise<VerifiedSnapshot> {
   const { problem, manifest, lost } = await checkSnapshot(context, located.file, checks);
   const { file, workspaceId = manifest?.workspace, snapshotId = manifest?.snapshot } = located;
   const areas = manifest ? areasOf(manifest) : [];

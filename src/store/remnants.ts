@@ -51,7 +51,7 @@ export async function listRemnants(store: string): Promise<Remnant[]> {
 export function vanishedSnapshots(store: string, workspaceId: string): string[] {
   const { snapshots } = readRecord(store, workspaceId);
   const names = namesIn(workspaceFolder(store, workspaceId));
-  const isGone = (id: string): boolean => !names.includes(id + EXTENSION) && !names.includes(id + NOTE);
+  const isGone = (id: string): boolean => ![EXTENSION, OFFLOADED, NOTE].some((end) => names.includes(id + end));
   // An archive that was taken back leaves the line of a kept one.
   return snapshots.filter(({ id, fate }) => fate !== "kept" && isGone(id)).map(({ id }) => id);
 }

@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
+import { writeOffload } from "../../src/store/mirror/markers.js";
 import { cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
 
 const problemsOf = ({ snapshots }) =>
@@ -65,6 +66,15 @@ test("it says whether the repository has the base", async () => {
     status: 0,
     stdout: expect.stringContaining("lacks the base"),
   });
+});
+
+test("an offloaded snapshot is not missing, and not passed off as verified", async () => {
+  const box = stockedStore();
+  const { file, snapshotId } = await box.archive(box.worktree("one"));
+  await writeOffload(box.store, "one", snapshotId, { remote: "s3://bucket", size: 1, record: {} });
+  fs.rmSync(file);
+  expect(await box.archiver.verify()).toMatchObject({ snapshots: [], notices: [{ code: "offloaded-unverified" }] });
+  await expect(box.archiver.salvage({ workspace: "one" })).rejects.toThrow("offloaded");
 });
 
 test("another key is no damage, and no key is an error", async () => {

@@ -9,7 +9,7 @@ import type { Context } from "./context.js";
 import { givenPath } from "./places.js";
 
 /** All but `file` are known only for a snapshot in the store, and `paths` only from its record. */
-export interface Located {
+export interface SnapshotFile {
   file: string;
   workspaceId?: string | undefined;
   snapshotId?: string | undefined;
@@ -17,7 +17,7 @@ export interface Located {
 }
 
 /** A file; or a workspace's snapshots, oldest first, and with `snapshot` only that one. */
-export async function locateSnapshots(context: Context, name: string, snapshot?: string): Promise<Located[]> {
+export async function findSnapshotFiles(context: Context, name: string, snapshot?: string): Promise<SnapshotFile[]> {
   const { store, notices } = context;
   const path = givenPath(name);
   const isId = isWorkspaceId(name) && snapshotIdsOf(readWorkspace(store, name)).length > 0;
