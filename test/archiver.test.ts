@@ -65,7 +65,7 @@ function abortAt(wanted) {
   return { signal: stop.signal, onProgress: ({ phase }) => phase === wanted && stop.abort() };
 }
 
-test("an abort before removal changes nothing; one during removal lets it finish", async () => {
+test("an abort before removal leaves the checkout as it was; one during removal lets it finish", async () => {
   const { archiver, sh, ws, root, snapshots } = hostSandbox();
   sh(`mess; ${MANY_FILES}`);
   const before = fingerprint(ws);
@@ -74,6 +74,9 @@ test("an abort before removal changes nothing; one during removal lets it finish
     expect([error instanceof WsArchiveError, error.code]).toEqual([true, "ABORTED"]);
     expect([fingerprint(ws), snapshots()]).toEqual([before, []]);
   }
+  // By now the snapshot has been read back, and it stays.
+  await expect(archiver.archive({ path: ws, ...abortAt("recheck") })).rejects.toMatchObject({ code: "ABORTED" });
+  expect([fingerprint(ws), snapshots().length]).toEqual([before, 1]);
   expect((await archiver.archive({ path: ws, ...abortAt("remove") })).status).toBe("archived");
   await expect(archiver.unarchive({ workspace: ws, ...abortAt("restore") })).rejects.toMatchObject({ code: "ABORTED" });
   expect(sh("ls -A trees", root)).toBe("");
@@ -89,8 +92,8 @@ test("progress goes through the steps in order, and each count rises to its tota
   const { counts, bytes } = await archiver.archive({ path: ws, onProgress });
   await archiver.unarchive({ workspace: ws, onProgress });
   const phases = [...new Set(events.map(({ phase }) => phase))];
-  expect(phases).toEqual(["scan", "capture", "verify", "remove", "restore"]);
-  for (const name of phases.slice(1)) {
+  expect(phases).toEqual(["scan", "capture", "verify", "recheck", "remove", "restore"]);
+  for (const name of ["capture", "verify", "remove", "restore"]) {
     const own = events.filter(({ phase }) => phase === name);
     expect(own.map(({ files }) => files)).toEqual(own.map(({ files }) => files).sort((a, b) => a - b));
     expect(own.at(-1)).toEqual({
