@@ -2,7 +2,9 @@
 import type { Command } from "commander";
 import type { ListedSnapshot, ListedWorkspace, ListResult } from "../index.js";
 import { formatBytes, plural, quote } from "../text.js";
+import { printRemote, printRemoteHistory } from "./list-remote.js";
 import { say, sayTable } from "./output.js";
+import { REMOTE_HELP, splitRemote } from "./remote.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 import { formatAge, headline } from "./units.js";
 
@@ -20,7 +22,14 @@ export function addList(program: Command): void {
     .command("list")
     .description("list the workspaces in the store, or the snapshots of one")
     .argument("[workspace]", "an id or a path")
-    .action(async (workspace: string | undefined, _: unknown, command: Command) => {
+    .option("--remote [url]", `list what is in ${REMOTE_HELP}`)
+    .action(async (given: string | undefined, flags: { remote?: string | true }, command: Command) => {
+      const { workspace, remote } = splitRemote(flags.remote, given);
+      if (remote !== undefined) {
+        const print = workspace === undefined ? printRemote : printRemoteHistory;
+        await runCall(command, (archiver, options) => archiver.listRemote({ ...options, workspace, remote }), print);
+        return;
+      }
       await runCall(
         command,
         (archiver, options) => archiver.list({ ...options, workspace }),
@@ -30,6 +39,7 @@ export function addList(program: Command): void {
   withExamples(withCommonOptions(list), [
     ["ws-archive list", "every workspace, the most recently archived first"],
     ["ws-archive list login-fix-3f9a1c", "the snapshots of one"],
+    ["ws-archive list --remote", "what the config's remote holds"],
   ]);
 }
 
@@ -58,14 +68,19 @@ function printHistory({ workspaces, totals }: ListResult): void {
     say(["bold", quote(workspace.id)], `: ${stateOf(workspace)}`, workspace.path ? `, ${quote(workspace.path)}` : "");
     const rows = workspace.snapshots
       .toReversed()
-      .map((snapshot) => [snapshot.id, FATES[snapshot.fate], ...cells(snapshot), headline(snapshot.message)]);
+      .map((snapshot) => [
+        snapshot.id,
+        FATES[snapshot.fate] + (snapshot.offloaded ? ", offloaded" : ""),
+        ...cells(snapshot),
+        headline(snapshot.message),
+      ]);
     if (rows.length > 0) sayTable(["SNAPSHOT", "CHECKOUT", ...SHARED_COLUMNS, "MESSAGE"], rows, NUMBERS);
   }
   say(describeTotals(totals));
 }
 
-function stateOf({ state, pinned }: ListedWorkspace): string {
-  return pinned ? `${state}, pinned` : state;
+function stateOf({ state, pinned, snapshots }: ListedWorkspace): string {
+  return state + (pinned ? ", pinned" : "") + (snapshots.at(-1)?.offloaded ? ", offloaded" : "");
 }
 
 function cells({ branch, createdAt, ownBytes = 0, sharedBytes, origin }: Partial<ListedSnapshot>): string[] {

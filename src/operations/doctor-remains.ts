@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { toWsArchiveError } from "../errors.js";
 import { damagedJournals, isRestore, type Journal, listJournals } from "../store/journal.js";
 import {
+  incomingFolder,
   journalsFolder,
   listWorkspaceIds,
   namesIn,
@@ -79,7 +80,7 @@ export async function checkLeftovers(context: Context, fix: boolean): Promise<Fi
 async function findLeftovers(store: string): Promise<string[]> {
   const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
   const ids = listWorkspaceIds(store);
-  const folders = [journalsFolder, projectsFolder, sharedFolder].map((folderOf) => folderOf(store));
+  const folders = [incomingFolder, journalsFolder, projectsFolder, sharedFolder].map((folderOf) => folderOf(store));
   const found = listLockNames(store).map((name) => join(locksFolder(store), name));
   await eachPaced([...folders, ...ids.map((id) => workspaceFolder(store, id))], (folder) =>
     found.push(...pathsIn(folder).filter(isTemporary)),

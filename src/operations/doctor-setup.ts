@@ -5,7 +5,7 @@ import { findKeyFile } from "../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../keys/index.js";
 import { hasNativeZstd } from "../snapshot/zstd.js";
 import { hasSnapshots, layerFile, snapshotFile } from "../store/layout.js";
-import { readWorkspaces, snapshotIdsOf } from "../store/records.js";
+import { localSnapshotsOf, readWorkspaces, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isLocked } from "../system/lock.js";
 import { eachPaced } from "../system/pace.js";
@@ -67,7 +67,7 @@ export async function checkKey(context: Context): Promise<Finding[]> {
 
 async function tryKey(context: Context): Promise<string> {
   const newest = (await readWorkspaces(context.store))
-    .flatMap(({ id, snapshots }) => snapshots.map((snapshot) => ({ id, snapshot })))
+    .flatMap((workspace) => localSnapshotsOf(workspace).map((snapshot) => ({ id: workspace.id, snapshot })))
     .sort((a, b) => Date.parse(a.snapshot.createdAt) - Date.parse(b.snapshot.createdAt))
     .at(-1);
   if (!newest) return "is a valid key";
@@ -93,9 +93,9 @@ export async function checkStore({ store }: Context): Promise<Finding[]> {
     findings.push({ status: "warning", message, hint: `run chmod 700 ${shellWord(store)}`, paths });
   }
   const incomplete: string[] = [];
-  await eachPaced(workspaces, ({ id, snapshots }) => {
-    if (snapshots.some(({ layers }) => layers.some((layer) => !fs.exists(layerFile(store, layer)))))
-      incomplete.push(id);
+  await eachPaced(workspaces, (workspace) => {
+    if (localSnapshotsOf(workspace).some(({ layers }) => layers.some((layer) => !fs.exists(layerFile(store, layer)))))
+      incomplete.push(workspace.id);
   });
   if (incomplete.length > 0) {
     const message = `shared layers that ${quoteSome(incomplete)} need are missing`;

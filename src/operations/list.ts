@@ -5,6 +5,7 @@ import type { Counts, Origin } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
 import { listJournals } from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
+import { readOffload } from "../store/mirror/markers.js";
 import { type Fate, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
 import { eachPaced } from "../system/pace.js";
@@ -28,6 +29,10 @@ export interface ListedSnapshot {
   ownBytes: number;
   /** The size of the layers that it needs, which other snapshots may need too. */
   sharedBytes: number;
+  /** Whether its file is in a remote alone. Its `ownBytes` are then 0. */
+  offloaded: boolean;
+  /** That remote's URL. */
+  offloadedTo?: string | undefined;
   /** What became of the checkout that it was taken of. */
   fate: Fate;
   /** When it was taken, in ISO 8601. */
@@ -71,7 +76,7 @@ export interface ListedWorkspace {
 export interface ListTotals {
   /** How many snapshots. */
   snapshots: number;
-  /** The length of the files that they hold. */
+  /** The length of the files that they hold, less those that are offloaded. */
   bytes: number;
   /** The size of the snapshot files. */
   ownBytes: number;
@@ -110,7 +115,7 @@ export async function list(context: Context, options: ListOptions): Promise<List
 
 function totalsOf(workspaces: ListedWorkspace[], sharedBytes: number): ListTotals {
   const snapshots = workspaces.flatMap((workspace) => workspace.snapshots);
-  const bytes = sum(snapshots.map((snapshot) => snapshot.bytes ?? 0));
+  const bytes = sum(snapshots.map((snapshot) => (snapshot.offloaded ? 0 : (snapshot.bytes ?? 0))));
   const ownBytes = sum(snapshots.map((snapshot) => snapshot.ownBytes));
   const savedBytes = Math.max(0, bytes - ownBytes - sharedBytes);
   return { snapshots: snapshots.length, bytes, ownBytes, sharedBytes, savedBytes };
@@ -132,7 +137,23 @@ function describe(store: string, workspace: Workspace, isBusy: boolean, sizes: M
     } = workspace.snapshots.find((record) => record.id === id) ?? {};
     const file = snapshotFile(store, workspace.id, id);
     const stored = { ownBytes: sizeOf(file), sharedBytes: sizeOfLayers(layers) };
-    return { id, file, ...stored, fate, createdAt, origin, message, branch, paths, counts, bytes };
+    const offloaded = workspace.offloaded.includes(id);
+    const offloadedTo = offloaded ? readOffload(store, workspace.id, id)?.remote : undefined;
+    return {
+      id,
+      file,
+      ...stored,
+      offloaded,
+      offloadedTo,
+      fate,
+      createdAt,
+      origin,
+      message,
+      branch,
+      paths,
+      counts,
+      bytes,
+    };
   });
   const live = workspace.checkouts.findLast(isLive);
   const newest = snapshots.at(-1);

@@ -14,6 +14,7 @@ import { eachPaced } from "../system/pace.js";
 import { plural } from "../text.js";
 import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "./check.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
+import { fetchThoseOffloaded } from "./mirror/offloaded.js";
 import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 
 /** Options of {@link Archiver.verify}. */
@@ -78,6 +79,7 @@ async function verifyAll(context: Context, { workspace, snapshot }: VerifyOption
   const { store, notices } = context;
   const chosen =
     workspace === undefined ? await everySnapshot(store) : await findSnapshotFiles(context, workspace, snapshot);
+  if (workspace !== undefined) await fetchThoseOffloaded(context, chosen);
   const checks: LayerChecks = new Map();
   const snapshots: VerifiedSnapshot[] = [];
   for (const located of withoutOffloaded(context, chosen)) {

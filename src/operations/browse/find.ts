@@ -2,12 +2,13 @@
 import { toWsArchiveError, WsArchiveError } from "../../errors.js";
 import type { Entry, GitClass } from "../../snapshot/entry.js";
 import { snapshotFile } from "../../store/layout.js";
-import { readWorkspaces, snapshotIdsOf, type Workspace } from "../../store/records.js";
+import { localSnapshotIdsOf, readWorkspaces, snapshotIdsOf, type Workspace } from "../../store/records.js";
 import { encodeName } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/pace.js";
 import { formatCount, quote } from "../../text.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../context.js";
+import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { givenPath } from "../places.js";
 import { grepSpanJob, type Hit, Search } from "./grep.js";
 import { matcherOf } from "./names.js";
@@ -66,6 +67,8 @@ export function find(context: Context, options: FindOptions): Promise<FindResult
   return whileStoreStays(context, async () => {
     const result: FindResult = { matches: [], truncated: false, searched: 0, unreadable: [], notices: context.notices };
     const selections = await selectAll(context, options);
+    if (workspace === undefined) await noteOffloadedLeftOut(context);
+    else await fetchThoseOffloaded(context, selections);
     const work = beginPhase(context, "search", selections.length);
     for (const selection of selections) {
       const failures: WsArchiveError[] = [];
@@ -100,7 +103,7 @@ async function selectAll(context: Context, { workspace: name, snapshot }: FindOp
   const selections = (await readWorkspaces(store))
     .filter(({ id }) => !one || id === one.workspaceId || one.others.includes(id))
     .flatMap((workspace) =>
-      snapshotIdsOf(workspace)
+      (one ? snapshotIdsOf(workspace) : localSnapshotIdsOf(workspace))
         .filter(isMeant)
         .map((id) => describe(workspace, id)),
     );

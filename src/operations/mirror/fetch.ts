@@ -3,7 +3,7 @@
 import { dirname, join } from "node:path";
 import { damaged, WsArchiveError } from "../../errors.js";
 import { LayerError, SnapshotReader } from "../../snapshot/reader.js";
-import { digestName, incomingFolder, layerFile, namesIn, snapshotFile } from "../../store/layout.js";
+import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../../store/layout.js";
 import { withNamedLock } from "../../store/locks.js";
 import { type Bucket, forEachFile, listFiles, PART_BYTES, type RemoteFile } from "../../store/mirror/bucket.js";
 import { clearOffload, noteCopies } from "../../store/mirror/markers.js";
@@ -68,8 +68,7 @@ export async function fetchSnapshots(context: Context, bucket: Bucket, wanted: R
   return fetched;
 }
 
-/** Removes what a fetch has left. Needs the lock for fetching, or the store's exclusive one. */
-export async function clearIncoming(store: string): Promise<void> {
+async function clearIncoming(store: string): Promise<void> {
   const folder = incomingFolder(store);
   for (const name of namesIn(folder)) await fs.unlinkLarge(join(folder, name));
   fs.rmdirIfEmpty(folder);
@@ -140,7 +139,7 @@ async function getLayer(batch: Batch, id: string): Promise<Arrival> {
 async function getObject({ context, bucket }: Batch, object: RemoteFile, work: Work): Promise<Arrival> {
   // A look at its ends saves the download of a large object that is for other keys.
   if (object.size > PART_BYTES) await peek(context, bucket, object);
-  const path = join(incomingFolder(context.store), digestName(object.name));
+  const path = join(incomingFolder(context.store), digestName(object.name) + PARTIAL);
   await download(bucket, object, path, work);
   return { object, path };
 }

@@ -4,10 +4,11 @@ import { snapshotFile } from "../../store/layout.js";
 import { withBucket } from "../../store/mirror/bucket.js";
 import { readOffload } from "../../store/mirror/markers.js";
 import { parseRemote, stemOf } from "../../store/mirror/names.js";
-import { readWorkspace } from "../../store/records.js";
+import { readWorkspace, readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { formatBytes, quote, shellWord } from "../../text.js";
+import { formatBytes, plural, quote, quoteSome, shellWord } from "../../text.js";
 import type { Context } from "../context.js";
+import type { SnapshotFile } from "../snapshot-files.js";
 import { fetchSnapshots } from "./fetch.js";
 import { listSnapshots } from "./objects.js";
 
@@ -30,4 +31,20 @@ export async function fetchIfOffloaded(context: Context, workspaceId: string, id
     if (faults.has(snapshot)) throw faults.get(snapshot);
     context.notices.push({ code: "fetched", message: `Fetched ${what} from ${quote(url)}: ${formatBytes(bytes)}.` });
   });
+}
+
+export async function fetchThoseOffloaded(context: Context, snapshots: SnapshotFile[]): Promise<void> {
+  for (const { file, workspaceId, snapshotId } of snapshots) {
+    if (workspaceId !== undefined && snapshotId !== undefined && !fs.exists(file))
+      await fetchIfOffloaded(context, workspaceId, snapshotId);
+  }
+}
+
+/** For an operation on the whole store, which would otherwise undo every offload. */
+export async function noteOffloadedLeftOut({ store, notices }: Context): Promise<void> {
+  const workspaces = (await readWorkspaces(store)).filter(({ offloaded }) => offloaded.length > 0);
+  if (workspaces.length === 0) return;
+  const count = plural(workspaces.flatMap(({ offloaded }) => offloaded).length, "offloaded snapshot");
+  const message = `Not read: ${count} of ${quoteSome(workspaces.map(({ id }) => id))}. Name a workspace to fetch and read its snapshots.`;
+  notices.push({ code: "offloaded-not-read", message });
 }
