@@ -28,13 +28,13 @@ async function run(
   const { matches, unreadable } = await runCall(
     command,
     (archiver, options) => archiver.find({ ...options, pattern, grep, workspace, snapshot }),
-    (result) => print(result, pattern),
+    (result) => print(result, grep === undefined && !pattern.includes("*")),
   );
   if (matches.length === 0) process.exitCode = EXIT_CODES[unreadable.length > 0 ? "damaged" : "not-found"];
 }
 
-function print({ matches, searched }: FindResult, pattern: string): void {
-  const advice = pattern.includes("*") ? "" : " A part of a name needs stars, as in '*part*'.";
+function print({ matches, searched }: FindResult, isWholeName: boolean): void {
+  const advice = isWholeName ? " A part of a name needs stars, as in '*part*'." : "";
   if (matches.length === 0) warn(`No file matches, in ${plural(searched, "snapshot")}.${advice}`);
   else sayTable(["WORKSPACE", "SNAPSHOT", "MODIFIED", "SIZE", "FILE"], matches.map(row), ["SIZE"]);
 }

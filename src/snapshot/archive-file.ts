@@ -64,17 +64,23 @@ export function readRange(
 
 /**
  * The entry list, checked, a run of entries at a time. Its hash is known to be right only once the last run has
- * been taken. With `mentioning`, only lines that hold that text are parsed, and their places are not checked:
- * such entries are good for reading content, never for writing to their paths.
+ * been taken. With `mentioning`, only lines that hold one of those texts are parsed, and their places are not
+ * checked: such entries are good for reading content, never for writing to their paths.
  */
-export async function* readEntryRuns(file: ArchiveFile, work: Work, mentioning?: string): AsyncGenerator<Entry[]> {
+export async function* readEntryRuns(
+  file: ArchiveFile,
+  work: Work,
+  mentioning?: string | string[],
+): AsyncGenerator<Entry[]> {
   const check = entryChecker(file.manifest);
+  const texts = [mentioning ?? []].flat();
+  const mentions = (text: Buffer | string): boolean => texts.some((wanted) => text.includes(wanted));
   for await (const part of readListParts(file, work)) {
-    if (mentioning !== undefined && !part.includes(mentioning)) continue;
+    if (mentioning !== undefined && !mentions(part)) continue;
     const lines = part.toString().split("\n");
     if (lines.pop() !== "") throw damaged("a part of its entry list ends within a line");
     if (mentioning !== undefined) {
-      yield lines.filter((line) => line.includes(mentioning)).map(decodeEntry);
+      yield lines.filter(mentions).map(decodeEntry);
       continue;
     }
     const entries = lines.map(decodeEntry);

@@ -77,7 +77,7 @@ export class SnapshotReader {
   }
 
   /** The whole entry list; or, much faster, the entries whose line holds `mentioning` (see `readEntryRuns`). */
-  async entries(mentioning?: string): Promise<Entry[]> {
+  async entries(mentioning?: string | string[]): Promise<Entry[]> {
     const entries: Entry[] = [];
     for await (const run of readEntryRuns(this.file, this.#options.work, mentioning)) {
       for (const entry of run) entries.push(entry);

@@ -17,7 +17,7 @@ import { givenPath } from "../places.js";
 import { targetsOf } from "../unarchive.js";
 import { digest } from "./content.js";
 import { contentOnDisk } from "./folder.js";
-import { matcherOf } from "./names.js";
+import { cluesOf, matcherOf } from "./names.js";
 import { browse, requireTexts, type SnapshotOptions, type SnapshotResult, type View } from "./view.js";
 
 /** Options of {@link Archiver.extract}. */
@@ -87,7 +87,7 @@ export function extract(context: Context, options: ExtractOptions): Promise<Extr
 /** The matching entries and the folders that they lie in, in the snapshot's order. */
 async function select(view: View, patterns: string[]): Promise<Entry[]> {
   const { notices, signal } = view.context;
-  const entries = await view.entries();
+  const entries = await view.entriesWith(cluesOf(view.roots, patterns));
   const matching = await filterPaced(entries, await matcherOf(view.roots, patterns), signal);
   const saved = matching.filter(isRestorable);
   const excluded = matching.filter(({ dropped }) => dropped).map(({ path }) => view.display(path));

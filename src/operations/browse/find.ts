@@ -11,7 +11,7 @@ import { beginPhase, type CallOptions, type Context, type WithNotices } from "..
 import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { givenPath } from "../places.js";
 import { grepSpanJob, type Hit, Search } from "./grep.js";
-import { matcherOf } from "./names.js";
+import { cluesOf, matcherOf } from "./names.js";
 import { isoTime } from "./show.js";
 import { requireTexts, type View, whileStoreStays, withView } from "./view.js";
 
@@ -127,7 +127,8 @@ async function search(
   const matches = await matcherOf(view.roots, [pattern]);
   const isFound = (entry: Entry): boolean =>
     (entry.type === "file" || entry.type === "symlink") && !entry.dropped && matches(entry);
-  const files = await filterPaced(await view.entries(), isFound, view.context.signal);
+  const entries = await view.entriesWith(cluesOf(view.roots, [pattern]));
+  const files = await filterPaced(entries, isFound, view.context.signal);
   const hits = grep === undefined ? undefined : await grepFiles(view, files, encodeName(grep), goOn);
   await eachPaced(files, (entry) => {
     if (hits && !hits.has(entry)) return;

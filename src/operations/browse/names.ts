@@ -42,7 +42,7 @@ export async function matcherOf(roots: Area[], patterns: string[]): Promise<(ent
     roots.map((root) => {
       const own = patterns.map((pattern) => fromTop(root, pattern));
       const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(own.flatMap(spellings));
-      return [root, { rules, clues: own.filter((pattern) => !pattern.startsWith("!")).map(clueOf) }];
+      return [root, { rules, clues: cluesOf([root], patterns) }];
     }),
   );
   return ({ path, type }) => {
@@ -63,8 +63,13 @@ function spellings(pattern: string): string[] {
   return [pattern, pattern.replace(/[[\]\\]|^#| $/g, "\\$&")];
 }
 
-/** Text that every matching path holds. Looking for it first spares most of the time that matching takes. */
-function clueOf(pattern: string): string {
-  const pieces = pattern.replace(/[[\\].*/s, "").split(/[*?/\s]/);
-  return pieces.reduce((longest, piece) => (piece.length > longest.length ? piece : longest));
+/** Plain words, one of which every matching path holds. Looking for them first spares most parsing and matching. */
+export function cluesOf(roots: Area[], patterns: string[]): string[] {
+  const wanted = patterns.filter((pattern) => !pattern.startsWith("!"));
+  return [...new Set(roots.flatMap((root) => wanted.map((pattern) => longestWord(fromTop(root, pattern)))))];
+}
+
+function longestWord(pattern: string): string {
+  const words = pattern.replace(/[[\\].*/s, "").split(/[^\w.-]/);
+  return words.reduce((longest, word) => (word.length > longest.length ? word : longest));
 }

@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { WsArchiveError } from "../../errors.js";
 import { readRange } from "../../snapshot/archive-file.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
+import { entryChecker } from "../../snapshot/entry-list.js";
 import { FRAME_BYTES } from "../../snapshot/limits.js";
 import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
@@ -11,7 +12,7 @@ import { wrongHash } from "../../snapshot/span.js";
 import * as fs from "../../system/fs.js";
 import { withFolderLock } from "../../system/lock.js";
 import { encodeName } from "../../system/names.js";
-import { filterPaced } from "../../system/pace.js";
+import { eachPaced, filterPaced } from "../../system/pace.js";
 import { quoteSome } from "../../text.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
 import type { CallOptions, Context, WithNotices } from "../context.js";
@@ -103,6 +104,13 @@ export class View {
     const isQuick = this.#entries === undefined && start.isWellFormed();
     const entries = await (isQuick ? this.reader.entries(JSON.stringify(start).slice(0, -1)) : this.entries());
     return filterPaced(entries, ({ path }) => path.startsWith(start), this.context.signal);
+  }
+
+  /** Every folder, and at least the entries whose path holds one of the ASCII `clues`, with their places checked. */
+  async entriesWith(clues: string[]): Promise<Entry[]> {
+    const entries = await this.reader.entries(['"folder"', '"path64"', ...clues]);
+    await eachPaced(entries, entryChecker(this.manifest), this.context.signal);
+    return entries;
   }
 
   async entry(path: string): Promise<Entry | undefined> {

@@ -223,3 +223,18 @@ test.skipIf(lacks("script") || process.platform !== "linux")("content cannot dri
   await box.keep();
   expect(box.onTerminal(["cat", "w", "f"])).toBe("a\tb\n\\x1b]0;title\\x07\\x0dc\\u{9b}\ufffd\n");
 });
+
+test("a prefix of two commits is refused, and git objects that were corrupt are reported as damage", async () => {
+  const box = browsing();
+  const path = `${box.root}/clone`;
+  const prefix = box.sh(`git clone -q --no-local "$REPO" ${path}; cd ${path}
+    for n in $(seq 1000); do printf 'commit refs/heads/many\\ncommitter T <t@example.com> %d +0000\\ndata 0\\n' $n; done |
+      git fast-import --quiet
+    echo staged >app.txt; git add .; echo later >app.txt
+    rm -f "\${object:=.git/objects/$(git rev-parse :app.txt | sed 's|..|&/|')}"; echo rubbish >"$object"
+    git rev-list many | cut -c1-4 | sort | uniq -d | sed -n 1p`);
+  await box.keep({ path });
+  await expect(box.text("app.txt", { commit: prefix })).rejects.toMatchObject(failure("AMBIGUOUS"));
+  await expect(box.text("app.txt", { staged: true })).rejects.toMatchObject(failure("DAMAGED", "git objects"));
+  await expect(box.archiver.cat({ workspace: "w", file: "app.txt" })).resolves.toMatchObject({ size: 6 });
+});

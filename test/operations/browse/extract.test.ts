@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { encrypt, manifestFor, write } from "../../snapshot/reference.js";
 import { browsing, damage, LAYERED } from "./support.js";
 
 const extract = (box, patterns, options = {}) =>
@@ -90,4 +91,35 @@ test("bad input and damage leave nothing behind", async () => {
   await expect(extract(box, ["*"], { to: `${box.root}/out/deep` })).rejects.toMatchObject({ code: "DAMAGED" });
   expect(existsSync(`${box.root}/out`)).toBe(false);
   expect((await extract(box, ["app.txt"])).files).toBe(1);
+});
+
+test.each([
+  ["climbs out", [{ path: "files/../../planted", type: "file", content: "x" }]],
+  [
+    "passes through a link",
+    [
+      { path: "files/link", type: "symlink", target: "../../.." },
+      { path: "files/link/planted", type: "file", content: "x" },
+    ],
+  ],
+])("refuses a snapshot with an entry that %s", async (_, entries) => {
+  const box = browsing();
+  await box.keep();
+  const workspace = `${box.root}/made.age`;
+  const plain = write({ manifest: manifestFor(box.ws), entries: [{ path: "files", type: "folder" }, ...entries] });
+  writeFileSync(workspace, await encrypt(plain, box.identity));
+  const refusal = { code: "DAMAGED", message: expect.stringContaining("leads outside") };
+  await expect(extract(box, ["planted", "link"], { workspace })).rejects.toMatchObject(refusal);
+  expect(box.sh('find "$ROOT" -name planted -o -name out')).toBe("");
+});
+
+test("says which attributes could not be set", async () => {
+  const box = browsing();
+  await box.keep();
+  const workspace = `${box.root}/made.age`;
+  const file = { path: "files/f", type: "file", content: "x", xattrs: [[`unknown.${"n".repeat(300)}`, "eA=="]] };
+  const plain = write({ manifest: manifestFor(box.ws), entries: [{ path: "files", type: "folder" }, file] });
+  writeFileSync(workspace, await encrypt(plain, box.identity));
+  const { notices } = await extract(box, ["f"], { workspace });
+  expect(notices.at(-1)).toMatchObject({ message: expect.stringContaining("extended attributes"), paths: ["f"] });
 });

@@ -1,7 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Search } from "../../../src/operations/browse/grep.js";
+import { encrypt, manifestFor, write } from "../../snapshot/reference.js";
 import { browsing, damage, LAYERED } from "./support.js";
 
 async function found(box, pattern, options = {}) {
@@ -118,4 +119,15 @@ test("goes on past a damaged snapshot, frame or layer, and says so", async () =>
   expect((await box.archiver.find({ pattern: "*", grep: "needle" })).unreadable).toHaveLength(3);
   box.sh('rm "$WS_ARCHIVE_IDENTITY"');
   await expect(found(box, "z")).rejects.toMatchObject({ code: "KEY_MISSING" });
+});
+
+test("stops at 100,000 files, and says so", async () => {
+  const box = browsing();
+  await box.keep();
+  const workspace = `${box.root}/made.age`;
+  const links = Array.from({ length: 100_001 }, (_, at) => ({ path: `files/${at}`, type: "symlink", target: "x" }));
+  const plain = write({ manifest: manifestFor(box.ws), entries: [{ path: "files", type: "folder" }, ...links] });
+  writeFileSync(workspace, await encrypt(plain, box.identity));
+  const { matches, truncated, notices } = await box.archiver.find({ pattern: "*", workspace });
+  expect([matches.length, truncated, notices[0].code]).toEqual([100_000, true, "too-many-matches"]);
 });
