@@ -5,7 +5,7 @@ import type { Entry } from "../snapshot/entry.js";
 import type { Manifest } from "../snapshot/manifest.js";
 import { contentBySource, framesHolding, readFrames, sweepContent } from "../snapshot/sweep.js";
 import { eachPaced, filterPaced } from "../system/pace.js";
-import { plural, quote } from "../text.js";
+import { quote } from "../text.js";
 import { beginPhase, type Context } from "./context.js";
 import { findLayerFor, unwrapperOf } from "./open.js";
 
@@ -54,7 +54,7 @@ export async function checkSnapshot(context: Context, path: string, layers: Laye
       const lost = await findLost(context, layer, doubtful);
       if (lost.length === 0) continue;
       check.lost = check.lost.concat(lost);
-      const message = `the shared layer ${id} does not give ${plural(lost.length, "file")}, such as ${quote(lost[0]?.path as string)}`;
+      const message = `the shared layer ${id} lacks what it needs${problem ? ` (${problem.message})` : ""}`;
       check.problem ??= { code: problem?.code ?? "DAMAGED", message };
     }
   });

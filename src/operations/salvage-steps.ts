@@ -96,14 +96,19 @@ export async function salvageByHeaders(task: Task): Promise<Findings> {
 
   await withWreck(context, file, (wreck) => readMembers(walkFrames(wreck, context.signal), open));
   const unverified = new Set<string>();
+  const isListed = new Set<string>();
+  await eachPaced(listed, ({ path }) => isListed.add(path));
   await eachPaced(written, ([path, { entry, sha256, isSound }]) => {
     if (hashes.get(path) === sha256) return;
-    if (isSound) unverified.add(path);
+    if (isSound && !isListed.has(path)) unverified.add(path);
     else target.remove(entry);
   });
-  const unseen = await filterPaced(listed, ({ path }) => !known.has(path));
-  await eachPaced(unseen, ({ path, type }) => type !== "folder" && known.add(path));
-  await saveEntries(task, await filterPaced(unseen, (entry) => !isInOwnTar(entry)));
+  // A spoiled header hides the rest of its frame from tar, and not from the list.
+  const rest = await filterPaced(listed, ({ path, size, link }) =>
+    size > 0 && link === undefined ? !target.saved.has(path) : !known.has(path),
+  );
+  await eachPaced(rest, ({ path, type }) => type !== "folder" && known.add(path));
+  await saveEntries(task, rest);
   return { known, unverified };
 }
 
@@ -181,10 +186,6 @@ async function openWreck(context: Context, path: string): Promise<{ fd: number; 
 function passOverBadFile(error: unknown): undefined {
   if (isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH") return undefined;
   throw error;
-}
-
-function isInOwnTar({ offset, layer, link }: Entry): boolean {
-  return offset !== undefined && layer === undefined && link === undefined;
 }
 
 function decodeIfValid(line: string): Entry[] {

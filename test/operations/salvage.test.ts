@@ -114,6 +114,23 @@ test("wherever it is cut or spoiled, nothing wrong is saved", async () => {
   expect(fewest).toBeGreaterThan(120);
 });
 
+test("in a snapshot of one chunk, where nothing is authentic after a wrong byte, the hashes decide", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  const work = fingerprint(path, { filesOnly: true }).files;
+  const { file, storedBytes } = await box.archive(path);
+  expect(storedBytes).toBeLessThan(65_536);
+  for (let position = 1000; position < storedBytes; position += position < 5000 || position > 40_000 ? 701 : 17_000) {
+    spoil(file, position);
+    const to = join(box.root, `out${position}`);
+    const { files } = await box.archiver.salvage({ workspace: "one", to });
+    const found = Object.entries(fingerprint(to, { filesOnly: true }).files);
+    expect(files).toBeGreaterThan(0);
+    for (const [name, { sha1 }] of found) if (work[name]) expect(sha1, `${name} at ${position}`).toBe(work[name].sha1);
+    spoil(file, position);
+  }
+});
+
 test("a lone file whose start is spoiled needs a place, and gives the rest", async () => {
   const box = await archived();
   const workspace = join(box.root, "lone.age");
