@@ -182,6 +182,16 @@ test("a damaged local file is not sent, and replaces no sound object", async () 
   await expectRestore();
 });
 
+test("nothing is offloaded whose two copies are damaged alike", async () => {
+  const { here, remote, store, bucket } = await archived();
+  await here.push({ remote });
+  const layer = join(store, storedFiles(here)[0]);
+  writeFileSync(layer, flipped(readFileSync(layer), 9_000_000));
+  await bucket.put((await bucket.names())[0], readFileSync(layer));
+  expect((await failure(here.push({ remote, offload: true }))).code).toBe("DAMAGED");
+  expect(storedFiles(here)).toHaveLength(2);
+});
+
 test("nothing is offloaded that does not read back", async () => {
   const { here, remote } = await archived();
   await relay((request) => (isDownload(request) && request.headers.range.includes("=16777216-") ? "spoil" : undefined));

@@ -27,7 +27,7 @@ export async function sendFiles(sending: Sending, files: LocalFile[]): Promise<v
   const { bucket, present, verify, sent, faults } = sending;
   const there = new Set(files.filter(({ name, size }) => present.get(name) === size));
   await inPhase(sending, "compare", verify ? [...there] : [], async (file, work) => {
-    if (!(await isSameAs(bucket, file, work))) there.delete(file);
+    if ((await isSound(sending, file)) && !(await isSameAs(bucket, file, work))) there.delete(file);
   });
   const lacking = files.filter((file) => !there.has(file));
   await inPhase(sending, "upload", lacking, (file, work) => sendFile(sending, file, work));
@@ -47,12 +47,7 @@ export function localFault(error: unknown, path: string): WsArchiveError {
 async function sendFile(sending: Sending, file: LocalFile, work: Work): Promise<void> {
   const { context, bucket, present, keyring, sent, faults } = sending;
   const url = bucket.remote.url + file.name;
-  try {
-    if (keyring) await readWhole(file.path, keyring.open, context);
-  } catch (error) {
-    faults.set(file.name, localFault(error, file.path));
-    return;
-  }
+  if (!(await isSound(sending, file))) return;
   if (present.has(file.name) && !keyring) {
     const hint = "run ws-archive push --verify, which needs the key";
     faults.set(file.name, blame(damaged("its size is not the local file's"), quote(url), hint));
@@ -62,6 +57,16 @@ async function sendFile(sending: Sending, file: LocalFile, work: Work): Promise<
   sent.add(file.name);
   if (present.has(file.name))
     context.notices.push({ code: "remote-repaired", message: `${quote(url)} was damaged, and was sent again.` });
+}
+
+async function isSound({ context, keyring, faults }: Sending, file: LocalFile): Promise<boolean> {
+  try {
+    if (keyring) await readWhole(file.path, keyring.open, context);
+    return true;
+  } catch (error) {
+    faults.set(file.name, localFault(error, file.path));
+    return false;
+  }
 }
 
 async function inPhase(
