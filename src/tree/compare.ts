@@ -24,14 +24,18 @@ export interface Baseline {
 /** A write gets a time up to a clock tick old, and on some disks up to two seconds. */
 const TICK = 50_000;
 const COARSE_TICK = 2_000_000;
+/**
+ * `git gc` writes every worktree's reflog anew, so a reflog counts by its content. No other file of git's may: it is
+ * saved after the pack's objects were chosen, and a new version of the same size can name objects that the pack lacks.
+ */
+const REFLOG = /^git\/\d+\/private\/logs\//;
 
 /** Whether the thing at `location`, which is no folder, is the one that was saved. Undefined if nothing is there. */
 export function isUnchanged({ areas, settledBefore }: Baseline, saved: Entry, location: string): boolean | undefined {
   const now = look(saved, location);
   if (now === undefined) return undefined;
-  // `git gc` writes every worktree's reflog anew, so a file in a private git directory counts by its content.
-  const isGitFile = now?.type === "file" && saved.path.startsWith("git/") && now.ctime !== saved.ctime;
-  const entry = isGitFile ? { ...saved, ino: now.ino, mtime: now.mtime } : saved;
+  const isRewritten = now?.type === "file" && now.ctime !== saved.ctime && REFLOG.test(saved.path);
+  const entry = isRewritten ? { ...saved, ino: now.ino, mtime: now.mtime } : saved;
   if (!now || !isAlike(entry, now)) return false;
   const isSettled = entry.ctime + (entry.ctime % 1e6 === 0 ? COARSE_TICK : TICK) < settledBefore;
   if (entry.dropped || (isSettled && now.ctime === entry.ctime)) return true;

@@ -165,6 +165,14 @@ describe("git", () => {
     expect(read(file)).toBe("fresh");
   });
 
+  test("a blob that is staged after the index was read, at the same size of index, is in the snapshot", async () => {
+    const { archiver, at, sh, ws } = stage();
+    await at("capture", "archive", { path: ws }, () => sh("git add app.txt"));
+    sh(COLLECT);
+    await archiver.unarchive({ workspace: ws });
+    expect(sh("git show :app.txt")).toBe("app\nstaged line\nunstaged line");
+  });
+
   test("gc and worktree prune at every moment of an archive and a restore take nothing", async () => {
     const { during, expectWhole, root, sh, ws } = stage();
     sh("git commit -qm work; echo again >>app.txt; git add app.txt");
