@@ -5,7 +5,7 @@ export { classifyEntries } from "./classify.js";
 export { enclosingCheckout, findRepository } from "./disk.js";
 export { findCheckouts, type GitLayout } from "./layout.js";
 export { type GitMember, gitMembers } from "./members.js";
-export { removalObstacles } from "./obstacles.js";
+export { hasCheckout, removalObstacles } from "./obstacles.js";
 export { planRestore, type RestorePlan } from "./plan.js";
 export { type CheckoutRecord, type GitRecord, isGitRecord, privateAreasOf, repositoriesOf } from "./record.js";
 export { complaintOf, type GitCall, git, gitLines, gitStream, gitText, requireGit } from "./run.js";

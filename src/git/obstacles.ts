@@ -35,6 +35,17 @@ export function ownerOf(areas: readonly Area[], privateDir: string): string | un
   return text && follow(areas, privateDir, text);
 }
 
+/** Whether the checkout that a private directory points back at is there, and points at it. */
+export function hasCheckout(privateDir: string): boolean {
+  const owner = ownerOf([], privateDir);
+  return owner !== undefined && linksTo(dirname(owner), privateDir);
+}
+
+export function linksTo(checkout: string, privateDir: string): boolean {
+  const text = readGitFile(`${checkout}/.git`);
+  return text !== undefined && follow([], checkout, text) === privateDir;
+}
+
 export function isPresent(areas: readonly Area[], path: string): boolean {
   return ifReachable(() => fs.lstat(now(areas, path))) !== undefined;
 }

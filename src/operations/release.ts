@@ -1,6 +1,6 @@
 // Deletes a fenced workspace whose snapshot has been read back. Every step can be taken again after a kill.
 import { dirname, join } from "node:path";
-import { privateAreasOf, unlockPrivate } from "../git/index.js";
+import { hasCheckout, privateAreasOf, unlockPrivate } from "../git/index.js";
 import { type Area, areaOf } from "../snapshot/entry.js";
 import { clearJournal, type Journal, writeJournal } from "../store/journal.js";
 import { updateWorkspace } from "../store/records.js";
@@ -53,12 +53,16 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
 
 /**
  * Moves a private directory out of git's sight in one step, so that git never meets half of one. After a kill a new
- * worktree may have taken its name; only the one with this operation's lock is ours.
+ * worktree may have taken its name; only the one with this operation's lock is ours. And a person may have moved the
+ * hidden checkout back and worked on: then the directory stays theirs.
  */
 async function unregister(area: Area, token: string, index: number): Promise<Area> {
   const location = join(dirname(dirname(area.path)), `ws-archive-${token}-${index}`);
   const lock = fs.ifPresent(() => fs.readFile(join(area.path, "locked")));
-  if (lock?.includes(token) && !fs.exists(location)) fs.rename(area.path, location);
+  if (lock?.includes(token) && !fs.exists(location)) {
+    if (hasCheckout(area.path)) await unlockPrivate(area.path, token);
+    else fs.rename(area.path, location);
+  }
   await unlockPrivate(location, token);
   return { ...area, location };
 }
