@@ -13,6 +13,7 @@ import { holderRefusal } from "../tree/holders.js";
 import { hashEntries } from "../tree/read-file.js";
 import { markHardLinks, walk } from "../tree/walk.js";
 import { beginPhase, type Context } from "./context.js";
+import { requireApart } from "./places.js";
 
 export interface InspectOptions {
   /** Lifts the refusals that concern only removal. */
@@ -50,6 +51,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const work = beginPhase(context, "scan");
   const tree = await walk(work, roots, !options.keep);
   const layout = await findCheckouts(roots, tree.entries, signal);
+  for (const { path } of layout.privateAreas) requireApart(context, path, "the worktree's git directory");
   if (!options.keep && layout.obstacles[0]) throw layout.obstacles[0];
 
   const privateTree = await walk(work, layout.privateAreas, !options.keep);

@@ -31,7 +31,7 @@ export function requireFolderPossible(folder: string, what: string, hint: string
 }
 
 /** Refuses roots that no option makes safe. It needs neither them nor the store to exist. */
-export function requireSafeRoots({ store, keys }: Context, paths: string[]): void {
+export function requireSafeRoots(context: Context, paths: string[]): void {
   for (const path of paths) {
     const details = { paths: [path] };
     if (path === "/" || homeFolders().some((home) => isWithin(home, path))) {
@@ -44,19 +44,25 @@ export function requireSafeRoots({ store, keys }: Context, paths: string[]): voi
       );
     }
     requireEnterable(path);
-    if (passesThrough(store, path) || isWithin(path, fs.canonical(store))) {
-      const message = `the store ${quote(store)} and the workspace ${quote(path)} lie one inside the other`;
-      throw new WsArchiveError("STORE_INSIDE", message, "choose a store elsewhere with --store", details);
-    }
-    if (passesThrough(keys.identity, path)) {
-      const message = `the key ${quote(keys.identity)} lies inside the workspace ${quote(path)}, and would be locked in with it`;
-      throw new WsArchiveError("KEY_INSIDE", message, "move the key elsewhere, and name it with --identity", details);
-    }
+    requireApart(context, path, "the workspace");
   }
-  requireFolderPossible(store, "the store", "choose another with --store");
+  requireFolderPossible(context.store, "the store", "choose another with --store");
   if (isRoots(paths)) return;
   const message = `a workspace has at most ${MOST_ROOTS} paths, and none inside another`;
   throw new WsArchiveError("USAGE", message, "give each checkout once");
+}
+
+/** Refuses a folder whose removal would take the store or the key with it. */
+export function requireApart({ store, keys }: Context, path: string, what: string): void {
+  const details = { paths: [path] };
+  if (passesThrough(store, path) || isWithin(path, fs.canonical(store))) {
+    const message = `the store ${quote(store)} and ${what} ${quote(path)} lie one inside the other`;
+    throw new WsArchiveError("STORE_INSIDE", message, "choose a store elsewhere with --store", details);
+  }
+  if (passesThrough(keys.identity, path)) {
+    const message = `the key ${quote(keys.identity)} lies inside ${what} ${quote(path)}, and would be locked in with it`;
+    throw new WsArchiveError("KEY_INSIDE", message, "move the key elsewhere, and name it with --identity", details);
+  }
 }
 
 /** Refuses what is not the top of a checkout, or with `plain` a folder of its own. */

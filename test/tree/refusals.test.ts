@@ -84,6 +84,19 @@ const REFUSALS = {
     code: "KEY_INSIDE",
     hint: "--identity",
   },
+  "the key in the private git directory": {
+    identity: "repo/.git/worktrees/task/key.txt",
+    names: "repo/.git/worktrees/task",
+    code: "KEY_INSIDE",
+    hint: "--identity",
+  },
+  "the store in the private git directory": {
+    store: "repo/.git/worktrees/task/store",
+    look: ({ ws }) => fingerprint(ws, { filesOnly: true }),
+    names: "repo/.git/worktrees/task",
+    code: "STORE_INSIDE",
+    hint: "--store",
+  },
   "a device node": {
     skip: !works("mknod node c 1 3"),
     make: "mknod lib/node c 1 3",
