@@ -1,6 +1,6 @@
 // Finds the checkouts and git directories of a workspace, from the walk and the files that link them.
 import { basename, dirname } from "node:path";
-import type { Notice, WsArchiveError } from "../errors.js";
+import { type Notice, WsArchiveError } from "../errors.js";
 import { type Area, type Entry, homeOf } from "../snapshot/entry.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
@@ -66,6 +66,7 @@ export async function findCheckouts(roots: Area[], entries: Entry[], signal?: Ab
   );
   checkouts.sort((a, b) => rootOrder(roots, a) - rootOrder(roots, b) || a.prefix.length - b.prefix.length);
 
+  for (const checkout of checkouts) requireOutsideGitDir(roots, checkout);
   const external = checkouts.filter(({ kind, gitDir }) => kind === "linked" && entryAt(roots, gitDir) === undefined);
   // A worktree of a submodule may have its repository inside another's private directory.
   const shared = external.filter((one) => !external.some((other) => isWithin(one.commonDir, other.gitDir)));
@@ -88,6 +89,17 @@ export async function findCheckouts(roots: Area[], entries: Entry[], signal?: Ab
   const project =
     first && (remotesOf(readSettings(`${now(areas, first.commonDir)}/config`))[0]?.url ?? first.commonDir);
   return { checkouts, repositories, unknown, privateAreas, notices, obstacles, project };
+}
+
+/** `git worktree add worktrees/NAME` in a bare repository makes one folder both the checkout and its registration. */
+function requireOutsideGitDir(roots: Area[], { kind, path, gitDir, commonDir }: Checkout): void {
+  if (kind !== "linked" || !isWithin(path, gitDir) || entryAt(roots, commonDir) !== undefined) return;
+  throw new WsArchiveError(
+    "INSIDE_CHECKOUT",
+    `the worktree ${quote(path)} shares its folder with git's own record of it, so its git state cannot be saved`,
+    `archive all of ${quote(commonDir)} with --plain, or move the work to a worktree made elsewhere with git worktree add`,
+    { paths: [path] },
+  );
 }
 
 function rootOrder(roots: Area[], { prefix }: Checkout): number {

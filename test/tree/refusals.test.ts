@@ -97,6 +97,12 @@ const REFUSALS = {
     code: "STORE_INSIDE",
     hint: "--store",
   },
+  "a worktree that is its own private git directory": {
+    make: "git -C $REMOTE worktree add -q worktrees/both",
+    path: "remote.git/worktrees/both",
+    code: "INSIDE_CHECKOUT",
+    hint: "git worktree add",
+  },
   "a device node": {
     skip: !works("mknod node c 1 3"),
     make: "mknod lib/node c 1 3",
