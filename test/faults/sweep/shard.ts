@@ -18,6 +18,8 @@ async function main() {
   mkdirSync(root);
   for (const scenario of SCENARIOS) {
     if (!new RegExp(scenarios).test(scenario.name)) continue;
+    // Setting a scenario up costs as much as its sample.
+    if (sample && !claim(scenario.name)) continue;
     const world = createWorld(library, root);
     for (const step of scenario.prepare) await step(world);
     const run = { scenario, world, start: readTree(root) };
