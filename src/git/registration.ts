@@ -2,12 +2,13 @@
 import { basename, dirname } from "node:path";
 import { codeOf, WsArchiveError } from "../errors.js";
 import * as fs from "../system/fs.js";
+import { filterPaced } from "../system/pace.js";
 import { quote, shellWord } from "../text.js";
 import { Malformed } from "./bytes.js";
 import { filesIn, namesIn, readBytes, removeOurs } from "./disk.js";
 import { readIndex } from "./index-file.js";
 import { type Job, temporaryName } from "./job.js";
-import { ownerOf, registrationsOf } from "./obstacles.js";
+import { linksTo, ownerOf, registrationsOf } from "./obstacles.js";
 import type { ObjectFormat } from "./record.js";
 import { replaceStaged } from "./staged.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "./worktree-lock.js";
@@ -25,7 +26,7 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
   const setAside = `${path}.ws-archive-replaced/.git`;
   const kept = owners.filter(({ owner }) => owner === setAside).map(({ privateDir }) => privateDir);
   for (const { privateDir } of owners.filter(({ owner }) => owner === `${path}/.git`)) {
-    if (await holdsTheSame(privateDir, staged, objectFormat)) {
+    if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
       const old = `${commonDir}/${temporaryName(token, "old")}`;
       fs.rename(privateDir, old);
       await removeOurs(old);
@@ -45,6 +46,23 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
     notices.push({ code: "registration-set-aside", message, paths: [privateDir] });
   }
   return kept;
+}
+
+/** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
+async function wasRenamed(path: string, privateDir: string, token: string): Promise<boolean> {
+  const parent = dirname(path);
+  const others = unlessForbidden(() => namesIn(parent))?.filter((name) => !name.endsWith(`-${token}`)) ?? [];
+  const isUser = (name: string): boolean => unlessForbidden(() => linksTo(`${parent}/${name}`, privateDir)) ?? false;
+  return (await filterPaced(others, isUser)).length > 0;
+}
+
+function unlessForbidden<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return undefined;
+    throw error;
+  }
 }
 
 /** Whether `staged` has every file of `old`. An index counts by its entries: `git status` rewrites the rest. */

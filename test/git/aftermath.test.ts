@@ -185,6 +185,17 @@ test("moved by hand after --keep and worked in: that state is kept too", () => {
   expect(fingerprint(box.ws)).toEqual(before);
 });
 
+test("renamed by hand after --keep: the two checkouts do not share an index", () => {
+  const box = gitSandbox();
+  box.sh("mess");
+  const before = fingerprint(box.ws);
+  box.archive("--keep");
+  box.sh('mv "$WS" "$WS-old"');
+  expect(codes(box.unarchive())).toEqual(["registration-set-aside"]);
+  box.sh('git -C "$WS-old" add plan.md; git worktree prune');
+  expect(fingerprint(box.ws)).toEqual(before);
+});
+
 test("a lock that a person set comes back", () => {
   const box = gitSandbox();
   box.sh('git worktree lock --reason mine "$WS"');
