@@ -126,6 +126,7 @@ async function restore(
     const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Restore one by its id.`;
     notices.push({ code: "other-workspaces", message });
   }
+  if (options.snapshot === undefined) noteLaterWork(context, selection);
   const expected = options.expectedPath === undefined ? common.path : givenPath(options.expectedPath);
   if (expected !== common.path) {
     requireMovedTo(context, selection, expected);
@@ -163,6 +164,17 @@ async function restore(
     if (roots.some((root, index) => root !== paths[index])) await noteOldPaths(context, roots, paths, entries);
     return { status: "restored", ...common, checkouts: outcome.checkouts, counts, bytes, dropped, notices };
   });
+}
+
+/** Numbers start again once a store has lost a workspace's snapshots, so one that comes back can outrank later work. */
+function noteLaterWork({ store, notices }: Context, { workspaceId, snapshotId }: Selection): void {
+  const { snapshots } = readWorkspace(store, workspaceId);
+  const last = snapshots.at(-1);
+  if (last?.id !== snapshotId) return;
+  const latest = snapshots.reduce((a, b) => (Date.parse(b.createdAt) >= Date.parse(a.createdAt) ? b : a));
+  if (latest === last) return;
+  const message = `Snapshot ${snapshotId} has the highest number, but ${latest.id} was taken later. Reach that one with --snapshot.`;
+  notices.push({ code: "diverged", message });
 }
 
 /** Whether the record and the disk agree that this snapshot's checkout is at the path. */

@@ -146,3 +146,17 @@ test.skipIf(!mayMount).each([
   await box.archiver.unarchive({ workspace: "two" });
   expect(fingerprint(path)).toEqual(work);
 });
+
+test("a forgotten snapshot that comes back does not hide later work in silence", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  await box.archive(path, { keep: true });
+  const { file } = await box.archive(path, { keep: true });
+  const copy = fs.readFileSync(file);
+  await box.archiver.forget({ workspace: "one" });
+  const later = await box.archive(path);
+  fs.writeFileSync(file, copy);
+  await box.archiver.list();
+  const { notices } = await box.archiver.unarchive({ workspace: "one" });
+  expect(notices).toContainEqual({ code: "diverged", message: expect.stringContaining(later.snapshotId) });
+});
