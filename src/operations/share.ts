@@ -45,10 +45,14 @@ const LEAST_BYTES = 16 << 20;
 export async function shareableFiles({ settings }: Context, entries: Entry[]): Promise<Entry[]> {
   const names = new Set(settings.sharedFolders);
   const linkedFromOutside = new Set<string>();
+  // A listed folder that holds a tracked file or a repository is not ignored as a whole, but folders in it can be.
+  let listed: string | undefined;
   let folder: string | undefined;
   const files = await filterPaced(entries, ({ path, type, git, staged, size, link, dropped }) => {
     if (folder !== undefined && !isWithin(path, folder)) folder = undefined;
-    if (type === "folder" && git === "ignored" && names.has(path.slice(path.lastIndexOf("/") + 1))) folder ??= path;
+    if (listed !== undefined && !isWithin(path, listed)) listed = undefined;
+    if (type === "folder" && names.has(path.slice(path.lastIndexOf("/") + 1))) listed ??= path;
+    if (type === "folder" && listed !== undefined && git === "ignored") folder ??= path;
     const qualifies =
       (folder !== undefined && git === "ignored") || (settings.shareTracked && git === "clean" && !staged);
     if (link !== undefined && !qualifies) linkedFromOutside.add(link);

@@ -50,6 +50,17 @@ describe("sharing", () => {
     for (const workspace of [one, two, three]) await workspace.restores();
   });
 
+  test.for([
+    ["a tracked file", "echo mine >node_modules/kept.js; git add -f node_modules/kept.js"],
+    ["a repository", "git init -q node_modules/fork"],
+  ])("%s in node_modules does not stop the sharing of its packages", async ([, script]) => {
+    const box = stockedStore();
+    await add(box, "one", "a");
+    const two = await add(box, "two", "a", script);
+    expect(two.storedBytes).toBeLessThan(0.1 * MIB);
+    await two.restores();
+  });
+
   test("no name and no hash can be read without the key", async () => {
     const box = stockedStore();
     await add(box, "one", "a");
