@@ -31,7 +31,7 @@ export interface Entry {
   size: number;
   /** Of a file's content, in hex, once it has been read. */
   sha256?: string | undefined;
-  /** Where a file's content starts in the tar. Absent for an empty file and for one in a layer. */
+  /** Where a file's content starts in the tar: the snapshot's own, or that of its layer. Absent for an empty file. */
   offset?: number | undefined;
   /** Which of the manifest's layers holds the content, under its `sha256`. */
   layer?: number | undefined;

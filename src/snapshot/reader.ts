@@ -109,7 +109,8 @@ export class SnapshotReader {
   /** The joined content of a member and its numbered parts, in chunks that the caller may keep. */
   async *readJoined(entries: readonly Entry[], name: string): AsyncGenerator<Uint8Array> {
     for (const entry of entries) {
-      if (entry.path !== name && !entry.path.startsWith(`${name}.`)) continue;
+      // Rerere's `preimage.1` is a file of its own, and no part of `preimage`.
+      if (!entry.path.startsWith(name) || !/^(\.\d{6,})?$/.test(entry.path.slice(name.length))) continue;
       for await (const chunk of this.read(entry)) yield Buffer.from(chunk);
     }
   }

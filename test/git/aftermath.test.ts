@@ -99,6 +99,19 @@ test("a fresh clone gets back what the worktree relies on", () => {
   expect(codes(result)).toEqual(["repository-replaced", "excludes-added", "extension-enabled"]);
 });
 
+test("two files with the same conflict each get rerere's record back", () => {
+  const box = gitSandbox();
+  box.sh(`git config rerere.enabled true
+    both() { printf '%s\\n' one "$1" >a.txt; printf '%s\\n' two "$1" >b.txt; save "$1"; }
+    both mine; (cd "$REPO"; both yours); stops git merge main`);
+  const show = 'cd "$REPO"/.git/rr-cache/*; tail -n 20 preimage preimage.1';
+  const before = box.sh(show);
+  box.archive();
+  box.sh('rm -r "$REPO/.git/rr-cache"');
+  box.unarchive();
+  expect(box.sh(show)).toBe(before);
+});
+
 test("a fresh bare clone stays bare, and its worktree does not turn bare", () => {
   const box = gitSandbox();
   box.sh("git sparse-checkout set lib; mess");
