@@ -43,7 +43,8 @@ const UNFINISHED_STEPS = [
   "git format-patch --stdout main..rival | git am -3",
 ].map((step) => `save N; ${step}`);
 const SHAPE_STEPS = [
-  "git clone $REMOTE inner && echo N >inner/app.txt",
+  // Git touches objects while it reads a sparse index, which would show through a hard link.
+  "git clone --no-hardlinks $REMOTE inner && echo N >inner/app.txt",
   "git worktree add --detach nested && cd nested && echo N >app.txt && save N && echo N >new && git add new",
   "git submodule add $REMOTE sub && cd sub && echo N >app.txt && save N && echo N >new",
   "git submodule deinit -f sub",
