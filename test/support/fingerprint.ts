@@ -18,7 +18,7 @@ const block = Buffer.allocUnsafe(1 << 20);
 
 /**
  * `{ files, checkouts }`, each keyed by "." or "./PATH". It holds no absolute path, so a restore elsewhere compares
- * equal. Sockets are left out. Nothing is written, but `git status` runs the repository's clean filters.
+ * equal. Sockets are left out. Git runs clean filters, and touches tree objects when it reads a sparse index.
  *
  * `filesOnly` asks git nothing and leaves out `.git` files. `otherBranch` leaves out the branch's name and settings.
  */
