@@ -5,6 +5,7 @@ import { plural, quote } from "../text.js";
 import { readBytes } from "./disk.js";
 import { FOLDER } from "./index-file.js";
 import { lfsMembers } from "./lfs.js";
+import { requireReadableObjects } from "./readable.js";
 import { neededBase, type SharedCheckout } from "./record.js";
 import { presentObjects } from "./refs.js";
 import { asInput, complaintOf, type GitCall, git, gitStream } from "./run.js";
@@ -62,7 +63,9 @@ async function select(checkout: CheckoutState, signal: AbortSignal | undefined):
   for (const oid of checkout.changedBlobs) candidates.add(oid);
   const certain = essentialTips(record);
   for (const oid of [...trees, ...certain]) candidates.delete(oid);
-  const tips = [...certain, ...(await presentObjects(call, partial, candidates))];
+  const present = await presentObjects(call, partial, candidates);
+  if (present.length < candidates.size) await requireReadableObjects(checkout.repository.commonDir, signal);
+  const tips = [...certain, ...present];
   if (record.head !== undefined) {
     trees.add((await git(["rev-parse", `${record.head}^{tree}`], call)).toString().trim());
   }
@@ -97,6 +100,7 @@ async function* pack(state: GitState, checkout: CheckoutState, selection: Select
     }
   } catch (error) {
     if (hasBegun || complaintOf(error) === undefined) throw error;
+    await requireReadableObjects(checkout.repository.commonDir, selection.call.signal);
     // A file such as ORIG_HEAD may name a commit whose history an earlier gc has already taken.
     const broken = new Set(await findBroken(selection, selection.tips));
     if (broken.size === 0 || essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid)))

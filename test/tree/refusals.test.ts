@@ -233,6 +233,17 @@ describe("for an ordinary user", () => {
       expectRefusedBy(run, box, refusal);
     });
   }
+
+  test.each(["file", "folder"])("a staged blob whose %s git may not read is not taken for one that is gone", (what) => {
+    const box = sandbox();
+    const oid = box.sh("mess; git rev-parse :app.txt");
+    const run = asOrdinaryUser(box);
+    const path = join(box.repo, ".git/objects", oid.slice(0, 2), what === "file" ? oid.slice(2) : "");
+    box.sh(`chmod 0 "${path}"`);
+    const { status, stderr } = run("ws-archive", [box.ws]);
+    expect([status === 0, existsSync(box.ws), box.snapshots()]).toEqual([false, true, []]);
+    expect(stderr).toContain(`${path} cannot be read`);
+  });
 });
 
 test.skipIf(!canMount).each([
