@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { damaged, type Notice } from "../errors.js";
 import { type Area, areaOf, type Entry, homeOf, locate } from "../snapshot/entry.js";
+import { type CheckoutRecord, type GitRecord, type SharedCheckout, sharedCheckouts } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { withFolderLock } from "../system/lock.js";
 import { isWithin } from "../system/names.js";
@@ -15,7 +16,6 @@ import { type Job, temporaryName } from "./job.js";
 import { lfsStorage } from "./lfs.js";
 import { addObjects, releaseObjects } from "./objects.js";
 import type { RestorePlan, WorktreePlan } from "./plan.js";
-import { type CheckoutRecord, type GitRecord, type SharedCheckout, sharedCheckouts } from "./record.js";
 import { freeRegistration, register, undoRegistrations, unlockRegistrations, vacatePath } from "./registration.js";
 import { type Destination, removeGitFile, rewriteLink } from "./relink.js";
 import { convertRefs, makeRepository } from "./reshape.js";

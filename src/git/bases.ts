@@ -1,8 +1,9 @@
 // The refs under refs/ws-archive/ that keep a snapshot's base from being collected.
+
+import { type GitRecord, neededBase, repositoriesOf, sharedCheckouts } from "../snapshot/git-record.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isRepository, namesIn, readBytes, readRepository } from "./disk.js";
-import { type GitRecord, neededBase, repositoriesOf, sharedCheckouts } from "./record.js";
 import { presentObjects, updateRefs } from "./refs.js";
 import { gitLines } from "./run.js";
 import { mapTogether } from "./together.js";

@@ -1,11 +1,11 @@
 // Compares tracked entries with the index.
 import { createHash } from "node:crypto";
 import type { Entry } from "../snapshot/entry.js";
+import type { ObjectFormat } from "../snapshot/git-record.js";
 import { encodeName } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { isOn } from "./config.js";
 import { GITLINK, type IndexEntry } from "./index-file.js";
-import type { ObjectFormat } from "./record.js";
 import { presentObjects } from "./refs.js";
 import { asInput, gitLines } from "./run.js";
 import type { CheckoutState, GitState } from "./state.js";

@@ -1,12 +1,12 @@
 // Reads git's index: versions 2 to 4, split and sparse. Git itself cannot be asked: reading a split index makes it
 // touch a file that is being archived, and no command lists the cache tree.
 import { createHash } from "node:crypto";
+import { type ObjectFormat, oidLength } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { decodeName } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { Cursor, Malformed } from "./bytes.js";
 import { readBytes } from "./disk.js";
-import { type ObjectFormat, oidLength } from "./record.js";
 
 export interface IndexEntry {
   /** A folder of a sparse index ends in a slash, and has mode `40000`. */

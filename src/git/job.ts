@@ -1,9 +1,9 @@
 // What the steps of attaching one worktree share.
 import type { Notice } from "../errors.js";
 import type { Entry } from "../snapshot/entry.js";
+import type { SharedCheckout } from "../snapshot/git-record.js";
 import type { Repository } from "./disk.js";
 import type { WorktreePlan } from "./plan.js";
-import type { SharedCheckout } from "./record.js";
 
 export interface Job {
   checkout: SharedCheckout;

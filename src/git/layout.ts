@@ -2,6 +2,7 @@
 import { basename, dirname } from "node:path";
 import { type Notice, WsArchiveError } from "../errors.js";
 import { type Area, type Entry, homeOf } from "../snapshot/entry.js";
+import type { CheckoutRecord } from "../snapshot/git-record.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { quote } from "../text.js";
@@ -9,7 +10,6 @@ import { settingOf } from "./config.js";
 import { hasValidHead, isRepository, readGitFile, readSettings, readValue } from "./disk.js";
 import { dependentObstacles, isPresent, ownerOf, withSubmodules, worktreeObstacles } from "./obstacles.js";
 import { entryAt, follow, now } from "./places.js";
-import type { CheckoutRecord } from "./record.js";
 import { remotesOf } from "./remotes.js";
 import { isOurLock } from "./worktree-lock.js";
 

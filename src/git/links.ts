@@ -1,12 +1,12 @@
 // Finds the paths that git has written into the workspace's own files.
 import { dirname } from "node:path";
 import type { Area } from "../snapshot/entry.js";
+import type { GitLink } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { settingOf } from "./config.js";
 import { readGitFile, readLines, readSettings, readValue } from "./disk.js";
 import type { Checkout } from "./layout.js";
 import { entryAt, follow, now } from "./places.js";
-import type { GitLink } from "./record.js";
 
 /** The folder that a relative link in `file` starts from. */
 export function originOf(kind: GitLink["kind"], file: string): string {

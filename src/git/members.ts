@@ -1,12 +1,12 @@
 // What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
 import type { Entry } from "../snapshot/entry.js";
+import { neededBase, type SharedCheckout } from "../snapshot/git-record.js";
 import { eachPaced } from "../system/pace.js";
 import { plural, quote } from "../text.js";
 import { readBytes } from "./disk.js";
 import { FOLDER } from "./index-file.js";
 import { lfsMembers } from "./lfs.js";
 import { requireReadableObjects } from "./readable.js";
-import { neededBase, type SharedCheckout } from "./record.js";
 import { presentObjects } from "./refs.js";
 import { asInput, complaintOf, type GitCall, git, gitStream } from "./run.js";
 import type { CheckoutState, GitState } from "./state.js";

@@ -1,4 +1,6 @@
 // Brings a snapshot's pack into a repository. It waits in a folder of its own until the history is known to be whole.
+
+import { oidLength } from "../snapshot/git-record.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { plural, quote } from "../text.js";
@@ -6,7 +8,6 @@ import { appended } from "./config.js";
 import { namesIn, readLines, readValue, removeOurs } from "./disk.js";
 import { type Job, temporaryName } from "./job.js";
 import { historyIncomplete } from "./plan.js";
-import { oidLength } from "./record.js";
 import { asInput, complaintOf, type GitCall, git, gitText } from "./run.js";
 import { editShared } from "./shared-file.js";
 import { claim } from "./worktree-lock.js";

@@ -2,12 +2,12 @@
 import { dirname } from "node:path";
 import { throwIfAborted, WsArchiveError } from "../errors.js";
 import { type Area, homeOf } from "../snapshot/entry.js";
+import { type GitRecord, privateAreasOf, sharedCheckouts } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { quote, quoteSome, shellWord } from "../text.js";
 import { ifReachable, isRepository, namesIn, readGitFile, readValue } from "./disk.js";
 import { entryAt, follow, now } from "./places.js";
-import { type GitRecord, privateAreasOf, sharedCheckouts } from "./record.js";
 import { isOurLock, lockedError, readLock } from "./worktree-lock.js";
 
 const OR_KEEP = "or take a snapshot without removing the checkout with --keep";

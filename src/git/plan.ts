@@ -2,10 +2,10 @@
 import { basename, dirname, resolve } from "node:path";
 import { WsArchiveError } from "../errors.js";
 import { type Area, areaOf } from "../snapshot/entry.js";
+import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../snapshot/git-record.js";
 import { quote, shellWord } from "../text.js";
 import { baseRef } from "./bases.js";
 import { findRepository, identityOf, isFolder, readRepository } from "./disk.js";
-import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "./record.js";
 import { presentObjects, resolveNames } from "./refs.js";
 import { isAtLeast, requireGit } from "./run.js";
 import { mapTogether, together } from "./together.js";

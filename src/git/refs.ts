@@ -1,7 +1,8 @@
 // Refs, and the state files that name branches.
+
+import { isBranchName, type Operation, type RefFormat } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { readLines, readValue } from "./disk.js";
-import { isBranchName, type Operation, type RefFormat } from "./record.js";
 import { asInput, type GitCall, git, gitLines, gitText } from "./run.js";
 
 export const HEADS = "refs/heads/";

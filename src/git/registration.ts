@@ -1,6 +1,7 @@
 // A worktree is registered by having its private directory under the repository's `worktrees`.
 import { basename, dirname } from "node:path";
 import { codeOf, WsArchiveError } from "../errors.js";
+import type { ObjectFormat } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/pace.js";
 import { quote, shellWord } from "../text.js";
@@ -9,7 +10,6 @@ import { filesIn, namesIn, readBytes, removeOurs } from "./disk.js";
 import { readIndex } from "./index-file.js";
 import { type Job, temporaryName } from "./job.js";
 import { linksTo, ownerOf, registrationsOf } from "./obstacles.js";
-import type { ObjectFormat } from "./record.js";
 import { replaceStaged } from "./staged.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "./worktree-lock.js";
 

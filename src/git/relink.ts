@@ -1,12 +1,12 @@
 // Rewrites git's links in the staged trees for their new place. Relative ones stay relative.
 import { relative } from "node:path";
 import { type Area, areaOf, homeOf } from "../snapshot/entry.js";
+import type { GitLink } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { withSetting } from "./config.js";
 import { originOf } from "./links.js";
 import { follow } from "./places.js";
-import type { GitLink } from "./record.js";
 import { editStaged, plainStats } from "./staged.js";
 
 export interface Destination {

@@ -1,6 +1,7 @@
 // What a repository's settings say about its remotes.
+
+import { isBranchName } from "../snapshot/git-record.js";
 import { isOn, type Setting, sectionOf, settingOf } from "./config.js";
-import { isBranchName } from "./record.js";
 
 export interface Remote {
   name: string;

@@ -1,10 +1,10 @@
 // Turns a staged private directory into something else: one with another ref format, or a repository of its own.
 import { dirname } from "node:path";
+import { isBranchName, type SharedCheckout } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { formatSection } from "./config.js";
 import { readLines, removeOurs } from "./disk.js";
 import type { Job } from "./job.js";
-import { isBranchName, type SharedCheckout } from "./record.js";
 import { type GitCall, git } from "./run.js";
 import { replaceStaged, requireContained } from "./staged.js";
 

@@ -1,13 +1,19 @@
 // Reads the state of each checkout into the record. It changes nothing.
 import { type Notice, WsArchiveError } from "../errors.js";
 import type { Area, Entry } from "../snapshot/entry.js";
+import {
+  type CheckoutRecord,
+  type GitRecord,
+  isGitRecord,
+  type SharedRecord,
+  sharedCheckouts,
+} from "../snapshot/git-record.js";
 import { quote } from "../text.js";
 import { isOn, sectionOf } from "./config.js";
 import { identityOf, namesIn, type Repository, readLines, readRepository, readText } from "./disk.js";
 import type { Checkout, GitLayout } from "./layout.js";
 import { checkoutLinks, repositoryLinks } from "./links.js";
 import { entryAt, now } from "./places.js";
-import { type CheckoutRecord, type GitRecord, isGitRecord, type SharedRecord, sharedCheckouts } from "./record.js";
 import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolveNames } from "./refs.js";
 import { defaultBranchRefs, isMirror, type Remote, remotesOf, upstreamRef } from "./remotes.js";
 import { complaintOf, type GitCall, gitText } from "./run.js";

@@ -1,9 +1,10 @@
 // The objects that a worktree's private directory names, and that `git gc` drops once it is gone.
+
+import { oidLength } from "../snapshot/git-record.js";
 import { eachPaced } from "../system/pace.js";
 import { Malformed } from "./bytes.js";
 import { filesIn, readBytes, readLines } from "./disk.js";
 import { GITLINK } from "./index-file.js";
-import { oidLength } from "./record.js";
 import { resolveNames } from "./refs.js";
 import { reflogOids } from "./reftable.js";
 import { complaintOf, gitLines } from "./run.js";

@@ -1,10 +1,10 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
 import { dirname, join } from "node:path";
 import { codeOf, damaged, WsArchiveError } from "../errors.js";
-import { neededBase, sharedCheckouts } from "../git/record.js";
 import { type Seal, sealTo } from "../keys/index.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { copyMembers } from "../snapshot/flatten.js";
+import { neededBase, sharedCheckouts } from "../snapshot/git-record.js";
 import { SnapshotReader } from "../snapshot/reader.js";
 import { SnapshotWriter } from "../snapshot/writer.js";
 import { newToken } from "../store/journal.js";

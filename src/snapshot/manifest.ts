@@ -1,9 +1,9 @@
 // The first member of a snapshot: what it is of.
 import { damaged, WsArchiveError } from "../errors.js";
-import { type GitRecord, isGitRecord, privateAreasOf } from "../git/record.js";
 import { isPlainAbsolute, isWithin } from "../system/names.js";
 import { isCount, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Area, rootName } from "./entry.js";
+import { type GitRecord, isGitRecord, privateAreasOf } from "./git-record.js";
 
 export const FORMAT = 1;
 export const MANIFEST_NAME = "manifest.json";

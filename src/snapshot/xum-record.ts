@@ -1,6 +1,7 @@
 // The record that xum keeps of an archived workspace: in its config, and as metadata.json beside its old patches.
-import { isBranchName } from "../git/record.js";
+
 import { isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
+import { isBranchName } from "./git-record.js";
 
 /** One checkout in a {@link XumRecord}. */
 export interface XumProjectRecord {

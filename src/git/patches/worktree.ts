@@ -2,10 +2,10 @@
 import { basename } from "node:path";
 import { WsArchiveError } from "../../errors.js";
 import { rootName } from "../../snapshot/entry.js";
+import { oidLength, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { quote } from "../../text.js";
 import { findRepository, identityOf, isFolder, type Repository, readRepository } from "../disk.js";
-import { oidLength, type SharedCheckout } from "../record.js";
 import { presentObjects } from "../refs.js";
 import { complaintOf, git } from "../run.js";
 import type { Patches } from "./read.js";

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Transform } from "node:stream";
 import { WsArchiveError } from "../../errors.js";
-import type { ObjectFormat } from "../../git/record.js";
+import type { ObjectFormat } from "../../snapshot/git-record.js";
 import { formatBytes } from "../../text.js";
 
 /** It can be read many times, and the caller may keep the chunks. */

@@ -1,6 +1,6 @@
 // One file's part of a patch, in the form that `git apply` reads.
 import { createDeflate } from "node:zlib";
-import { type ObjectFormat, oidLength } from "../../git/record.js";
+import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
 import { encodeName } from "../../system/names.js";
 import type { Pool } from "../../system/pool.js";
 import { blobId, type Content, contentOf, readWhole, through, type Write } from "./content.js";

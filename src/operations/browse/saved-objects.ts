@@ -2,8 +2,8 @@
 // Its packs come with indexes, so one object is read by seeking, whatever the pack's size or hash function.
 import { createInflate } from "node:zlib";
 import { damaged } from "../../errors.js";
-import { type ObjectFormat, oidLength } from "../../git/record.js";
 import type { Entry } from "../../snapshot/entry.js";
+import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
 import { formatBytes } from "../../text.js";
 import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "./content.js";
 import { applyDelta, deltaTarget, LONGEST_HEADER, parsePackEntry } from "./pack-entry.js";

@@ -1,6 +1,7 @@
 // `show`: what `git status` and `git log` would have said of a snapshot.
-import type { CheckoutRecord, Operation } from "../../git/record.js";
+
 import { areaOf, type Entry, type EntryType, type GitClass } from "../../snapshot/entry.js";
+import type { CheckoutRecord, Operation } from "../../snapshot/git-record.js";
 import type { Counts, Dropped, Origin } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/pace.js";

@@ -1,7 +1,8 @@
 // What a manifest says about git, under `repositories`. docs/format.md describes each field.
-import type { Area } from "../snapshot/entry.js";
+
 import { isPlainAbsolute, isPlainRelative, isWithin } from "../system/names.js";
 import { type Check, isFlag, isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
+import type { Area } from "./entry.js";
 
 export type ObjectFormat = "sha1" | "sha256";
 export type RefFormat = "files" | "reftable";
