@@ -38,7 +38,11 @@ export async function openArchiveFile(path: string, unwrap: Unwrap, work: Work):
 }
 
 export function closeArchiveFile(file: ArchiveFile): void {
-  fs.close(file.payload.fd);
+  try {
+    fs.close(file.payload.fd);
+  } catch {
+    // It was only read, and its descriptor is free even so. Throwing would keep the next file open.
+  }
 }
 
 /** A range of the tar. Each chunk is valid only until the next is asked for. */
