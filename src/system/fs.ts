@@ -155,11 +155,11 @@ export function nearestExisting(path: string): string {
   return exists(path) ? path : nearestExisting(dirname(path));
 }
 
-/** Bytes that this user can still write on the disk where `path` is or would be. */
+/** The space that `df` calls available, on the disk where `path` is or would be. */
 export function freeSpace(path: string): number {
-  const { bavail, bfree, blocks, bsize } = statfs(nearestExisting(path));
+  const { bavail, blocks, bsize } = statfs(nearestExisting(path));
   if (blocks === 0) return Number.POSITIVE_INFINITY;
-  return (process.geteuid?.() === 0 ? bfree : bavail) * bsize;
+  return bavail * bsize;
 }
 
 /** Renames a folder, unless a file or a folder with something in it is at `to`. Returns whether it did. */
