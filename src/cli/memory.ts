@@ -1,14 +1,12 @@
-// On a machine with much memory, V8 lets the heap grow to four times its live size before it collects. The commands
-// own their process and can ask for less; the library cannot.
+// On a machine with much memory, V8 lets the heap grow to four times its live size before it collects, and gives the
+// young generation 32 MB. The commands own their process and can ask for less; the library cannot.
 import type { Progress } from "../index.js";
 
 /** Changing a flag voids the runtime's cache of compiled code, which a small job would feel. */
-const MANY_FILES = 10_000;
+const MANY_FILES = 8000;
 
-let isEager = false;
-
+/** Call it again and again: each new thread resets the second flag. */
 export function collectEagerlyIfLarge({ files, totalFiles }: Progress): void {
-  if (isEager || Math.max(files, totalFiles) < MANY_FILES || process.versions.bun) return;
-  isEager = true;
-  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=25 --semi-space-growth-factor=1");
+  if (Math.max(files, totalFiles) < MANY_FILES || process.versions.bun) return;
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=35 --semi-space-growth-factor=1");
 }

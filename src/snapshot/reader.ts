@@ -27,7 +27,7 @@ export interface ReaderOptions {
 
 /** What to do with the content of entries: most come a span at a time, and very large ones as a stream. */
 export interface ContentVisitor {
-  span(span: Span, load: Required<Load>): Promise<void>;
+  span(span: Span, load: Load): Promise<void>;
   stream(entry: Entry, chunks: AsyncIterable<Uint8Array>): Promise<void>;
 }
 

@@ -35,6 +35,10 @@ export type FrameTask = () => Promise<MadeFrame>;
 export type Fill = (into: Buffer) => void | Promise<void>;
 
 const LIST_PART_BYTES = 256 << 10;
+const OUTPUT_BYTES = 1 << 20;
+
+/** A layer and then its snapshot are written in one step, with the same buffers. Shared ones are freed only late. */
+const rings = new WeakMap<Work, () => SharedArrayBuffer>();
 
 export class SnapshotWriter {
   /** The buffer for the next frame task. Take exactly one for each task. */
@@ -43,7 +47,7 @@ export class SnapshotWriter {
   readonly #fd: number;
   readonly #encryptor: ReturnType<typeof createEncryptor>;
   readonly #frames = new FrameTable();
-  readonly #output = Buffer.allocUnsafeSlow(FRAME_BYTES);
+  readonly #output = Buffer.allocUnsafeSlow(OUTPUT_BYTES);
   #buffered = 0;
   #time = 0;
 
@@ -51,7 +55,8 @@ export class SnapshotWriter {
     this.#fd = fd;
     this.#encryptor = createEncryptor(seal.fileKey);
     this.work = work;
-    this.nextSlot = bufferRing(work.pool.window, SLOT_BYTES);
+    this.nextSlot = rings.get(work) ?? bufferRing(work.pool.window, SLOT_BYTES);
+    rings.set(work, this.nextSlot);
   }
 
   /**

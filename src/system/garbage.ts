@@ -4,6 +4,9 @@
 /** The size of a worker's young generation, of which a third is filled between two collections. */
 export const YOUNG_MEGABYTES = 6;
 
+/** Room to list a folder of five million names. V8 collects a heap with a low limit sooner. */
+export const OLD_MEGABYTES = 1024;
+
 const sink: unknown[] = [];
 
 /** Fills half of that third with short-lived arrays, which takes about a tenth of a millisecond. */

@@ -3,17 +3,21 @@ import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { addonBase } from "./addons.js";
-import { YOUNG_MEGABYTES } from "./garbage.js";
+import { OLD_MEGABYTES, YOUNG_MEGABYTES } from "./garbage.js";
 import { type Job, type JobReply, type JobRequest, receiveError, type Wire } from "./job.js";
 
 /** How much a job has to do. */
 export interface Load {
   entries?: number;
   bytes?: number;
+  /** It mostly waits for the disk, and many more are coming: it may have a thread beyond one for each core. */
+  waits?: boolean;
 }
 
 interface Task {
   request: JobRequest;
+  /** How many of the threads may take it. */
+  threads: number;
   resolve(output: unknown): void;
   reject(error: Error): void;
 }
@@ -25,10 +29,12 @@ interface Thread {
 
 /** Each thread costs about 40 MB, and more than four would break the bound on memory. */
 const MOST_THREADS = 4;
+/** A thread that only checks and unlinks costs about 20 MB. */
+export const MOST_WAITING_THREADS = 4;
 /** With one job waiting behind the running one, a thread never idles while the main thread is busy. */
 const TASKS_PER_THREAD = 2;
 /** A job with less to do than this takes a few milliseconds, which is less than starting a thread. */
-export const LIGHT: Required<Load> = { entries: 100, bytes: 256 << 10 };
+export const LIGHT = { entries: 100, bytes: 256 << 10 };
 
 export class Pool {
   readonly size: number;
@@ -56,7 +62,7 @@ export class Pool {
     try {
       return await action();
     } finally {
-      if (--this.#users === 0) for (const { worker } of this.#threads.splice(0)) void worker.terminate();
+      if (--this.#users === 0) void this.#endThreads();
     }
   }
 
@@ -67,24 +73,37 @@ export class Pool {
     }
     return new Promise((resolve, reject) => {
       const request = { id: this.#nextId++, name: job.name, input: this.#wire.send(input) };
-      this.#queue.push({ request, resolve: resolve as Task["resolve"], reject });
+      const threads = load.waits ? MOST_WAITING_THREADS : this.size;
+      this.#queue.push({ request, threads, resolve: resolve as Task["resolve"], reject });
       this.#dispatch();
     });
   }
 
   /** Says what work is coming, so that threads can start while the caller does other things. */
   expect(load: Load): void {
-    if (!isLight(load)) this.#startThreads();
+    if (!isLight(load)) this.#startThreads(this.size);
   }
 
-  #startThreads(): void {
-    while (this.#threads.length < this.size) this.#threads.push(this.#start());
+  /** Gives back the memory that the threads have gathered, if nobody else is using them. New ones start on demand. */
+  async shed(): Promise<void> {
+    if (this.#users === 1 && this.#threads.every(({ tasks }) => tasks.size === 0)) await this.#endThreads();
+  }
+
+  #endThreads(): Promise<unknown> {
+    return Promise.all(this.#threads.splice(0).map(({ worker }) => worker.terminate()));
+  }
+
+  #startThreads(count: number): void {
+    while (this.#threads.length < count) this.#threads.push(this.#start());
   }
 
   #dispatch(): void {
     while (this.#queue.length > 0) {
-      this.#startThreads();
-      const thread = this.#threads.reduce((best, next) => (next.tasks.size < best.tasks.size ? next : best));
+      const { threads } = this.#queue[0] as Task;
+      this.#startThreads(threads);
+      const thread = this.#threads
+        .slice(0, threads)
+        .reduce((best, next) => (next.tasks.size < best.tasks.size ? next : best));
       if (thread.tasks.size >= TASKS_PER_THREAD) return;
       const task = this.#queue.shift() as Task;
       thread.tasks.set(task.request.id, task);
@@ -97,7 +116,7 @@ export class Pool {
       eval: true,
       execArgv: [],
       workerData: { wsArchiveAddonBase: addonBase() },
-      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_MEGABYTES },
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_MEGABYTES, maxOldGenerationSizeMb: OLD_MEGABYTES },
     });
     const thread: Thread = { worker, tasks: new Map() };
     let failure = new Error("a worker thread ended early");

@@ -15,6 +15,7 @@ export async function forEachAtOnce<T>(
   work: Work,
   items: Iterable<T>,
   action: (item: T) => Promise<void>,
+  lanes = work.pool.window,
 ): Promise<void> {
   const iterator = items[Symbol.iterator]();
   const failures: unknown[] = [];
@@ -30,7 +31,7 @@ export async function forEachAtOnce<T>(
       failures.push(error);
     }
   }
-  await Promise.all(Array.from({ length: work.pool.window }, lane));
+  await Promise.all(Array.from({ length: lanes }, lane));
   if (failures.length > 0) throw failures[0];
 }
 

@@ -7,9 +7,13 @@ import * as fs from "../system/fs.js";
 import type { Job } from "../system/job.js";
 import { parentOf } from "../system/names.js";
 import { filterPaced } from "../system/pace.js";
-import { batches, forEachAtOnce, type Work } from "../system/work.js";
+import { MOST_WAITING_THREADS } from "../system/pool.js";
+import { type Batch, batches, forEachAtOnce, type Work } from "../system/work.js";
 import { type Baseline, isUnchanged } from "./compare.js";
 import { folderLevels } from "./levels.js";
+
+/** Freeing blocks waits for the disk. From here on, more threads than cores repay their start. */
+const MANY_ENTRIES = 10_000;
 
 export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
   name: "remove",
@@ -32,15 +36,17 @@ export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
 
 export async function removeEntries(work: Work, baseline: Baseline, entries: Entry[]): Promise<void> {
   const others = await filterPaced(entries, ({ type }) => type !== "folder");
-  await forEachAtOnce(work, batches(others), async (batch) => {
-    await work.pool.run(removeJob, { baseline, entries: batch.items }, batch);
-    work.advance?.(batch.entries, batch.bytes);
-  });
-  for (const level of (await folderLevels(entries)).reverse()) {
-    await forEachAtOnce(work, batches(level, 200), (batch) =>
-      work.pool.run(removeJob, { baseline, entries: batch.items }, batch),
-    );
+  const waits = entries.length >= MANY_ENTRIES;
+  if (waits) await work.pool.shed();
+  async function remove(batch: Batch<Entry>): Promise<void> {
+    const load = { entries: batch.entries, bytes: batch.bytes, waits };
+    await work.pool.run(removeJob, { baseline, entries: batch.items }, load);
+    if (batch.items[0]?.type !== "folder") work.advance?.(batch.entries, batch.bytes);
   }
+  const lanes = waits ? 2 * MOST_WAITING_THREADS : undefined;
+  await forEachAtOnce(work, batches(others), remove, lanes);
+  for (const level of (await folderLevels(entries)).reverse())
+    await forEachAtOnce(work, batches(level, 100), remove, lanes);
 }
 
 /** What has gone needs no removal, and what we may not touch stays to be reported. */

@@ -11,7 +11,7 @@ import { oneFile, small, tinyFiles } from "./workspaces.mjs";
 const PARTS = {
   loop: benchEventLoop,
   start: benchStartUp,
-  small: () => benchOne("small", small(), Math.max(RUNS, 9)),
+  small: () => benchOne("small", small(), 3 * RUNS),
   large: benchLarge,
   file: () => benchOne("one 4 GB file", oneFile(4), RUNS),
   tiny: () => benchOne("100,000 tiny files", tinyFiles(100_000), RUNS),
