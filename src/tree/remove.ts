@@ -44,7 +44,7 @@ export async function removeEntries(work: Work, baseline: Baseline, entries: Ent
     if (batch.items[0]?.type !== "folder") work.advance?.(batch.entries, batch.bytes);
   }
   const lanes = waits ? 2 * MOST_WAITING_THREADS : undefined;
-  await forEachAtOnce(work, batches(others), remove, lanes);
+  await forEachAtOnce(work, batches(others, 250), remove, lanes);
   for (const level of (await folderLevels(entries)).reverse())
     await forEachAtOnce(work, batches(level, 100), remove, lanes);
 }

@@ -20,9 +20,9 @@ export function benchLarge() {
   });
 }
 
-/** As in a worktree in use, the index knows the files' times. Earlier writes are on disk before the clock starts. */
+/** As in a worktree in use, the index knows the files' times. The files are on disk, and in the page cache. */
 function archive(tool, workspace) {
-  sh('git -C "$1" status >/dev/null; sync', workspace);
+  sh('git -C "$1" status >/dev/null; sync; tar -c -C "$1" . | cat >/dev/null', workspace);
   const before = bytesIn(tool.folder);
   return { ...timed(tool.archive, workspace), stored: bytesIn(tool.folder) - before };
 }
@@ -39,7 +39,7 @@ function compare(title, workspace, runs, round) {
     // Each tool goes first in turn.
     for (const name of names.map((_, index) => names[(index + run) % names.length])) {
       resetStores(TOOLS[name]);
-      sh(`mkdir -p "$2"; tar -c -C "$1" . | cat >/dev/null`, workspace, TOOLS[name].folder);
+      sh('mkdir -p "$1"', TOOLS[name].folder);
       round(TOOLS[name], (step, sample) => samples.set(step, [...(samples.get(step) ?? []), { name, ...sample }]));
     }
   }
