@@ -240,14 +240,15 @@ test("a file larger than the bound on memory stays within it", () => {
   const box = sandbox();
   plant(box.root, {
     block: noise(20 << 20),
+    // Not maxRSS, which on Linux starts at the size of the process that forked: this one.
     "peak.cjs": `if (require("worker_threads").isMainThread)
-      process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS));`,
+      process.on("exit", () => console.error(require("fs").readFileSync("/proc/self/status", "utf8")));`,
   });
   const sum = box.sh('for n in {1..20}; do cat "$ROOT/block"; done >large.log; cksum large.log');
   for (const command of ["ws-archive", "ws-unarchive"]) {
     const { status, stderr } = box.run(command, [box.ws], { env: { NODE_OPTIONS: `-r ${box.root}/peak.cjs` } });
     expect(status, stderr).toBe(0);
-    expect(Number(/peak (\d+)/.exec(stderr)[1]) * 1024, command).toBeLessThan(300e6);
+    expect(Number(/VmHWM:\s+(\d+)/.exec(stderr)[1]) * 1024, command).toBeLessThan(300e6);
   }
   expect(box.sh("cksum large.log")).toBe(sum);
 });

@@ -24,8 +24,8 @@ export function watchPoints(root, before) {
   const normalise = normaliser(root);
   const counts = new Map();
   return watchCalls((call) => {
-    // Loading an addon is Node's work, and happens once in a process.
-    if (call.path.includes("/node_modules/@")) return undefined;
+    // Loading an addon is the work of Node and of its loader, which reads ldd. It happens once in a process.
+    if (call.path.includes("/node_modules/@") || call.path.endsWith("/ldd")) return undefined;
     const isOfProcess = /^\/proc\/\d/.test(call.path);
     const label = `${call.name} ${isOfProcess ? "/proc/PID" : normalise(call.path)}`.trim();
     const count = (counts.get(label) ?? 0) + 1;
