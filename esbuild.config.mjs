@@ -56,8 +56,6 @@ async function bundle({ plugins = [], ...options }) {
     external: ["isomorphic-git"],
     // Its main file is UMD, whose `require` calls a bundler cannot follow.
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
-    // Less to parse at each start. Names stay, for stack traces.
-    minifyWhitespace: true,
     write: false,
     metafile: true,
     define,
