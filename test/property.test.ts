@@ -98,6 +98,9 @@ async function play({ steps, fullHistory, removal, repository, branch, place }) 
   const archiver = archiverOf(box);
   const attempts = steps.map((each) => `(mkdir -p 'a b' build .xum; ${each}) >/dev/null 2>&1 </dev/null`);
   box.sh(`${START}\nset +e\n${attempts.join("\n")}\n:`);
+  // Newer gits can find fault with a sparse index that they wrote themselves, until a first fsck has expanded it.
+  const fsck = (repo) => box.sh('said=$(git fsck --no-dangling 2>&1) || grep -v ^hint: <<<"$said"', repo);
+  const faultBefore = fsck(box.repo);
   const exact = fingerprint(box.ws);
   const [otherBranch, filesOnly] = [{ otherBranch: true }, { filesOnly: true }].map((how) => fingerprint(box.ws, how));
   const branchName = exact.checkouts["."].branch;
@@ -132,7 +135,8 @@ async function play({ steps, fullHistory, removal, repository, branch, place }) 
   expect(branchesOf()).toEqual(expect.arrayContaining(branches));
   if (neighbour) expect(fingerprint(box.ws)).toEqual(neighbour);
   expect(litter(box)).toEqual([]);
-  box.sh("git fsck --no-dangling; git gc -q; git fsck --no-dangling", repo);
+  expect(["", faultBefore]).toContain(fsck(repo));
+  box.sh("git gc -q; git fsck --no-dangling", repo);
 }
 
 const parameters = { ...seeded(12), endOnFailure: true, unbiased: true };
