@@ -204,3 +204,24 @@ test("a plain push asks for no passphrase; an offload asks once", async () => {
   );
   expect(asked).toBe(1);
 });
+
+test.each([
+  [
+    "a snapshot under another's name",
+    "cd workspaces; mv w copy; rm copy/*.json",
+    "not the snapshot that its name says",
+  ],
+  ["a layer with another's content", "cp ../other/shared/*.age shared/*.age", "the shared layer"],
+])("%s, which a fetch would turn down, keeps its local copy", async (_, change, reason) => {
+  const { here, machine, sh, ws, root, store, url } = mirrored();
+  sh(DEPENDENCIES);
+  await here.archive({ path: ws, workspaceId: "w", keep: true });
+  sh(DEPENDENCIES);
+  await machine("other").archive({ path: ws, keep: true });
+  await here.exportKey({ to: join(root, "backup.txt") });
+  sh(change, store);
+  const files = storedFiles(here);
+  const error = await failure(here.push({ remote: url, offload: true }));
+  expect(error).toMatchObject({ code: "DAMAGED", message: expect.stringContaining(reason) });
+  expect(storedFiles(here)).toEqual(files);
+});

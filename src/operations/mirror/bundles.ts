@@ -8,6 +8,7 @@ import { type LocalFile, localFile } from "../../store/mirror/names.js";
 import { localSnapshotIdsOf, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { forEachAtOnce } from "../../system/work.js";
+import { requireManifestOf } from "./checks.js";
 import { isLayerForSameKeys } from "./readers.js";
 import { localFault, type Sending } from "./send.js";
 
@@ -45,7 +46,7 @@ export async function gatherBundles(
 }
 
 async function bundleOf(
-  { context, present, keyring, verify }: Sending,
+  { context, present, keyring, verify, frees }: Sending,
   workspace: Workspace,
   id: string,
 ): Promise<Bundle> {
@@ -56,7 +57,12 @@ async function bundleOf(
   if (layerIds === undefined || (keyring && (isNew || verify))) {
     const { open: unwrap } = keyring ?? createKeyring(context.keys);
     const options = { unwrap, layerFile: (layer: string) => layerFile(store, layer), work: context };
-    layerIds = await SnapshotReader.with(file.path, options, async ({ manifest }) => manifest.layers);
+    layerIds = await SnapshotReader.with(file.path, options, async (reader) => {
+      const { layers } = requireManifestOf(reader.manifest, file);
+      // Nothing may be freed that a fetch would turn down.
+      if (frees) await reader.verify(await reader.entries(), context);
+      return layers;
+    });
   }
   const layers: LocalFile[] = [];
   for (const layerId of layerIds) {

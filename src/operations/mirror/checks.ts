@@ -1,7 +1,8 @@
 // What a file must pass before it enters a store or a remote, and what is done about those that fail.
-import { WsArchiveError } from "../../errors.js";
+import { damaged, WsArchiveError } from "../../errors.js";
 import { closeArchiveFile, openArchiveFile, readRange, type Unwrap } from "../../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../../snapshot/manifest.js";
+import type { FileId } from "../../store/mirror/names.js";
 import type { Work } from "../../system/work.js";
 import { formatCount } from "../../text.js";
 import type { Context } from "../context.js";
@@ -17,6 +18,12 @@ export async function readWhole(path: string, unwrap: Unwrap, work: Work): Promi
   } finally {
     closeArchiveFile(file);
   }
+}
+
+/** Whoever can write to a bucket or a store can give one snapshot another's name. */
+export function requireManifestOf(manifest: Manifest | LayerManifest, { workspaceId, id }: FileId): Manifest {
+  if (manifest.kind === "snapshot" && manifest.workspace === workspaceId && manifest.snapshot === id) return manifest;
+  throw damaged("it is not the snapshot that its name says");
 }
 
 /** Returns an error that concerns one file, so that the others can go on. Throws any other. */

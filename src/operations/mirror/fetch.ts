@@ -15,8 +15,8 @@ import { forEachAtOnce, type Work } from "../../system/work.js";
 import { quote } from "../../text.js";
 import { beginPhase, type Context } from "../context.js";
 import { unwrapperOf, withSnapshot } from "../open.js";
-import { faultOfFile, readWhole } from "./checks.js";
-import { peek, type RemoteSnapshot, remoteFault, requireManifestOf, withAnyObject } from "./objects.js";
+import { faultOfFile, readWhole, requireManifestOf } from "./checks.js";
+import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
 import { localFault } from "./send.js";
 
 export interface Fetched {

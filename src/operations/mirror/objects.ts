@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { damaged, type WsArchiveError } from "../../errors.js";
+import type { WsArchiveError } from "../../errors.js";
 import { closeArchiveFile, openArchiveFile } from "../../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../../snapshot/manifest.js";
 import { compareSnapshotIds } from "../../store/layout.js";
@@ -81,10 +81,4 @@ export async function peek(context: Context, bucket: Bucket, object: RemoteFile)
     fs.close(fd);
     fs.ifPresent(() => fs.unlink(path));
   }
-}
-
-/** Whoever can write to a bucket can give one snapshot another's name. */
-export function requireManifestOf(manifest: Manifest | LayerManifest, { workspaceId, id }: RemoteFile): Manifest {
-  if (manifest.kind === "snapshot" && manifest.workspace === workspaceId && manifest.snapshot === id) return manifest;
-  throw damaged("it is not the snapshot that its name says");
 }

@@ -107,12 +107,13 @@ async function pushBundles(
   const workspaces = await chooseWorkspaces(context, options.workspace);
   const only = options.workspace === undefined ? undefined : workspaces[0]?.id;
   const listed = [...(await listFiles(bucket, snapshotsOf(only))), ...(await listFiles(bucket, LAYERS))];
-  const verify = Boolean(options.verify || options.offload);
+  const frees = Boolean(options.offload);
+  const verify = options.verify || frees;
   const present = new Map(listed.map(({ name, size }) => [name, size]));
   const keyring = keyringFor(context, verify);
-  const sending: Sending = { context, bucket, present, keyring, verify, sent: new Set(), faults: new Map() };
+  const sending: Sending = { context, bucket, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
   const bundles = await gatherBundles(sending, workspaces, faults);
-  if (options.offload) requireKeyElsewhere(context, bundles.flatMap(filesOf));
+  if (frees) requireKeyElsewhere(context, bundles.flatMap(filesOf));
 
   const isSound = ({ name }: LocalFile): boolean => !sending.faults.has(name);
   const layers = [...new Map(bundles.flatMap((bundle) => bundle.layers).map((layer) => [layer.id, layer])).values()];

@@ -17,6 +17,8 @@ export interface Sending {
   /** Absent if the key is locked or missing. Files then go up unchecked, and replace nothing. */
   keyring: FullKeyring | undefined;
   verify: boolean;
+  /** Whether the local copies are to be deleted afterwards. */
+  frees: boolean;
   /** The names of the files that went up. */
   sent: Set<string>;
   /** Why a file is not in the remote, by name. */

@@ -10,8 +10,8 @@ import { plural, quote, quoteSome, shellWord } from "../../text.js";
 import { newestFrom, noSuchWorkspace } from "../catalog.js";
 import { beginPhase, type Context } from "../context.js";
 import { givenPath } from "../places.js";
-import { faultOfFile } from "./checks.js";
-import { listSnapshots, peek, type RemoteSnapshot, requireManifestOf, withAnyObject } from "./objects.js";
+import { faultOfFile, requireManifestOf } from "./checks.js";
+import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "./objects.js";
 
 /** A workspace in a remote. Its `unrecorded` snapshots are those that cannot be read. */
 export interface RemoteWorkspace extends Workspace {
