@@ -49,12 +49,12 @@ export async function removeEntries(work: Work, baseline: Baseline, entries: Ent
     await forEachAtOnce(work, batches(level, 100), remove, lanes);
 }
 
-/** What has gone needs no removal, and what we may not touch stays to be reported. */
-function unlessForbidden<T>(call: () => T): T | undefined {
+/** Undefined for what has gone and needs no removal; null for what we may not touch, which stays to be reported. */
+function unlessForbidden<T>(call: () => T): T | undefined | null {
   try {
     return fs.ifPresent(call);
   } catch (error) {
-    if (["EACCES", "EPERM", "EBUSY", "EISDIR", "ELOOP", "EROFS"].includes(codeOf(error) ?? "")) return undefined;
+    if (["EACCES", "EPERM", "EBUSY", "EISDIR", "ELOOP", "EROFS"].includes(codeOf(error) ?? "")) return null;
     throw error;
   }
 }
@@ -76,7 +76,7 @@ export function listLeftovers(location: string, most: number): string[] {
     const path = pending.pop() as string;
     const stats = unlessForbidden(() => fs.lstat(path));
     const names = stats?.isDirectory() ? (unlessForbidden(() => fs.readdir(path)) ?? []) : [];
-    if (stats && names.length === 0) found.push(path);
+    if (stats !== undefined && names.length === 0) found.push(path);
     for (const name of names.slice(0, most)) pending.push(`${path}/${name}`);
   }
   return found;

@@ -189,6 +189,21 @@ test.skipIf(!canFlag)(
   },
 );
 
+test("what stays in a folder that is closed during removal is named", () => {
+  const box = sandbox();
+  const closer = `
+    const fs = require("node:fs");
+    const unlink = fs.unlinkSync;
+    fs.unlinkSync = (path) => {
+      if (/\\.ws-archive-.*app\\.txt$/.test(path)) fs.chmodSync(String(path).replace("app.txt", "lib"), 0o644);
+      unlink(path);
+    };`;
+  fs.writeFileSync(join(box.root, "closer.cjs"), closer);
+  box.env.NODE_OPTIONS = `--require ${join(box.root, "closer.cjs")}`;
+  const { results } = JSON.parse(asOrdinaryUser(box)("ws-archive", [box.ws, "--json"]).stdout);
+  expect(results[0].leftovers).toEqual([expect.stringMatching(/\/lib\/code\.js$/)]);
+});
+
 /** The same, through the commands, for what takes another user or another view of the disks. */
 function expectRefusedBy(run, box, { code, names, hint, keep }) {
   const before = lookAround(box);
