@@ -71,9 +71,7 @@ export async function restoreUnderJournal(
   }
 
   try {
-    journal.madeFolders = [...new Set(journal.paths.flatMap(missingParents))];
-    await savePlan(plan);
-    for (const folder of journal.madeFolders) fs.mkdirs(folder);
+    await beginStaging(context, journal, plan);
     const outcome = await fill(savePlan);
 
     await writeJournal(store, { ...journal, phase: "placing", identity: identityOf(roots[0]?.location as string) });
@@ -83,6 +81,14 @@ export async function restoreUnderJournal(
   } catch (error) {
     throw await afterFailure(context, journal, error);
   }
+}
+
+/** Writes the journal, and then makes the folders that the roots lack above them. */
+export async function beginStaging({ store }: Context, journal: Journal, plan: RestorePlan): Promise<void> {
+  journal.plan = plan;
+  journal.madeFolders = [...new Set(journal.paths.flatMap(missingParents))];
+  await writeJournal(store, journal);
+  for (const folder of journal.madeFolders) fs.mkdirs(folder);
 }
 
 /** Finishes a restore that has put a root in place, and undoes any other. Returns whether it went through. */
@@ -167,7 +173,7 @@ async function afterFailure(context: Context, journal: Journal, cause: unknown):
   );
 }
 
-export function missingParents(path: string): string[] {
+function missingParents(path: string): string[] {
   const parent = dirname(path);
   return fs.exists(parent) ? [] : [...missingParents(parent), parent];
 }

@@ -2,25 +2,25 @@
 // the workspace stays archived. salvage-steps.ts does the reading.
 import { dirname } from "node:path";
 import { WsArchiveError } from "../errors.js";
+import { planRestore } from "../git/index.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
 import { type Manifest, rootAreas } from "../snapshot/manifest.js";
 import { isDamage } from "../snapshot/sweep.js";
-import { newToken } from "../store/journal.js";
+import { clearJournal, type Journal, newToken } from "../store/journal.js";
+import { newSnapshotId, newWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { eachPaced } from "../system/pace.js";
 import { quote } from "../text.js";
-import { discardStaging } from "../tree/discard.js";
 import { droppedNotice } from "../tree/exclude.js";
-import { hiddenSibling } from "../tree/hidden.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
 import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 import { withWorkspace } from "./recover.js";
-import { missingParents, noteUnset, pathTaken } from "./restore-steps.js";
+import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "./restore-steps.js";
 import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "./salvage-steps.js";
 import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 import { requireGoodPlaces, targetsOf } from "./unarchive.js";
@@ -72,11 +72,13 @@ export async function salvage(context: Context, options: SalvageOptions): Promis
   const paths = roots ? targetsOf(roots, options.to) : [givenPath(options.to)];
   Object.assign(context.subject, { workspaceId, snapshotId, path: paths[0] });
 
-  const claim = { paths, identify: async () => ({ id: workspaceId ?? "" }) };
+  const claim = { paths, identify: async () => ({ id: workspaceId ?? newWorkspaceId(paths[0] as string) }) };
   return withSharedStore(context, () =>
     withWorkspace(context, claim, async (id) => {
       await requireGoodPlaces(context, id, paths);
-      const outcome = await inStaging(context, paths, (areas) => save(context, located.file, manifest, areas));
+      const ids = { workspaceId: id, snapshotId: snapshotId ?? newSnapshotId([]) };
+      const journal: Journal = { phase: "unpacking", token: newToken(), ...ids, origin: context.origin, paths };
+      const outcome = await inStaging(context, journal, (areas) => save(context, located.file, manifest, areas));
       return {
         status: "salvaged",
         workspaceId,
@@ -107,22 +109,22 @@ async function locateOne(context: Context, { workspace, snapshot }: SalvageOptio
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace)} has no snapshot yet`, "archive it first");
 }
 
-/** Fills hidden siblings and renames them into place. A failure leaves none behind. */
-async function inStaging<T>(context: Context, paths: string[], fill: (areas: Area[]) => Promise<T>): Promise<T> {
-  const token = newToken();
-  const areas = rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "restore", token) }));
-  const parents = [...new Set(paths.flatMap(missingParents))];
+/** Fills hidden siblings and renames them into place. Its journal is that of a restore that never gets past unpacking. */
+async function inStaging<T>(context: Context, journal: Journal, fill: (areas: Area[]) => Promise<T>): Promise<T> {
+  const { paths, token, snapshotId } = journal;
+  const areas = stagedRoots(journal);
+  const plan = await planRestore([], areas, { filesOnly: true, originalPaths: paths, snapshotId, token });
   try {
-    for (const folder of parents) fs.mkdirs(folder);
+    await beginStaging(context, journal, plan);
     const outcome = await fill(areas);
     for (const { location, path } of areas) {
       if (!fs.renameUnlessTaken(location, path)) throw pathTaken(path);
       await syncPath(dirname(path));
     }
+    clearJournal(context.store, paths[0] as string);
     return outcome;
   } catch (error) {
-    for (const { location } of areas) await discardStaging(context.pool, location);
-    for (const folder of parents.toReversed()) fs.rmdirIfEmpty(folder);
+    await settleRestore(context, journal);
     throw error;
   }
 }

@@ -1,5 +1,6 @@
 // Ctrl-C before the first deletion takes everything back. After it, the operation finishes.
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fingerprint } from "../support/fingerprint.js";
 import { findLitter } from "./litter.js";
@@ -59,4 +60,14 @@ test("SIGINT to ws-unarchive leaves nothing", async () => {
   await box.archiver.archive({ path: box.ws });
   const { status } = await command(box, "ws-unarchive", [box.ws], signalAt(box, "SIGINT", "openSync", /\.ws-restore-/));
   expect([status, existsSync(box.ws), findLitter(box)]).toEqual([130, false, []]);
+});
+
+test("what a killed --partial has decrypted goes with the next run", async () => {
+  const box = stage();
+  await box.archiver.archive({ path: box.ws });
+  const killer = signalAt(box, "SIGKILL", "openSync", /\.ws-restore-.*plan\.md/);
+  const { status } = await command(box, "ws-unarchive", [box.ws, "--partial", "--to", "new/place"], killer);
+  expect([status, existsSync(join(box.root, "new"))]).toEqual(["SIGKILL", true]);
+  await box.archiver.doctor({ fix: true });
+  expect([existsSync(join(box.root, "new")), findLitter(box)]).toEqual([false, []]);
 });
