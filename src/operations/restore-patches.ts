@@ -22,7 +22,14 @@ import { requireUnpinned } from "./origin.js";
 import { givenPath } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { restoreUnderJournal, stagedRoots } from "./restore-steps.js";
-import { requireGoodPlaces, targetsOf, type UnarchiveOptions, type UnarchiveResult, unarchive } from "./unarchive.js";
+import {
+  PATCH_SNAPSHOT,
+  requireGoodPlaces,
+  targetsOf,
+  type UnarchiveOptions,
+  type UnarchiveResult,
+  unarchive,
+} from "./unarchive.js";
 
 /** One checkout to build. */
 export interface PatchTarget {
@@ -75,9 +82,9 @@ function unarchivePatches(context: Context, stateDir: string, options: Unarchive
 export async function restorePatches(context: Context, id: string, targets: PatchTarget[]): Promise<UnarchiveResult> {
   const { store, signal, origin, notices } = context;
   const paths = targets.map(({ path }) => givenPath(path));
-  // Number 0 is no snapshot of the store's. The rest tells a second run that the checkout came from these patches.
+  // This tells a second run that the checkout came from these patches.
   const digest = createHash("sha256").update(JSON.stringify(targets.map(({ patches }) => patches)));
-  const snapshotId = `0000-${digest.digest("hex").slice(0, 8)}`;
+  const snapshotId = PATCH_SNAPSHOT + digest.digest("hex").slice(0, 8);
   const common = { workspaceId: id, snapshotId, path: paths[0] as string, paths, notices };
   Object.assign(context.subject, { workspaceId: id, snapshotId, path: common.path });
   if (!isRoots(paths)) throw new WsArchiveError("USAGE", "one checkout would lie in another", "give each its own path");

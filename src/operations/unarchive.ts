@@ -67,6 +67,9 @@ export interface UnarchiveResult extends WithNotices {
   dropped?: Dropped | undefined;
 }
 
+/** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
+export const PATCH_SNAPSHOT = "0000-";
+
 export async function unarchive(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
   const { workspace: name, snapshot, to, repo, filesOnly } = options;
   const asPath = givenPath(name);
@@ -183,8 +186,9 @@ function isAlreadyThere({ store }: Context, { workspaceId, snapshotId }: Selecti
   const checkout = workspace.checkouts.find((known) => known.path === paths[0] && isLive(known));
   if (!checkout || !paths.every(fs.exists) || fs.readdir(checkout.path).length === 0) return false;
   const other = workspace.snapshots.find(({ id }) => id === checkout.snapshotId && id !== snapshotId);
-  if (!other) return true;
-  const message = `the checkout at ${quote(checkout.path)} is of snapshot ${other.id}, and may hold newer work`;
+  if (!other && !checkout.snapshotId?.startsWith(PATCH_SNAPSHOT)) return true;
+  const source = other ? `snapshot ${other.id}` : "xum's patches";
+  const message = `the checkout at ${quote(checkout.path)} is of ${source}, and may hold newer work`;
   throw new WsArchiveError("PATH_TAKEN", message, "archive it first, or restore beside it with --to DIR", { paths });
 }
 

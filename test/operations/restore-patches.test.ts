@@ -92,6 +92,22 @@ test("no hook and no filter runs, from the repository's config or the user's", (
   expect(existsSync(join(root, "ran"))).toBe(true);
 });
 
+test("the repository's own attributes decide line endings, as in any checkout", async () => {
+  const { recover, sh, repo } = setUp("true");
+  sh("git config core.autocrlf true; printf 'app.txt -text' >.git/info/attributes", repo);
+  await recover();
+  expect(sh("cat app.txt notes.txt | tr '\\r' R")).toBe("app\nnotesR");
+});
+
+test("a checkout made of patches does not pass for the restore of a snapshot", async () => {
+  const { archiver, recover, sh, ws } = setUp();
+  await recover();
+  sh("echo new >untracked.txt");
+  await archiver.archive({ path: ws, workspaceId: ID });
+  await recover();
+  await expect(archiver.unarchive({ workspace: ID })).rejects.toMatchObject({ code: "PATH_TAKEN" });
+});
+
 const edit = (change) => (box) => {
   Object.assign(box.record.projects[0], change);
   writeFileSync(join(box.stateDir, "metadata.json"), JSON.stringify(box.record));

@@ -58,7 +58,7 @@ export async function replay(task: Replay): Promise<Replayed> {
   fs.writeFile(`${scratch}/files`, fs.readFile(`${privateDir}/index`));
   if (patches.unstaged) await apply(files, patches.unstaged, quote(patches.unstaged));
   notices.push(...(await filterNotices(files)));
-  fs.writeFile(`${scratch}/info/attributes`, "* -filter\n");
+  fs.writeFile(`${scratch}/info/attributes`, "\n* -filter\n", "a");
   await git(["checkout-index", "--all"], files);
   await git(["update-index", "-q", "--ignore-submodules", "--refresh"], { ...staged, accept: [1] });
   await removeOurs(scratch);
@@ -66,6 +66,7 @@ export async function replay(task: Replay): Promise<Replayed> {
 }
 
 function makeScratch(scratch: string, { commonDir, objectFormat, settings }: Repository): void {
+  fs.mkdir(scratch, 0o700);
   for (const folder of ["objects/info", "refs", "info", "mail"]) fs.mkdirs(`${scratch}/${folder}`);
   fs.writeFile(`${scratch}/HEAD`, "ref: refs/heads/scratch\n");
   fs.writeFile(`${scratch}/objects/info/alternates`, "../../../objects\n");
