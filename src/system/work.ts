@@ -1,5 +1,6 @@
 // Keeping several jobs under way. Nothing here returns or throws while a job that it started still runs,
 // so the caller may then close the files and remove the folders that the jobs used.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { throwIfAborted } from "../errors.js";
 import type { Pool } from "./pool.js";
 
@@ -37,7 +38,8 @@ export async function forEachAtOnce<T>(
 
 /**
  * Starts tasks ahead of their consumer and yields the results in order. The next task is drawn only when fewer
- * than `pool.window` are unconsumed, so a ring of that many buffers can serve them.
+ * than `pool.window` are unconsumed, so a ring of that many buffers can serve them. Results come in bursts, so the event
+ * loop gets a turn between any two: drawing a task or consuming a result may take some milliseconds.
  */
 export async function* inOrder<T>(
   work: Work,
@@ -50,9 +52,13 @@ export async function* inOrder<T>(
       const result = start();
       result.catch(() => undefined);
       pending.push(result);
+      await nextTurn();
       if (pending.length === work.pool.window) yield await (pending.shift() as Promise<T>);
     }
-    while (pending.length > 0) yield await (pending.shift() as Promise<T>);
+    while (pending.length > 0) {
+      await nextTurn();
+      yield await (pending.shift() as Promise<T>);
+    }
   } finally {
     await Promise.allSettled(pending);
   }
