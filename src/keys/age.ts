@@ -1,5 +1,5 @@
 // Keys and headers, all by age-encryption. Its errors can quote a secret key, so none is kept as a cause.
-import type { Identity, Recipient, Stanza } from "age-encryption";
+import type { Encrypter, Identity, Recipient, Stanza } from "age-encryption";
 import { damaged } from "../errors.js";
 
 /** The start of a new age file, and the key for its payload. */
@@ -41,7 +41,7 @@ export async function isRecipient(text: string): Promise<boolean> {
   const encrypter = new (await loadAge()).Encrypter();
   try {
     encrypter.addRecipient(text);
-    await encrypter.encrypt("");
+    await headerOf(encrypter);
     return true;
   } catch {
     return false;
@@ -58,7 +58,7 @@ export async function makeHeader(recipients: [string, ...string[]]): Promise<Sea
   };
   const encrypter = new (await loadAge()).Encrypter();
   for (const recipient of [...new Set(recipients), witness]) encrypter.addRecipient(recipient);
-  return { header: (await encrypter.encrypt("")).slice(0, -EMPTY_PAYLOAD), fileKey };
+  return { header: await headerOf(encrypter), fileKey };
 }
 
 /** A header for the same file key, which `recipient` opens as well as everyone who could open it before. */
@@ -82,7 +82,15 @@ export async function extendHeader({ header, fileKey }: Seal, recipient: string)
     },
   });
   encrypter.addRecipient(recipient);
-  return { header: (await encrypter.encrypt("")).slice(0, -EMPTY_PAYLOAD), fileKey };
+  return { header: await headerOf(encrypter), fileKey };
+}
+
+/** Given anything but a stream, the package loads Node's HTTP client, which blocks the event loop for 40 ms. */
+async function headerOf(encrypter: Encrypter): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  const nothing = new ReadableStream<Uint8Array>({ start: (controller) => controller.close() });
+  for await (const chunk of await encrypter.encrypt(nothing)) chunks.push(chunk);
+  return new Uint8Array(Buffer.concat(chunks).subarray(0, -EMPTY_PAYLOAD));
 }
 
 /** The file key, or undefined if the header is for none of `secrets`. DAMAGED if it is malformed or was altered. */

@@ -89,7 +89,7 @@ export async function shareFiles(
 function* blobsOf(stored: Entry[], layer: string, places: Map<string, Place>): Generator<Entry> {
   for (const { sha256 = "", size, offset = 0 } of stored) {
     places.set(sha256, { layer, offset, size });
-    yield { ...blobEntry(sha256, size), offset };
+    yield Object.assign(blobEntry(sha256, size), { offset });
   }
 }
 

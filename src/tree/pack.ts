@@ -56,7 +56,7 @@ export const packJob: Job<PackInput, Packed> = {
 };
 
 export function blobEntry(sha256: string, size: number): Entry {
-  return { ...blankEntry(`blobs/${sha256}`, "file"), size, sha256 };
+  return Object.assign(blankEntry(`blobs/${sha256}`, "file"), { size, sha256 });
 }
 
 /**

@@ -13,7 +13,9 @@ import { type Baseline, isUnchanged } from "./compare.js";
 import { folderLevels } from "./levels.js";
 
 /** Freeing blocks waits for the disk. From here on, more threads than cores repay their start. */
-const MANY_ENTRIES = 10_000;
+const MANY_ENTRIES = 1000;
+/** From here on, the threads that did the capture hold too much memory to be joined by more. */
+const VERY_MANY_ENTRIES = 10_000;
 
 export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
   name: "remove",
@@ -37,14 +39,14 @@ export const removeJob: Job<{ baseline: Baseline; entries: Entry[] }, void> = {
 export async function removeEntries(work: Work, baseline: Baseline, entries: Entry[]): Promise<void> {
   const others = await filterPaced(entries, ({ type }) => type !== "folder");
   const waits = entries.length >= MANY_ENTRIES;
-  if (waits) await work.pool.shed();
+  if (entries.length >= VERY_MANY_ENTRIES) await work.pool.shed();
   async function remove(batch: Batch<Entry>): Promise<void> {
     const load = { entries: batch.entries, bytes: batch.bytes, waits };
     await work.pool.run(removeJob, { baseline, entries: batch.items }, load);
     if (batch.items[0]?.type !== "folder") work.advance?.(batch.entries, batch.bytes);
   }
   const lanes = waits ? 2 * MOST_WAITING_THREADS : undefined;
-  await forEachAtOnce(work, batches(others, 250), remove, lanes);
+  await forEachAtOnce(work, batches(others, entries.length >= VERY_MANY_ENTRIES ? 250 : 100), remove, lanes);
   for (const level of (await folderLevels(entries)).reverse())
     await forEachAtOnce(work, batches(level, 100), remove, lanes);
 }
