@@ -1,5 +1,8 @@
 // The library's one object. It only wires operations to their settings.
-import { toWsArchiveError } from "./errors.js";
+
+import type { CallOptions } from "./call/context.js";
+import { createPerformer } from "./call/perform.js";
+import { loadSettings, type Settings } from "./call/settings.js";
 import { type ArchiveOptions, archive } from "./operations/archive.js";
 import type { ArchiveResult } from "./operations/archive-result.js";
 import { type CatOptions, type CatResult, cat } from "./operations/browse/cat.js";
@@ -7,7 +10,6 @@ import { type DiffOptions, type DiffResult, diff } from "./operations/browse/dif
 import { type ExtractOptions, type ExtractResult, extract } from "./operations/browse/extract.js";
 import { type FindOptions, type FindResult, find } from "./operations/browse/find.js";
 import { type ShowOptions, type ShowResult, show } from "./operations/browse/show.js";
-import type { CallOptions } from "./operations/context.js";
 import type { DeletionResult } from "./operations/deletion.js";
 import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor.js";
 import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
@@ -35,7 +37,6 @@ import { type LogOptions, type LogResult, log } from "./operations/log.js";
 import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/mirror/list.js";
 import { type PullOptions, type PullResult, pull } from "./operations/mirror/pull.js";
 import { type PushOptions, type PushResult, push } from "./operations/mirror/push.js";
-import { createPerformer } from "./operations/perform.js";
 import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
 import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
@@ -43,7 +44,7 @@ import { unarchiveAnyKind } from "./operations/restore-patches.js";
 import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
 import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
-import { loadSettings, type Settings } from "./settings.js";
+import { toWsArchiveError } from "./report/errors.js";
 import type { Origin } from "./snapshot/manifest.js";
 
 /** Options of {@link createArchiver}. The defaults are those of the commands. */

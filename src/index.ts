@@ -1,6 +1,7 @@
 // The public API.
 export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
-export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./errors.js";
+export type { CallOptions, Progress, WithNotices } from "./call/context.js";
+export type { LogEntry } from "./call/log.js";
 export type { RestoredCheckout } from "./git/index.js";
 export type { ArchiveOptions } from "./operations/archive.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./operations/archive-result.js";
@@ -21,7 +22,6 @@ export type {
 } from "./operations/browse/show.js";
 export type { SnapshotOptions, SnapshotResult } from "./operations/browse/view.js";
 export type { Problem } from "./operations/check.js";
-export type { CallOptions, Progress, WithNotices } from "./operations/context.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./operations/deletion.js";
 export type { DoctorCheck, DoctorOptions, DoctorResult } from "./operations/doctor.js";
 export type { ExportOptions, ExportResult } from "./operations/export.js";
@@ -54,7 +54,7 @@ export type { ReleaseOptions } from "./operations/release-captured.js";
 export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/verify.js";
+export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./report/errors.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
-export type { LogEntry } from "./store/log.js";
 export type { Fate } from "./store/records.js";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatBytes, formatCount, plural, printable, quote, quoteSome, shellWord } from "../src/text.js";
+import { formatBytes, formatCount, plural, printable, quote, quoteSome, shellWord } from "../src/report/text.js";
 import { forAll, name } from "./support/arbitraries.js";
 import { seeded } from "./support/seed.js";
 import { AWKWARD_NAMES, bytesOf } from "./support/trees.js";

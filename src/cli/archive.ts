@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../index.js";
-import { nearest } from "../near.js";
-import { formatBytes, formatCount, plural, quote, shellWord } from "../text.js";
+import { nearest } from "../report/near.js";
+import { formatBytes, formatCount, plural, quote, shellWord } from "../report/text.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "./output.js";
 import { openSession, withCommonOptions, withExamples } from "./session.js";
 

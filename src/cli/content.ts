@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Notice } from "../index.js";
-import { printable } from "../text.js";
+import { printable } from "../report/text.js";
 import { reportNotices, sayJson } from "./output.js";
 import { openSession } from "./session.js";
 

@@ -1,7 +1,7 @@
 // What forget and prune share: show what goes, ask, and delete no more than was shown.
 import type { Command } from "commander";
 import type { Archiver, DeletionOptions, DeletionResult } from "../index.js";
-import { formatBytes, plural } from "../text.js";
+import { formatBytes, plural } from "../report/text.js";
 import { canAsk, confirm } from "./confirm.js";
 import { reportNotices, say, sayJson, sayTable, usageError, warn } from "./output.js";
 import { openSession, withCommonOptions } from "./session.js";

@@ -1,7 +1,7 @@
 // ws-archive diff WORKSPACE
 import type { Command } from "commander";
 import type { DiffFile, DiffOptions, DiffResult } from "../index.js";
-import { formatCount, plural } from "../text.js";
+import { formatCount, plural } from "../report/text.js";
 import { runContentCall, withSnapshotArgument } from "./content.js";
 import { say, sayTable } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";

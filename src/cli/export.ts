@@ -1,7 +1,7 @@
 // ws-archive export WORKSPACE --to FILE
 import type { Command } from "commander";
 import type { ExportResult } from "../index.js";
-import { formatBytes, quote } from "../text.js";
+import { formatBytes, quote } from "../report/text.js";
 import { say } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 

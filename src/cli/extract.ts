@@ -1,7 +1,7 @@
 // ws-archive extract WORKSPACE PATTERN... --to DIR
 import type { Command } from "commander";
 import type { ExtractOptions, ExtractResult } from "../index.js";
-import { formatBytes, formatCount, plural, quote } from "../text.js";
+import { formatBytes, formatCount, plural, quote } from "../report/text.js";
 import { withSnapshotArgument } from "./content.js";
 import { say } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";

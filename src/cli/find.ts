@@ -1,7 +1,7 @@
 // ws-archive find PATTERN
 import type { Command } from "commander";
 import type { FindOptions, FindResult, FoundFile } from "../index.js";
-import { formatBytes, plural } from "../text.js";
+import { formatBytes, plural } from "../report/text.js";
 import { EXIT_CODES, sayTable, warn } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 

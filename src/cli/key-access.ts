@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import type { Archiver, CallOptions, KeyChangeResult } from "../index.js";
-import { plural, quote } from "../text.js";
+import { plural, quote } from "../report/text.js";
 import { EXIT_CODES, say, usageError, warn } from "./output.js";
 import { runCall, withCommonOptions } from "./session.js";
 

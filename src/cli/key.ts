@@ -1,7 +1,7 @@
 // ws-archive key show | export | import | protect, and the group that holds the rest.
 import type { Command } from "commander";
 import type { ImportKeyOptions, KeyInfo } from "../index.js";
-import { plural, quote } from "../text.js";
+import { plural, quote } from "../report/text.js";
 import { addKeyAccess } from "./key-access.js";
 import { say, usageError } from "./output.js";
 import { askNewPassphrase, readSmall } from "./passphrase.js";

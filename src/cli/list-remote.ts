@@ -1,6 +1,6 @@
 // What ws-archive list --remote prints.
 import type { ListedRemoteSnapshot, ListRemoteResult } from "../index.js";
-import { formatBytes, plural, quote } from "../text.js";
+import { formatBytes, plural, quote } from "../report/text.js";
 import { say, sayTable } from "./output.js";
 import { formatAge, headline } from "./units.js";
 

@@ -1,7 +1,7 @@
 // ws-archive list [WORKSPACE]
 import type { Command } from "commander";
 import type { ListedSnapshot, ListedWorkspace, ListResult } from "../index.js";
-import { formatBytes, plural, quote } from "../text.js";
+import { formatBytes, plural, quote } from "../report/text.js";
 import { printRemote, printRemoteHistory } from "./list-remote.js";
 import { say, sayTable } from "./output.js";
 import { REMOTE_HELP, splitRemote } from "./remote.js";

@@ -1,7 +1,7 @@
 // ws-archive log [WORKSPACE]
 import type { Command } from "commander";
 import type { LogEntry, LogResult, Origin } from "../index.js";
-import { quote } from "../text.js";
+import { quote } from "../report/text.js";
 import { say, sayTable } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 

@@ -1,6 +1,6 @@
 // Everything that is printed passes through here. Results go to stdout; notices and errors go to stderr.
 import type { ErrorKind, Notice, WsArchiveError } from "../index.js";
-import { printable } from "../text.js";
+import { printable } from "../report/text.js";
 
 export const EXIT_CODES: Record<ErrorKind, number> = {
   failed: 1,

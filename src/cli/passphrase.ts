@@ -6,8 +6,8 @@ import { homedir } from "node:os";
 import { addAbortSignal, type Readable } from "node:stream";
 import { ReadStream } from "node:tty";
 import type { ErrorCode } from "../index.js";
+import { quote } from "../report/text.js";
 import { decodeSaved } from "../system/saved.js";
-import { quote } from "../text.js";
 
 const FILE = "WS_ARCHIVE_PASSPHRASE_FILE";
 const NEW_FILE = "WS_ARCHIVE_NEW_PASSPHRASE_FILE";

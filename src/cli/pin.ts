@@ -1,7 +1,7 @@
 // ws-archive pin WORKSPACE, ws-archive unpin WORKSPACE
 import type { Command } from "commander";
 import type { PinResult } from "../index.js";
-import { quote } from "../text.js";
+import { quote } from "../report/text.js";
 import { say } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 

@@ -1,6 +1,6 @@
 // The progress bar, drawn on stderr when that is a terminal.
 import type { Progress } from "../index.js";
-import { formatBytes, formatCount } from "../text.js";
+import { formatBytes, formatCount } from "../report/text.js";
 
 export interface ProgressBar {
   update(progress: Progress): void;

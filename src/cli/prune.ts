@@ -1,7 +1,7 @@
 // ws-archive prune
 import type { Command } from "commander";
 import type { PruneResult, SparedSnapshot } from "../index.js";
-import { plural, quoteSome } from "../text.js";
+import { plural, quoteSome } from "../report/text.js";
 import { runDeletion, withDeletionOptions } from "./deletion.js";
 import { say } from "./output.js";
 import { withExamples } from "./session.js";

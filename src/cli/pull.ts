@@ -1,7 +1,7 @@
 // ws-archive pull [WORKSPACE]
 import type { Command } from "commander";
 import type { PullResult } from "../index.js";
-import { formatBytes, plural, quote } from "../text.js";
+import { formatBytes, plural, quote } from "../report/text.js";
 import { say } from "./output.js";
 import { describeFiles, REMOTE_HELP } from "./remote.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";

@@ -1,5 +1,5 @@
 // What the commands that use a remote share.
-import { plural } from "../text.js";
+import { plural } from "../report/text.js";
 
 export const REMOTE_HELP = "s3://BUCKET/PREFIX (default: the config file's remote)";
 

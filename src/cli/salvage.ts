@@ -1,6 +1,6 @@
 // What ws-unarchive --partial prints.
 import type { SalvageResult } from "../index.js";
-import { formatBytes, formatCount, plural, quote } from "../text.js";
+import { formatBytes, formatCount, plural, quote } from "../report/text.js";
 import { say } from "./output.js";
 
 const MOST_NAMES = 100;

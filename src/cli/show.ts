@@ -1,7 +1,7 @@
 // ws-archive show WORKSPACE
 import type { Command } from "commander";
 import type { ShownChange, ShownCheckout, ShownEntry, ShownGroup, ShowOptions, ShowResult } from "../index.js";
-import { formatBytes, formatCount, plural, quote, quoteSome } from "../text.js";
+import { formatBytes, formatCount, plural, quote, quoteSome } from "../report/text.js";
 import { withSnapshotArgument } from "./content.js";
 import { type Piece, type Style, say, sayTable } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";

@@ -1,7 +1,7 @@
 // ws-unarchive WORKSPACE
 import type { Command } from "commander";
 import type { UnarchiveResult } from "../index.js";
-import { quote } from "../text.js";
+import { quote } from "../report/text.js";
 import { describeCounts } from "./archive.js";
 import { say, usageError } from "./output.js";
 import { REMOTE_HELP, splitRemote } from "./remote.js";

@@ -1,5 +1,5 @@
 // Ages and sizes, as people type and read them.
-import { quote } from "../text.js";
+import { quote } from "../report/text.js";
 import { usageError } from "./output.js";
 
 const MINUTE = 60_000;

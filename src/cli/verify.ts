@@ -1,7 +1,7 @@
 // ws-archive verify [WORKSPACE]
 import type { Command } from "commander";
 import type { VerifiedSnapshot, VerifyResult } from "../index.js";
-import { formatBytes, plural, quote, quoteSome } from "../text.js";
+import { formatBytes, plural, quote, quoteSome } from "../report/text.js";
 import { EXIT_CODES, say, warn } from "./output.js";
 import { runCall, withCommonOptions, withExamples } from "./session.js";
 

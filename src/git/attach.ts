@@ -1,13 +1,13 @@
 // Makes the staged trees of a restore into checkouts again: objects first, then branches, links and registration.
 import { basename } from "node:path";
-import { damaged, type Notice } from "../errors.js";
+import { damaged, type Notice } from "../report/errors.js";
+import { quote, quoteSome } from "../report/text.js";
 import { type Area, areaOf, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import { type CheckoutRecord, type GitRecord, type SharedCheckout, sharedCheckouts } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import { withFolderLock } from "../system/lock.js";
 import { isWithin } from "../system/names.js";
-import { filterPaced } from "../system/pace.js";
-import { quote, quoteSome } from "../text.js";
+import { withFolderLock } from "../system/platform/lock.js";
+import { filterPaced } from "../system/threads/pace.js";
 import { restoreBranches, undoBranches } from "./branches.js";
 import { isOn } from "./config.js";
 import { hasHead, isRepository, readRepository } from "./disk.js";

@@ -1,8 +1,8 @@
 // Gives a restored worktree its branches. One that has moved, is in use or cannot be made is left as it is.
 import { dirname } from "node:path";
+import { quote } from "../report/text.js";
 import type { BranchRecord } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
 import { appended, formatSection, sectionOf } from "./config.js";
 import { isBare, namesIn, type Repository, readSettings, readText } from "./disk.js";
 import type { Job } from "./job.js";

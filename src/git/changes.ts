@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { Entry } from "../snapshot/entry.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import { encodeName } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { isOn } from "./config.js";
 import { GITLINK, type IndexEntry } from "./index-file.js";
 import { presentObjects } from "./refs.js";

@@ -1,7 +1,7 @@
 // Says how git sees each entry, from the index's data and our own hashes: git's own answer would run filters.
 import { type Area, blankEntry, type Entry, type GitVersion } from "../snapshot/entry.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { findChanged, type HashBlobs, type Pair } from "./changes.js";
 import { isBare } from "./disk.js";
 import { findIgnored } from "./ignored.js";

@@ -1,10 +1,10 @@
 // What the files of a git directory say, read without git.
 import { dirname, resolve } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import type { ObjectFormat, RefFormat } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { decodeName } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { isOn, parseConfig, type Setting, settingOf } from "./config.js";
 
 const LARGEST_TEXT = 64 << 20;

@@ -1,7 +1,7 @@
 // Puts back what a worktree relies on in the shared repository besides objects and branches, where it is missing.
 import { createHash } from "node:crypto";
+import { plural, quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { plural, quote } from "../text.js";
 import { appended, isOn, parseConfig, settingOf, withSetting } from "./config.js";
 import { readRepository } from "./disk.js";
 import type { Job } from "./job.js";

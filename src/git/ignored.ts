@@ -1,7 +1,7 @@
 // Asks git which untracked entries are ignored.
 import type { Entry } from "../snapshot/entry.js";
 import { parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { asInput, gitRecords } from "./run.js";
 import type { CheckoutState } from "./state.js";
 

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { type ObjectFormat, oidLength } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { decodeName } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { Cursor, Malformed } from "./bytes.js";
 import { readBytes } from "./disk.js";
 

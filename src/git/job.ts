@@ -1,5 +1,5 @@
 // What the steps of attaching one worktree share.
-import type { Notice } from "../errors.js";
+import type { Notice } from "../report/errors.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { SharedCheckout } from "../snapshot/git-record.js";
 import type { Repository } from "./disk.js";

@@ -1,11 +1,11 @@
 // Finds the checkouts and git directories of a workspace, from the walk and the files that link them.
 import { basename, dirname } from "node:path";
-import { type Notice, WsArchiveError } from "../errors.js";
+import { type Notice, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, type Entry, homeOf } from "../snapshot/entry.js";
 import type { CheckoutRecord } from "../snapshot/git-record.js";
 import { isWithin, parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { quote } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { settingOf } from "./config.js";
 import { hasValidHead, isRepository, readGitFile, readSettings, readValue } from "./disk.js";
 import { dependentObstacles, isPresent, ownerOf, withSubmodules, worktreeObstacles } from "./obstacles.js";

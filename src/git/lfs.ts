@@ -1,9 +1,9 @@
 // Git LFS keeps content beside git's objects, named by pointers in small blobs. No git-lfs program is needed.
 import { resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
 import { settingOf } from "./config.js";
 import { isFolder, type Repository } from "./disk.js";
 import type { GitMember } from "./members.js";

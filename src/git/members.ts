@@ -1,8 +1,9 @@
 // What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
+
+import { plural, quote } from "../report/text.js";
 import type { Entry } from "../snapshot/entry.js";
 import { neededBase, type SharedCheckout } from "../snapshot/git-record.js";
-import { eachPaced } from "../system/pace.js";
-import { plural, quote } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { readBytes } from "./disk.js";
 import { FOLDER } from "./index-file.js";
 import { lfsMembers } from "./lfs.js";

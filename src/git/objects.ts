@@ -1,9 +1,9 @@
 // Brings a snapshot's pack into a repository. It waits in a folder of its own until the history is known to be whole.
 
+import { plural, quote } from "../report/text.js";
 import { oidLength } from "../snapshot/git-record.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { plural, quote } from "../text.js";
 import { appended } from "./config.js";
 import { namesIn, readLines, readValue, removeOurs } from "./disk.js";
 import { type Job, temporaryName } from "./job.js";

@@ -1,11 +1,11 @@
 // Why a workspace can be saved but not removed.
 import { dirname } from "node:path";
-import { throwIfAborted, WsArchiveError } from "../errors.js";
+import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { quote, quoteSome, shellWord } from "../report/text.js";
 import { type Area, homeOf } from "../snapshot/entry.js";
 import { type GitRecord, privateAreasOf, sharedCheckouts } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { quote, quoteSome, shellWord } from "../text.js";
 import { ifReachable, isRepository, namesIn, readGitFile, readValue } from "./disk.js";
 import { entryAt, follow, now } from "./places.js";
 import { isOurLock, lockedError, readLock } from "./worktree-lock.js";

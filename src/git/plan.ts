@@ -1,9 +1,9 @@
 // Decides where each worktree's git state goes, and refuses what can be seen to fail. It changes nothing.
 import { basename, dirname, resolve } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import { type Area, areaOf } from "../snapshot/entry.js";
 import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../snapshot/git-record.js";
-import { quote, shellWord } from "../text.js";
 import { baseRef } from "./bases.js";
 import { findRepository, identityOf, isFolder, readRepository } from "./disk.js";
 import { presentObjects, resolveNames } from "./refs.js";

@@ -1,8 +1,8 @@
 // Git says the same of an object that is gone and of one that it may not open.
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
-import { quote } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { namesIn } from "./disk.js";
 
 const HOLDS_OBJECTS = /^([0-9a-f]{2}|pack)$/;

@@ -1,10 +1,10 @@
 // A worktree is registered by having its private directory under the repository's `worktrees`.
 import { basename, dirname } from "node:path";
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import { filterPaced } from "../system/pace.js";
-import { quote, shellWord } from "../text.js";
+import { filterPaced } from "../system/threads/pace.js";
 import { Malformed } from "./bytes.js";
 import { filesIn, namesIn, readBytes, removeOurs } from "./disk.js";
 import { readIndex } from "./index-file.js";

@@ -2,10 +2,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { codeOf, throwIfAborted, WsArchiveError } from "../errors.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { printable, quote, shellWord } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { decodeName, encodeName } from "../system/names.js";
-import { printable, quote, shellWord } from "../text.js";
 
 export interface GitCall {
   /** The git directory. It is always named, so that git never looks for one. */

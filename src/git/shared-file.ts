@@ -1,11 +1,11 @@
 // Writes to files of a repository that others use too.
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { decodeName } from "../system/names.js";
-import { quote } from "../text.js";
 import { temporaryName } from "./job.js";
 import { claim } from "./worktree-lock.js";
 

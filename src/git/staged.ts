@@ -1,8 +1,8 @@
 // Edits to a tree that came out of a snapshot. Anyone may have written it, so no edit passes through a link.
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { decodeName, encodeName, isWithin } from "../system/names.js";
-import { quote } from "../text.js";
 import { readLines } from "./disk.js";
 import type { Job } from "./job.js";
 

@@ -1,5 +1,6 @@
 // Reads the state of each checkout into the record. It changes nothing.
-import { type Notice, WsArchiveError } from "../errors.js";
+import { type Notice, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import {
   type CheckoutRecord,
@@ -8,7 +9,6 @@ import {
   type SharedRecord,
   sharedCheckouts,
 } from "../snapshot/git-record.js";
-import { quote } from "../text.js";
 import { isOn, sectionOf } from "./config.js";
 import { identityOf, namesIn, type Repository, readLines, readRepository, readText } from "./disk.js";
 import type { Checkout, GitLayout } from "./layout.js";

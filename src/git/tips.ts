@@ -1,7 +1,7 @@
 // The objects that a worktree's private directory names, and that `git gc` drops once it is gone.
 
 import { oidLength } from "../snapshot/git-record.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { Malformed } from "./bytes.js";
 import { filesIn, readBytes, readLines } from "./disk.js";
 import { GITLINK } from "./index-file.js";

@@ -1,8 +1,8 @@
 // Git's `locked` file keeps `git worktree prune` away from a private directory whose checkout is not in its place.
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { quote, shellWord } from "../text.js";
 import { readText } from "./disk.js";
 
 const OUR_LOCK = /^ws-archive is moving this worktree \([0-9a-f]+\); if it was interrupted, run ws-archive doctor\n$/;

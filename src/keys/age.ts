@@ -1,6 +1,6 @@
 // Keys and headers, all by age-encryption. Its errors can quote a secret key, so none is kept as a cause.
 import type { Encrypter, Identity, Recipient, Stanza } from "age-encryption";
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
 
 /** The start of a new age file, and the key for its payload. */
 export interface Seal {

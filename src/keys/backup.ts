@@ -1,8 +1,8 @@
 // Reminders that a key with no copy is the one thing that can lose every snapshot.
-import type { Notice } from "../errors.js";
+import type { Notice } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { decodeSaved } from "../system/saved.js";
-import { quote } from "../text.js";
 import { findLabel, fingerprintOf, readFacts } from "./facts.js";
 import { findKeyFile, type KeyFile, type KeyOptions, secretLines } from "./file.js";
 import { keyLines } from "./lines.js";

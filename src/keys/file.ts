@@ -1,8 +1,8 @@
 // The key file: age's identity file, perhaps under a passphrase. Its first key is the current one, which new
 // snapshots are encrypted to. The others, retired or imported, only open.
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
-import { quote } from "../text.js";
 import { type KeyPair, recipientOf } from "./age.js";
 import { describeMisfit, type KeyLine, keyLines } from "./lines.js";
 import { encryptedContent, unprotect } from "./protection.js";

@@ -1,5 +1,5 @@
 // The keys that snapshots are encrypted to and opened with.
-import { type Notice, toWsArchiveError, WsArchiveError } from "../errors.js";
+import { type Notice, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { generateKey, type KeyPair, makeHeader, type Seal } from "./age.js";
 import { createdNotice } from "./backup.js";
 import { addLabel, findLabel } from "./facts.js";

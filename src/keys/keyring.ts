@@ -1,5 +1,5 @@
-import { WsArchiveError } from "../errors.js";
-import { quote } from "../text.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { makeHeader, openHeader, type Seal } from "./age.js";
 import { findLabel } from "./facts.js";
 import { type KeyFile, type KeyOptions, type Keys, readKeyFile, readKeys } from "./file.js";

@@ -2,9 +2,9 @@
 // so its stanza is made here, with Node's, which runs in the thread pool.
 import { randomBytes, scrypt } from "node:crypto";
 import type { Identity, Recipient, Stanza } from "age-encryption";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { decodeSaved } from "../system/saved.js";
-import { quote } from "../text.js";
 import { loadAge } from "./age.js";
 import { decrypt, encrypt } from "./cipher.js";
 

@@ -1,9 +1,9 @@
 // The public keys that every snapshot is encrypted to besides our own. `age -R` reads the same list.
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
-import { quote } from "../text.js";
 import { isRecipient } from "./age.js";
 import { bareKey, describeMisfit, keyLines } from "./lines.js";
 

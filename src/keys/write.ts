@@ -1,10 +1,10 @@
 // Changes to the key file. Readers take no lock: they see the old file or the new.
 import { dirname } from "node:path";
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { withFileLock } from "../system/lock.js";
-import { quote } from "../text.js";
+import { withFileLock } from "../system/platform/lock.js";
 import { addLabel, factsPath } from "./facts.js";
 import { parseKeys } from "./file.js";
 import { encryptedContent, protect, unprotect } from "./protection.js";

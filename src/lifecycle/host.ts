@@ -1,6 +1,7 @@
 // What the tool and the adapter share in dealing with a host.
-import { codeOf, toWsArchiveError } from "../errors.js";
+
 import type { ArchiveOptions, Archiver } from "../index.js";
+import { codeOf, toWsArchiveError } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import { isBusy } from "./wording.js";
 

@@ -1,5 +1,5 @@
 // What a model may say to the tool. Anything else is rejected, so no argument can reach an operation.
-import { quoteSome } from "../text.js";
+import { quoteSome } from "../report/text.js";
 import { quoted } from "./wording.js";
 
 /** A workspace as a model names it: exactly one of the two is not blank. Null counts as absent. */

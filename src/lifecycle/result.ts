@@ -1,7 +1,8 @@
 // What the tool answers for one target.
-import type { WsArchiveError } from "../errors.js";
+
 import type { ArchiveResult, UnarchiveResult } from "../index.js";
-import { formatBytes, formatCount, plural } from "../text.js";
+import type { WsArchiveError } from "../report/errors.js";
+import { formatBytes, formatCount, plural } from "../report/text.js";
 import { describeError, describeNotices, firstFew, isBusy, quoted } from "./wording.js";
 
 /**

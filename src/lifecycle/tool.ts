@@ -1,7 +1,8 @@
 // The tool `task_workspace_lifecycle`. It only translates: the operations hold an agent to its rules.
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+
 import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
-import { Turns } from "../system/turns.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { Turns } from "../system/threads/turns.js";
 import { hasNoSnapshot, isOccupied, requireArchivable, tell } from "./host.js";
 import {
   createSchema,

@@ -1,7 +1,7 @@
 // What a model is told. Names in a workspace are written by whoever worked there, so they arrive as quoted,
 // escaped and bounded data. Hints are left out: they name commands that would lift the very rule that was met.
-import type { ErrorCode, Notice, WsArchiveError } from "../errors.js";
-import { formatCount, printable } from "../text.js";
+import type { ErrorCode, Notice, WsArchiveError } from "../report/errors.js";
+import { formatCount, printable } from "../report/text.js";
 
 const LONGEST_NAME = 200;
 const LONGEST_SENTENCE = 600;

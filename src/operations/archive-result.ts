@@ -1,11 +1,12 @@
 // What `archive`, `capture` and `release` answer.
+
+import type { Context, WithNotices } from "../call/context.js";
 import { areaOf, displayPath, homeOf } from "../snapshot/entry.js";
 import { type Counts, type Dropped, rootAreas } from "../snapshot/manifest.js";
 import { snapshotFile } from "../store/layout.js";
 import type { SnapshotRecord } from "../store/records.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import type { Archived } from "./archive-steps.js";
-import type { Context, WithNotices } from "./context.js";
 import type { Inspection } from "./inspect.js";
 
 /** The size of one of a workspace's top folders. */

@@ -1,15 +1,16 @@
 // The order of an archive, for a workspace whose locks are held: inspect, capture, fence, recheck, release.
 // Until the journal says "releasing" the checkout is whole; from then on the snapshot is.
-import { isNoSpace, toWsArchiveError, WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
 import { dropBases } from "../git/index.js";
 import { type Keyring, keyForWriting } from "../keys/index.js";
+import { isNoSpace, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { formatBytes, quote, quoteSome } from "../report/text.js";
 import { clearJournal, type Journal, readJournal, writeJournal } from "../store/journal.js";
 import { hasSnapshots, newSnapshotId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf, tidyWorkspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { formatBytes, quote, quoteSome } from "../text.js";
 import { type Captured, capture, removePartials } from "./capture.js";
-import type { Context } from "./context.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
 import { release } from "./release.js";

@@ -1,6 +1,10 @@
 // `archive` and `capture`: from a caller's options to a workspace whose locks are held. archive-steps.ts does the rest.
-import { WsArchiveError } from "../errors.js";
+
+import type { CallOptions, Context } from "../call/context.js";
+import { requireUnpinned, requireUser } from "../call/origin.js";
 import { requireGit } from "../git/index.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import { ownersOf } from "../store/checkouts.js";
 import { type Journal, newToken } from "../store/journal.js";
@@ -9,13 +13,10 @@ import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isText, listOf } from "../system/shape.js";
-import { quote, shellWord } from "../text.js";
 import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } from "./archive-result.js";
 import { runArchiveSteps, type Steps, writingKey } from "./archive-steps.js";
 import { newestFrom } from "./catalog.js";
-import type { CallOptions, Context } from "./context.js";
 import { inspect } from "./inspect.js";
-import { requireUnpinned, requireUser } from "./origin.js";
 import { carryPin } from "./pin.js";
 import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";

@@ -1,8 +1,10 @@
 // Writes a snapshot of an inspected workspace under a temporary name, reads it back, and only then gives it its name.
 import { join } from "node:path";
-import { damaged } from "../errors.js";
+import { beginPhase, type Context } from "../call/context.js";
 import { gitMembers, holdBases, repositoriesOf } from "../git/index.js";
 import type { Keyring } from "../keys/index.js";
+import { damaged } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { readEntryRuns, type Unwrap } from "../snapshot/archive-file.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { FORMAT, type Manifest } from "../snapshot/manifest.js";
@@ -15,10 +17,8 @@ import { noteLayers } from "../store/projects.js";
 import { recordOf, updateWorkspace } from "../store/records.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
-import { quote } from "../text.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { packEntries } from "../tree/pack.js";
-import { beginPhase, type Context } from "./context.js";
 import type { Inspection } from "./inspect.js";
 import { type Shared, shareableFiles, shareFiles } from "./share.js";
 

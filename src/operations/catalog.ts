@@ -1,15 +1,15 @@
 // From what a person typed (an id, a path or a file) to a snapshot.
 import { basename } from "node:path";
-import { damaged, WsArchiveError } from "../errors.js";
-import { nearest } from "../near.js";
+import type { Context } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
+import { nearest } from "../report/near.js";
+import { quote, quoteSome, shellWord } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { quote, quoteSome, shellWord } from "../text.js";
-import type { Context } from "./context.js";
 import { fetchIfOffloaded } from "./mirror/offloaded.js";
-import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 import { repairRecords } from "./repair.js";
 

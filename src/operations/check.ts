@@ -1,13 +1,14 @@
 // Reads all of a snapshot, and each layer once however many snapshots need it. Damage is a finding, not an error.
-import { codeOf, damaged, type ErrorCode, toWsArchiveError } from "../errors.js";
+
+import { beginPhase, type Context } from "../call/context.js";
+import { findLayerFor, unwrapperOf } from "../call/open.js";
+import { codeOf, damaged, type ErrorCode, toWsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type ArchiveFile, closeArchiveFile, openArchiveFile, readEntryRuns } from "../snapshot/archive-file.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { Manifest } from "../snapshot/manifest.js";
 import { contentBySource, framesHolding, readFrames, sweepContent } from "../snapshot/sweep.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
-import { quote } from "../text.js";
-import { beginPhase, type Context } from "./context.js";
-import { findLayerFor, unwrapperOf } from "./open.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 
 /** What is wrong with a snapshot or a layer. */
 export interface Problem {

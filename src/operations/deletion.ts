@@ -1,7 +1,10 @@
 // What `forget` and `prune` share, under the store's exclusive lock. Snapshots go first, for good, and only then what
 // they relied on: layers, refs, records. So whatever a kill leaves is whole, and the next run clears the rest.
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { dropBases } from "../git/index.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
 import { journalFile, listJournals } from "../store/journal.js";
 import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
 import { clearOffload } from "../store/mirror/markers.js";
@@ -10,10 +13,8 @@ import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from
 import { sizeOf, sum } from "../store/sizes.js";
 import { syncPath, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
 import { isFlag, isText, listOf, optional, shape } from "../system/shape.js";
-import { quoteSome } from "../text.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { noteCopiesThatStay } from "./mirror/copies.js";
 import { findOnlyCopies } from "./only-copies.js";
 import { findUnneededLayers } from "./unneeded-layers.js";

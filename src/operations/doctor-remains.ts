@@ -1,6 +1,8 @@
 // The doctor's checks of what interrupted operations leave, and their repair.
 import { join } from "node:path";
-import { toWsArchiveError } from "../errors.js";
+import type { Context } from "../call/context.js";
+import { toWsArchiveError } from "../report/errors.js";
+import { plural, quote } from "../report/text.js";
 import { damagedJournals, isRestore, type Journal, listJournals } from "../store/journal.js";
 import {
   incomingFolder,
@@ -23,10 +25,8 @@ import {
 import { readWorkspaces } from "../store/records.js";
 import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isLocked } from "../system/lock.js";
-import { eachPaced } from "../system/pace.js";
-import { plural, quote } from "../text.js";
-import type { Context } from "./context.js";
+import { isLocked } from "../system/platform/lock.js";
+import { eachPaced } from "../system/threads/pace.js";
 import type { Finding } from "./doctor.js";
 import { noteStrays, recover } from "./recover.js";
 

@@ -1,20 +1,21 @@
 // The doctor's checks of the machine, the key and the store. None of them changes anything.
-import { codeOf, type Notice } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
 import { requireGit } from "../git/index.js";
 import { findKeyFile } from "../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../keys/index.js";
+import { codeOf, type Notice } from "../report/errors.js";
+import { formatBytes, plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { hasNativeZstd } from "../snapshot/zstd.js";
 import { hasSnapshots, layerFile, snapshotFile } from "../store/layout.js";
 import { localSnapshotsOf, readWorkspaces, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { isLocked } from "../system/lock.js";
-import { eachPaced } from "../system/pace.js";
-import { listHolds } from "../system/processes.js";
-import { canUseXattrs } from "../system/xattrs.js";
-import { formatBytes, plural, quote, quoteSome, shellWord } from "../text.js";
-import type { Context } from "./context.js";
+import { isLocked } from "../system/platform/lock.js";
+import { listHolds } from "../system/platform/processes.js";
+import { canUseXattrs } from "../system/platform/xattrs.js";
+import { eachPaced } from "../system/threads/pace.js";
 import type { Finding } from "./doctor.js";
-import { withSnapshot } from "./open.js";
 
 /** About what the snapshot of one workspace with its dependencies takes. */
 const LOW_SPACE = 500e6;

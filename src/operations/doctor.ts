@@ -1,6 +1,7 @@
 // `doctor`: whether this machine can archive and restore, and what interrupted operations have left.
-import { throwIfAborted, toWsArchiveError } from "../errors.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
+
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { throwIfAborted, toWsArchiveError } from "../report/errors.js";
 import { checkInterrupted, checkLeftovers, checkStrays } from "./doctor-remains.js";
 import { checkAddons, checkGit, checkKey, checkLocking, checkSpace, checkStore, checkWriters } from "./doctor-setup.js";
 

@@ -1,7 +1,10 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
 import { dirname, join } from "node:path";
-import { codeOf, damaged, WsArchiveError } from "../errors.js";
+import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { keyringOf, withSnapshot } from "../call/open.js";
 import { type Seal, sealTo } from "../keys/index.js";
+import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
+import { quote, quoteSome } from "../report/text.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { copyMembers } from "../snapshot/flatten.js";
 import { neededBase, sharedCheckouts } from "../snapshot/git-record.js";
@@ -15,10 +18,7 @@ import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { isText, listOf } from "../system/shape.js";
-import { quote, quoteSome } from "../text.js";
 import { selectSnapshot } from "./catalog.js";
-import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
-import { keyringOf, withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 
 /** Options of {@link Archiver.export}. */

@@ -1,19 +1,19 @@
 // The fence: a checkout is renamed to a hidden sibling, so that nothing new can open it by path, and compared
 // with its snapshot once more. A process that has its working folder inside can still write; removal checks for that.
 import { dirname } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { beginPhase, type Context } from "../call/context.js";
 import { lockPrivate, privateAreasOf, removalObstacles, sharedStateUnchanged, unlockPrivate } from "../git/index.js";
+import { WsArchiveError } from "../report/errors.js";
 import type { Area } from "../snapshot/entry.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import { type Journal, writeJournal } from "../store/journal.js";
 import { renameDurably, syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { listHolds } from "../system/processes.js";
+import { listHolds } from "../system/platform/processes.js";
 import { type Baseline, findDifference } from "../tree/compare.js";
 import { hiddenSibling } from "../tree/hidden.js";
 import { keepsChanging } from "../tree/read-file.js";
 import type { Captured } from "./capture.js";
-import { beginPhase, type Context } from "./context.js";
 import { findHolder } from "./inspect.js";
 
 export function fencedRoots({ paths, token }: Journal): Area[] {

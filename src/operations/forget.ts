@@ -1,14 +1,15 @@
 // `forget`: deletes a workspace's snapshots, or one of them, whatever they hold.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
 import { withExclusiveStore } from "../store/locks.js";
 import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { listRemnants, type Remnant } from "../store/remnants.js";
 import * as fs from "../system/fs.js";
 import { isText, optional } from "../system/shape.js";
-import { quote, quoteSome, shellWord } from "../text.js";
 import { matchSnapshot, noSuchWorkspace, selectWorkspace } from "./catalog.js";
-import type { Context } from "./context.js";
 import {
   type DeletionOptions,
   type DeletionResult,

@@ -1,18 +1,18 @@
 // Looks at a workspace and makes the refusals, changing nothing. A dry run is this step alone.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Notice, WsArchiveError } from "../errors.js";
+import { beginPhase, type Context } from "../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, isOurLock, readGitState } from "../git/index.js";
+import type { Notice, WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
 import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import type { Counts, Dropped } from "../snapshot/manifest.js";
-import { eachPaced } from "../system/pace.js";
-import { type Hold, listHolds } from "../system/processes.js";
-import { canUseXattrs } from "../system/xattrs.js";
-import { quoteSome } from "../text.js";
+import { type Hold, listHolds } from "../system/platform/processes.js";
+import { canUseXattrs } from "../system/platform/xattrs.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { markExcluded } from "../tree/exclude.js";
 import { holderRefusal } from "../tree/holders.js";
 import { hashEntries } from "../tree/read-file.js";
 import { markHardLinks, walk } from "../tree/walk.js";
-import { beginPhase, type Context } from "./context.js";
 import { requireApart } from "./places.js";
 
 export interface InspectOptions {

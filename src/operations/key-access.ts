@@ -3,7 +3,7 @@
 // The key files change first and never lose a secret key; then each file of the store is replaced in one step.
 // So at every instant each file opens with a key on disk. A note beside the key says that the change is under way.
 import { join } from "node:path";
-import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+import { beginPhase, type CallOptions, type Context } from "../call/context.js";
 import { extendHeader, generateKey } from "../keys/age.js";
 import { rotatedNotice } from "../keys/backup.js";
 import { type Pending, updatePending } from "../keys/facts.js";
@@ -11,6 +11,7 @@ import { formatKey, tidyKeys } from "../keys/file.js";
 import type { Seal } from "../keys/index.js";
 import { checkCount, listRecipient, parseRecipient, readRecipients, unlistRecipient } from "../keys/recipients.js";
 import { syncKeyFile } from "../keys/write.js";
+import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { reencrypt } from "../snapshot/reencrypt.js";
 import {
   EXTENSION,
@@ -27,9 +28,8 @@ import {
 import { dropAbsentLayers } from "../store/projects.js";
 import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
 import { isText } from "../system/shape.js";
-import { beginPhase, type CallOptions, type Context } from "./context.js";
+import { eachPaced } from "../system/threads/pace.js";
 import {
   beginKeySession,
   changeKeyFiles,

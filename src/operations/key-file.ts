@@ -1,20 +1,20 @@
 // `key export`, `key import` and `key protect`. They touch the key file alone, and never drop a key from it.
 import { dirname } from "node:path";
-import { codeOf, WsArchiveError } from "../errors.js";
+import type { CallOptions, Context } from "../call/context.js";
+import { absolute } from "../call/settings.js";
 import { currentFingerprint } from "../keys/backup.js";
 import { fingerprintOf, markExported } from "../keys/facts.js";
 import { findKeyFile, formatKey, type KeyFile, type Keys, readKeyFile, readKeys, tidyKeys } from "../keys/file.js";
 import { once } from "../keys/keyring.js";
 import { armored, encryptedContent } from "../keys/protection.js";
 import { isWritable, writeKeyFile } from "../keys/write.js";
-import { absolute } from "../settings.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { decodeSaved } from "../system/saved.js";
 import { isText } from "../system/shape.js";
-import { quote } from "../text.js";
-import type { CallOptions, Context } from "./context.js";
 import {
   beginKeySession,
   changeKeyFiles,

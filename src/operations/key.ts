@@ -1,5 +1,6 @@
 // `key show`, and what all key commands share.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context, WithNotices } from "../call/context.js";
 import { isExported } from "../keys/backup.js";
 import { findLabel } from "../keys/facts.js";
 import { findKeyFile, missingKey, readKeyFile } from "../keys/file.js";
@@ -7,11 +8,11 @@ import { backupNotice, type KeyOptions, keyForWriting, labelIfPossible, pendingN
 import { createKeyring, type FullKeyring, once } from "../keys/keyring.js";
 import { readRecipients } from "../keys/recipients.js";
 import { withKeyLock, writeKeyFile } from "../keys/write.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { hasSnapshots } from "../store/layout.js";
 import { withExclusiveStore } from "../store/locks.js";
 import { mkdirDurably } from "../system/durable.js";
-import { quote } from "../text.js";
-import type { Context, WithNotices } from "./context.js";
 
 /** The result of {@link Archiver.showKey}, and part of that of every key command. It holds no secret. */
 export interface KeyInfo extends WithNotices {

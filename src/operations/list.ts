@@ -1,5 +1,6 @@
 // `list`: what the store holds, from its records alone.
 
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { backupNotice } from "../keys/index.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
@@ -8,9 +9,8 @@ import { snapshotFile } from "../store/layout.js";
 import { readOffload } from "../store/mirror/markers.js";
 import { type Fate, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { selectWorkspace } from "./catalog.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
 import { repairRecords } from "./repair.js";
 
 /** Options of {@link Archiver.list}. */

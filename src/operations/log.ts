@@ -1,11 +1,12 @@
 // `log`: who did what and when. It reads the log alone, so it also knows workspaces that have been deleted.
-import { WsArchiveError } from "../errors.js";
+
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { type LogEntry, readLog } from "../call/log.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
-import { type LogEntry, readLog } from "../store/log.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
 import { isCount } from "../system/shape.js";
-import { quote } from "../text.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { givenPath } from "./places.js";
 
 /** Options of {@link Archiver.log}. */

@@ -1,7 +1,9 @@
 // `pin` and `unpin`: a person's mark that keeps agents away from a workspace, and pruning from its snapshots.
 import { join } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { enclosingCheckout } from "../git/index.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { identityOf, isLive, ownersOf, setCheckout } from "../store/checkouts.js";
 import { isWorkspaceId, newWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
@@ -16,9 +18,7 @@ import {
   type Workspace,
 } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
 import { selectWorkspace } from "./catalog.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
 import { givenPath, requireSafeRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";
 

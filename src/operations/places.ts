@@ -1,13 +1,13 @@
 // The refusals that concern where a workspace is, and need no walk.
 import { homedir, userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { codeOf, WsArchiveError } from "../errors.js";
+import type { Context } from "../call/context.js";
 import { enclosingCheckout } from "../git/index.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import { isRoots, MOST_ROOTS } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { quote, shellWord } from "../text.js";
-import type { Context } from "./context.js";
 
 /** The one spelling of a path that a caller gave. */
 export function givenPath(path: unknown): string {

@@ -1,12 +1,13 @@
 // Which snapshots `prune` takes: those that every rule given lets go, and that nothing protects.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { WsArchiveError } from "../report/errors.js";
+import { formatBytes } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
 import { localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
-import { eachPaced } from "../system/pace.js";
 import { isCount, optional } from "../system/shape.js";
-import { formatBytes } from "../text.js";
-import type { Context } from "./context.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { type Doomed, journalFinder } from "./deletion.js";
 import { findOnlyCopies, type OnlyCopy } from "./only-copies.js";
 

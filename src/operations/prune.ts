@@ -1,15 +1,16 @@
 // `prune`: deletes the snapshots that a person's rules pick, among those whose work is also somewhere else.
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { appendLog } from "../call/log.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { isLive } from "../store/checkouts.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withExclusiveStore } from "../store/locks.js";
-import { appendLog } from "../store/log.js";
 import type { Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { syncDisks } from "../system/sync-disks.js";
-import { quote } from "../text.js";
+import { syncDisks } from "../system/platform/sync-disks.js";
 import { checkSnapshot, type LayerChecks } from "./check.js";
-import type { Context } from "./context.js";
 import {
   type DeletionOptions,
   type DeletionResult,

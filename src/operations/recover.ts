@@ -1,16 +1,17 @@
 // Takes a workspace's locks, after finishing or undoing whatever a journal shows was interrupted.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { reloadCapture, withSnapshot } from "../call/open.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote, quoteSome } from "../report/text.js";
 import { isRestore, type Journal, listJournals, readJournal } from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
 import { withPathLocks, withWorkspaceLock } from "../store/locks.js";
 import * as fs from "../system/fs.js";
-import { quote, quoteSome } from "../text.js";
 import { findHiddenSiblings } from "../tree/hidden.js";
 import { runArchiveSteps, undoArchive } from "./archive-steps.js";
 import type { Captured } from "./capture.js";
-import type { Context } from "./context.js";
 import { fencedRoots } from "./fence.js";
-import { reloadCapture, withSnapshot } from "./open.js";
 import { recordRemoval, release } from "./release.js";
 import { settleRestore } from "./restore-steps.js";
 

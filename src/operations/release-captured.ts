@@ -1,22 +1,23 @@
 // `release`: removes a checkout that an earlier call captured, perhaps in another process. It needs only the store.
-import { WsArchiveError } from "../errors.js";
+
+import type { CallOptions, Context } from "../call/context.js";
+import { reloadCapture, withSnapshot } from "../call/open.js";
+import { requireUnpinned } from "../call/origin.js";
 import { requireGit } from "../git/index.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { isLive } from "../store/checkouts.js";
 import { requireWorkspaceId, snapshotFile } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, type SnapshotRecord } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
 import { newJournal } from "./archive.js";
 import { type ArchiveResult, alreadyArchived, archivedResult } from "./archive-result.js";
 import { runArchiveSteps } from "./archive-steps.js";
 import type { Captured } from "./capture.js";
 import { noSuchWorkspace } from "./catalog.js";
-import type { CallOptions, Context } from "./context.js";
 import type { Inspection } from "./inspect.js";
 import { fetchIfOffloaded } from "./mirror/offloaded.js";
-import { reloadCapture, withSnapshot } from "./open.js";
-import { requireUnpinned } from "./origin.js";
 import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { repairRecords } from "./repair.js";

@@ -1,16 +1,16 @@
 // Deletes a fenced workspace whose snapshot has been read back. Every step can be taken again after a kill.
 import { dirname, join } from "node:path";
+import { beginPhase, type Context, unstoppable } from "../call/context.js";
 import { hasCheckout, privateAreasOf, unlockPrivate } from "../git/index.js";
+import { quoteSome } from "../report/text.js";
 import { type Area, areaOf } from "../snapshot/entry.js";
 import { clearJournal, type Journal, writeJournal } from "../store/journal.js";
 import { updateWorkspace } from "../store/records.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { filterPaced } from "../system/pace.js";
-import { quoteSome } from "../text.js";
+import { filterPaced } from "../system/threads/pace.js";
 import { listLeftovers, removeEntries } from "../tree/remove.js";
 import type { Captured } from "./capture.js";
-import { beginPhase, type Context, unstoppable } from "./context.js";
 import { fencedRoots } from "./fence.js";
 
 const MOST_LEFTOVERS = 100;

@@ -1,6 +1,9 @@
 // Rebuilds lost or damaged records from the snapshots' manifests.
-import { codeOf, isNoSpace, WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
 import { repositoriesOf } from "../git/index.js";
+import { codeOf, isNoSpace, WsArchiveError } from "../report/errors.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withWorkspaceLock } from "../store/locks.js";
 import {
@@ -12,8 +15,6 @@ import {
   type Workspace,
 } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import type { Context } from "./context.js";
-import { withSnapshot } from "./open.js";
 
 /**
  * Every workspace, with records for all snapshots that can be read; the rest stay `unrecorded`. It takes workspace

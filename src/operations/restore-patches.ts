@@ -2,12 +2,15 @@
 // placed like any restore, under the same journal.
 import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { beginPhase, type Context } from "../call/context.js";
+import { requireUnpinned } from "../call/origin.js";
 import type { Repository } from "../git/disk.js";
 import { attach, type GitOutcome, type GitRecord, planRestore, requireGit } from "../git/index.js";
 import { findStateDir, type Patches, readPatches } from "../git/patches/read.js";
 import { replay } from "../git/patches/replay.js";
 import { describeWorktree, findStart, requireRepository, writeWorktree } from "../git/patches/worktree.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import type { Area } from "../snapshot/entry.js";
 import { isRoots } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
@@ -16,9 +19,6 @@ import { isWorkspaceId, newWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
-import { beginPhase, type Context } from "./context.js";
-import { requireUnpinned } from "./origin.js";
 import { givenPath } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { restoreUnderJournal, stagedRoots } from "./restore-steps.js";

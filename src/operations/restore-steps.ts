@@ -1,8 +1,10 @@
 // The order of a restore, for a workspace whose locks are held: unpack into hidden siblings, attach git under a
 // journal, and rename into place last. Until that rename a failure leaves nothing behind.
 import { dirname } from "node:path";
-import { codeOf, toWsArchiveError, WsArchiveError } from "../errors.js";
+import { beginPhase, type Context } from "../call/context.js";
 import { attach, finishRestore, type GitOutcome, planRestore, type RestorePlan, undoRestore } from "../git/index.js";
+import { codeOf, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { formatBytes, quote, quoteSome } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry } from "../snapshot/entry.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import type { SnapshotReader } from "../snapshot/reader.js";
@@ -11,13 +13,11 @@ import { clearJournal, type Journal, readJournal, writeJournal } from "../store/
 import { updateWorkspace } from "../store/records.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
-import { formatBytes, quote, quoteSome } from "../text.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import type { Unset } from "../tree/create.js";
 import { discardStaging } from "../tree/discard.js";
 import { hiddenSibling } from "../tree/hidden.js";
 import { isRestorable, settleFolders, unpack } from "../tree/unpack.js";
-import { beginPhase, type Context } from "./context.js";
 
 export interface GitChoices {
   repo?: string | undefined;

@@ -1,6 +1,8 @@
 // The two ways to get files out of a damaged snapshot: by its entry list, and failing that by its tar headers.
 import { createHash } from "node:crypto";
-import { codeOf } from "../errors.js";
+import type { Context } from "../call/context.js";
+import { findLayerFor, unwrapperOf } from "../call/open.js";
+import { codeOf } from "../report/errors.js";
 import { closeArchiveFile, openArchiveFile } from "../snapshot/archive-file.js";
 import type { Entry } from "../snapshot/entry.js";
 import { decodeEntry } from "../snapshot/entry-list.js";
@@ -12,12 +14,10 @@ import { rescueFrame, Wreck, walkFrames } from "../snapshot/rescue.js";
 import { contentBySource, framesHolding, isDamage, type Piece, readFrames, sweepContent } from "../snapshot/sweep.js";
 import { BLOCK, sizeOfMember } from "../snapshot/tar.js";
 import * as fs from "../system/fs.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
-import type { Work } from "../system/work.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import type { Work } from "../system/threads/work.js";
 import { isMember, type Salvaged } from "../tree/salvaged.js";
 import { isRestorable } from "../tree/unpack.js";
-import type { Context } from "./context.js";
-import { findLayerFor, unwrapperOf } from "./open.js";
 
 export interface Task {
   context: Context;

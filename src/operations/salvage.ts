@@ -1,8 +1,11 @@
 // `salvage`: saves what is intact of a damaged snapshot as plain files. It touches no repository and no record, so
 // the workspace stays archived. salvage-steps.ts does the reading.
 import { dirname } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
 import { planRestore } from "../git/index.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
 import { type Manifest, rootAreas } from "../snapshot/manifest.js";
 import { isDamage } from "../snapshot/sweep.js";
@@ -12,12 +15,9 @@ import { withSharedStore } from "../store/locks.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { quote } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { droppedNotice } from "../tree/exclude.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
-import { beginPhase, type CallOptions, type Context, type WithNotices } from "./context.js";
-import { withSnapshot } from "./open.js";
 import { givenPath } from "./places.js";
 import { withWorkspace } from "./recover.js";
 import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "./restore-steps.js";

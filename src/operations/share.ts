@@ -1,6 +1,8 @@
 // Decides which files go into shared layers, finds those that a layer has already, and writes a layer of the rest.
 // This decides only where bytes are stored: a file that ends up in no layer goes into the snapshot's own tar.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { WsArchiveError } from "../report/errors.js";
 import { closeArchiveFile, openArchiveFile, readEntryRuns, type Unwrap } from "../snapshot/archive-file.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { FORMAT } from "../snapshot/manifest.js";
@@ -9,11 +11,10 @@ import { layerFile, newLayerId } from "../store/layout.js";
 import { projectLayers } from "../store/projects.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { eachPaced, filterPaced } from "../system/pace.js";
-import type { Work } from "../system/work.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import type { Work } from "../system/threads/work.js";
 import { claim, createClaims } from "../tree/claims.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../tree/pack.js";
-import type { Context } from "./context.js";
 
 export interface Sharing {
   project: string;

@@ -1,11 +1,12 @@
 // From a name to snapshot files, without opening them: these may be too damaged for `selectSnapshot`.
-import { WsArchiveError } from "../errors.js";
+
+import type { Context } from "../call/context.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { quoteSome } from "../text.js";
 import { matchSnapshot, selectWorkspace } from "./catalog.js";
-import type { Context } from "./context.js";
 import { givenPath } from "./places.js";
 
 /** All but `file` are known only for a snapshot in the store, and `paths` only from its record. */

@@ -1,15 +1,15 @@
 // Which layers no snapshot needs. The records only nominate: a layer goes once the manifest of every file that
 // stays has been read, and none names it.
 import { join } from "node:path";
-import { throwIfAborted, toWsArchiveError } from "../errors.js";
+import type { Context } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
+import { throwIfAborted, toWsArchiveError } from "../report/errors.js";
+import { plural, quoteSome } from "../report/text.js";
 import { EXTENSION, namesIn, snapshotFile, workspacesFolder } from "../store/layout.js";
 import { localSnapshotsOf, type Workspace } from "../store/records.js";
 import { layerSizes } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
-import { plural, quoteSome } from "../text.js";
-import type { Context } from "./context.js";
-import { withSnapshot } from "./open.js";
+import { eachPaced } from "../system/threads/pace.js";
 
 /** The layers that are free once the snapshot files in `going` have gone. None, with a notice, if that is not certain. */
 export async function findUnneededLayers(

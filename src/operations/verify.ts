@@ -1,7 +1,9 @@
 // `verify`: reads everything, and asks each repository whether it still has the base.
 import { basename } from "node:path";
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { checkBases } from "../git/index.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { plural } from "../report/text.js";
 import { displayPath } from "../snapshot/entry.js";
 import { areasOf, type Manifest } from "../snapshot/manifest.js";
 import { EXTENSION, layerFile, listLayerIds, listWorkspaceIds, snapshotFile } from "../store/layout.js";
@@ -10,10 +12,8 @@ import { readWorkspace, snapshotIdsOf } from "../store/records.js";
 import { vanishedSnapshots } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
-import { plural } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "./check.js";
-import type { CallOptions, Context, WithNotices } from "./context.js";
 import { fetchThoseOffloaded } from "./mirror/offloaded.js";
 import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 

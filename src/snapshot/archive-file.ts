@@ -1,9 +1,9 @@
 // One file in the snapshot format, a snapshot or a layer, open for reading at any place.
 import { createHash } from "node:crypto";
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
-import { bufferRing, inOrder, type Work } from "../system/work.js";
+import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { Entry } from "./entry.js";
 import { decodeEntry, entryChecker } from "./entry-list.js";
 import { decompressJob, overlap } from "./frames.js";

@@ -1,8 +1,8 @@
 // The lines of the entry list, and the rules that keep an untrusted one inside its target.
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { decodeName, encodeName, isPlainRelative, parentOf } from "../system/names.js";
 import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
-import { quote } from "../text.js";
 import type { Entry, GitVersion } from "./entry.js";
 import { LIMITS, requireHeapRoom } from "./limits.js";
 import { areasOf, type LayerManifest, type Manifest } from "./manifest.js";

@@ -1,6 +1,6 @@
 // Copies a snapshot into one that needs no layer: the same members in the same order, all in its own tar.
-import { damaged } from "../errors.js";
-import { eachPaced } from "../system/pace.js";
+import { damaged } from "../report/errors.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { type ArchiveFile, readRange } from "./archive-file.js";
 import type { Entry } from "./entry.js";
 import { compressJob, overlap } from "./frames.js";

@@ -1,5 +1,5 @@
 // The jobs that turn tar bytes into a frame and back.
-import type { Job } from "../system/job.js";
+import type { Job } from "../system/threads/job.js";
 import { FRAME_BYTES } from "./limits.js";
 import { type Payload, readPayload } from "./payload.js";
 import type { Frame } from "./seek-table.js";

@@ -1,7 +1,7 @@
 // What a snapshot may hold. docs/format.md states the same figures.
 import { getHeapStatistics } from "node:v8";
-import { WsArchiveError } from "../errors.js";
-import { formatCount } from "../text.js";
+import { WsArchiveError } from "../report/errors.js";
+import { formatCount } from "../report/text.js";
 
 export const LIMITS = {
   /** A frame's content, the manifest, and a numbered part. */

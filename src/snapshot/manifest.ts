@@ -1,5 +1,5 @@
 // The first member of a snapshot: what it is of.
-import { damaged, WsArchiveError } from "../errors.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
 import { isPlainAbsolute, isWithin } from "../system/names.js";
 import { isCount, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Area, rootName } from "./entry.js";

@@ -2,10 +2,10 @@
 // marked as final. age-encryption can only stream them; this reads any range. It runs in workers too, so it is
 // synchronous and does not import that package.
 import { hkdfSync, randomBytes } from "node:crypto";
-import { damaged } from "../errors.js";
 import { decrypt, encrypt, TAG_SIZE } from "../keys/cipher.js";
+import { damaged } from "../report/errors.js";
+import { formatCount } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { formatCount } from "../text.js";
 
 /** Plain bytes in each chunk but the last. */
 export const CHUNK_SIZE = 64 * 1024;

@@ -1,11 +1,11 @@
 // Reads a snapshot and the layers behind it. Restore, the read-back after a capture and `verify` all use this.
 import { createHash } from "node:crypto";
-import { damaged, WsArchiveError } from "../errors.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
-import type { Load } from "../system/pool.js";
-import { forEachAtOnce, type Work } from "../system/work.js";
-import { quote } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
+import type { Load } from "../system/threads/pool.js";
+import { forEachAtOnce, type Work } from "../system/threads/work.js";
 import {
   type ArchiveFile,
   closeArchiveFile,

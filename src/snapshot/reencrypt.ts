@@ -1,11 +1,11 @@
 // Gives a snapshot or a layer another encryption of the same plain text.
 import { createHash } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { throwIfAborted, WsArchiveError } from "../errors.js";
 import type { Keyring, Seal } from "../keys/index.js";
+import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { renameDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { quote } from "../text.js";
 import { CHUNK_SIZE, createEncryptor, openPayload, type Payload, readHeader, readPayload } from "./payload.js";
 
 const BLOCK_SIZE = 16 * CHUNK_SIZE;

@@ -2,8 +2,8 @@
 // fail their authentication, and from the first blocks of a frame whose rest is gone. Only salvage uses this.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { chacha20 } from "@noble/ciphers/chacha.js";
-import { throwIfAborted } from "../errors.js";
 import { TAG_SIZE } from "../keys/cipher.js";
+import { throwIfAborted } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import { LIMITS } from "./limits.js";
 import { CHUNK_SIZE, chunkNonce, type Payload, readPayload } from "./payload.js";

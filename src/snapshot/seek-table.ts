@@ -1,5 +1,5 @@
 // The end of the zstd layer: the locator of the entry list, then the table of frames.
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
 import { LIMITS } from "./limits.js";
 import { type Payload, readPayload } from "./payload.js";
 import { compressBound } from "./zstd.js";

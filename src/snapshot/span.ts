@@ -1,8 +1,8 @@
 // A span is a few frames and the files in them: what one job decodes and checks without help.
 import { createHash, type Hash, hash } from "node:crypto";
-import { damaged, type WsArchiveError } from "../errors.js";
-import type { Job } from "../system/job.js";
-import { quote } from "../text.js";
+import { damaged, type WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import type { Job } from "../system/threads/job.js";
 import type { Entry } from "./entry.js";
 import { overlap, readFrame } from "./frames.js";
 import type { Payload } from "./payload.js";

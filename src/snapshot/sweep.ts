@@ -1,8 +1,8 @@
 // Reads a tar from front to back and goes on past damage, for `verify` and for salvage.
 import { createHash, type Hash } from "node:crypto";
-import { codeOf } from "../errors.js";
-import { eachPaced } from "../system/pace.js";
-import { bufferRing, inOrder, type Work } from "../system/work.js";
+import { codeOf } from "../report/errors.js";
+import { eachPaced } from "../system/threads/pace.js";
+import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { ArchiveFile } from "./archive-file.js";
 import type { Entry } from "./entry.js";
 import { decompressJob } from "./frames.js";

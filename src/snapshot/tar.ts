@@ -1,6 +1,6 @@
 // Tar headers. tar-stream encodes the ustar block; the pax records are made here, because names are bytes.
 import { encode, type Header } from "embedded:tar-headers";
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
 import { encodeName } from "../system/names.js";
 import type { Entry } from "./entry.js";
 

@@ -1,6 +1,6 @@
 // How entries travel between threads: as one flat array. Cloning them as objects costs five times as much, and
 // gives objects that take more memory.
-import type { Wire } from "../system/job.js";
+import type { Wire } from "../system/threads/job.js";
 import type { Entry, EntryType, GitClass } from "./entry.js";
 
 const TYPES: EntryType[] = ["file", "folder", "symlink", "fifo", "socket", "deleted"];

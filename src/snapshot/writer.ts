@@ -1,9 +1,9 @@
 // Writes a snapshot or a layer: frames are made on all cores, then encrypted and appended in order.
 import { createHash } from "node:crypto";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
-import { bufferRing, inOrder, type Work } from "../system/work.js";
+import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import { blankEntry, type Entry } from "./entry.js";
 import { encodeEntry } from "./entry-list.js";
 import { compressJob, SLOT_BYTES } from "./frames.js";

@@ -2,7 +2,7 @@
 import { Module, waitInitialized } from "embedded:zstd-module";
 import wasmBase64 from "embedded:zstd-wasm";
 import zlib from "node:zlib";
-import { damaged } from "../errors.js";
+import { damaged } from "../report/errors.js";
 import { optionalAddon } from "../system/addons.js";
 
 /** Results are valid until the next call. */

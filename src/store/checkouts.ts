@@ -1,5 +1,5 @@
 // Whether a folder on disk is a checkout that a record knows.
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import type { Checkout, Workspace, WorkspaceRecord } from "./records.js";
 

@@ -2,13 +2,13 @@
 // finish or undo, and is named after the first path, whose lock its writer holds.
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { isOrigin, isRoots, isSnapshotId, type Origin } from "../snapshot/manifest.js";
 import { mkdirDurably, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
-import { quote } from "../text.js";
 import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
 
 /**

@@ -1,11 +1,11 @@
 // Where things are in a store.
 import { createHash, randomBytes } from "node:crypto";
 import { basename, join } from "node:path";
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { isLayerId, isSnapshotId } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
-import { quote } from "../text.js";
 
 export const EXTENSION = ".tar.zst.age";
 /** The suffix of a snapshot or layer that has not been read back yet. */

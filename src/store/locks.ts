@@ -1,10 +1,10 @@
 // The store's locks. They are always taken in this order, so that no two operations wait for each other:
 // the store, then paths in sorted order, then a workspace's id.
 import { join } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import { mkdirDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { clearFileLock, isLocked, withFileLock, withFolderLock } from "../system/lock.js";
+import { clearFileLock, isLocked, withFileLock, withFolderLock } from "../system/platform/lock.js";
 import { digestName, journalsFolder, namesIn, projectsFolder } from "./layout.js";
 
 interface Holder {

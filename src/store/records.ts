@@ -14,8 +14,8 @@ import {
 } from "../snapshot/manifest.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
 import { isCount, isText, listOf, oneOf, optional, shape, tryJson } from "../system/shape.js";
+import { eachPaced } from "../system/threads/pace.js";
 import {
   compareSnapshotIds,
   listWorkspaceIds,

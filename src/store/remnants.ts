@@ -2,12 +2,12 @@
 // A note beside the file says so, because the next write of the record drops that line. On a full disk there is
 // no room for a note until the file has gone, and the line stands in for it.
 import { join } from "node:path";
-import { isNoSpace } from "../errors.js";
+import { isNoSpace } from "../report/errors.js";
 import { isSnapshotId } from "../snapshot/manifest.js";
 import { UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
 import { isText, listOf, shape, tryJson } from "../system/shape.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { EXTENSION, listWorkspaceIds, namesIn, OFFLOADED, PARTIAL, workspaceFolder } from "./layout.js";
 import { readRecord } from "./records.js";
 

@@ -1,6 +1,6 @@
 // How much the store's files take.
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 import { layerFile, listLayerIds } from "./layout.js";
 
 /** 0 for a file that has just gone. */

@@ -1,6 +1,6 @@
 // Writes that survive a power cut.
 import { dirname } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import * as fs from "./fs.js";
 import { encodeName } from "./names.js";
 

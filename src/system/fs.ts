@@ -3,7 +3,7 @@
 import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import { decodeName, encodeName } from "./names.js";
 
 // Electron's `fs` takes *.asar files for folders.

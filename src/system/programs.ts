@@ -1,6 +1,6 @@
 // The few system programs that stand in for calls that Node lacks: flock, mkfifo, lsof, sync.
 import { spawn } from "node:child_process";
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
 
 export interface ProgramOptions {
   /** Open files that the program gets as descriptors 3, 4 and so on. */

@@ -1,5 +1,5 @@
 // Small files that people write by hand, read as their editors and shells save them.
-import { codeOf, type WsArchiveError } from "../errors.js";
+import { codeOf, type WsArchiveError } from "../report/errors.js";
 import * as fs from "./fs.js";
 
 const LARGEST = 1024 * 1024;

@@ -1,12 +1,12 @@
 // Whether the disk still has what the entry list says. The recheck and the removal both ask this.
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
 import { parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { batches, forEachAtOnce, type Work } from "../system/work.js";
-import { readXattrs } from "../system/xattrs.js";
+import { readXattrs } from "../system/platform/xattrs.js";
+import type { Job } from "../system/threads/job.js";
+import { eachPaced } from "../system/threads/pace.js";
+import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { hashEntry } from "./read-file.js";
 import { entryOf } from "./scan.js";
 

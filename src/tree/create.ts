@@ -1,8 +1,8 @@
 // Creates one entry, always exclusively, and gives it its metadata.
-import { codeOf, damaged, WsArchiveError } from "../errors.js";
+import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import { writeXattrs } from "../system/xattrs.js";
+import { writeXattrs } from "../system/platform/xattrs.js";
 import { entryOf } from "./scan.js";
 
 /** The entries whose metadata this process could not set. */

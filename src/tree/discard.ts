@@ -1,7 +1,7 @@
 // Recursive deletion, only for a folder that a restore made and never put in place. The snapshot has all of it.
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
-import type { Pool } from "../system/pool.js";
+import type { Job } from "../system/threads/job.js";
+import type { Pool } from "../system/threads/pool.js";
 
 export const discardJob: Job<string, void> = { name: "discard", run: discard };
 

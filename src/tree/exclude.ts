@@ -1,10 +1,10 @@
 // A person's --exclude patterns. They drop only what git ignores, so no pattern can lose other work.
-import type { Notice } from "../errors.js";
+import type { Notice } from "../report/errors.js";
+import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry } from "../snapshot/entry.js";
 import type { Dropped } from "../snapshot/manifest.js";
 import { isWithin, parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { formatBytes, plural, quoteSome } from "../text.js";
+import { eachPaced } from "../system/threads/pace.js";
 
 const MOST_PATHS = 100;
 

@@ -1,7 +1,7 @@
 // The hidden sibling that a checkout is while it is fenced for removal, or being restored.
 import { createHash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
 

@@ -1,11 +1,11 @@
 // Which processes are at work in a workspace.
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, homeOf } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { type Hold, processName } from "../system/processes.js";
-import { quote } from "../text.js";
+import { type Hold, processName } from "../system/platform/processes.js";
+import { eachPaced } from "../system/threads/pace.js";
 
 /** The refusal for the first hold on anything in the areas: a writer, or with `workingFolders` any process inside. */
 export async function holderRefusal(

@@ -1,5 +1,5 @@
 import type { Entry } from "../snapshot/entry.js";
-import { eachPaced } from "../system/pace.js";
+import { eachPaced } from "../system/threads/pace.js";
 
 /** The folders among `entries` by depth, shallowest first. Those of one level can be handled in any order. */
 export async function folderLevels(entries: Iterable<Entry>): Promise<Entry[][]> {

@@ -7,7 +7,7 @@ import { FRAME_BYTES } from "../snapshot/limits.js";
 import { BLOCK, headerBound, memberHeader, padded } from "../snapshot/tar.js";
 import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
+import type { Job } from "../system/threads/job.js";
 import { type Claims, claim } from "./claims.js";
 import { hashEntries, keepsChanging, openEntry, readEntryAt } from "./read-file.js";
 

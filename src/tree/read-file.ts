@@ -1,11 +1,11 @@
 // Reading the workspace's files, which others may be changing.
 import { createHash, type Hash } from "node:crypto";
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
-import { batches, forEachAtOnce, type Work } from "../system/work.js";
-import { quote } from "../text.js";
+import type { Job } from "../system/threads/job.js";
+import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 
 /** Neither follows a link nor waits on a pipe that has taken the file's place. */
 const FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;

@@ -1,14 +1,14 @@
 // Deletes listed entries one by one, checking each just before: never recursively, and never through a link.
 // What has changed or appeared stays. It can be run again after a kill.
 // Not prevented: a write through a descriptor that was opened between an entry's last check and its unlink.
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import { type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
 import { parentOf } from "../system/names.js";
-import { filterPaced } from "../system/pace.js";
-import { MOST_WAITING_THREADS } from "../system/pool.js";
-import { type Batch, batches, forEachAtOnce, type Work } from "../system/work.js";
+import type { Job } from "../system/threads/job.js";
+import { filterPaced } from "../system/threads/pace.js";
+import { MOST_WAITING_THREADS } from "../system/threads/pool.js";
+import { type Batch, batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { type Baseline, isUnchanged } from "./compare.js";
 import { folderLevels } from "./levels.js";
 

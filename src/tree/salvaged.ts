@@ -1,12 +1,12 @@
 // The folders that a salvage fills. Entries come in any order and unchecked, and some never come. Nothing is made but
 // in a folder that was made here, and always exclusively, so no entry can lead outside or pass through a link.
-import { codeOf } from "../errors.js";
+import { codeOf } from "../report/errors.js";
 import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
 import type { Sink } from "../snapshot/sweep.js";
 import * as fs from "../system/fs.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import type { Work } from "../system/work.js";
+import { eachPaced } from "../system/threads/pace.js";
+import type { Work } from "../system/threads/work.js";
 import { createBare, NewFile, type Unset } from "./create.js";
 import { createPipe, createTop, settleFolders } from "./unpack.js";
 

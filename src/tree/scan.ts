@@ -1,10 +1,10 @@
 // The job that lists folders and describes what is in them.
-import { codeOf, WsArchiveError } from "../errors.js";
+import { codeOf, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, type EntryType, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
-import { readXattrs } from "../system/xattrs.js";
-import { quote } from "../text.js";
+import { readXattrs } from "../system/platform/xattrs.js";
+import type { Job } from "../system/threads/job.js";
 
 /** A folder to list, or one run of the names in a folder that is too large for one job. */
 export interface Assignment {

@@ -1,17 +1,17 @@
 // Writes entries into new folders. All folders are made first and everything exclusively, so no entry can pass
 // through a link or replace another, whatever the snapshot says and however the disk compares names.
-import { damaged, WsArchiveError } from "../errors.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
 import type { SnapshotReader } from "../snapshot/reader.js";
 import { type Span, withSpan } from "../snapshot/span.js";
 import * as fs from "../system/fs.js";
-import type { Job } from "../system/job.js";
 import { parentOf } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
+import { clearInheritedAcls } from "../system/platform/xattrs.js";
 import { runProgram } from "../system/programs.js";
-import { batches, forEachAtOnce, type Work } from "../system/work.js";
-import { clearInheritedAcls } from "../system/xattrs.js";
-import { quote } from "../text.js";
+import type { Job } from "../system/threads/job.js";
+import { eachPaced } from "../system/threads/pace.js";
+import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { applyMetadata, createBare, createFile, exclusively, NewFile, takeOwnership, type Unset } from "./create.js";
 import { folderLevels } from "./levels.js";
 

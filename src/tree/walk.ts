@@ -1,15 +1,15 @@
 // Walks the disk, on all cores, and never asks git what is there.
 import { dirname } from "node:path";
-import { codeOf, throwIfAborted, WsArchiveError } from "../errors.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { formatBytes, formatCount, quote } from "../report/text.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { LIMITS, requireHeapRoom } from "../snapshot/limits.js";
 import * as fs from "../system/fs.js";
-import { mountPoints } from "../system/mounts.js";
 import { encodeName, isWithin } from "../system/names.js";
-import { eachPaced } from "../system/pace.js";
-import { LIGHT } from "../system/pool.js";
-import { forEachAtOnce, type Work } from "../system/work.js";
-import { formatBytes, formatCount, quote } from "../text.js";
+import { mountPoints } from "../system/platform/mounts.js";
+import { eachPaced } from "../system/threads/pace.js";
+import { LIGHT } from "../system/threads/pool.js";
+import { forEachAtOnce, type Work } from "../system/threads/work.js";
 import { HIDDEN_NAME_BYTES } from "./hidden.js";
 import {
   type Assignment,

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toWsArchiveError, WsArchiveError } from "../../src/errors.js";
 import { failedOutcome } from "../../src/lifecycle/result.js";
 import { quoted } from "../../src/lifecycle/wording.js";
+import { toWsArchiveError, WsArchiveError } from "../../src/report/errors.js";
 
 const ONE_QUOTATION = /^"([^"\\\p{Cc}\p{Cs}\p{Cf}\p{Zl}\p{Zp}]|\\["\\nt]|\\x[0-9a-f]{2}|\\u\{[0-9a-f]+\})*"$/u;
 

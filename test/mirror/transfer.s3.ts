@@ -5,7 +5,7 @@ import { keyForReading } from "../../src/keys/index.js";
 import { SnapshotReader } from "../../src/snapshot/reader.js";
 import { SnapshotWriter } from "../../src/snapshot/writer.js";
 import { snapshotFile, workspaceFolder } from "../../src/store/layout.js";
-import { Pool } from "../../src/system/pool.js";
+import { Pool } from "../../src/system/threads/pool.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { codesOf, DEPENDENCIES, failure, mirrored, relay, storedFiles } from "./support.js";
 

@@ -5,7 +5,7 @@ import { keyForReading } from "../../src/keys/index.js";
 import { blankEntry } from "../../src/snapshot/entry.js";
 import { entryWire } from "../../src/snapshot/wire.js";
 import { SnapshotWriter } from "../../src/snapshot/writer.js";
-import { Pool } from "../../src/system/pool.js";
+import { Pool } from "../../src/system/threads/pool.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
 

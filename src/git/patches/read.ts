@@ -1,12 +1,12 @@
 // Finds and checks the files of a patch snapshot that xum took by itself. They are only ever read.
 import { basename, dirname, join, posix } from "node:path";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, STATE_DIR, type XumProjectRecord } from "../../snapshot/xum-record.js";
 import * as fs from "../../system/fs.js";
 import { isPlainRelative } from "../../system/names.js";
 import { decodeSaved } from "../../system/saved.js";
 import { tryJson } from "../../system/shape.js";
-import { quote } from "../../text.js";
 import { readBytes } from "../disk.js";
 
 /** One checkout's record, and the paths of those of its patches that are not empty. */

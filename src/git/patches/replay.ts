@@ -1,8 +1,8 @@
 // Builds a checkout from xum's patches. It works in a scratch repository that borrows the real one's objects and has
 // none of its config, so no hook or filter can run, and the real one is not changed.
-import type { Notice } from "../../errors.js";
+import type { Notice } from "../../report/errors.js";
+import { plural, quote, quoteSome } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { plural, quote, quoteSome } from "../../text.js";
 import { formatSection, settingOf } from "../config.js";
 import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../disk.js";
 import { asInput, complaintOf, type GitCall, git, gitRecords, gitStream, gitText } from "../run.js";

@@ -1,10 +1,10 @@
 // Describes a checkout that is built from patches as a manifest would, so that it is attached like any other.
 import { basename } from "node:path";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { rootName } from "../../snapshot/entry.js";
 import { oidLength, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { quote } from "../../text.js";
 import { findRepository, identityOf, isFolder, type Repository, readRepository } from "../disk.js";
 import { presentObjects } from "../refs.js";
 import { complaintOf, git } from "../run.js";

@@ -1,10 +1,11 @@
 // xum's snapshot service, on top of the archiver. docs/xum.md shows the wiring.
-import { toWsArchiveError, WsArchiveError } from "../../errors.js";
+
 import { type ArchiveOptions, createArchiver, type Notice } from "../../index.js";
+import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { printable, quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, type XumRecord } from "../../snapshot/xum-record.js";
 import { requireWorkspaceId } from "../../store/layout.js";
 import * as fs from "../../system/fs.js";
-import { printable, quote } from "../../text.js";
 import { requireArchivable, tell } from "../host.js";
 import { describeError } from "../wording.js";
 import { recordFor } from "./record.js";

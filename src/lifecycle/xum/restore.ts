@@ -1,13 +1,13 @@
 // What the adapter does on every unarchive: decide from xum's record, the store and the disk what is to come back.
 import { join } from "node:path";
-import { WsArchiveError } from "../../errors.js";
+import { createPerformer } from "../../call/perform.js";
+import { loadSettings } from "../../call/settings.js";
 import { readPatches } from "../../git/patches/read.js";
 import type { Archiver, CallOptions, ListedWorkspace, Notice, UnarchiveResult } from "../../index.js";
-import { createPerformer } from "../../operations/perform.js";
 import { restorePatches } from "../../operations/restore-patches.js";
-import { loadSettings } from "../../settings.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
-import { quote } from "../../text.js";
 import { isOccupied } from "../host.js";
 import type { XumAdapterOptions, XumWorkspace, XumWorkspaceMetadata } from "./types.js";
 

@@ -1,11 +1,11 @@
 // `cat`: one file of a snapshot, as it was on disk, in the index or in a commit.
 import { basename } from "node:path";
-import { codeOf, throwIfAborted, WsArchiveError } from "../../errors.js";
-import { nearest } from "../../near.js";
+import type { Context } from "../../call/context.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { nearest } from "../../report/near.js";
+import { printable, quote, quoteSome } from "../../report/text.js";
 import type { Entry, GitVersion } from "../../snapshot/entry.js";
-import { filterPaced } from "../../system/pace.js";
-import { printable, quote, quoteSome } from "../../text.js";
-import type { Context } from "../context.js";
+import { filterPaced } from "../../system/threads/pace.js";
 import { blobId, type Content, collector, STREAM_IT, type Write } from "./content.js";
 import { GITLINK, resolveCommit, TREE, versionIn } from "./history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "./names.js";

@@ -1,9 +1,10 @@
 // Which paths a patch may have to cover, and their two versions. Paths are relative to the entry `top`.
+
+import { quote } from "../../report/text.js";
 import type { Entry, GitVersion } from "../../snapshot/entry.js";
 import type * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
-import { eachPaced } from "../../system/pace.js";
-import { quote } from "../../text.js";
+import { eachPaced } from "../../system/threads/pace.js";
 import { contentOf, digest } from "./content.js";
 import { contentOnDisk, listFolder } from "./folder.js";
 import { GITLINK } from "./history.js";

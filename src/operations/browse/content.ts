@@ -1,9 +1,9 @@
 // Content of any size, from a snapshot, a git object or the disk, and where it goes.
 import { createHash } from "node:crypto";
 import type { Transform } from "node:stream";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { formatBytes } from "../../report/text.js";
 import type { ObjectFormat } from "../../snapshot/git-record.js";
-import { formatBytes } from "../../text.js";
 
 /** It can be read many times, and the caller may keep the chunks. */
 export interface Content {

@@ -1,12 +1,13 @@
 // `diff`: a snapshot's uncommitted work, or what sets it apart from another snapshot or a folder, as a patch.
-import { codeOf, throwIfAborted, WsArchiveError } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { eachPaced } from "../../system/pace.js";
-import { quote, quoteSome } from "../../text.js";
+import { eachPaced } from "../../system/threads/pace.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
-import type { Context } from "../context.js";
 import { givenPath } from "../places.js";
 import { changesFromFolder, changesFromSnapshot, isUncommitted, uncommittedChanges } from "./changes.js";
 import { collector, STREAM_IT, type Write } from "./content.js";

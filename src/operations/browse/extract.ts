@@ -1,18 +1,18 @@
 // `extract`: some files of a snapshot, into a folder that may hold others. They are unpacked and checked in a hidden
 // folder inside it, and only then moved to their places, so a failure leaves no half of a file.
 import { dirname, join } from "node:path";
-import { codeOf, WsArchiveError } from "../../errors.js";
+import { beginPhase, type Context } from "../../call/context.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
 import { type Area, type Entry, homeOf, locate } from "../../snapshot/entry.js";
 import { rootAreas } from "../../snapshot/manifest.js";
 import { newToken } from "../../store/journal.js";
 import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
-import { eachPaced, filterPaced } from "../../system/pace.js";
-import { quote, quoteSome } from "../../text.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Unset } from "../../tree/create.js";
 import { discardStaging } from "../../tree/discard.js";
 import { isRestorable, settleFolders, unpack } from "../../tree/unpack.js";
-import { beginPhase, type Context } from "../context.js";
 import { givenPath } from "../places.js";
 import { targetsOf } from "../unarchive.js";
 import { digest } from "./content.js";

@@ -1,13 +1,14 @@
 // `find`: files by name and content, across snapshots.
-import { toWsArchiveError, WsArchiveError } from "../../errors.js";
+
+import { beginPhase, type CallOptions, type Context, type WithNotices } from "../../call/context.js";
+import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { formatCount, quote } from "../../report/text.js";
 import type { Entry, GitClass } from "../../snapshot/entry.js";
 import { snapshotFile } from "../../store/layout.js";
 import { localSnapshotIdsOf, readWorkspaces, snapshotIdsOf, type Workspace } from "../../store/records.js";
 import { encodeName } from "../../system/names.js";
-import { eachPaced, filterPaced } from "../../system/pace.js";
-import { formatCount, quote } from "../../text.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
-import { beginPhase, type CallOptions, type Context, type WithNotices } from "../context.js";
 import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { givenPath } from "../places.js";
 import { grepSpanJob, type Hit, Search } from "./grep.js";

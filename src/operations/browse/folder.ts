@@ -1,9 +1,9 @@
 // Reading a folder on disk, to compare it with a snapshot.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { throwIfAborted, WsArchiveError } from "../../errors.js";
+import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { encodeName } from "../../system/names.js";
-import { quote } from "../../text.js";
 import { type Content, contentOf } from "./content.js";
 
 const FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;

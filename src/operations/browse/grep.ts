@@ -1,6 +1,6 @@
 // Looks for bytes in content that comes in pieces.
 import { type Span, withSpan } from "../../snapshot/span.js";
-import type { Job } from "../../system/job.js";
+import type { Job } from "../../system/threads/job.js";
 
 export interface Hit {
   line: number;

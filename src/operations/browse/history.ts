@@ -1,10 +1,10 @@
 // Commits and trees: what `git log`, `git rev-parse` and `git ls-tree` would answer.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
 import type { GitVersion } from "../../snapshot/entry.js";
 import { oidLength } from "../../snapshot/git-record.js";
 import { encodeName } from "../../system/names.js";
-import { quote, quoteSome } from "../../text.js";
 import type { GitObjects } from "./objects.js";
 
 export interface Commit {

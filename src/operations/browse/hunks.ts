@@ -1,6 +1,6 @@
 // The hunks of a unified diff. Text is held as Latin-1, a character for each byte, so no encoding is assumed.
 import { structuredPatch } from "diff";
-import type { Job } from "../../system/job.js";
+import type { Job } from "../../system/threads/job.js";
 
 export interface Hunks {
   text: string;

@@ -1,11 +1,11 @@
 // From the names and patterns that a person types to entries.
 import { posix } from "node:path";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
 import { type Area, areaOf, type Entry } from "../../snapshot/entry.js";
 import type { CheckoutRecord } from "../../snapshot/git-record.js";
 import type { Manifest } from "../../snapshot/manifest.js";
 import { isWithin } from "../../system/names.js";
-import { quote, quoteSome } from "../../text.js";
 
 const GIT_PART = /(^|\/)\.git(\/|$)/;
 

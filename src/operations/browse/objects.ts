@@ -1,8 +1,8 @@
 // A checkout's git objects and refs, from wherever they are: the snapshot first, then the repository if it is there.
 import { dirname } from "node:path";
-import { damaged, WsArchiveError } from "../../errors.js";
+import { damaged, WsArchiveError } from "../../report/errors.js";
+import { shellWord } from "../../report/text.js";
 import { type CheckoutRecord, isBranchName, oidLength } from "../../snapshot/git-record.js";
-import { shellWord } from "../../text.js";
 import { readWhole } from "./content.js";
 import { openRepository } from "./repository.js";
 import { openSavedObjects } from "./saved-objects.js";

@@ -1,5 +1,5 @@
 // The pieces of git's pack format: an entry's header, and deltas.
-import { damaged } from "../../errors.js";
+import { damaged } from "../../report/errors.js";
 
 export interface PackEntry {
   /** Undefined for a delta. */

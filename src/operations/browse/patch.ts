@@ -2,7 +2,7 @@
 import { createDeflate } from "node:zlib";
 import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
 import { encodeName } from "../../system/names.js";
-import type { Pool } from "../../system/pool.js";
+import type { Pool } from "../../system/threads/pool.js";
 import { blobId, type Content, contentOf, readWhole, through, type Write } from "./content.js";
 import { hunksJob } from "./hunks.js";
 

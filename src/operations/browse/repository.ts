@@ -1,8 +1,9 @@
 // The objects of a repository on disk, read with git: what a snapshot leaves to its base.
-import { codeOf } from "../../errors.js";
+
 import { complaintOf, type GitCall, gitLines, gitStream, gitText } from "../../git/run.js";
+import { codeOf } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { quote } from "../../text.js";
 import { contentOf } from "./content.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
 

@@ -1,10 +1,10 @@
 // The objects of a repository that is among a snapshot's files, as a standalone clone's or a submodule's is.
 // Its packs come with indexes, so one object is read by seeking, whatever the pack's size or hash function.
 import { createInflate } from "node:zlib";
-import { damaged } from "../../errors.js";
+import { damaged } from "../../report/errors.js";
+import { formatBytes } from "../../report/text.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
-import { formatBytes } from "../../text.js";
 import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "./content.js";
 import { applyDelta, deltaTarget, LONGEST_HEADER, parsePackEntry } from "./pack-entry.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";

@@ -1,11 +1,11 @@
 // `show`: what `git status` and `git log` would have said of a snapshot.
 
+import type { Context } from "../../call/context.js";
 import { areaOf, type Entry, type EntryType, type GitClass } from "../../snapshot/entry.js";
 import type { CheckoutRecord, Operation } from "../../snapshot/git-record.js";
 import type { Counts, Dropped, Origin } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
-import { eachPaced } from "../../system/pace.js";
-import type { Context } from "../context.js";
+import { eachPaced } from "../../system/threads/pace.js";
 import { type Commit, readCommit, walkCommits } from "./history.js";
 import { checkoutsOf, isGitInternal } from "./names.js";
 import { GitObjects } from "./objects.js";

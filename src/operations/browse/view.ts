@@ -1,6 +1,9 @@
 // A snapshot opened for looking around in: entries by name, and their content in any order.
 import { createHash } from "node:crypto";
-import { WsArchiveError } from "../../errors.js";
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { withSnapshot } from "../../call/open.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quoteSome } from "../../report/text.js";
 import { readRange } from "../../snapshot/archive-file.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import { entryChecker } from "../../snapshot/entry-list.js";
@@ -10,13 +13,10 @@ import type { SnapshotReader } from "../../snapshot/reader.js";
 import type { Frame } from "../../snapshot/seek-table.js";
 import { wrongHash } from "../../snapshot/span.js";
 import * as fs from "../../system/fs.js";
-import { withFolderLock } from "../../system/lock.js";
 import { encodeName } from "../../system/names.js";
-import { eachPaced, filterPaced } from "../../system/pace.js";
-import { quoteSome } from "../../text.js";
+import { withFolderLock } from "../../system/platform/lock.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { type Selection, selectSnapshot } from "../catalog.js";
-import type { CallOptions, Context, WithNotices } from "../context.js";
-import { withSnapshot } from "../open.js";
 import { type Content, contentOf, slice } from "./content.js";
 
 /** What every call that reads one snapshot takes. */

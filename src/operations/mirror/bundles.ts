@@ -1,13 +1,13 @@
 // A snapshot goes to a remote together with its layers, or not at all.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { WsArchiveError } from "../../errors.js";
 import { createKeyring } from "../../keys/keyring.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { SnapshotReader } from "../../snapshot/reader.js";
 import { layerFile, snapshotFile } from "../../store/layout.js";
 import { type LocalFile, localFile } from "../../store/mirror/names.js";
 import { localSnapshotIdsOf, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { forEachAtOnce } from "../../system/work.js";
+import { forEachAtOnce } from "../../system/threads/work.js";
 import { requireManifestOf } from "./checks.js";
 import { isLayerForSameKeys } from "./readers.js";
 import { localFault, type Sending } from "./send.js";

@@ -1,11 +1,12 @@
 // What a file must pass before it enters a store or a remote, and what is done about those that fail.
-import { damaged, WsArchiveError } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
+import { damaged, WsArchiveError } from "../../report/errors.js";
+import { formatCount } from "../../report/text.js";
 import { closeArchiveFile, openArchiveFile, readRange, type Unwrap } from "../../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../../snapshot/manifest.js";
 import type { FileId } from "../../store/mirror/names.js";
-import type { Work } from "../../system/work.js";
-import { formatCount } from "../../text.js";
-import type { Context } from "../context.js";
+import type { Work } from "../../system/threads/work.js";
 
 const MOST_NOTICES = 20;
 

@@ -1,10 +1,11 @@
 // Names the remote copies that an operation on the store does not reach. It goes by what the store remembers.
+
+import type { Context } from "../../call/context.js";
+import { plural, quoteSome } from "../../report/text.js";
 import { listWorkspaceIds } from "../../store/layout.js";
 import { readCopies } from "../../store/mirror/markers.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
-import { eachPaced } from "../../system/pace.js";
-import { plural, quoteSome } from "../../text.js";
-import type { Context } from "../context.js";
+import { eachPaced } from "../../system/threads/pace.js";
 
 interface SnapshotName {
   workspaceId: string;

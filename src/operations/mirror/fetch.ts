@@ -1,7 +1,10 @@
 // Brings snapshots from a remote into the store. They wait in STORE/incoming until every byte has been authenticated
 // and every hash compared; then the layers get their names, and last the snapshot.
 import { dirname, join } from "node:path";
-import { damaged, WsArchiveError } from "../../errors.js";
+import { beginPhase, type Context } from "../../call/context.js";
+import { unwrapperOf, withSnapshot } from "../../call/open.js";
+import { damaged, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { LayerError, SnapshotReader } from "../../snapshot/reader.js";
 import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../../store/layout.js";
 import { withNamedLock } from "../../store/locks.js";
@@ -11,10 +14,7 @@ import { stemOf } from "../../store/mirror/names.js";
 import { download } from "../../store/mirror/transfer.js";
 import { mkdirDurably, renameDurably } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { forEachAtOnce, type Work } from "../../system/work.js";
-import { quote } from "../../text.js";
-import { beginPhase, type Context } from "../context.js";
-import { unwrapperOf, withSnapshot } from "../open.js";
+import { forEachAtOnce, type Work } from "../../system/threads/work.js";
 import { faultOfFile, readWhole, requireManifestOf } from "./checks.js";
 import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
 import { localFault } from "./send.js";

@@ -1,11 +1,12 @@
 // `list --remote`: what a remote holds. It changes nothing, and needs no store.
+
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import type { Counts, Origin } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
 import { withBucket } from "../../store/mirror/bucket.js";
 import { snapshotsOf } from "../../store/mirror/names.js";
 import * as fs from "../../system/fs.js";
-import { eachPaced } from "../../system/pace.js";
-import type { CallOptions, Context, WithNotices } from "../context.js";
+import { eachPaced } from "../../system/threads/pace.js";
 import { listSnapshots } from "./objects.js";
 import { chooseRemote, type RemoteChoice } from "./remote.js";
 import { findInRemote, noteUnreadable, type RemoteWorkspace, survey } from "./survey.js";

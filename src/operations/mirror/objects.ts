@@ -2,15 +2,15 @@
 import { randomBytes } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { WsArchiveError } from "../../errors.js";
+import type { Context } from "../../call/context.js";
+import { unwrapperOf } from "../../call/open.js";
+import type { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { closeArchiveFile, openArchiveFile } from "../../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../../snapshot/manifest.js";
 import { compareSnapshotIds } from "../../store/layout.js";
 import { type Bucket, listFiles, type RemoteFile, readBytes } from "../../store/mirror/bucket.js";
 import * as fs from "../../system/fs.js";
-import { quote } from "../../text.js";
-import type { Context } from "../context.js";
-import { unwrapperOf } from "../open.js";
 import { blame, faultOfFile } from "./checks.js";
 
 export interface RemoteSnapshot {

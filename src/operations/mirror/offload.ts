@@ -1,5 +1,8 @@
 // Frees the local copies of snapshots whose remote copies have been read back, and of the layers that only they need.
-import { throwIfAborted } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
+import { throwIfAborted } from "../../report/errors.js";
+import { quoteSome } from "../../report/text.js";
 import { layerFile, workspaceFolder } from "../../store/layout.js";
 import { withExclusiveStore } from "../../store/locks.js";
 import { writeOffload } from "../../store/mirror/markers.js";
@@ -7,8 +10,6 @@ import { type LocalFile, localFile, type Remote } from "../../store/mirror/names
 import { readWorkspaces } from "../../store/records.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { quoteSome } from "../../text.js";
-import type { Context } from "../context.js";
 import { journalFinder } from "../deletion.js";
 import { findUnneededLayers } from "../unneeded-layers.js";
 import { type Bundle, filesOf } from "./bundles.js";

@@ -1,13 +1,14 @@
 // Fetching a snapshot back from where it was offloaded to. This is the one use of a remote that an agent can cause.
-import { WsArchiveError } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { formatBytes, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { snapshotFile } from "../../store/layout.js";
 import { withBucket } from "../../store/mirror/bucket.js";
 import { readOffload } from "../../store/mirror/markers.js";
 import { parseRemote, stemOf } from "../../store/mirror/names.js";
 import { readWorkspace, readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { formatBytes, plural, quote, quoteSome, shellWord } from "../../text.js";
-import type { Context } from "../context.js";
 import type { SnapshotFile } from "../snapshot-files.js";
 import { fetchSnapshots } from "./fetch.js";
 import { listSnapshots } from "./objects.js";

@@ -1,14 +1,15 @@
 // `pull`, and the pull of one snapshot that `unarchive` begins with when it is given a remote.
+
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { compareSnapshotIds, layerFile, snapshotFile } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { type Bucket, withBucket } from "../../store/mirror/bucket.js";
 import { snapshotsOf } from "../../store/mirror/names.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { eachPaced, filterPaced } from "../../system/pace.js";
-import { plural, quote, quoteSome, shellWord } from "../../text.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { matchSnapshot } from "../catalog.js";
-import type { CallOptions, Context, WithNotices } from "../context.js";
 import { repairRecords } from "../repair.js";
 import { throwFaults } from "./checks.js";
 import { type Fetched, fetchSnapshots } from "./fetch.js";

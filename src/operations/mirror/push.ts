@@ -1,19 +1,20 @@
 // `push`: copies snapshots to a remote, each after the layers that it needs. offload.ts frees the local copies.
-import { WsArchiveError } from "../../errors.js";
+
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice } from "../../keys/index.js";
 import { createKeyring, type FullKeyring } from "../../keys/keyring.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { plural, quote, quoteSome } from "../../report/text.js";
 import { withSharedStore } from "../../store/locks.js";
 import { type Bucket, listFiles, withBucket } from "../../store/mirror/bucket.js";
 import { noteCopies, readOffload } from "../../store/mirror/markers.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../../store/mirror/names.js";
 import type { Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { eachPaced } from "../../system/pace.js";
 import { isFlag, optional } from "../../system/shape.js";
-import { plural, quote, quoteSome } from "../../text.js";
+import { eachPaced } from "../../system/threads/pace.js";
 import { noSuchWorkspace, selectWorkspace } from "../catalog.js";
-import type { CallOptions, Context, WithNotices } from "../context.js";
 import { repairRecords } from "../repair.js";
 import { type Bundle, filesOf, gatherBundles } from "./bundles.js";
 import { throwFaults } from "./checks.js";

@@ -1,5 +1,6 @@
 // Whether the keys that should open a remote copy do. An age header shows how many keys it is for, but not which.
-import { WsArchiveError } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
 import { openHeader } from "../../keys/age.js";
 import { isExported } from "../../keys/backup.js";
 import { readFacts } from "../../keys/facts.js";
@@ -7,10 +8,10 @@ import { readKeyFile } from "../../keys/file.js";
 import { backupNotice } from "../../keys/index.js";
 import type { FullKeyring } from "../../keys/keyring.js";
 import { readRecipients } from "../../keys/recipients.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import type { LocalFile } from "../../store/mirror/names.js";
 import * as fs from "../../system/fs.js";
-import { quote } from "../../text.js";
-import type { Context } from "../context.js";
 
 /** Halfway through a change of keys, a snapshot and its layers can be for different ones. */
 export function requireSettledKeys({ store, keys }: Context): void {

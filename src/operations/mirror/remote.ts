@@ -1,8 +1,9 @@
 // Which remote an operation uses. Nothing touches the network before one has been chosen here.
-import { WsArchiveError } from "../../errors.js";
+
+import type { Context } from "../../call/context.js";
+import { requireUser } from "../../call/origin.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { parseRemote, type Remote } from "../../store/mirror/names.js";
-import type { Context } from "../context.js";
-import { requireUser } from "../origin.js";
 
 /** `s3://BUCKET/PREFIX`, or `true` for the config file's remote. */
 export type RemoteChoice = string | true;

@@ -1,12 +1,13 @@
 // Makes a remote hold some files of the store: uploads those that it lacks, and on request reads all of them back.
-import { damaged, WsArchiveError } from "../../errors.js";
+
+import { beginPhase, type Context } from "../../call/context.js";
 import type { FullKeyring } from "../../keys/keyring.js";
+import { damaged, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { type Bucket, forEachFile } from "../../store/mirror/bucket.js";
 import type { LocalFile } from "../../store/mirror/names.js";
 import { isSameAs, upload } from "../../store/mirror/transfer.js";
-import type { Work } from "../../system/work.js";
-import { quote } from "../../text.js";
-import { beginPhase, type Context } from "../context.js";
+import type { Work } from "../../system/threads/work.js";
 import { blame, faultOfFile, readWhole } from "./checks.js";
 
 export interface Sending {

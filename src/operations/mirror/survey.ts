@@ -1,14 +1,14 @@
 // What a remote holds, as a store would record it. A remote has only ids, so paths and times come from the manifests.
 import { resolve } from "node:path";
-import { WsArchiveError } from "../../errors.js";
+import { beginPhase, type Context } from "../../call/context.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import type { Bucket } from "../../store/mirror/bucket.js";
 import { snapshotsOf } from "../../store/mirror/names.js";
 import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../../store/records.js";
-import { forEachAtOnce } from "../../system/work.js";
-import { plural, quote, quoteSome, shellWord } from "../../text.js";
+import { forEachAtOnce } from "../../system/threads/work.js";
 import { newestFrom, noSuchWorkspace } from "../catalog.js";
-import { beginPhase, type Context } from "../context.js";
 import { givenPath } from "../places.js";
 import { faultOfFile, requireManifestOf } from "./checks.js";
 import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "./objects.js";

@@ -2,9 +2,9 @@
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { S3Client } from "@aws-sdk/client-s3";
-import { throwIfAborted, WsArchiveError } from "../../errors.js";
-import { forEachAtOnce, inOrder, type Work } from "../../system/work.js";
-import { quote } from "../../text.js";
+import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import { forEachAtOnce, inOrder, type Work } from "../../system/threads/work.js";
 import { explainFailure, isTransient } from "./failures.js";
 import { type FileId, parseName, type Remote } from "./names.js";
 import { createClient, loadSdk, type Sdk, SILENCE_MS } from "./sdk.js";

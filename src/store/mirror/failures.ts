@@ -1,6 +1,6 @@
 // What a failed request means: whether to try again, and what to tell a person.
-import { codeOf, WsArchiveError } from "../../errors.js";
-import { printable, quote } from "../../text.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { printable, quote } from "../../report/text.js";
 import type { Remote } from "./names.js";
 
 interface SdkError {

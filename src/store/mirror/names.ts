@@ -1,11 +1,11 @@
 // Where things are in a remote. It is laid out like a store, but each name also has a tag for the file's encryption.
 // So a name only ever stands for one sequence of bytes, and no push can take an object away from the keys that open it.
 import { createHash } from "node:crypto";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { isLayerId, isSnapshotId } from "../../snapshot/manifest.js";
 import { readHeader } from "../../snapshot/payload.js";
 import * as fs from "../../system/fs.js";
-import { quote } from "../../text.js";
 import { decodeId, EXTENSION, encodeId, isWorkspaceId } from "../layout.js";
 
 export interface Remote {

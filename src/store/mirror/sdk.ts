@@ -1,6 +1,6 @@
 // The AWS SDK, an optional peer dependency. It is looked up at run time, so that no bundler follows it.
 import type * as S3 from "@aws-sdk/client-s3";
-import { WsArchiveError } from "../../errors.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { optionalAddon } from "../../system/addons.js";
 
 export type Sdk = typeof S3;

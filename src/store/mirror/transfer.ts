@@ -1,9 +1,9 @@
 // Whole files to and from a remote. An object appears only when all of it has arrived.
 import { createHash } from "node:crypto";
 import type { CompletedPart } from "@aws-sdk/client-s3";
-import { damaged } from "../../errors.js";
+import { damaged } from "../../report/errors.js";
 import * as fs from "../../system/fs.js";
-import { forEachAtOnce, type Work } from "../../system/work.js";
+import { forEachAtOnce, type Work } from "../../system/threads/work.js";
 import { type Bucket, objectOf, PART_BYTES, type RemoteFile, readParts, request } from "./bucket.js";
 import type { LocalFile } from "./names.js";
 

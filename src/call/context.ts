@@ -1,9 +1,10 @@
 // What every operation is given.
-import type { Notice } from "../errors.js";
+
 import type { KeyOptions } from "../keys/index.js";
-import type { Settings } from "../settings.js";
+import type { Notice } from "../report/errors.js";
 import type { Origin } from "../snapshot/manifest.js";
-import type { Work } from "../system/work.js";
+import type { Work } from "../system/threads/work.js";
+import type { Settings } from "./settings.js";
 
 /** How far a step of an operation is. */
 export interface Progress {

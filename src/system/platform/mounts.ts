@@ -1,5 +1,5 @@
-import * as fs from "./fs.js";
-import { decodeName } from "./names.js";
+import * as fs from "../fs.js";
+import { decodeName } from "../names.js";
 
 /** Every mount point that this process sees, where the system lists them. */
 export function mountPoints(): string[] {

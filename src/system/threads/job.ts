@@ -1,5 +1,5 @@
 // A job is a function that the pool can run on either side of a thread boundary. src/worker.ts lists them.
-import { type ErrorCode, WsArchiveError } from "../errors.js";
+import { type ErrorCode, WsArchiveError } from "../../report/errors.js";
 
 export interface Job<Input, Output> {
   name: string;

@@ -1,10 +1,10 @@
 // What other processes hold: files open or mapped for writing, and working folders. Only processes that this
 // user may inspect are seen.
-import { codeOf } from "../errors.js";
-import * as fs from "./fs.js";
-import { decodeName } from "./names.js";
-import { eachPaced } from "./pace.js";
-import { runProgram } from "./programs.js";
+import { codeOf } from "../../report/errors.js";
+import * as fs from "../fs.js";
+import { decodeName } from "../names.js";
+import { runProgram } from "../programs.js";
+import { eachPaced } from "../threads/pace.js";
 
 export interface Hold {
   kind: "write" | "cwd";

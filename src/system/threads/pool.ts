@@ -2,7 +2,7 @@
 import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { addonBase } from "./addons.js";
+import { addonBase } from "../addons.js";
 import { OLD_MEGABYTES, YOUNG_MEGABYTES } from "./garbage.js";
 import { type Job, type JobReply, type JobRequest, receiveError, type Wire } from "./job.js";
 

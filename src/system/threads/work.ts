@@ -1,7 +1,7 @@
 // Keeping several jobs under way. Nothing here returns or throws while a job that it started still runs,
 // so the caller may then close the files and remove the folders that the jobs used.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { throwIfAborted } from "../errors.js";
+import { throwIfAborted } from "../../report/errors.js";
 import type { Pool } from "./pool.js";
 
 /** What a long step needs: threads, a way to be stopped, and someone to tell how far it is. */

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { isOrigin, isTime, type Origin } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/pace.js";
 import { isText, optional, shape, tryJson } from "../system/shape.js";
+import { eachPaced } from "../system/threads/pace.js";
 
 /** One line of the store's log. */
 export interface LogEntry {

@@ -1,4 +1,4 @@
-import { throwIfAborted } from "../errors.js";
+import { throwIfAborted } from "../../report/errors.js";
 
 /** Lets a few actions run at once, and the rest wait in order. */
 export class Turns {

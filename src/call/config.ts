@@ -1,9 +1,9 @@
 // The user's config file: JSON, with comments and trailing commas.
 import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import { WsArchiveError } from "./errors.js";
-import { nearest } from "./near.js";
-import { decodeSaved, readSaved } from "./system/saved.js";
-import { quote } from "./text.js";
+import { WsArchiveError } from "../report/errors.js";
+import { nearest } from "../report/near.js";
+import { quote } from "../report/text.js";
+import { decodeSaved, readSaved } from "../system/saved.js";
 
 /** The settings as the file gives them. */
 export interface Config {

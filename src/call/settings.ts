@@ -1,9 +1,9 @@
 // Settings come from the caller, then the environment, then the user's config file. Never from a workspace.
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
 import { type Config, readConfig } from "./config.js";
-import { WsArchiveError } from "./errors.js";
-import { quote } from "./text.js";
 
 export interface SettingsOptions {
   store?: string | undefined;

@@ -1,9 +1,9 @@
 // What an agent may not do. With no person there to consent, it only archives and unarchives, and loses nothing.
-import { WsArchiveError } from "../errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote, shellWord } from "../report/text.js";
 import { isLive, ownersOf } from "../store/checkouts.js";
 import { readWorkspaces, type Workspace } from "../store/records.js";
 import { isWithin } from "../system/names.js";
-import { quote, shellWord } from "../text.js";
 import type { Context } from "./context.js";
 
 export function requireUser({ origin }: Context, act: string): void {

@@ -1,10 +1,10 @@
 // Locks that die with their holder: flock(2) on a descriptor of this process. Two calls in one process
 // exclude each other like two processes, because each opens a descriptor of its own.
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, throwIfAborted, WsArchiveError } from "../errors.js";
-import { quote } from "../text.js";
-import * as fs from "./fs.js";
-import { runProgram } from "./programs.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import * as fs from "../fs.js";
+import { runProgram } from "../programs.js";
 
 export interface LockOptions {
   /** Let other shared holders in. */

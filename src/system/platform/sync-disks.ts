@@ -1,6 +1,6 @@
 // Writes out everything that is cached for a disk. Node has no syncfs(2).
-import * as fs from "./fs.js";
-import { runProgram } from "./programs.js";
+import * as fs from "../fs.js";
+import { runProgram } from "../programs.js";
 
 /** Syncs the disk of each folder that exists. Returns what went wrong, if anything did. */
 export async function syncDisks(folders: Iterable<string>, signal?: AbortSignal): Promise<string | undefined> {

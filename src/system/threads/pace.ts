@@ -1,6 +1,6 @@
 // Long loops on the main thread run in slices, so that the host's event loop keeps turning.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { throwIfAborted } from "../errors.js";
+import { throwIfAborted } from "../../report/errors.js";
 
 const SLICE_MS = 5;
 

@@ -2,18 +2,18 @@
 
 import workerSource from "embedded:worker";
 import { setMaxListeners } from "node:events";
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../errors.js";
 import type { KeyOptions } from "../keys/index.js";
-import type { Settings } from "../settings.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
-import { appendLog, type LogEntry } from "../store/log.js";
 import * as fs from "../system/fs.js";
-import { Pool } from "../system/pool.js";
 import { isText } from "../system/shape.js";
-import { Turns } from "../system/turns.js";
+import { Pool } from "../system/threads/pool.js";
+import { Turns } from "../system/threads/turns.js";
 import type { CallOptions, Context } from "./context.js";
+import { appendLog, type LogEntry } from "./log.js";
 import { requireUser } from "./origin.js";
+import type { Settings } from "./settings.js";
 
 /** Runs one operation. `action` names it in the log; one that only reads the store is not `logged`. */
 export type Perform = <O extends CallOptions, R>(

@@ -1,5 +1,5 @@
 // Extended attributes, which on Linux include ACLs. No call here follows a symbolic link.
-import { optionalAddon } from "./addons.js";
+import { optionalAddon } from "../addons.js";
 
 export type Xattrs = [name: string, base64: string][];
 
