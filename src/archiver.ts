@@ -4,24 +4,20 @@ import type { CallOptions } from "./call/context.js";
 import { createPerformer } from "./call/perform.js";
 import { loadSettings, type Settings } from "./call/settings.js";
 import { type ArchiveOptions, archive } from "./operations/archive.js";
-import type { ArchiveResult } from "./operations/archive-result.js";
-import { type CatOptions, type CatResult, cat } from "./operations/browse/cat.js";
-import { type DiffOptions, type DiffResult, diff } from "./operations/browse/diff.js";
-import { type ExtractOptions, type ExtractResult, extract } from "./operations/browse/extract.js";
-import { type FindOptions, type FindResult, find } from "./operations/browse/find.js";
-import { type ShowOptions, type ShowResult, show } from "./operations/browse/show.js";
-import type { DeletionResult } from "./operations/deletion.js";
-import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor.js";
+import { type CatOptions, type CatResult, cat } from "./operations/cat.js";
+import { type DiffOptions, type DiffResult, diff } from "./operations/diff.js";
+import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor/index.js";
 import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
+import { type ExtractOptions, type ExtractResult, extract } from "./operations/extract.js";
+import { type FindOptions, type FindResult, find } from "./operations/find.js";
 import { type ForgetOptions, forget } from "./operations/forget.js";
-import { type KeyInfo, showKey } from "./operations/key.js";
 import {
   addRecipient,
   type KeyChangeResult,
   type RecipientOptions,
   removeRecipient,
   rotateKey,
-} from "./operations/key-access.js";
+} from "./operations/key/access.js";
 import {
   type ExportKeyOptions,
   type ExportKeyResult,
@@ -31,21 +27,25 @@ import {
   importKey,
   type ProtectKeyOptions,
   protectKey,
-} from "./operations/key-file.js";
+} from "./operations/key/file.js";
+import { type KeyInfo, showKey } from "./operations/key/session.js";
 import { type ListOptions, type ListResult, list } from "./operations/list.js";
+import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/list-remote.js";
 import { type LogOptions, type LogResult, log } from "./operations/log.js";
-import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/mirror/list.js";
-import { type PullOptions, type PullResult, pull } from "./operations/mirror/pull.js";
-import { type PushOptions, type PushResult, push } from "./operations/mirror/push.js";
 import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
 import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
-import { type ReleaseOptions, releaseCaptured } from "./operations/release-captured.js";
-import { unarchiveAnyKind } from "./operations/restore-patches.js";
+import { type PullOptions, type PullResult, pull } from "./operations/pull.js";
+import { type PushOptions, type PushResult, push } from "./operations/push.js";
+import { type ReleaseOptions, releaseCaptured } from "./operations/release.js";
 import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
+import { type ShowOptions, type ShowResult, show } from "./operations/show.js";
 import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
 import { toWsArchiveError } from "./report/errors.js";
+import type { DeletionResult } from "./retention/deletion.js";
 import type { Origin } from "./snapshot/manifest.js";
+import type { ArchiveResult } from "./transaction/archive/result.js";
+import { unarchiveAnyKind } from "./transaction/restore/patches.js";
 
 /** Options of {@link createArchiver}. The defaults are those of the commands. */
 export interface ArchiverOptions {

@@ -1,7 +1,7 @@
 // The entry point of the pool's threads. The build embeds it in the library as a string.
 import { parentPort } from "node:worker_threads";
-import { grepSpanJob } from "./operations/browse/grep.js";
-import { hunksJob } from "./operations/browse/hunks.js";
+import { grepSpanJob } from "./browse/grep.js";
+import { hunksJob } from "./browse/hunks.js";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
 import { entryWire } from "./snapshot/wire.js";

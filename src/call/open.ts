@@ -1,12 +1,12 @@
 // Opening a snapshot with the caller's key.
 import { dirname, join } from "node:path";
 import { type Keyring, keyForReading } from "../keys/index.js";
-import type { Captured } from "../operations/capture.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { SnapshotReader } from "../snapshot/reader.js";
 import { layerFile } from "../store/layout.js";
 import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/threads/pace.js";
+import type { Captured } from "../transaction/archive/capture.js";
 import { beginPhase, type Context } from "./context.js";
 
 const keyrings = new WeakMap<Context["subject"], Promise<Keyring>>();

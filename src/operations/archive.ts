@@ -2,6 +2,8 @@
 
 import type { CallOptions, Context } from "../call/context.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
+import { repairRecords } from "../catalog/repair.js";
+import { newestFrom } from "../catalog/resolve.js";
 import { requireGit } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
@@ -13,14 +15,12 @@ import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isText, listOf } from "../system/shape.js";
-import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } from "./archive-result.js";
-import { runArchiveSteps, type Steps, writingKey } from "./archive-steps.js";
-import { newestFrom } from "./catalog.js";
-import { inspect } from "./inspect.js";
+import { inspect } from "../transaction/archive/inspect.js";
+import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } from "../transaction/archive/result.js";
+import { runArchiveSteps, type Steps, writingKey } from "../transaction/archive/steps.js";
+import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
+import { withWorkspace } from "../transaction/recover.js";
 import { carryPin } from "./pin.js";
-import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "./places.js";
-import { withWorkspace } from "./recover.js";
-import { repairRecords } from "./repair.js";
 
 /** Options of {@link Archiver.archive} and {@link Archiver.capture}. */
 export interface ArchiveOptions extends CallOptions {

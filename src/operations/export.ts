@@ -2,6 +2,7 @@
 import { dirname, join } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { keyringOf, withSnapshot } from "../call/open.js";
+import { selectSnapshot } from "../catalog/resolve.js";
 import { type Seal, sealTo } from "../keys/index.js";
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
@@ -18,8 +19,7 @@ import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { isText, listOf } from "../system/shape.js";
-import { selectSnapshot } from "./catalog.js";
-import { givenPath } from "./places.js";
+import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.export}. */
 export interface ExportOptions extends CallOptions {

@@ -1,15 +1,10 @@
 // `forget`: deletes a workspace's snapshots, or one of them, whatever they hold.
 
 import type { Context } from "../call/context.js";
+import { repairRecords } from "../catalog/repair.js";
+import { matchSnapshot, noSuchWorkspace, selectWorkspace } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
-import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
-import { withExclusiveStore } from "../store/locks.js";
-import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
-import { listRemnants, type Remnant } from "../store/remnants.js";
-import * as fs from "../system/fs.js";
-import { isText, optional } from "../system/shape.js";
-import { matchSnapshot, noSuchWorkspace, selectWorkspace } from "./catalog.js";
 import {
   type DeletionOptions,
   type DeletionResult,
@@ -17,9 +12,14 @@ import {
   journalFinder,
   keepConfirmed,
   requireDeletionOptions,
-} from "./deletion.js";
-import { givenPath } from "./places.js";
-import { repairRecords } from "./repair.js";
+} from "../retention/deletion.js";
+import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
+import { withExclusiveStore } from "../store/locks.js";
+import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
+import { listRemnants, type Remnant } from "../store/remnants.js";
+import * as fs from "../system/fs.js";
+import { isText, optional } from "../system/shape.js";
+import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.forget}. */
 export interface ForgetOptions extends DeletionOptions {

@@ -1,17 +1,17 @@
 // `list`: what the store holds, from its records alone.
 
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { repairRecords } from "../catalog/repair.js";
+import { selectWorkspace } from "../catalog/resolve.js";
 import { backupNotice } from "../keys/index.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
 import { listJournals } from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
-import { readOffload } from "../store/mirror/markers.js";
+import { readOffload } from "../store/markers.js";
 import { type Fate, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { selectWorkspace } from "./catalog.js";
-import { repairRecords } from "./repair.js";
 
 /** Options of {@link Archiver.list}. */
 export interface ListOptions extends CallOptions {

@@ -7,7 +7,7 @@ import { quote } from "../report/text.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { isCount } from "../system/shape.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { givenPath } from "./places.js";
+import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.log}. */
 export interface LogOptions extends CallOptions {

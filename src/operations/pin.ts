@@ -1,6 +1,7 @@
 // `pin` and `unpin`: a person's mark that keeps agents away from a workspace, and pruning from its snapshots.
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { selectWorkspace } from "../catalog/resolve.js";
 import { enclosingCheckout } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
@@ -18,9 +19,8 @@ import {
   type Workspace,
 } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { selectWorkspace } from "./catalog.js";
-import { givenPath, requireSafeRoots } from "./places.js";
-import { withWorkspace } from "./recover.js";
+import { givenPath, requireSafeRoots } from "../transaction/places.js";
+import { withWorkspace } from "../transaction/recover.js";
 
 /** Options of {@link Archiver.pin} and {@link Archiver.unpin}. */
 export interface PinOptions extends CallOptions {

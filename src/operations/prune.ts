@@ -1,16 +1,11 @@
 // `prune`: deletes the snapshots that a person's rules pick, among those whose work is also somewhere else.
 
+import { checkSnapshot, type LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { appendLog } from "../call/log.js";
+import { repairRecords } from "../catalog/repair.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { isLive } from "../store/checkouts.js";
-import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
-import { withExclusiveStore } from "../store/locks.js";
-import type { Workspace } from "../store/records.js";
-import * as fs from "../system/fs.js";
-import { syncDisks } from "../system/platform/sync-disks.js";
-import { checkSnapshot, type LayerChecks } from "./check.js";
 import {
   type DeletionOptions,
   type DeletionResult,
@@ -18,10 +13,15 @@ import {
   deleteSnapshots,
   keepConfirmed,
   requireDeletionOptions,
-} from "./deletion.js";
-import { findOnlyCopies } from "./only-copies.js";
-import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "./prune-rules.js";
-import { repairRecords } from "./repair.js";
+} from "../retention/deletion.js";
+import { findOnlyCopies } from "../retention/only-copies.js";
+import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "../retention/prune-rules.js";
+import { isLive } from "../store/checkouts.js";
+import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
+import { withExclusiveStore } from "../store/locks.js";
+import type { Workspace } from "../store/records.js";
+import * as fs from "../system/fs.js";
+import { syncDisks } from "../system/platform/sync-disks.js";
 
 /** Options of {@link Archiver.prune}. With no rule it takes no snapshot, and only clears what nothing needs. */
 export interface PruneOptions extends DeletionOptions, PruneRules {}

@@ -1,68 +1,91 @@
-// Deletes a fenced workspace whose snapshot has been read back. Every step can be taken again after a kill.
-import { dirname, join } from "node:path";
-import { beginPhase, type Context, unstoppable } from "../call/context.js";
-import { hasCheckout, privateAreasOf, unlockPrivate } from "../git/index.js";
-import { quoteSome } from "../report/text.js";
-import { type Area, areaOf } from "../snapshot/entry.js";
-import { clearJournal, type Journal, writeJournal } from "../store/journal.js";
-import { updateWorkspace } from "../store/records.js";
-import { syncPath } from "../system/durable.js";
+// `release`: removes a checkout that an earlier call captured, perhaps in another process. It needs only the store.
+
+import type { CallOptions, Context } from "../call/context.js";
+import { reloadCapture, withSnapshot } from "../call/open.js";
+import { requireUnpinned } from "../call/origin.js";
+import { repairRecords } from "../catalog/repair.js";
+import { noSuchWorkspace } from "../catalog/resolve.js";
+import { requireGit } from "../git/index.js";
+import { fetchIfOffloaded } from "../mirror/offloaded.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import { isLive } from "../store/checkouts.js";
+import { requireWorkspaceId, snapshotFile } from "../store/layout.js";
+import { withSharedStore } from "../store/locks.js";
+import { readWorkspace, type SnapshotRecord } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { filterPaced } from "../system/threads/pace.js";
-import { listLeftovers, removeEntries } from "../tree/remove.js";
-import type { Captured } from "./capture.js";
-import { fencedRoots } from "./fence.js";
+import type { Captured } from "../transaction/archive/capture.js";
+import type { Inspection } from "../transaction/archive/inspect.js";
+import { type ArchiveResult, alreadyArchived, archivedResult } from "../transaction/archive/result.js";
+import { runArchiveSteps } from "../transaction/archive/steps.js";
+import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
+import { withWorkspace } from "../transaction/recover.js";
+import { newJournal } from "./archive.js";
 
-const MOST_LEFTOVERS = 100;
-
-/** Returns the paths that stay, because they changed or appeared at the last moment. */
-export async function release(context: Context, journal: Journal, captured: Captured): Promise<string[]> {
-  const { manifest, entries, settledBefore } = captured;
-  await writeJournal(context.store, { ...journal, phase: "releasing" });
-  const work = beginPhase(unstoppable(context), "remove", manifest.counts.files, manifest.bytes);
-  async function remove(areas: Area[]): Promise<string[]> {
-    const listed = await filterPaced(entries, ({ path }) => areaOf(areas, path) !== undefined);
-    await removeEntries(work, { areas, settledBefore, ours: [] }, listed);
-    // Or a power cut could bring back files that no journal speaks of.
-    for (const { location } of areas) if (fs.exists(dirname(location))) await syncPath(dirname(location));
-    return areas.flatMap(({ location }) => listLeftovers(location, MOST_LEFTOVERS));
-  }
-
-  const leftovers = await remove(fencedRoots(journal));
-  const privateAreas: Area[] = [];
-  for (const [index, area] of privateAreasOf(manifest.repositories).entries()) {
-    privateAreas.push(await unregister(area, journal.token, index));
-  }
-  leftovers.push(...(await remove(privateAreas)));
-
-  await recordRemoval(context.store, journal);
-  if (leftovers.length > 0) {
-    const message = `Not deleted, because it changed or appeared during removal and the snapshot lacks it, or because the system refused: ${quoteSome(leftovers)}.`;
-    context.notices.push({ code: "leftovers", message, paths: leftovers });
-  }
-  return leftovers;
+/** Options of {@link Archiver.release}. */
+export interface ReleaseOptions extends CallOptions {
+  /** The id that `capture` was given, or returned. */
+  workspaceId: string;
 }
 
-export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: Journal): Promise<void> {
-  await updateWorkspace(store, workspaceId, (record) => {
-    for (const snapshot of record.snapshots) if (snapshot.id === snapshotId) snapshot.fate = "removed";
-    record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);
+export async function releaseCaptured(context: Context, { workspaceId: id }: ReleaseOptions): Promise<ArchiveResult> {
+  requireWorkspaceId(id);
+  context.subject.workspaceId = id;
+  if (!fs.exists(context.store)) throw noSuchWorkspace(id, []);
+  return withSharedStore(context, async () => {
+    await repairRecords(context);
+    for (;;) {
+      const { paths } = newestSnapshot(context, id);
+      const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
+        const snapshot = newestSnapshot(context, id);
+        return snapshot.paths.join("\0") === paths.join("\0") ? releaseSnapshot(context, id, snapshot) : undefined;
+      });
+      if (result) return result;
+    }
   });
-  clearJournal(store, paths[0] as string);
 }
 
-/**
- * Moves a private directory out of git's sight in one step, so that git never meets half of one. After a kill a new
- * worktree may have taken its name; only the one with this operation's lock is ours. And a person may have moved the
- * hidden checkout back and worked on: then the directory stays theirs.
- */
-async function unregister(area: Area, token: string, index: number): Promise<Area> {
-  const location = join(dirname(dirname(area.path)), `ws-archive-${token}-${index}`);
-  const lock = fs.ifPresent(() => fs.readFile(join(area.path, "locked")));
-  if (lock?.includes(token) && !fs.exists(location)) {
-    if (hasCheckout(area.path)) await unlockPrivate(area.path, token);
-    else fs.rename(area.path, location);
+function newestSnapshot({ store }: Context, id: string): SnapshotRecord {
+  const snapshot = readWorkspace(store, id).snapshots.at(-1);
+  if (!snapshot) throw noSuchWorkspace(id, []);
+  return snapshot;
+}
+
+async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotRecord): Promise<ArchiveResult> {
+  const { paths, message } = snapshot;
+  const path = paths[0] as string;
+  context.subject.path = path;
+  const checkout = readWorkspace(context.store, id).checkouts.find((known) => known.path === path);
+  if (!checkout && (snapshot.fate !== "unknown" || !fs.exists(path))) return alreadyArchived(context, id, snapshot);
+  if (!fs.exists(path)) throw noSuchPath(path, "if the checkout was moved, archive it by its new path");
+  if (!checkout || !isLive(checkout)) {
+    const problem = `the folder at ${quote(path)} is not known to be the one that was captured`;
+    throw new WsArchiveError("PATH_TAKEN", problem, "archive it by its path", { paths: [path] });
   }
-  await unlockPrivate(location, token);
-  return { ...area, location };
+  requireSafeRoots(context, paths);
+  requireWorkspaceRoots(paths, true);
+  await requireUnpinned(context, id, paths);
+  if (snapshot.repositories.length > 0) await requireGit(context.signal);
+
+  const file = snapshotFile(context.store, id, snapshot.id);
+  await fetchIfOffloaded(context, id, snapshot.id);
+  const manifest = await ifReadable(withSnapshot(context, file, async (reader) => reader.manifest));
+  async function reuse({ git }: Inspection): Promise<Captured | undefined> {
+    const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);
+    if (!fits || (context.origin === "agent" && manifest?.dropped)) return undefined;
+    return ifReadable(withSnapshot(context, file, (reader) => reloadCapture(context, reader)));
+  }
+  const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];
+  const steps = { remove: true, keep: false, fullHistory: manifest?.fullHistory ?? false, exclude, message, reuse };
+  return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths), steps), true);
+}
+
+/** A snapshot that is damaged, or that the key does not open now, is no ground for removal: a new one is taken. */
+async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (error instanceof WsArchiveError && (error.kind === "damaged" || error.kind === "key")) return undefined;
+    throw error;
+  }
 }

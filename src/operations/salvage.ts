@@ -3,6 +3,7 @@
 import { dirname } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
+import { findSnapshotFiles, type SnapshotFile } from "../catalog/snapshot-files.js";
 import { planRestore } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
@@ -16,13 +17,12 @@ import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
+import { givenPath } from "../transaction/places.js";
+import { withWorkspace } from "../transaction/recover.js";
+import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "../transaction/restore/salvage.js";
+import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
-import { givenPath } from "./places.js";
-import { withWorkspace } from "./recover.js";
-import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "./restore-steps.js";
-import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "./salvage-steps.js";
-import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 import { requireGoodPlaces, targetsOf } from "./unarchive.js";
 
 /** Options of {@link Archiver.salvage}. */

@@ -3,7 +3,10 @@ import { basename, join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
+import { locateSnapshot, type Selection } from "../catalog/resolve.js";
 import type { RestoredCheckout } from "../git/index.js";
+import { fetchIfOffloaded } from "../mirror/offloaded.js";
+import type { RemoteChoice } from "../mirror/remote.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { displayPath, type Entry } from "../snapshot/entry.js";
@@ -15,14 +18,11 @@ import { readWorkspace, readWorkspaces, snapshotIdsOf } from "../store/records.j
 import * as fs from "../system/fs.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { filterPaced } from "../system/threads/pace.js";
+import { givenPath, requireFolderPossible } from "../transaction/places.js";
+import { journalsAbout, recover, withWorkspace } from "../transaction/recover.js";
+import { requireVacant, runRestoreSteps } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";
-import { locateSnapshot, type Selection } from "./catalog.js";
-import { fetchIfOffloaded } from "./mirror/offloaded.js";
-import { pullOne } from "./mirror/pull.js";
-import type { RemoteChoice } from "./mirror/remote.js";
-import { givenPath, requireFolderPossible } from "./places.js";
-import { journalsAbout, recover, withWorkspace } from "./recover.js";
-import { requireVacant, runRestoreSteps } from "./restore-steps.js";
+import { pullOne } from "./pull.js";
 
 /** Options of {@link Archiver.unarchive}. An agent may give only `expectedPath` and `workspace`, and that only as an id. */
 export interface UnarchiveOptions extends CallOptions {

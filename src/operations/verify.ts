@@ -1,7 +1,10 @@
 // `verify`: reads everything, and asks each repository whether it still has the base.
 import { basename } from "node:path";
+import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "../browse/check.js";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { findSnapshotFiles, type SnapshotFile } from "../catalog/snapshot-files.js";
 import { checkBases } from "../git/index.js";
+import { fetchThoseOffloaded } from "../mirror/offloaded.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { plural } from "../report/text.js";
 import { displayPath } from "../snapshot/entry.js";
@@ -13,9 +16,6 @@ import { vanishedSnapshots } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "./check.js";
-import { fetchThoseOffloaded } from "./mirror/offloaded.js";
-import { findSnapshotFiles, type SnapshotFile } from "./snapshot-files.js";
 
 /** Options of {@link Archiver.verify}. */
 export interface VerifyOptions extends CallOptions {

@@ -24,7 +24,7 @@ import {
   snapshotIdsAmong,
   workspaceFolder,
 } from "./layout.js";
-import { clearStaleCopies, readOffload } from "./mirror/markers.js";
+import { clearStaleCopies, readOffload } from "./markers.js";
 
 /**
  * What became of the checkout that a snapshot was taken of: left in place, removed and not restored since,

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ListMultipartUploadsCommand } from "@aws-sdk/client-s3";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { createClient, loadSdk } from "../../src/store/mirror/sdk.js";
+import { createClient, loadSdk } from "../../src/mirror/s3/sdk.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { BUCKET, startSeaweed } from "./seaweed.mjs";
 import { codesOf, DEPENDENCIES, failure, flipped, isDownload, mirrored, relay, storedFiles } from "./support.js";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
 import { updatePending } from "../../src/keys/facts.js";
-import { parseName, parseRemote, stemOf } from "../../src/store/mirror/names.js";
+import { parseName, parseRemote, stemOf } from "../../src/mirror/names.js";
 import { PROJECT } from "../support/sandbox.js";
 import { freePorts } from "./seaweed.mjs";
 import { aimAt, failure, mirrored, serve, storedFiles } from "./support.js";

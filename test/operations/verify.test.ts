@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
-import { writeOffload } from "../../src/store/mirror/markers.js";
+import { writeOffload } from "../../src/store/markers.js";
 import { cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
 
 const problemsOf = ({ snapshots }) =>

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import fs, { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { requireSafeRoots } from "../../src/operations/places.js";
+import { requireSafeRoots } from "../../src/transaction/places.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { archiverOf, failureOf, litter, plainBox } from "../support/library.js";
 import { isRoot } from "../support/programs.js";

@@ -4,10 +4,10 @@ import { createPerformer } from "../../call/perform.js";
 import { loadSettings } from "../../call/settings.js";
 import { readPatches } from "../../git/patches/read.js";
 import type { Archiver, CallOptions, ListedWorkspace, Notice, UnarchiveResult } from "../../index.js";
-import { restorePatches } from "../../operations/restore-patches.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
+import { restorePatches } from "../../transaction/restore/patches.js";
 import { isOccupied } from "../host.js";
 import type { XumAdapterOptions, XumWorkspace, XumWorkspaceMetadata } from "./types.js";
 

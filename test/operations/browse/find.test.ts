@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Search } from "../../../src/operations/browse/grep.js";
+import { Search } from "../../../src/browse/grep.js";
 import { encrypt, manifestFor, write } from "../../snapshot/reference.js";
 import { browsing, damage, LAYERED } from "./support.js";
 

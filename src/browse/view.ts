@@ -1,0 +1,160 @@
+// A snapshot opened for looking around in: entries by name, and their content in any order.
+import { createHash } from "node:crypto";
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { withSnapshot } from "../call/open.js";
+import { type Selection, selectSnapshot } from "../catalog/resolve.js";
+import { WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
+import { readRange } from "../snapshot/archive-file.js";
+import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
+import { entryChecker } from "../snapshot/entry-list.js";
+import { FRAME_BYTES } from "../snapshot/limits.js";
+import { type Manifest, rootAreas } from "../snapshot/manifest.js";
+import type { SnapshotReader } from "../snapshot/reader.js";
+import type { Frame } from "../snapshot/seek-table.js";
+import { wrongHash } from "../snapshot/span.js";
+import * as fs from "../system/fs.js";
+import { encodeName } from "../system/names.js";
+import { withFolderLock } from "../system/platform/lock.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import { type Content, contentOf, slice } from "./content.js";
+
+/** What every call that reads one snapshot takes. */
+export interface SnapshotOptions extends CallOptions {
+  /** An id, the path that it was archived from, or a snapshot file. */
+  workspace: string;
+  /** A snapshot's id or a prefix of it. The default is the newest. */
+  snapshot?: string | undefined;
+}
+
+/** What the result of every call that reads one snapshot has. */
+export interface SnapshotResult extends WithNotices {
+  /** The workspace's id. */
+  workspaceId: string;
+  /** The snapshot's id. */
+  snapshotId: string;
+}
+
+const FRAMES_KEPT = 8;
+
+/** Keeps `prune` and the key commands from changing layers under a reader. It makes no store. */
+export function whileStoreStays<T>({ store, signal }: Context, action: () => Promise<T>): Promise<T> {
+  return fs.exists(store) ? withFolderLock(store, { shared: true, signal }, action) : action();
+}
+
+/** Opens the snapshot that the options name. */
+export function browse<T>(
+  context: Context,
+  { workspace, snapshot }: SnapshotOptions,
+  use: (view: View) => Promise<T>,
+): Promise<T & SnapshotResult> {
+  requireTexts({ workspace }, { snapshot });
+  return whileStoreStays(context, async () => {
+    const selection = await selectSnapshot(context, workspace, snapshot);
+    const { workspaceId, snapshotId, others } = selection;
+    if (others.length > 0) {
+      const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Name one by its id.`;
+      context.notices.push({ code: "other-workspaces", message });
+    }
+    return { workspaceId, snapshotId, ...(await withView(context, selection, use)), notices: context.notices };
+  });
+}
+
+export function withView<T>(context: Context, selection: Selection, use: (view: View) => Promise<T>): Promise<T> {
+  return withSnapshot(context, selection.file, (reader) => use(new View(context, selection, reader)));
+}
+
+export function requireTexts(required: Record<string, unknown>, optional: Record<string, unknown> = {}): void {
+  const given = Object.entries(optional).filter(([, value]) => value !== undefined);
+  for (const [name, value] of [...Object.entries(required), ...given]) {
+    if (typeof value === "string" && value !== "") continue;
+    throw new WsArchiveError("USAGE", `${name} is empty or not text`, `give a value for ${name}`);
+  }
+}
+
+export class View {
+  readonly context: Context;
+  readonly selection: Selection;
+  readonly reader: SnapshotReader;
+  readonly manifest: Manifest;
+  readonly roots: Area[];
+  readonly #frames = new Map<number, Buffer>();
+  #entries: Entry[] | undefined;
+
+  constructor(context: Context, selection: Selection, reader: SnapshotReader) {
+    this.context = context;
+    this.selection = selection;
+    this.reader = reader;
+    this.manifest = reader.manifest;
+    this.roots = rootAreas(reader.manifest.roots);
+  }
+
+  /** An entry's name as a person knows it. */
+  display(path: string): string {
+    return path === "files" ? "." : displayPath(this.roots, path);
+  }
+
+  async entries(): Promise<Entry[]> {
+    this.#entries ??= await this.reader.entries();
+    return this.#entries;
+  }
+
+  /** Entries whose path starts so, without parsing the whole list. It may miss those whose names are not UTF-8. */
+  async startingWith(start: string): Promise<Entry[]> {
+    const isQuick = this.#entries === undefined && start.isWellFormed();
+    const entries = await (isQuick ? this.reader.entries(JSON.stringify(start).slice(0, -1)) : this.entries());
+    return filterPaced(entries, ({ path }) => path.startsWith(start), this.context.signal);
+  }
+
+  /** Every folder, and at least the entries whose path holds one of the ASCII `clues`, with their places checked. */
+  async entriesWith(clues: string[]): Promise<Entry[]> {
+    const entries = await this.reader.entries(['"folder"', '"path64"', ...clues]);
+    await eachPaced(entries, entryChecker(this.manifest), this.context.signal);
+    return entries;
+  }
+
+  async entry(path: string): Promise<Entry | undefined> {
+    return (await this.startingWith(path)).find((entry) => entry.path === path);
+  }
+
+  /** A file's content, checked against its hash, or a link's target. */
+  content(entry: Entry): Content {
+    if (entry.target !== undefined) return contentOf(encodeName(entry.target));
+    const isSmall = entry.layer === undefined && entry.size <= FRAME_BYTES;
+    return { size: entry.size, chunks: () => (isSmall ? this.#readSmall(entry) : this.#readLarge(entry)) };
+  }
+
+  /** A file's content from a place on, for formats that seek. Only age vouches for such a part. */
+  async *readFrom(entry: Entry, position: number, most = entry.size): AsyncGenerator<Buffer> {
+    const size = Math.min(most, entry.size - position);
+    if (size <= 0) return;
+    if (entry.layer !== undefined) return yield* slice(this.#readLarge(entry), position, size);
+    const start = (entry.offset as number) + position;
+    for (const frame of this.reader.file.frames.covering(start, size)) {
+      yield (await this.#readFrame(frame)).subarray(Math.max(0, start - frame.offset), start + size - frame.offset);
+    }
+  }
+
+  async *#readSmall(entry: Entry): AsyncGenerator<Buffer> {
+    const pieces: Buffer[] = [];
+    for await (const piece of this.readFrom(entry, 0)) pieces.push(piece);
+    const bytes = Buffer.concat(pieces);
+    if (createHash("sha256").update(bytes).digest("hex") !== entry.sha256) throw wrongHash(entry);
+    yield bytes;
+  }
+
+  async *#readLarge(entry: Entry): AsyncGenerator<Buffer> {
+    for await (const chunk of this.reader.read(entry)) yield Buffer.from(chunk);
+  }
+
+  /** Hundreds of small files share a frame, so the last few frames are kept. */
+  async #readFrame({ offset, size }: Frame): Promise<Buffer> {
+    let bytes = this.#frames.get(offset) ?? Buffer.alloc(0);
+    if (!this.#frames.delete(offset)) {
+      for await (const chunk of readRange(this.reader.file, offset, size, this.context)) bytes = Buffer.from(chunk);
+    }
+    this.#frames.set(offset, bytes);
+    if (this.#frames.size > FRAMES_KEPT) this.#frames.delete(this.#frames.keys().next().value as number);
+    return bytes;
+  }
+}

@@ -1,0 +1,188 @@
+// Brings snapshots from a remote into the store. They wait in STORE/incoming until every byte has been authenticated
+// and every hash compared; then the layers get their names, and last the snapshot.
+import { dirname, join } from "node:path";
+import { beginPhase, type Context } from "../call/context.js";
+import { unwrapperOf, withSnapshot } from "../call/open.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import { LayerError, SnapshotReader } from "../snapshot/reader.js";
+import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../store/layout.js";
+import { withNamedLock } from "../store/locks.js";
+import { clearOffload, noteCopies } from "../store/markers.js";
+import { mkdirDurably, renameDurably } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { forEachAtOnce, type Work } from "../system/threads/work.js";
+import { faultOfFile, readWhole, requireManifestOf } from "./checks.js";
+import { stemOf } from "./names.js";
+import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
+import { type Bucket, forEachFile, listFiles, PART_BYTES, type RemoteFile } from "./s3/bucket.js";
+import { download } from "./s3/transfer.js";
+import { localFault } from "./send.js";
+
+export interface Fetched {
+  /** Those that are now in the store with all their layers, and whether the snapshot's own file came. */
+  snapshots: Map<RemoteSnapshot, boolean>;
+  faults: Map<RemoteSnapshot, WsArchiveError>;
+  layers: number;
+  bytes: number;
+}
+
+/** A file that has been downloaded and authenticated. */
+interface Arrival {
+  object: RemoteFile;
+  path: string;
+}
+
+interface Task {
+  snapshot: RemoteSnapshot;
+  size: number;
+  /** Absent if the store has the snapshot, and lacks only layers. */
+  arrival?: Arrival;
+  layers: string[];
+}
+
+interface Batch {
+  context: Context;
+  bucket: Bucket;
+  fetched: Fetched;
+  layers: Map<string, Arrival | WsArchiveError>;
+}
+
+/** What an interruption can cost, and how long another fetch can have to wait. */
+const BATCH = { snapshots: 64, bytes: 128 << 20 };
+
+/** The caller holds the store's lock. It may hold others too: no further lock is taken under the one for fetching. */
+export async function fetchSnapshots(context: Context, bucket: Bucket, wanted: RemoteSnapshot[]): Promise<Fetched> {
+  const fetched: Fetched = { snapshots: new Map(), faults: new Map(), layers: 0, bytes: 0 };
+  for (const tasks of inBatches(wanted)) {
+    await withNamedLock(context, "incoming", async () => {
+      await clearIncoming(context.store);
+      try {
+        fs.mkdirs(incomingFolder(context.store), 0o700);
+        await fetchBatch({ context, bucket, fetched, layers: new Map() }, tasks);
+      } finally {
+        await clearIncoming(context.store);
+      }
+    });
+  }
+  return fetched;
+}
+
+async function clearIncoming(store: string): Promise<void> {
+  const folder = incomingFolder(store);
+  for (const name of namesIn(folder)) await fs.unlinkLarge(join(folder, name));
+  fs.rmdirIfEmpty(folder);
+}
+
+function* inBatches(wanted: RemoteSnapshot[]): Generator<Task[]> {
+  let tasks: Task[] = [];
+  for (const snapshot of wanted) {
+    tasks.push({ snapshot, size: snapshot.objects[0]?.size ?? 0, layers: [] });
+    if (tasks.length < BATCH.snapshots && sizeOf(tasks) < BATCH.bytes) continue;
+    yield tasks;
+    tasks = [];
+  }
+  if (tasks.length > 0) yield tasks;
+}
+
+async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
+  const { context, fetched } = batch;
+  const sound = (): Task[] => tasks.filter(({ snapshot }) => !fetched.faults.has(snapshot));
+  const noteFault = (task: Task) => (error: unknown) => void fetched.faults.set(task.snapshot, faultOfFile(error));
+
+  const work = beginPhase(context, "download", tasks.length, sizeOf(tasks));
+  await forEachFile(work, tasks, (task) => getSnapshot(batch, task, work).catch(noteFault(task)));
+  for (const id of new Set(sound().flatMap(({ layers }) => layers))) {
+    if (!fs.exists(layerFile(context.store, id))) batch.layers.set(id, await getLayer(batch, id).catch(faultOfFile));
+  }
+  const checking = beginPhase(context, "verify", sound().length);
+  await forEachAtOnce(checking, sound(), async (task) => {
+    await verify(batch, task).catch(noteFault(task));
+    checking.advance?.(1, 0);
+  });
+  for (const task of sound()) await commit(batch, task);
+}
+
+async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> {
+  const { context, bucket } = batch;
+  const { workspaceId, id, objects } = task.snapshot;
+  const file = snapshotFile(context.store, workspaceId, id);
+  if (fs.exists(file)) {
+    task.layers = await withSnapshot(context, file, async ({ manifest }) => manifest.layers).catch((error) =>
+      Promise.reject(localFault(error, file)),
+    );
+  } else {
+    await withAnyObject(bucket, objects, async (object) => {
+      const arrival = await getObject(batch, object, work);
+      task.layers = requireManifestOf(await readWhole(arrival.path, unwrapperOf(context), context), object).layers;
+      task.arrival = arrival;
+    });
+  }
+  work.advance?.(1, 0);
+}
+
+async function getLayer(batch: Batch, id: string): Promise<Arrival> {
+  const { context, bucket } = batch;
+  const objects = await listFiles(bucket, stemOf({ id }));
+  if (objects.length === 0) {
+    const hint = "on a machine that still has the snapshot, ws-archive push sends it again";
+    throw new WsArchiveError("DAMAGED", `the shared layer ${id} is missing from ${quote(bucket.remote.url)}`, hint);
+  }
+  return withAnyObject(bucket, objects, async (object) => {
+    const arrival = await getObject(batch, object, beginPhase(context, "download", 0, object.size));
+    if ((await readWhole(arrival.path, unwrapperOf(context), context)).kind !== "layer")
+      throw damaged("it is no layer");
+    return arrival;
+  });
+}
+
+async function getObject({ context, bucket }: Batch, object: RemoteFile, work: Work): Promise<Arrival> {
+  // A look at its ends saves the download of a large object that is for other keys.
+  if (object.size > PART_BYTES) await peek(context, bucket, object);
+  const path = join(incomingFolder(context.store), digestName(object.name) + PARTIAL);
+  await download(bucket, object, path, work);
+  return { object, path };
+}
+
+async function verify({ context, bucket, layers }: Batch, task: Task): Promise<void> {
+  const { store } = context;
+  for (const id of task.layers) if (layers.get(id) instanceof WsArchiveError) throw layers.get(id);
+  const file = task.arrival?.path ?? snapshotFile(store, task.snapshot.workspaceId, task.snapshot.id);
+  const findLayer = (id: string): string => (layers.get(id) as Arrival | undefined)?.path ?? layerFile(store, id);
+  try {
+    await SnapshotReader.with(
+      file,
+      { unwrap: unwrapperOf(context), layerFile: findLayer, work: context },
+      async (reader) => reader.verify(await reader.entries(), context),
+    );
+  } catch (error) {
+    if (error instanceof LayerError && !layers.has(error.layer)) throw localFault(error, layerFile(store, error.layer));
+    const arrival = error instanceof LayerError ? (layers.get(error.layer) as Arrival) : task.arrival;
+    throw arrival ? remoteFault(error, bucket.remote.url + arrival.object.name) : localFault(error, file);
+  }
+}
+
+async function commit({ context: { store }, bucket, fetched, layers }: Batch, task: Task): Promise<void> {
+  const { workspaceId, id } = task.snapshot;
+  const urls: string[] = [];
+  async function place({ object, path }: Arrival, to: string): Promise<boolean> {
+    urls.push(bucket.remote.url + object.name);
+    if (fs.exists(to)) return false;
+    await mkdirDurably(dirname(to));
+    await renameDurably(path, to);
+    fetched.bytes += object.size;
+    return true;
+  }
+  for (const layer of task.layers) {
+    const arrival = layers.get(layer) as Arrival | undefined;
+    if (arrival && (await place(arrival, layerFile(store, layer)))) fetched.layers++;
+  }
+  const isNew = task.arrival !== undefined && (await place(task.arrival, snapshotFile(store, workspaceId, id)));
+  fetched.snapshots.set(task.snapshot, isNew);
+  clearOffload(store, workspaceId, id);
+  noteCopies(store, workspaceId, id, urls);
+}
+
+function sizeOf(tasks: Task[]): number {
+  return tasks.reduce((sum, { size }) => sum + size, 0);
+}

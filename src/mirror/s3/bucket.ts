@@ -1,0 +1,141 @@
+// Requests to a remote. There is none that deletes an object.
+import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { S3Client } from "@aws-sdk/client-s3";
+import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import { forEachAtOnce, inOrder, type Work } from "../../system/threads/work.js";
+import { type FileId, parseName, type Remote } from "../names.js";
+import { explainFailure, isTransient } from "./failures.js";
+import { createClient, loadSdk, type Sdk, SILENCE_MS } from "./sdk.js";
+
+export interface Bucket {
+  remote: Remote;
+  sdk: Sdk;
+  client: S3Client;
+  endpoint: string | undefined;
+  signal: AbortSignal | undefined;
+}
+
+export interface RemoteFile extends FileId {
+  /** The object's key, less the remote's prefix. */
+  name: string;
+  size: number;
+}
+
+/** Files go up and come down in parts of this size, so that a retry repeats little and memory stays bounded. */
+export const PART_BYTES = 8 << 20;
+const WAITS_MS = [500, 1500];
+
+export async function withBucket<T>(
+  remote: Remote,
+  signal: AbortSignal | undefined,
+  use: (bucket: Bucket) => Promise<T>,
+): Promise<T> {
+  const sdk = loadSdk();
+  const { client, endpoint } = await createClient(sdk).catch((error) => {
+    throw explainFailure(error, remote, undefined);
+  });
+  try {
+    return await use({ remote, sdk, client, endpoint, signal });
+  } finally {
+    client.destroy();
+  }
+}
+
+/** The SDK retries at once and only until an answer begins. This outlasts a short outage and a body that is cut. */
+export async function request<T>(
+  { remote, endpoint, signal }: Bucket,
+  send: (options: { abortSignal: AbortSignal | undefined }) => Promise<T>,
+): Promise<T> {
+  const began = performance.now();
+  for (let tries = 0; ; tries++) {
+    try {
+      throwIfAborted(signal);
+      // A signal of its own: the SDK adds a listener for each request, and Node warns of more than ten.
+      return await send({ abortSignal: signal && AbortSignal.any([signal]) });
+    } catch (error) {
+      throwIfAborted(signal);
+      const wait = WAITS_MS[tries];
+      const hasWaitedLong = performance.now() - began > 2 * SILENCE_MS;
+      if (wait === undefined || hasWaitedLong || !isTransient(error)) throw explainFailure(error, remote, endpoint);
+      await sleep(wait, undefined, { signal });
+    }
+  }
+}
+
+export function objectOf({ remote }: Bucket, name: string): { Bucket: string; Key: string } {
+  return { Bucket: remote.bucket, Key: remote.prefix + name };
+}
+
+/** The snapshots and layers whose names begin with `start`. Other objects are passed over. */
+export async function listFiles(bucket: Bucket, start: string): Promise<RemoteFile[]> {
+  const { sdk, client, remote } = bucket;
+  const files: RemoteFile[] = [];
+  let token: string | undefined;
+  do {
+    const input = { Bucket: remote.bucket, Prefix: remote.prefix + start, ContinuationToken: token };
+    const page = await request(bucket, (options) => client.send(new sdk.ListObjectsV2Command(input), options));
+    // A web server that answers every request would otherwise pass for an empty bucket.
+    if (page.IsTruncated === undefined && page.Name === undefined) throw oddAnswer(bucket, "is no S3 listing");
+    if (page.IsTruncated && (page.NextContinuationToken || token) === token)
+      throw oddAnswer(bucket, "has no next page");
+    for (const { Key = "", Size: size = 0 } of page.Contents ?? []) {
+      const name = Key.slice(remote.prefix.length);
+      const file = parseName(name);
+      if (file && name.startsWith(start)) files.push({ ...file, name, size });
+    }
+    token = page.IsTruncated ? page.NextContinuationToken : undefined;
+  } while (token !== undefined);
+  return files;
+}
+
+/** An object's bytes, in order, with the next parts under way. */
+export function readParts(bucket: Bucket, { name, size }: RemoteFile, work: Work): AsyncGenerator<Buffer> {
+  function* tasks(): Generator<() => Promise<Buffer>> {
+    for (let at = 0; at < size; at += PART_BYTES)
+      yield () => readBytes(bucket, name, at, Math.min(PART_BYTES, size - at));
+  }
+  return inOrder(work, tasks());
+}
+
+export function readBytes(bucket: Bucket, name: string, offset: number, length: number): Promise<Buffer> {
+  const input = { ...objectOf(bucket, name), Range: `bytes=${offset}-${offset + length - 1}` };
+  return request(bucket, async (options) => {
+    const body = (await bucket.client.send(new bucket.sdk.GetObjectCommand(input), options)).Body as Readable;
+    const silence = Object.assign(new Error("the server fell silent"), { code: "ETIMEDOUT" });
+    const watch = setTimeout(() => body.destroy(silence), SILENCE_MS);
+    try {
+      const bytes = Buffer.allocUnsafe(length);
+      let done = 0;
+      for await (const chunk of body as AsyncIterable<Buffer>) {
+        if (done + chunk.length > length) throw oddAnswer(bucket, "is longer than the range that was asked for");
+        done += chunk.copy(bytes, done);
+        watch.refresh();
+      }
+      if (done < length) throw Object.assign(new Error("the answer is cut short"), { code: "ECONNRESET" });
+      return bytes;
+    } finally {
+      clearTimeout(watch);
+    }
+  });
+}
+
+/** Small files go several at a time. Large ones go one by one, because their parts do. */
+export async function forEachFile<T extends { size: number }>(
+  work: Work,
+  files: T[],
+  action: (file: T) => Promise<void>,
+): Promise<void> {
+  await forEachAtOnce(
+    work,
+    files.filter(({ size }) => size <= PART_BYTES),
+    action,
+  );
+  for (const file of files) if (file.size > PART_BYTES) await action(file);
+}
+
+function oddAnswer({ remote }: Bucket, problem: string): WsArchiveError {
+  const hint = "check that AWS_ENDPOINT_URL names an S3 server, then run it again";
+  return new WsArchiveError("REMOTE_FAILED", `the answer from ${quote(remote.url)} ${problem}`, hint);
+}

@@ -1,0 +1,88 @@
+// Makes a remote hold some files of the store: uploads those that it lacks, and on request reads all of them back.
+
+import { beginPhase, type Context } from "../call/context.js";
+import type { FullKeyring } from "../keys/keyring.js";
+import { damaged, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import type { Work } from "../system/threads/work.js";
+import { blame, faultOfFile, readWhole } from "./checks.js";
+import type { LocalFile } from "./names.js";
+import { type Bucket, forEachFile } from "./s3/bucket.js";
+import { isSameAs, upload } from "./s3/transfer.js";
+
+export interface Sending {
+  context: Context;
+  bucket: Bucket;
+  /** The size of each object that the remote had, by name. */
+  present: Map<string, number>;
+  /** Absent if the key is locked or missing. Files then go up unchecked, and replace nothing. */
+  keyring: FullKeyring | undefined;
+  verify: boolean;
+  /** Whether the local copies are to be deleted afterwards. */
+  frees: boolean;
+  /** The names of the files that went up. */
+  sent: Set<string>;
+  /** Why a file is not in the remote, by name. */
+  faults: Map<string, WsArchiveError>;
+}
+
+export async function sendFiles(sending: Sending, files: LocalFile[]): Promise<void> {
+  const { bucket, present, verify, sent, faults } = sending;
+  const there = new Set(files.filter(({ name, size }) => present.get(name) === size));
+  await inPhase(sending, "compare", verify ? [...there] : [], async (file, work) => {
+    if ((await isSound(sending, file)) && !(await isSameAs(bucket, file, work))) there.delete(file);
+  });
+  const lacking = files.filter((file) => !there.has(file));
+  await inPhase(sending, "upload", lacking, (file, work) => sendFile(sending, file, work));
+  await inPhase(sending, "compare", verify ? lacking.filter(({ name }) => sent.has(name)) : [], async (file, work) => {
+    if (await isSameAs(bucket, file, work)) return;
+    const message = `${quote(bucket.remote.url + file.name)} did not read back as it was sent; the local copy stays`;
+    faults.set(file.name, new WsArchiveError("DAMAGED", message, "check the server, then push again with --verify"));
+  });
+}
+
+export function localFault(error: unknown, path: string): WsArchiveError {
+  const hint = "if the remote has a copy, move this file out of the store and pull";
+  return blame(faultOfFile(error), quote(path), hint);
+}
+
+/** An object of the same name is replaced only by a file that is known to be sound, and is for the same keys. */
+async function sendFile(sending: Sending, file: LocalFile, work: Work): Promise<void> {
+  const { context, bucket, present, keyring, sent, faults } = sending;
+  const url = bucket.remote.url + file.name;
+  if (!(await isSound(sending, file))) return;
+  if (present.has(file.name) && !keyring) {
+    const hint = "run ws-archive push --verify, which needs the key";
+    faults.set(file.name, blame(damaged("its size is not the local file's"), quote(url), hint));
+    return;
+  }
+  await upload(bucket, file, work);
+  sent.add(file.name);
+  if (present.has(file.name))
+    context.notices.push({ code: "remote-repaired", message: `${quote(url)} was damaged, and was sent again.` });
+}
+
+async function isSound({ context, keyring, faults }: Sending, file: LocalFile): Promise<boolean> {
+  try {
+    if (keyring) await readWhole(file.path, keyring.open, context);
+    return true;
+  } catch (error) {
+    faults.set(file.name, localFault(error, file.path));
+    return false;
+  }
+}
+
+async function inPhase(
+  { context }: Sending,
+  phase: string,
+  files: LocalFile[],
+  action: (file: LocalFile, work: Work) => Promise<void>,
+): Promise<void> {
+  if (files.length === 0) return;
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  const work = beginPhase(context, phase, files.length, bytes);
+  await forEachFile(work, files, async (file) => {
+    await action(file, work);
+    work.advance?.(1, 0);
+  });
+}

@@ -1,0 +1,115 @@
+// What a remote holds, as a store would record it. A remote has only ids, so paths and times come from the manifests.
+import { resolve } from "node:path";
+import { beginPhase, type Context } from "../call/context.js";
+import { newestFrom, noSuchWorkspace } from "../catalog/resolve.js";
+import { WsArchiveError } from "../report/errors.js";
+import { plural, quote, quoteSome, shellWord } from "../report/text.js";
+import { isWorkspaceId } from "../store/layout.js";
+import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../store/records.js";
+import { forEachAtOnce } from "../system/threads/work.js";
+import { givenPath } from "../transaction/places.js";
+import { faultOfFile, requireManifestOf } from "./checks.js";
+import { snapshotsOf } from "./names.js";
+import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "./objects.js";
+import type { Bucket } from "./s3/bucket.js";
+
+/** A workspace in a remote. Its `unrecorded` snapshots are those that cannot be read. */
+export interface RemoteWorkspace extends Workspace {
+  /** Oldest first. */
+  held: RemoteSnapshot[];
+  /** Why each unrecorded one cannot be read. */
+  faults: WsArchiveError[];
+}
+
+/** Reads the manifests of the snapshots that the store has no record of. */
+export async function survey(
+  context: Context,
+  bucket: Bucket,
+  snapshots: RemoteSnapshot[],
+): Promise<RemoteWorkspace[]> {
+  const local = new Map((await readWorkspaces(context.store)).map(({ id, snapshots }) => [id, snapshots]));
+  const found = new Map<RemoteSnapshot, SnapshotRecord | WsArchiveError>();
+  const work = beginPhase(context, "list", snapshots.length);
+  await forEachAtOnce(work, snapshots, async (snapshot) => {
+    const known = local.get(snapshot.workspaceId)?.find(({ id }) => id === snapshot.id);
+    found.set(snapshot, known ?? (await readRecord(context, bucket, snapshot)));
+    work.advance?.(1, 0);
+  });
+  const workspaces = new Map<string, RemoteWorkspace>();
+  for (const snapshot of snapshots) {
+    const workspace = workspaces.get(snapshot.workspaceId) ?? emptyWorkspace(snapshot.workspaceId);
+    workspaces.set(workspace.id, workspace);
+    workspace.held.push(snapshot);
+    const record = found.get(snapshot) as SnapshotRecord | WsArchiveError;
+    if (record instanceof WsArchiveError) {
+      workspace.unrecorded.push(snapshot.id);
+      workspace.faults.push(record);
+    } else workspace.snapshots.push(record);
+  }
+  return [...workspaces.values()];
+}
+
+/** The workspace that an id means, or else the newest that was archived from a path. */
+export async function findInRemote(
+  context: Context,
+  bucket: Bucket,
+  name: string,
+): Promise<{ workspace: RemoteWorkspace; path?: string }> {
+  const path = givenPath(name);
+  const ofId = isWorkspaceId(name) ? await listSnapshots(bucket, snapshotsOf(name)) : [];
+  const [byId] = ofId.length > 0 ? await survey(context, bucket, ofId) : [];
+  if (byId) return { workspace: byId };
+  const workspaces = await survey(context, bucket, await listSnapshots(bucket, snapshotsOf()));
+  // The path is another machine's, where a link of this machine's may have been a folder.
+  const asRecorded = newestFrom(workspaces, resolve(name)).length > 0 ? resolve(name) : path;
+  const [newest, ...others] = newestFrom(workspaces, asRecorded).map(({ workspace }) => workspace as RemoteWorkspace);
+  if (!newest) throw notInRemote(context, bucket, name, workspaces);
+  if (others.length > 0) {
+    const ids = quoteSome(
+      others.map(({ id }) => id),
+      5,
+    );
+    const message = `The remote has earlier workspaces from the same path: ${ids}. Name one by its id.`;
+    context.notices.push({ code: "other-workspaces", message });
+  }
+  noteUnreadable(context, workspaces);
+  return { workspace: newest, path: asRecorded };
+}
+
+export function noteUnreadable({ notices }: Context, workspaces: RemoteWorkspace[]): void {
+  const faults = workspaces.flatMap((workspace) => workspace.faults);
+  if (faults.length === 0 || notices.some(({ code }) => code === "unreadable-snapshots")) return;
+  const ids = workspaces.filter((workspace) => workspace.faults.length > 0).map(({ id }) => id);
+  const message = `Nothing but the id is known of ${plural(faults.length, "snapshot")} of ${quoteSome(ids)}: ${faults[0]?.message}.`;
+  notices.push({ code: "unreadable-snapshots", message });
+}
+
+function readRecord(
+  context: Context,
+  bucket: Bucket,
+  { objects }: RemoteSnapshot,
+): Promise<SnapshotRecord | WsArchiveError> {
+  return withAnyObject(bucket, objects, async (object) =>
+    recordOf(requireManifestOf(await peek(context, bucket, object), object), [], "unknown"),
+  ).catch((error) => (error instanceof WsArchiveError && error.kind === "key" ? error : faultOfFile(error)));
+}
+
+function emptyWorkspace(id: string): RemoteWorkspace {
+  return { id, checkouts: [], snapshots: [], pinned: false, unrecorded: [], offloaded: [], held: [], faults: [] };
+}
+
+function notInRemote(
+  context: Context,
+  { remote }: Bucket,
+  name: string,
+  workspaces: RemoteWorkspace[],
+): WsArchiveError {
+  // With no key that fits, a path cannot be looked up at all.
+  const fault = workspaces[0]?.faults[0];
+  if (fault?.kind === "key" && name.includes("/") && workspaces.every(({ snapshots }) => snapshots.length === 0))
+    return fault;
+  noteUnreadable(context, workspaces);
+  const { hint } = noSuchWorkspace(name, workspaces);
+  const next = hint.endsWith("?") ? hint : `ws-archive list --remote ${shellWord(remote.url)} shows what it holds`;
+  return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in ${quote(remote.url)}`, next);
+}

@@ -1,0 +1,64 @@
+// `doctor`: whether this machine can archive and restore, and what interrupted operations have left.
+
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import { checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
+import { checkAddons, checkGit, checkKey, checkLocking, checkSpace, checkStore, checkWriters } from "./setup.js";
+
+/** Options of {@link Archiver.doctor}. */
+export interface DoctorOptions extends CallOptions {
+  /** Finish or undo interrupted operations, and clear the store's stale locks and temporary files. */
+  fix?: boolean | undefined;
+}
+
+/** One finding. A subject can have several. */
+export interface DoctorCheck {
+  /** What was looked at. */
+  name: "git" | "locking" | "writers" | "addons" | "interrupted" | "leftovers" | "strays" | "key" | "store" | "space";
+  /** A `problem` makes commands fail or leaves work half moved. A `warning` does neither. */
+  status: "ok" | "fixed" | "warning" | "problem";
+  /** What was found. */
+  message: string;
+  /** What to do about it. */
+  hint?: string | undefined;
+  /** The paths that it concerns. */
+  paths?: string[] | undefined;
+}
+
+/** The result of {@link Archiver.doctor}. */
+export interface DoctorResult extends WithNotices {
+  /** The worst that remains. */
+  status: "ok" | "warning" | "problem";
+  /** At least one for each subject. */
+  checks: DoctorCheck[];
+}
+
+export type Finding = Omit<DoctorCheck, "name">;
+
+/** Repairs come before the checks that they change. */
+const CHECKS: [DoctorCheck["name"], (context: Context, fix: boolean) => Promise<Finding[]>][] = [
+  ["git", checkGit],
+  ["locking", checkLocking],
+  ["writers", checkWriters],
+  ["addons", checkAddons],
+  ["interrupted", checkInterrupted],
+  ["leftovers", checkLeftovers],
+  ["strays", checkStrays],
+  ["key", checkKey],
+  ["store", checkStore],
+  ["space", checkSpace],
+];
+
+export async function doctor(context: Context, { fix = false }: DoctorOptions): Promise<DoctorResult> {
+  const checks: DoctorCheck[] = [];
+  for (const [name, check] of CHECKS) {
+    const findings = await check(context, fix).catch((cause): Finding[] => {
+      const { message, hint, paths } = toWsArchiveError(cause);
+      return [{ status: "problem", message, hint, paths }];
+    });
+    throwIfAborted(context.signal);
+    checks.push(...findings.map((finding) => ({ name, ...finding })));
+  }
+  const worst = (["problem", "warning"] as const).find((status) => checks.some((check) => check.status === status));
+  return { status: worst ?? "ok", checks, notices: context.notices };
+}

@@ -1,0 +1,109 @@
+// The doctor's checks of what interrupted operations leave, and their repair.
+import { join } from "node:path";
+import type { Context } from "../../call/context.js";
+import { toWsArchiveError } from "../../report/errors.js";
+import { plural, quote } from "../../report/text.js";
+import { damagedJournals, isRestore, type Journal, listJournals } from "../../store/journal.js";
+import {
+  incomingFolder,
+  journalsFolder,
+  listWorkspaceIds,
+  namesIn,
+  PARTIAL,
+  projectsFolder,
+  sharedFolder,
+  workspaceFolder,
+} from "../../store/layout.js";
+import {
+  clearStaleLocks,
+  isPathLocked,
+  listLockNames,
+  locksFolder,
+  withExclusiveStore,
+  withSharedStore,
+} from "../../store/locks.js";
+import { readWorkspaces } from "../../store/records.js";
+import { UNFINISHED } from "../../system/durable.js";
+import * as fs from "../../system/fs.js";
+import { isLocked } from "../../system/platform/lock.js";
+import { eachPaced } from "../../system/threads/pace.js";
+import { noteStrays, recover } from "../../transaction/recover.js";
+import type { Finding } from "./index.js";
+
+const FIX = "run ws-archive doctor --fix";
+
+export async function checkInterrupted(context: Context, fix: boolean): Promise<Finding[]> {
+  const findings = damagedJournals(context.store).map((file): Finding => {
+    const hint = "look for folders named .ws-* beside your workspaces, then delete it";
+    return { status: "problem", message: `the journal ${quote(file)} cannot be read`, hint, paths: [file] };
+  });
+  for (const journal of listJournals(context.store)) findings.push(...(await checkJournal(context, journal, fix)));
+  return findings.length > 0 ? findings : [{ status: "ok", message: "no operation is half done" }];
+}
+
+async function checkJournal(context: Context, journal: Journal, fix: boolean): Promise<Finding[]> {
+  const { paths, token } = journal;
+  const what = `the ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
+  if (await isPathLocked(context, paths[0] as string)) return [{ status: "ok", message: `${what} is running`, paths }];
+  if (!listJournals(context.store).some((other) => other.token === token)) return [];
+  if (!fix) return [{ status: "problem", message: `${what} was interrupted`, hint: FIX, paths }];
+  try {
+    const finished = await withSharedStore(context, () => recover(context, journal));
+    // The finding says the same.
+    if (context.notices.at(-1)?.code === "recovered") context.notices.pop();
+    return finished === undefined
+      ? []
+      : [{ status: "fixed", message: `${finished ? "finished" : "undid"} ${what}`, paths }];
+  } catch (cause) {
+    const { message, hint } = toWsArchiveError(cause);
+    return [{ status: "problem", message: `${what} was interrupted, and stays so: ${message}`, hint, paths }];
+  }
+}
+
+/** Only in a store that nobody uses is a lock or a temporary file known to be stale. */
+export async function checkLeftovers(context: Context, fix: boolean): Promise<Finding[]> {
+  const { store, signal } = context;
+  const clean: Finding[] = [{ status: "ok", message: "no stale lock or temporary file is in the store" }];
+  if ((await findLeftovers(store)).length === 0) return clean;
+  if (await isLocked(store, signal)) return [{ status: "ok", message: "not looked for, because the store is in use" }];
+  return withExclusiveStore(context, async (): Promise<Finding[]> => {
+    const paths = await findLeftovers(store);
+    const files = plural(paths.length, "stale lock or temporary file", "stale locks or temporary files");
+    if (paths.length === 0) return clean;
+    if (!fix) return [{ status: "warning", message: `the store has ${files}`, hint: FIX, paths }];
+    for (const path of paths) if (isTemporary(path) && fs.exists(path)) await fs.unlinkLarge(path);
+    await clearStaleLocks(context);
+    return [{ status: "fixed", message: `removed ${files}`, paths }];
+  });
+}
+
+async function findLeftovers(store: string): Promise<string[]> {
+  const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+  const ids = listWorkspaceIds(store);
+  const folders = [incomingFolder, journalsFolder, projectsFolder, sharedFolder].map((folderOf) => folderOf(store));
+  const found = listLockNames(store).map((name) => join(locksFolder(store), name));
+  await eachPaced([...folders, ...ids.map((id) => workspaceFolder(store, id))], (folder) =>
+    found.push(...pathsIn(folder).filter(isTemporary)),
+  );
+  return found;
+}
+
+function isTemporary(path: string): boolean {
+  return path.endsWith(PARTIAL) || path.endsWith(UNFINISHED);
+}
+
+/** Hidden siblings are only named: one may hold work, or belong to an operation of another store. */
+export async function checkStrays(context: Context): Promise<Finding[]> {
+  const known = new Set<string>();
+  for (const { snapshots, checkouts } of await readWorkspaces(context.store)) {
+    for (const path of [...snapshots.flatMap(({ paths }) => paths), ...checkouts.map(({ path }) => path)])
+      known.add(path);
+  }
+  const looking: Context = { ...context, notices: [] };
+  await eachPaced(known, (path) => noteStrays(looking, path), context.signal);
+  const tokens = listJournals(context.store).map(({ token }) => token);
+  const isStray = (path: string): boolean => !tokens.some((token) => path.endsWith(token)) && fs.exists(path);
+  const strays = looking.notices.filter(({ paths }) => paths?.some(isStray));
+  if (strays.length === 0) return [{ status: "ok", message: "no hidden folder is left beside a known workspace" }];
+  return strays.map(({ message, paths }) => ({ status: "warning", message, paths }));
+}

@@ -1,0 +1,90 @@
+// `list --remote`: what a remote holds. It changes nothing, and needs no store.
+
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { snapshotsOf } from "../mirror/names.js";
+import { listSnapshots } from "../mirror/objects.js";
+import { chooseRemote, type RemoteChoice } from "../mirror/remote.js";
+import { withBucket } from "../mirror/s3/bucket.js";
+import { findInRemote, noteUnreadable, type RemoteWorkspace, survey } from "../mirror/survey.js";
+import type { Counts, Origin } from "../snapshot/manifest.js";
+import { snapshotFile } from "../store/layout.js";
+import * as fs from "../system/fs.js";
+import { eachPaced } from "../system/threads/pace.js";
+
+/** Options of {@link Archiver.listRemote}. */
+export interface ListRemoteOptions extends CallOptions {
+  /** An id, or the path that it was archived from: list only this workspace. */
+  workspace?: string | undefined;
+  /** `s3://BUCKET/PREFIX`. The default is the config file's. */
+  remote?: RemoteChoice | undefined;
+}
+
+/** One snapshot in a remote. The optional fields are absent if the key does not open it. */
+export interface ListedRemoteSnapshot {
+  /** A sequence number and a random part. */
+  id: string;
+  /** Its objects, one for each encryption that has been pushed. */
+  urls: string[];
+  /** The size of one of them, without shared layers. */
+  ownBytes: number;
+  /** Whether the store has its file too. */
+  local: boolean;
+  /** When it was taken, in ISO 8601. */
+  createdAt?: string | undefined;
+  /** Who asked for it. */
+  origin?: Origin | undefined;
+  /** The note that it was given. */
+  message?: string | undefined;
+  /** The branch that was checked out. */
+  branch?: string | undefined;
+  /** Where its roots were. */
+  paths?: string[] | undefined;
+  /** What it holds. */
+  counts?: Counts | undefined;
+  /** The length of its files. */
+  bytes?: number | undefined;
+}
+
+/** One workspace in a remote. */
+export interface ListedRemoteWorkspace {
+  /** The workspace's id. */
+  id: string;
+  /** Where it was, if the key opens its newest snapshot. */
+  path?: string | undefined;
+  /** Oldest first. */
+  snapshots: ListedRemoteSnapshot[];
+}
+
+/** The result of {@link Archiver.listRemote}. */
+export interface ListRemoteResult extends WithNotices {
+  /** The remote's URL. */
+  remote: string;
+  /** The most recently archived first. */
+  workspaces: ListedRemoteWorkspace[];
+}
+
+export async function listRemote(context: Context, options: ListRemoteOptions): Promise<ListRemoteResult> {
+  const remote = chooseRemote(context, options.remote);
+  const found = await withBucket(remote, context.signal, async (bucket) =>
+    options.workspace === undefined
+      ? survey(context, bucket, await listSnapshots(bucket, snapshotsOf()))
+      : [(await findInRemote(context, bucket, options.workspace)).workspace],
+  );
+  noteUnreadable(context, found);
+  const workspaces: ListedRemoteWorkspace[] = [];
+  await eachPaced(found, (workspace) => workspaces.push(describe(context.store, remote.url, workspace)));
+  const timeOf = ({ snapshots }: ListedRemoteWorkspace): number => Date.parse(snapshots.at(-1)?.createdAt ?? "") || 0;
+  return { remote: remote.url, workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), notices: context.notices };
+}
+
+function describe(store: string, url: string, workspace: RemoteWorkspace): ListedRemoteWorkspace {
+  const snapshots = workspace.held.map(({ id, objects }): ListedRemoteSnapshot => {
+    const { createdAt, origin, message, branch, paths, counts, bytes } =
+      workspace.snapshots.find((record) => record.id === id) ?? {};
+    const urls = objects.map(({ name }) => url + name);
+    const local = fs.exists(snapshotFile(store, workspace.id, id));
+    const ownBytes = objects[0]?.size ?? 0;
+    return { id, urls, ownBytes, local, createdAt, origin, message, branch, paths, counts, bytes };
+  });
+  return { id: workspace.id, path: snapshots.at(-1)?.paths?.[0], snapshots };
+}

@@ -1,0 +1,187 @@
+// What `forget` and `prune` share, under the store's exclusive lock. Snapshots go first, for good, and only then what
+// they relied on: layers, refs, records. So whatever a kill leaves is whole, and the next run clears the rest.
+
+import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { dropBases } from "../git/index.js";
+import { noteCopiesThatStay } from "../mirror/copies.js";
+import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
+import { journalFile, listJournals } from "../store/journal.js";
+import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { clearOffload } from "../store/markers.js";
+import { readWorkspace, snapshotIdsOf, tidyWorkspace, updateWorkspace, type Workspace } from "../store/records.js";
+import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from "../store/remnants.js";
+import { sizeOf, sum } from "../store/sizes.js";
+import { syncPath, UNFINISHED } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { isFlag, isText, listOf, optional, shape } from "../system/shape.js";
+import { eachPaced } from "../system/threads/pace.js";
+import { findOnlyCopies } from "./only-copies.js";
+import { findUnneededLayers } from "./unneeded-layers.js";
+
+/** What {@link Archiver.forget} and {@link Archiver.prune} both take. */
+export interface DeletionOptions extends CallOptions {
+  /** Say what would go, and delete nothing. */
+  dryRun?: boolean | undefined;
+  /** The result of a dry run that a person has confirmed. Nothing that it does not list is deleted. */
+  only?: { snapshots: { workspaceId: string; snapshotId: string }[]; layers: { id: string }[] } | undefined;
+}
+
+/** A snapshot that is deleted, or in a dry run would be. */
+export interface DeletedSnapshot {
+  /** Its workspace's id. */
+  workspaceId: string;
+  /** Its own id. */
+  snapshotId: string;
+  /** The size of its file. */
+  bytes: number;
+  /** Whether it may hold work that is nowhere else. `prune` takes no such snapshot. */
+  onlyCopy: boolean;
+  /** When it was taken, in ISO 8601. Absent if it has no record and cannot be read. */
+  createdAt?: string | undefined;
+  /** The branch that was checked out. */
+  branch?: string | undefined;
+  /** The note that it was given. */
+  message?: string | undefined;
+}
+
+/** The result of {@link Archiver.forget}, and most of that of {@link Archiver.prune}. */
+export interface DeletionResult extends WithNotices {
+  /** `nothing-to-delete` means that both lists are empty. */
+  status: "deleted" | "dry-run" | "nothing-to-delete";
+  /** The snapshots that go; those of a workspace oldest first. */
+  snapshots: DeletedSnapshot[];
+  /** The shared layers that go because no snapshot needs them any more, and their sizes. */
+  layers: { id: string; bytes: number }[];
+  /** The size of all that. */
+  freedBytes: number;
+}
+
+/** A snapshot that has been chosen. */
+export interface Doomed {
+  workspace: Workspace;
+  snapshotId: string;
+}
+
+const isOnly = optional(
+  shape({
+    snapshots: listOf(shape({ workspaceId: isText, snapshotId: isText })),
+    layers: listOf(shape({ id: isText })),
+  }),
+);
+
+export function requireDeletionOptions({ dryRun, only }: DeletionOptions): void {
+  if (optional(isFlag)(dryRun) && isOnly(only)) return;
+  throw new WsArchiveError("USAGE", "dryRun or only is not valid", "give true or false, and the result of a dry run");
+}
+
+/** Tells whether an operation on a workspace is unfinished. A journal that is damaged is known by its name. */
+export function journalFinder(store: string): (workspace: Pick<Workspace, "id" | "snapshots">) => boolean {
+  const ids = new Set(listJournals(store).map(({ workspaceId }) => workspaceId));
+  return ({ id, snapshots }) =>
+    ids.has(id) || snapshots.some(({ paths }) => fs.exists(journalFile(store, paths[0] as string)));
+}
+
+export function keepConfirmed(doomed: Doomed[], { only }: DeletionOptions): Doomed[] {
+  const confirmed = new Set(only?.snapshots.map(({ workspaceId, snapshotId }) => `${snapshotId} ${workspaceId}`));
+  return doomed.filter(({ workspace, snapshotId }) => !only || confirmed.has(`${snapshotId} ${workspace.id}`));
+}
+
+/** Deletes the `doomed` among `workspaces`, which are all of the store's, and then whatever nothing needs. */
+export async function deleteSnapshots(
+  context: Context,
+  workspaces: Workspace[],
+  doomed: Doomed[],
+  { dryRun, only }: DeletionOptions,
+): Promise<DeletionResult> {
+  const { store, notices } = context;
+  const snapshots: DeletedSnapshot[] = [];
+  await eachPaced(doomed, (one) => snapshots.push(describe(store, one)));
+  const files = new Set(doomed.map(({ workspace, snapshotId }) => snapshotFile(store, workspace.id, snapshotId)));
+  const unneeded = await findUnneededLayers(context, workspaces, files);
+  const layers = unneeded.filter(({ id }) => !only || only.layers.some((layer) => layer.id === id));
+  await noteCopiesThatStay(context, snapshots);
+  const going = [...snapshots, ...layers];
+  const plan = { snapshots, layers, freedBytes: sum(going.map(({ bytes }) => bytes)), notices };
+  if (dryRun) return { status: "dry-run", ...plan };
+
+  const hasJournal = journalFinder(store);
+  const isIdle = (id: string): boolean => !hasJournal(readWorkspace(store, id));
+  const remnants = (await listRemnants(store)).filter(({ workspaceId }) => isIdle(workspaceId));
+  throwIfAborted(context.signal);
+  for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
+  // Or a power cut could bring back a snapshot without its layers.
+  for (const id of new Set(remnants.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
+  for (const { id } of layers) await deleteLayer(layerFile(store, id));
+  const owed = await dropRefs(context, remnants);
+  await tidyRecords(store, remnants, owed, isIdle);
+  return { status: going.length > 0 ? "deleted" : "nothing-to-delete", ...plan };
+}
+
+function describe(store: string, { workspace, snapshotId }: Doomed): DeletedSnapshot {
+  const { createdAt, branch, message } = workspace.snapshots.find(({ id }) => id === snapshotId) ?? {};
+  const bytes = sizeOf(snapshotFile(store, workspace.id, snapshotId));
+  const onlyCopy = findOnlyCopies(workspace).has(snapshotId);
+  return { workspaceId: workspace.id, snapshotId, bytes, onlyCopy, createdAt, branch, message };
+}
+
+/** A ref bears its snapshot's id, so where the repositories are unknown it is safe to look in all. */
+function remnantOf(workspaces: Workspace[], { workspace, snapshotId }: Doomed): Remnant {
+  const record = workspace.snapshots.find(({ id }) => id === snapshotId);
+  const sources = record ? [record] : workspaces.flatMap(({ snapshots }) => snapshots);
+  const repositories = [...new Set(sources.flatMap((source) => source.repositories))];
+  return { workspaceId: workspace.id, snapshotId, paths: record?.paths ?? [], repositories };
+}
+
+async function deleteFile(store: string, remnant: Remnant): Promise<Remnant> {
+  await noteDeletion(store, remnant);
+  clearOffload(store, remnant.workspaceId, remnant.snapshotId);
+  const file = snapshotFile(store, remnant.workspaceId, remnant.snapshotId);
+  if (fs.exists(file)) await fs.unlinkLarge(file);
+  // On a full disk there may be room only now.
+  await noteDeletion(store, remnant);
+  return remnant;
+}
+
+/** With the copy that an interrupted key command may have left. */
+async function deleteLayer(file: string): Promise<void> {
+  if (fs.exists(file + UNFINISHED)) await fs.unlinkLarge(file + UNFINISHED);
+  await fs.unlinkLarge(file);
+}
+
+/** Returns those whose refs stay for a later run. */
+async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promise<Remnant[]> {
+  const owed: Remnant[] = [];
+  for (const remnant of remnants) {
+    try {
+      await dropBases(remnant.repositories, remnant.snapshotId);
+    } catch (error) {
+      await noteDeletion(store, remnant);
+      owed.push(remnant);
+      const message = `The ref of snapshot ${remnant.snapshotId} stays in ${quoteSome(remnant.repositories)} until the next prune: ${toWsArchiveError(error).message}.`;
+      notices.push({ code: "refs-left", message, paths: remnant.repositories });
+    }
+  }
+  return owed;
+}
+
+async function tidyRecords(
+  store: string,
+  remnants: Remnant[],
+  owed: Remnant[],
+  isIdle: (id: string) => boolean,
+): Promise<void> {
+  const idsOf = (list: Remnant[], id: string): string[] =>
+    list.filter(({ workspaceId }) => workspaceId === id).map(({ snapshotId }) => snapshotId);
+  const touched = new Set(remnants.map(({ workspaceId }) => workspaceId));
+  const waiting = new Set(owed.map(({ workspaceId }) => workspaceId));
+  for (const id of touched) {
+    const hasMore = snapshotIdsOf(readWorkspace(store, id)).length > 0;
+    if (hasMore && !waiting.has(id)) await unlessFull(updateWorkspace(store, id, () => undefined));
+  }
+  await eachPaced(listWorkspaceIds(store), (id) => {
+    if (!isIdle(id)) return;
+    clearNotes(store, id, idsOf(remnants, id), idsOf(owed, id));
+    if (!waiting.has(id)) tidyWorkspace(store, id);
+  });
+}

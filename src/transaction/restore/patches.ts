@@ -1,0 +1,148 @@
+// Recovers a patch snapshot that xum took by itself. The checkout is built under a hidden name and then attached and
+// placed like any restore, under the same journal.
+import { createHash } from "node:crypto";
+import { basename, dirname } from "node:path";
+import { beginPhase, type Context } from "../../call/context.js";
+import { requireUnpinned } from "../../call/origin.js";
+import type { Repository } from "../../git/disk.js";
+import { attach, type GitOutcome, type GitRecord, planRestore, requireGit } from "../../git/index.js";
+import { findStateDir, type Patches, readPatches } from "../../git/patches/read.js";
+import { replay } from "../../git/patches/replay.js";
+import { describeWorktree, findStart, requireRepository, writeWorktree } from "../../git/patches/worktree.js";
+import {
+  PATCH_SNAPSHOT,
+  requireGoodPlaces,
+  targetsOf,
+  type UnarchiveOptions,
+  type UnarchiveResult,
+  unarchive,
+} from "../../operations/unarchive.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import type { Area } from "../../snapshot/entry.js";
+import { isRoots } from "../../snapshot/manifest.js";
+import { isLive } from "../../store/checkouts.js";
+import { type Journal, newToken } from "../../store/journal.js";
+import { isWorkspaceId, newWorkspaceId } from "../../store/layout.js";
+import { withSharedStore } from "../../store/locks.js";
+import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { givenPath } from "../places.js";
+import { withWorkspace } from "../recover.js";
+import { restoreUnderJournal, stagedRoots } from "./steps.js";
+
+/** One checkout to build. */
+export interface PatchTarget {
+  patches: Patches;
+  /** A checkout of its repository. */
+  repo: string;
+  path: string;
+}
+
+interface Source {
+  patches: Patches;
+  repository: Repository;
+  start: string;
+}
+
+const NEVER_HELD =
+  "This was a patch snapshot of xum's. Such a snapshot never held untracked or ignored files, uploads among them, so none came back. Its files were not changed.";
+
+/** `unarchive`, which also takes the folder of a patch snapshot from a person. An id comes first, as always. */
+export async function unarchiveAnyKind(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
+  const { workspace: name } = options;
+  const isId =
+    context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
+  const stateDir = isId || options.remote !== undefined ? undefined : findStateDir(givenPath(name));
+  return stateDir === undefined ? unarchive(context, options) : unarchivePatches(context, stateDir, options);
+}
+
+function unarchivePatches(context: Context, stateDir: string, options: UnarchiveOptions): Promise<UnarchiveResult> {
+  const { to, repo, snapshot, filesOnly } = options;
+  const all = readPatches(stateDir);
+  const usage = (problem: string, hint: string): WsArchiveError =>
+    new WsArchiveError("USAGE", `${quote(stateDir)} is a patch snapshot of xum's, ${problem}`, hint);
+  if (to === undefined) throw usage("which does not record where its checkout was", "choose a place with --to DIR");
+  if (snapshot !== undefined || filesOnly) throw usage("which has one state", "give only --to and --repo");
+  if (repo !== undefined && all.length > 1) throw usage("of several repositories", "leave out --repo");
+  const paths = targetsOf(
+    all.map(({ project }) => project.projectPath),
+    to,
+  );
+  const targets = all.map((patches, index) => ({
+    patches,
+    repo: repo ?? patches.project.projectPath,
+    path: paths[index] as string,
+  }));
+  const session = basename(dirname(stateDir));
+  const isInXum = basename(dirname(dirname(stateDir))) === "sessions" && isWorkspaceId(session);
+  return restorePatches(context, isInXum ? session : newWorkspaceId(paths[0] as string), targets);
+}
+
+export async function restorePatches(context: Context, id: string, targets: PatchTarget[]): Promise<UnarchiveResult> {
+  const { store, signal, origin, notices } = context;
+  const paths = targets.map(({ path }) => givenPath(path));
+  // This tells a second run that the checkout came from these patches.
+  const digest = createHash("sha256").update(JSON.stringify(targets.map(({ patches }) => patches)));
+  const snapshotId = PATCH_SNAPSHOT + digest.digest("hex").slice(0, 8);
+  const common = { workspaceId: id, snapshotId, path: paths[0] as string, paths, notices };
+  Object.assign(context.subject, { workspaceId: id, snapshotId, path: common.path });
+  if (!isRoots(paths)) throw new WsArchiveError("USAGE", "one checkout would lie in another", "give each its own path");
+  await requireGit(signal);
+  const sources: Source[] = [];
+  for (const { patches, repo } of targets) {
+    const repository = requireRepository(givenPath(repo));
+    sources.push({ patches, repository, start: await findStart(patches, repository, signal) });
+  }
+
+  return withSharedStore(context, () =>
+    withWorkspace(context, { paths, identify: async () => ({ id }) }, async (): Promise<UnarchiveResult> => {
+      await requireUnpinned(context, id, []);
+      const known = readWorkspace(store, id).checkouts.find(({ path }) => path === common.path);
+      if (known?.snapshotId === snapshotId && isLive(known) && paths.every((path) => fs.exists(`${path}/.git`))) {
+        return { status: "already-restored", ...common, checkouts: [] };
+      }
+      await requireGoodPlaces(context, id, paths);
+      const journal: Journal = { phase: "unpacking", token: newToken(), workspaceId: id, snapshotId, origin, paths };
+      const outcome = await build(context, journal, sources);
+      // There were no refs to convert: only the HEAD that was just written.
+      notices.push(...outcome.notices.filter(({ code }) => code !== "refs-converted"));
+      notices.push({ code: "patch-snapshot", message: NEVER_HELD });
+      return { status: "restored", ...common, checkouts: outcome.checkouts };
+    }),
+  );
+}
+
+async function build(context: Context, journal: Journal, sources: Source[]): Promise<GitOutcome> {
+  const { signal, notices } = context;
+  const { paths, snapshotId, token } = journal;
+  const roots = stagedRoots(journal);
+  const describe = (
+    { patches, repository }: Source,
+    index: number,
+    head: string,
+  ): ReturnType<typeof describeWorktree> =>
+    describeWorktree(patches, repository, { index, path: paths[index] as string, head });
+  const planned = sources.map((source, index) => describe(source, index, source.start));
+  const plan = await planRestore(planned, roots, { originalPaths: paths, snapshotId, token, signal });
+
+  return restoreUnderJournal(context, journal, plan, async (savePlan) => {
+    beginPhase(context, "restore");
+    const record: GitRecord = [];
+    const packs = new Map<string, Buffer>();
+    for (const [index, source] of sources.entries()) {
+      const [tree, privateDir] = [(roots[index] as Area).location, (plan.privateAreas[index] as Area).location];
+      for (const folder of [tree, privateDir]) fs.mkdir(folder);
+      const replayed = await replay({ ...source, tree, privateDir, signal });
+      const checkout = describe(source, index, replayed.head);
+      writeWorktree(checkout, tree, privateDir);
+      record.push(checkout);
+      packs.set(`${checkout.shared.members}/pack`, replayed.pack);
+      notices.push(...replayed.notices);
+    }
+    async function* stream(name: string): AsyncGenerator<Uint8Array> {
+      yield packs.get(name) as Buffer;
+    }
+    return attach(plan, record, { roots, entries: [], stream, savePlan, signal });
+  });
+}
