@@ -1,24 +1,24 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 import { Command, CommanderError, type Option } from "commander";
-import { defineArchive } from "./archive.js";
-import { addCat } from "./cat.js";
-import { addDiff } from "./diff.js";
-import { addDoctor } from "./doctor.js";
-import { addExport } from "./export.js";
-import { addExtract } from "./extract.js";
-import { addFind } from "./find.js";
-import { addForget } from "./forget.js";
-import { addKey } from "./key.js";
-import { addList } from "./list.js";
-import { addLog } from "./log.js";
+import { defineArchive } from "./commands/archive.js";
+import { addCat } from "./commands/cat.js";
+import { addDiff } from "./commands/diff.js";
+import { addDoctor } from "./commands/doctor.js";
+import { addExport } from "./commands/export.js";
+import { addExtract } from "./commands/extract.js";
+import { addFind } from "./commands/find.js";
+import { addForget } from "./commands/forget.js";
+import { addKey } from "./commands/key.js";
+import { addList } from "./commands/list.js";
+import { addLog } from "./commands/log.js";
+import { addPin } from "./commands/pin.js";
+import { addPrune } from "./commands/prune.js";
+import { addPull } from "./commands/pull.js";
+import { addPush } from "./commands/push.js";
+import { addShow } from "./commands/show.js";
+import { defineUnarchive } from "./commands/unarchive.js";
+import { addVerify } from "./commands/verify.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
-import { addPin } from "./pin.js";
-import { addPrune } from "./prune.js";
-import { addPull } from "./pull.js";
-import { addPush } from "./push.js";
-import { addShow } from "./show.js";
-import { defineUnarchive } from "./unarchive.js";
-import { addVerify } from "./verify.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,

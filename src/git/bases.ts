@@ -3,8 +3,8 @@
 import { type GitRecord, neededBase, repositoriesOf, sharedCheckouts } from "../snapshot/git-record.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isRepository, namesIn, readBytes, readRepository } from "./disk.js";
-import { presentObjects, updateRefs } from "./refs.js";
+import { isRepository, namesIn, readBytes, readRepository } from "./files/disk.js";
+import { presentObjects, updateRefs } from "./files/refs.js";
 import { gitLines } from "./run.js";
 import { mapTogether } from "./together.js";
 

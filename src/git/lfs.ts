@@ -4,9 +4,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { settingOf } from "./config.js";
-import { isFolder, type Repository } from "./disk.js";
-import type { GitMember } from "./members.js";
+import type { GitMember } from "./capture/members.js";
+import { settingOf } from "./files/config.js";
+import { isFolder, type Repository } from "./files/disk.js";
 import { asInput, type GitCall, gitRecords } from "./run.js";
 
 const LARGEST_POINTER = 1024;

@@ -3,9 +3,9 @@ import { dirname } from "node:path";
 import type { Area } from "../snapshot/entry.js";
 import type { GitLink } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import { settingOf } from "./config.js";
-import { readGitFile, readLines, readSettings, readValue } from "./disk.js";
-import type { Checkout } from "./layout.js";
+import type { Checkout } from "./capture/layout.js";
+import { settingOf } from "./files/config.js";
+import { readGitFile, readLines, readSettings, readValue } from "./files/disk.js";
 import { entryAt, follow, now } from "./places.js";
 
 /** The folder that a relative link in `file` starts from. */

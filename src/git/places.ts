@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Area } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { ifReachable } from "./disk.js";
+import { ifReachable } from "./files/disk.js";
 
 /** Where the thing that belongs at `path` is now. */
 export function now(areas: readonly Area[], path: string): string {

@@ -3,7 +3,7 @@ import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { readText } from "./disk.js";
+import { readText } from "./files/disk.js";
 
 const OUR_LOCK = /^ws-archive is moving this worktree \([0-9a-f]+\); if it was interrupted, run ws-archive doctor\n$/;
 

@@ -2,7 +2,7 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as git from "../../src/git/index.js";
-import { rewriteLink } from "../../src/git/relink.js";
+import { rewriteLink } from "../../src/git/restore/relink.js";
 import { blankEntry } from "../../src/snapshot/entry.js";
 import { gitSandbox } from "./support.js";
 

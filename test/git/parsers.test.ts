@@ -3,11 +3,11 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Malformed } from "../../src/git/bytes.js";
-import { formatSection, parseConfig, withSetting } from "../../src/git/config.js";
-import { readIndex } from "../../src/git/index-file.js";
-import { reflogOids } from "../../src/git/reftable.js";
-import { isMirror, remotesOf } from "../../src/git/remotes.js";
+import { Malformed } from "../../src/git/files/bytes.js";
+import { formatSection, parseConfig, withSetting } from "../../src/git/files/config.js";
+import { readIndex } from "../../src/git/files/index-file.js";
+import { reflogOids } from "../../src/git/files/reftable.js";
+import { isMirror, remotesOf } from "../../src/git/files/remotes.js";
 import { scratch } from "../support/sandbox.js";
 import { hasOldGit } from "./support.js";
 

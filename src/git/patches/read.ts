@@ -7,7 +7,7 @@ import * as fs from "../../system/fs.js";
 import { isPlainRelative } from "../../system/names.js";
 import { decodeSaved } from "../../system/saved.js";
 import { tryJson } from "../../system/shape.js";
-import { readBytes } from "../disk.js";
+import { readBytes } from "../files/disk.js";
 
 /** One checkout's record, and the paths of those of its patches that are not empty. */
 export interface Patches {

@@ -3,8 +3,8 @@
 import type { Notice } from "../../report/errors.js";
 import { plural, quote, quoteSome } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { formatSection, settingOf } from "../config.js";
-import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../disk.js";
+import { formatSection, settingOf } from "../files/config.js";
+import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../files/disk.js";
 import { asInput, complaintOf, type GitCall, git, gitRecords, gitStream, gitText } from "../run.js";
 import { damagedPatches, type Patches } from "./read.js";
 

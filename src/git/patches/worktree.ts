@@ -5,8 +5,8 @@ import { quote } from "../../report/text.js";
 import { rootName } from "../../snapshot/entry.js";
 import { oidLength, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { findRepository, identityOf, isFolder, type Repository, readRepository } from "../disk.js";
-import { presentObjects } from "../refs.js";
+import { findRepository, identityOf, isFolder, type Repository, readRepository } from "../files/disk.js";
+import { presentObjects } from "../files/refs.js";
 import { complaintOf, git } from "../run.js";
 import type { Patches } from "./read.js";
 

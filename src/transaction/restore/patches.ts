@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
 import { requireUnpinned } from "../../call/origin.js";
-import type { Repository } from "../../git/disk.js";
+import type { Repository } from "../../git/files/disk.js";
 import { attach, type GitOutcome, type GitRecord, planRestore, requireGit } from "../../git/index.js";
 import { findStateDir, type Patches, readPatches } from "../../git/patches/read.js";
 import { replay } from "../../git/patches/replay.js";

@@ -1,0 +1,47 @@
+// ws-archive push [WORKSPACE]
+import type { Command } from "commander";
+import type { PushResult } from "../../index.js";
+import { formatBytes, plural, quote } from "../../report/text.js";
+import { say } from "../output.js";
+import { describeFiles, REMOTE_HELP } from "../remote.js";
+import { runCall, withCommonOptions, withExamples } from "../session.js";
+
+interface Flags {
+  remote?: string;
+  verify?: boolean;
+  offload?: boolean;
+}
+
+export function addPush(program: Command): void {
+  const push = program
+    .command("push")
+    .description("copy snapshots to S3 storage")
+    .argument("[workspace]", "an id or a path (default: all)")
+    .option("--remote <url>", REMOTE_HELP)
+    .option("--verify", "read every remote copy back, and send again those that differ")
+    .option("--offload", "verify, then delete the local copies; ws-unarchive fetches them")
+    .action(async (workspace: string | undefined, { remote, verify, offload }: Flags, command: Command) => {
+      await runCall(
+        command,
+        (archiver, options) => archiver.push({ ...options, workspace, remote, verify, offload }),
+        print,
+      );
+    });
+  withExamples(withCommonOptions(push), [
+    ["ws-archive push --remote s3://team/archives", "all that the remote lacks"],
+    ["ws-archive push login-fix-3f9a1c --offload", "to the config's remote, and free the disk"],
+  ]);
+}
+
+function print({ remote, snapshots, uploadedLayers, uploadedBytes, freedBytes }: PushResult): void {
+  const uploaded = snapshots.filter((snapshot) => snapshot.uploaded).length;
+  const offloaded = snapshots.filter((snapshot) => snapshot.offloaded).length;
+  if (uploadedBytes > 0)
+    say(
+      ["green", "Pushed "],
+      `${describeFiles(uploaded, uploadedLayers)} to ${quote(remote)}: ${formatBytes(uploadedBytes)}`,
+    );
+  else if (snapshots.length > 0) say(`Up to date: ${plural(snapshots.length, "snapshot")} already in ${quote(remote)}`);
+  else say("Nothing to push: no snapshot is on this disk");
+  if (offloaded > 0) say(["green", "Offloaded "], `${plural(offloaded, "snapshot")}: ${formatBytes(freedBytes)} freed`);
+}

@@ -1,0 +1,126 @@
+// What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
+
+import { plural, quote } from "../../report/text.js";
+import type { Entry } from "../../snapshot/entry.js";
+import { neededBase, type SharedCheckout } from "../../snapshot/git-record.js";
+import { eachPaced } from "../../system/threads/pace.js";
+import { readBytes } from "../files/disk.js";
+import { FOLDER } from "../files/index-file.js";
+import { presentObjects } from "../files/refs.js";
+import { lfsMembers } from "../lfs.js";
+import { asInput, complaintOf, type GitCall, git, gitStream } from "../run.js";
+import { requireReadableObjects } from "./readable.js";
+import type { CheckoutState, GitState } from "./state.js";
+import { findTips } from "./tips.js";
+import { readTracked } from "./tracked.js";
+
+export interface GitMember {
+  name: string;
+  /** Absent for the pack, whose size is not known before its end. */
+  size?: number;
+  chunks: AsyncIterable<Uint8Array>;
+}
+
+/** What goes into one pack. */
+interface Selection {
+  call: GitCall;
+  partial: boolean;
+  base: string | undefined;
+  /** Packed with all that they reach, less the base's history. */
+  tips: string[];
+  /** Packed even though the base may reach them. */
+  trees: string[];
+}
+
+const PACK_SETTINGS = ["pack.windowMemory=32m", "pack.deltaCacheSize=32m", "pack.threads=2", "pack.compression=1"];
+
+/** The members for each linked worktree. Each one's chunks must be read before the next is asked for. */
+export async function* gitMembers(state: GitState, _entries: Entry[], signal?: AbortSignal): AsyncGenerator<GitMember> {
+  for (const checkout of state.checkouts) {
+    const { shared } = checkout.record;
+    if (!shared) continue;
+    const selection = await select(checkout, signal);
+    yield { name: `${shared.members}/pack`, chunks: pack(state, checkout, selection) };
+    yield* lfsMembers(shared.members, checkout.repository, selection.call, () => listObjects(selection));
+    for (const file of shared.rerere) {
+      const bytes = readBytes(`${shared.repository}/rr-cache/${file}`);
+      if (bytes) yield { name: `${shared.members}/rr-cache/${file}`, size: bytes.length, chunks: once(bytes) };
+    }
+  }
+}
+
+async function* once(bytes: Buffer): AsyncGenerator<Buffer> {
+  yield bytes;
+}
+
+async function select(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Selection> {
+  const record = checkout.record as SharedCheckout;
+  const { partial } = checkout.repository;
+  const call = { gitDir: checkout.gitDir, signal, slow: true };
+  const { head } = await readTracked(checkout, signal);
+  const trees = new Set<string>();
+  await eachPaced(head.values(), ({ mode, oid }) => mode === FOLDER && trees.add(oid), signal);
+  const candidates = await findTips(checkout, signal);
+  for (const oid of checkout.changedBlobs) candidates.add(oid);
+  const certain = essentialTips(record);
+  for (const oid of [...trees, ...certain]) candidates.delete(oid);
+  const present = await presentObjects(call, partial, candidates);
+  if (present.length < candidates.size) await requireReadableObjects(checkout.repository.commonDir, signal);
+  const tips = [...certain, ...present];
+  if (record.head !== undefined) {
+    trees.add((await git(["rev-parse", `${record.head}^{tree}`], call)).toString().trim());
+  }
+  return { call, partial, base: neededBase(record), tips, trees: [...trees] };
+}
+
+function essentialTips({ head, shared }: SharedCheckout): string[] {
+  return [head, ...shared.branches.map(({ tip }) => tip)].filter((oid) => oid !== undefined);
+}
+
+/** Every tip is itself in the pack, so a restore can check the history by checking each object of the pack. */
+async function* listObjects(selection: Selection): AsyncGenerator<Buffer> {
+  yield* walk(selection, selection.tips, []);
+  yield* asInput([...selection.tips, ...selection.trees]);
+}
+
+function walk({ call, partial, base }: Selection, tips: string[], options: string[]): AsyncGenerator<Buffer> {
+  const missing = partial ? ["--missing=allow-promisor"] : [];
+  const input = asInput(base === undefined ? tips : [...tips, `^${base}`, `^${base}^{tree}`]);
+  return gitStream(["rev-list", "--objects", ...missing, ...options, "--stdin"], { ...call, input });
+}
+
+async function* pack(state: GitState, checkout: CheckoutState, selection: Selection): AsyncGenerator<Buffer> {
+  const args = ["pack-objects", "--stdout", "--quiet", "--delta-base-offset"];
+  const run = (): AsyncGenerator<Buffer> =>
+    gitStream(args, { ...selection.call, config: PACK_SETTINGS, input: listObjects(selection) });
+  let hasBegun = false;
+  try {
+    for await (const chunk of run()) {
+      hasBegun = true;
+      yield chunk;
+    }
+  } catch (error) {
+    if (hasBegun || complaintOf(error) === undefined) throw error;
+    await requireReadableObjects(checkout.repository.commonDir, selection.call.signal);
+    // A file such as ORIG_HEAD may name a commit whose history an earlier gc has already taken.
+    const broken = new Set(await findBroken(selection, selection.tips));
+    if (broken.size === 0 || essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid)))
+      throw error;
+    selection.tips = selection.tips.filter((oid) => !broken.has(oid));
+    const message = `The snapshot of ${quote(checkout.path)} leaves out ${plural(broken.size, "old git object")} whose history the repository had already lost.`;
+    state.notices.push({ code: "history-already-lost", message });
+    yield* run();
+  }
+}
+
+async function findBroken(selection: Selection, tips: string[]): Promise<string[]> {
+  try {
+    for await (const _ of walk(selection, tips, ["--quiet"]));
+    return [];
+  } catch (error) {
+    if (complaintOf(error) === undefined) throw error;
+    if (tips.length <= 1) return tips;
+    const half = tips.length >> 1;
+    return [...(await findBroken(selection, tips.slice(0, half))), ...(await findBroken(selection, tips.slice(half)))];
+  }
+}

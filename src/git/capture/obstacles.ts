@@ -1,0 +1,100 @@
+// Why a workspace can be saved but not removed.
+import { dirname } from "node:path";
+import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome, shellWord } from "../../report/text.js";
+import { type Area, homeOf } from "../../snapshot/entry.js";
+import { type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
+import { isWithin } from "../../system/names.js";
+import { ifReachable, isRepository, namesIn, readGitFile, readValue } from "../files/disk.js";
+import { entryAt, follow, now } from "../places.js";
+import { isOurLock, lockedError, readLock } from "../worktree-lock.js";
+
+const OR_KEEP = "or take a snapshot without removing the checkout with --keep";
+
+/** The obstacles as they are now, from the record alone. */
+export async function removalObstacles(
+  record: GitRecord,
+  roots: Area[],
+  signal?: AbortSignal,
+): Promise<WsArchiveError[]> {
+  throwIfAborted(signal);
+  const areas = [...roots, ...privateAreasOf(record)];
+  const held = record.filter(({ gitDir }) => !gitDir.startsWith("/")).map(({ gitDir }) => homeOf(areas, gitDir));
+  return [
+    ...sharedCheckouts(record).flatMap(({ prefix, shared }) =>
+      worktreeObstacles(areas, homeOf(areas, prefix), shared.privateDir),
+    ),
+    ...dependentObstacles(areas, withSubmodules(areas, held)),
+  ];
+}
+
+/** The `.git` file that a private directory points back at. */
+export function ownerOf(areas: readonly Area[], privateDir: string): string | undefined {
+  const text = readValue(`${now(areas, privateDir)}/gitdir`);
+  return text && follow(areas, privateDir, text);
+}
+
+/** Whether the checkout that a private directory points back at is there, and points at it. */
+export function hasCheckout(privateDir: string): boolean {
+  const owner = ownerOf([], privateDir);
+  return owner !== undefined && linksTo(dirname(owner), privateDir);
+}
+
+export function linksTo(checkout: string, privateDir: string): boolean {
+  const text = readGitFile(`${checkout}/.git`);
+  return text !== undefined && follow([], checkout, text) === privateDir;
+}
+
+export function isPresent(areas: readonly Area[], path: string): boolean {
+  return ifReachable(() => fs.lstat(now(areas, path))) !== undefined;
+}
+
+export function worktreeObstacles(areas: readonly Area[], checkout: string, privateDir: string): WsArchiveError[] {
+  if (!fs.exists(privateDir)) return [];
+  if (readLock(privateDir) !== undefined && !isOurLock(privateDir)) return [lockedError(privateDir, checkout)];
+  const owner = ownerOf(areas, privateDir);
+  if (owner === `${checkout}/.git`) return [];
+  const problem =
+    owner === undefined
+      ? `git does not know where the worktree ${quote(checkout)} is`
+      : `git has the worktree ${quote(checkout)} registered at ${quote(dirname(owner))}`;
+  const hint = `if it was moved, run git -C ${shellWord(checkout)} worktree repair; ${OR_KEEP}`;
+  return [new WsArchiveError("WORKTREE_MOVED", problem, hint, { paths: [checkout] })];
+}
+
+/** Refuses for each git directory that a worktree outside the workspace would break without. */
+export function dependentObstacles(areas: readonly Area[], gitDirs: string[]): WsArchiveError[] {
+  return gitDirs.flatMap((gitDir) => {
+    const outside = registrationsOf(areas, gitDir).flatMap((privateDir) => {
+      const owner = ownerOf(areas, privateDir);
+      if (owner === undefined || entryAt(areas, owner) !== undefined) return [];
+      const text = readGitFile(owner);
+      const isLive = text !== undefined && isWithin(follow(areas, dirname(owner), text), gitDir);
+      // A locked one may be on a disk that is not plugged in.
+      return isLive || readLock(now(areas, privateDir)) !== undefined ? [dirname(owner)] : [];
+    });
+    if (outside.length === 0) return [];
+    const problem = `worktrees outside the workspace depend on ${quote(gitDir)}: ${quoteSome(outside)}`;
+    const hint = `archive or remove those worktrees first, ${OR_KEEP}`;
+    return [new WsArchiveError("HAS_WORKTREES", problem, hint, { paths: outside })];
+  });
+}
+
+export function registrationsOf(areas: readonly Area[], gitDir: string): string[] {
+  return namesIn(`${now(areas, gitDir)}/worktrees`).map((name) => `${gitDir}/worktrees/${name}`);
+}
+
+/** The git directories, and the repositories of their submodules at any depth. */
+export function withSubmodules(areas: readonly Area[], gitDirs: string[]): string[] {
+  const found = new Set(gitDirs);
+  const search = (folder: string): void => {
+    if (!fs.ifPresent(() => fs.lstat(now(areas, folder)))?.isDirectory()) return;
+    if (isRepository(now(areas, folder))) found.add(folder);
+    else for (const name of namesIn(now(areas, folder))) search(`${folder}/${name}`);
+  };
+  for (const gitDir of found) {
+    for (const holder of [gitDir, ...registrationsOf(areas, gitDir)]) search(`${holder}/modules`);
+  }
+  return [...found];
+}

@@ -1,0 +1,44 @@
+// A checkout's index and HEAD's tree, read once for both the classification and the pack.
+import type { GitVersion } from "../../snapshot/entry.js";
+import { Malformed } from "../files/bytes.js";
+import { FOLDER, type Index, readIndex } from "../files/index-file.js";
+import { complaintOf, type GitCall, gitRecords } from "../run.js";
+import { together } from "../together.js";
+import type { CheckoutState } from "./state.js";
+
+export interface Tracked {
+  /** Undefined if it is corrupt. */
+  index: Index | undefined;
+  /** Every path in HEAD, folders too. Empty if git cannot list it. */
+  head: Map<string, GitVersion>;
+  /** What kept either from being read. */
+  problem: string | undefined;
+}
+
+export async function readTracked(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Tracked> {
+  if (checkout.tracked) return checkout.tracked;
+  const { gitDir, record } = checkout;
+  let problem: string | undefined;
+  const note = (error: unknown): undefined => {
+    problem = error instanceof Malformed ? `the index is not valid: ${error.message}` : complaintOf(error);
+    if (problem === undefined) throw error;
+  };
+  const [head, index] = await together([
+    record.head === undefined ? undefined : listTree({ gitDir, signal }, record.head).catch(note),
+    readIndex(gitDir, record.objectFormat, signal).catch(note),
+  ]);
+  checkout.tracked = { index, head: head ?? new Map(), problem };
+  return checkout.tracked;
+}
+
+export async function listTree(call: GitCall, tree: string): Promise<Map<string, GitVersion>> {
+  const paths = new Map<string, GitVersion>();
+  for await (const lines of gitRecords(["ls-tree", "-r", "-t", "-z", "--full-tree", tree], call, "\0")) {
+    for (const line of lines) {
+      const tab = line.indexOf("\t");
+      const mode = line.startsWith("04") ? FOLDER : line.slice(0, 6);
+      paths.set(line.slice(tab + 1), { mode, oid: line.slice(line.lastIndexOf(" ", tab) + 1, tab) });
+    }
+  }
+  return paths;
+}

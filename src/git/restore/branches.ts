@@ -1,0 +1,210 @@
+// Gives a restored worktree its branches. One that has moved, is in use or cannot be made is left as it is.
+import { dirname } from "node:path";
+import { quote } from "../../report/text.js";
+import type { BranchRecord } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
+import { appended, formatSection, sectionOf } from "../files/config.js";
+import { isBare, namesIn, type Repository, readSettings, readText } from "../files/disk.js";
+import { branchesHeld, HEADS, headRef, resolveNames, updateRefs } from "../files/refs.js";
+import { complaintOf, git, gitLines, gitText } from "../run.js";
+import { mapTogether, together } from "../together.js";
+import type { Job } from "./job.js";
+import type { WorktreePlan } from "./plan.js";
+import { editShared } from "./shared-file.js";
+import { editStaged, replaceStaged, requireContained } from "./staged.js";
+
+const CANNOT_EXIST =
+  /File exists|exists; cannot|already exists|broken|non-empty directory|(Is|Not) a directory|too long/;
+const LONGEST_STEM = 100;
+const MOST_NAMES = 1000;
+
+interface Scene {
+  tips: Map<string, string>;
+  inUse: Set<string>;
+}
+
+/** Returns the new name of each branch that got one. Registrations in `ignored` hold no branch. */
+export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<string, string>> {
+  const renamed = new Map<string, string>();
+  const { branches } = job.checkout.shared;
+  if (branches.length === 0) return renamed;
+  const [tips, inUse] = await together([
+    listBranches(job),
+    job.plan.repository === undefined ? new Set<string>() : branchesInUse(job.repository, ignored),
+  ]);
+  for (const branch of branches) {
+    const reason = await take(job, { tips, inUse }, branch, branch.name);
+    if (reason === undefined) continue;
+    const name = await takeAnother(job, { tips, inUse }, branch);
+    await renameInState(job, branch.name, name);
+    renamed.set(branch.name, name);
+    const message = `The branch ${quote(branch.name)} ${reason}, so it was left alone and the work is on the new branch ${quote(name)}.`;
+    job.notices.push({ code: "branch-renamed", message });
+  }
+  if (job.plan.repository === undefined) await unlogOurStep(job);
+  return renamed;
+}
+
+async function listBranches({ repository, signal }: Job): Promise<Map<string, string>> {
+  const args = ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS];
+  const lines = await gitLines(args, { gitDir: repository.commonDir, signal });
+  return new Map(lines.map((line) => line.split(" ") as [string, string]));
+}
+
+async function branchesInUse(repository: Repository, ignored: string[]): Promise<Set<string>> {
+  const { commonDir, refFormat } = repository;
+  const linked = namesIn(`${commonDir}/worktrees`).map((name) => `${commonDir}/worktrees/${name}`);
+  const gitDirs = [...(isBare(repository) ? [] : [commonDir]), ...linked.filter((path) => !ignored.includes(path))];
+  const held = await mapTogether(gitDirs, async (gitDir) => {
+    const head = await headRef(gitDir, refFormat).catch((error) => {
+      // A registration that git cannot open has no branch checked out.
+      if (complaintOf(error) === undefined) throw error;
+      return undefined;
+    });
+    return branchesHeld(gitDir, head);
+  });
+  return new Set(held.flat());
+}
+
+/** Makes `name` the worktree's branch, or says why it cannot be. */
+async function take(job: Job, { tips, inUse }: Scene, branch: BranchRecord, name: string): Promise<string | undefined> {
+  const current = tips.get(name);
+  if (current !== undefined && current !== branch.tip) return "has moved";
+  if (inUse.has(name)) return "is in use in another worktree";
+  const blocker = [...tips.keys()].find((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
+  if (blocker !== undefined) return `cannot exist beside the branch ${quote(blocker)}`;
+
+  const { commonDir } = job.repository;
+  const hasSettings = sectionOf(readSettings(`${commonDir}/config`), `branch.${name}`).length > 0;
+  const withSettings = !hasSettings && branch.settings.length > 0 && (current === undefined || !job.plan.isOriginal);
+  if (current === undefined) {
+    job.plan.created.push({ name, tip: branch.tip, withSettings });
+    await job.save();
+    if (branch.tip !== undefined && !(await create(job, name, branch.tip))) {
+      job.plan.created.pop();
+      await job.save();
+      return "cannot be created";
+    }
+  }
+  if (withSettings) {
+    const section = formatSection("branch", name, branch.settings);
+    await editShared(commonDir, "config", job.token, (text) => appended(text, section));
+  }
+  inUse.add(name);
+  return undefined;
+}
+
+async function takeAnother(job: Job, scene: Scene, branch: BranchRecord): Promise<string> {
+  const { name } = branch;
+  const isBlocked = [...scene.tips.keys()].some((other) => name.startsWith(`${other}/`));
+  const own = new Set(job.checkout.shared.branches.map((other) => other.name));
+  for (let count = 1; count <= MOST_NAMES; count++) {
+    // Without its slashes, a name can be in nobody's way.
+    const stem = isBlocked || count > MOST_NAMES / 2 ? name.replaceAll("/", "-") : name;
+    const short = [...stem.toWellFormed().replace(/-restored(-\d+)?$/, "")].slice(0, LONGEST_STEM).join("");
+    const candidate = `${short.replace(/\/$/, "")}-restored${count === 1 ? "" : `-${count}`}`;
+    if (!own.has(candidate) && (await take(job, scene, branch, candidate)) === undefined) return candidate;
+  }
+  throw new Error(`no new name is free for the branch ${quote(name)}`);
+}
+
+/** The reflog's first entry carries the token, which is how the branch is known to be ours after a kill. */
+function birthmark(token: string): string {
+  return `ws-archive: restored ${token}`;
+}
+
+async function create({ repository, token }: Job, name: string, tip: string): Promise<boolean> {
+  try {
+    const options = ["--create-reflog", "-m", birthmark(token)];
+    await updateRefs({ gitDir: repository.commonDir }, [`create ${HEADS}${name} ${tip}`], options);
+    return true;
+  } catch (error) {
+    const complaint = complaintOf(error) ?? "";
+    if (!CANNOT_EXIST.test(complaint) || complaint.includes("tables.list")) throw error;
+    return false;
+  }
+}
+
+/** State files must name the new branch, or `git rebase --abort` would rewind the old one. */
+async function renameInState(job: Job, from: string, to: string): Promise<void> {
+  const { staged, checkout, repository } = job;
+  const swap = (file: string, before: string): void =>
+    editStaged(staged, file, (text) =>
+      text
+        .split("\n")
+        .map((line) => (line.trimEnd() === before + from ? before + to : line))
+        .join("\n"),
+    );
+  for (const file of ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs"])
+    swap(file, HEADS);
+  for (const file of ["git-rebase-todo", "git-rebase-todo.backup", "done"]) {
+    for (const command of ["update-ref", "u"]) swap(`rebase-merge/${file}`, `${command} ${HEADS}`);
+  }
+  swap("BISECT_START", "");
+  if (checkout.detached || checkout.branch !== from) return;
+  if (repository.refFormat === "files") return replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
+
+  requireContained(job);
+  // The staged directory is one level above its place.
+  replaceStaged(staged, "commondir", "..\n");
+  await git(["symbolic-ref", "-m", birthmark(job.token), "HEAD", HEADS + to], { gitDir: staged, writes: true });
+  await unlogOurStep(job);
+  replaceStaged(staged, "commondir", "../..\n");
+}
+
+/** Takes our own entry out of HEAD's reflog, so that `HEAD@{1}` means what it did. */
+async function unlogOurStep({ staged: gitDir, token, repository }: Job): Promise<void> {
+  // With no reflog of its own, HEAD stands for its branch's.
+  const hasLog =
+    repository.refFormat === "files"
+      ? fs.exists(`${gitDir}/logs/HEAD`)
+      : (await gitLines(["reflog", "list"], { gitDir })).includes("HEAD");
+  if (hasLog && (await isOurs(gitDir, "HEAD", token)))
+    await git(["reflog", "delete", "HEAD@{0}"], { gitDir, writes: true });
+}
+
+/** Deletes the branches that this restore made, unless they have moved or been checked out since. */
+export async function undoBranches(repository: Repository, { created }: WorktreePlan, token: string): Promise<void> {
+  if (created.length === 0) return;
+  const gitDir = repository.commonDir;
+  const inUse = await branchesInUse(repository, []);
+  for (const { name, tip, withSettings } of created.filter((branch) => !inUse.has(branch.name))) {
+    const ref = HEADS + name;
+    const [current] = await resolveNames({ gitDir }, [ref]);
+    if (current !== undefined && (current !== tip || !(await isOurs(gitDir, ref, token)))) continue;
+    if (repository.refFormat === "files") clearKilledUpdate(gitDir, ref, tip, token, current === undefined);
+    if (current !== undefined) await updateRefs({ gitDir }, [`delete ${ref} ${tip}`]);
+    if (withSettings) await editShared(gitDir, "config", token, (text) => withoutSection(text, name));
+  }
+}
+
+async function isOurs(gitDir: string, ref: string, token: string): Promise<boolean> {
+  const args = ["rev-list", "--walk-reflogs", `--grep-reflog=${birthmark(token)}`, "--stdin"];
+  return (await gitText(args, { gitDir, input: `${ref}\n` })) !== "";
+}
+
+/** A killed `git update-ref` leaves its lock, and perhaps the reflog of a branch that never came to be. */
+function clearKilledUpdate(
+  gitDir: string,
+  ref: string,
+  tip: string | undefined,
+  token: string,
+  isAbsent: boolean,
+): void {
+  const lock = `${gitDir}/${ref}.lock`;
+  if (["", `${tip}\n`, tip].includes(readText(lock) ?? "none")) fs.ifPresent(() => fs.unlink(lock));
+  const log = `${gitDir}/logs/${ref}`;
+  const lines = readText(log)?.split("\n").filter(Boolean);
+  if (!isAbsent || !lines?.every((line) => line.endsWith(birthmark(token)))) return;
+  fs.unlink(log);
+  for (let folder = dirname(log); folder !== `${gitDir}/logs/refs/heads` && fs.rmdirIfEmpty(folder); )
+    folder = dirname(folder);
+}
+
+function withoutSection(text: string, name: string): string {
+  const header = formatSection("branch", name, []);
+  const start = text.lastIndexOf(header);
+  if (start < 0) return text;
+  const body = /^(\t.*\n)*/.exec(text.slice(start + header.length))?.[0] ?? "";
+  return text.slice(0, start) + text.slice(start + header.length + body.length);
+}

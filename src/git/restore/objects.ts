@@ -1,0 +1,173 @@
+// Brings a snapshot's pack into a repository. It waits in a folder of its own until the history is known to be whole.
+
+import { plural, quote } from "../../report/text.js";
+import { oidLength } from "../../snapshot/git-record.js";
+import { syncPath } from "../../system/durable.js";
+import * as fs from "../../system/fs.js";
+import { appended } from "../files/config.js";
+import { namesIn, readLines, readValue, removeOurs } from "../files/disk.js";
+import { asInput, complaintOf, type GitCall, git, gitText } from "../run.js";
+import { claim } from "../worktree-lock.js";
+import { type Job, temporaryName } from "./job.js";
+import { historyIncomplete } from "./plan.js";
+import { editShared } from "./shared-file.js";
+
+/** Where the object ids start in a pack index of version 2. The count is just before. */
+const IDS_AT = 8 + 256 * 4;
+const IDS_AT_ONCE = 4096;
+
+interface Incoming {
+  job: Job;
+  /** An object directory that borrows from the repository's own. */
+  folder: string;
+  /** The pack's files there, without their extension. */
+  stem: string;
+  call: GitCall;
+}
+
+export async function addObjects(job: Job): Promise<void> {
+  const { commonDir } = job.repository;
+  const folder = `${commonDir}/objects/${temporaryName(job.token, "objects")}`;
+  fs.mkdirs(`${folder}/pack`);
+  fs.mkdir(`${folder}/info`);
+  fs.writeFile(`${folder}/info/alternates`, "..\n");
+  const call: GitCall = {
+    gitDir: commonDir,
+    paths: { GIT_OBJECT_DIRECTORY: [folder] },
+    slow: true,
+    signal: job.signal,
+  };
+  const input = job.stream(`${job.checkout.shared.members}/pack`);
+  const said = await gitText(["index-pack", "--stdin", "--index-version=2"], { ...call, input });
+  const name = `pack-${said.split(/\s/)[1]}`;
+  const incoming = { job, folder, stem: `${folder}/pack/${name}`, call };
+  if (!packedIds(incoming).next().done) {
+    const boundaries = await requireComplete(incoming);
+    await addBoundaries(job, boundaries);
+    await install(incoming, `${commonDir}/objects/pack`, name);
+  }
+  await removeOurs(folder);
+}
+
+/** Throws unless all that the pack's objects reach is there. Returns the shallow boundaries that this takes. */
+async function requireComplete(incoming: Incoming): Promise<string[]> {
+  const { job, stem } = incoming;
+  const { shared } = job.checkout;
+  let gap = await findGap(incoming, packedIds(incoming), []);
+  const boundaries = gap === undefined ? [] : await neededBoundaries(incoming);
+  if (boundaries.length > 0) gap = await findGap(incoming, packedIds(incoming), boundaries);
+  if (gap !== undefined && shared.partial && job.repository.partial) {
+    // The objects that the original clone never fetched are again the remote's to give.
+    fs.writeFile(`${stem}.promisor`, "");
+    gap = await findGap(incoming, packedIds(incoming), boundaries);
+  }
+  if (gap !== undefined) throw historyIncomplete(job.plan.repository ?? shared.repository, gap);
+  return boundaries;
+}
+
+/** What git misses on the way from `roots` to the history that refs already hold. */
+async function findGap(
+  { job, folder, call }: Incoming,
+  roots: Iterable<string>,
+  boundaries: string[],
+): Promise<string | undefined> {
+  const { commonDir, partial } = job.repository;
+  const paths = { ...call.paths };
+  if (boundaries.length > 0) {
+    fs.writeFile(`${folder}/shallow`, asLines([...readLines(`${commonDir}/shallow`), ...boundaries]));
+    paths.GIT_SHALLOW_FILE = [folder, "/shallow"];
+  }
+  const missing = partial ? ["--missing=allow-promisor"] : [];
+  // The roots are in the pack, so --ignore-missing passes over broken refs alone.
+  const args = [
+    "--objects",
+    "--quiet",
+    ...missing,
+    "--ignore-missing",
+    "--single-worktree",
+    "--stdin",
+    "--not",
+    "--all",
+  ];
+  try {
+    await git(["rev-list", ...args], { ...call, paths, input: asInput(roots) });
+    return undefined;
+  } catch (error) {
+    const complaint = complaintOf(error) ?? "";
+    if (!/missing|bad (tree )?object|could not read|unable to (read|parse)|failed to traverse/i.test(complaint))
+      throw error;
+    return `git says ${complaint}`;
+  }
+}
+
+/** A recorded boundary comes back only where the history behind it is not here: a whole clone stays whole. */
+async function neededBoundaries(incoming: Incoming): Promise<string[]> {
+  const recorded = new Set(incoming.job.checkout.shared.shallow);
+  const needed: string[] = [];
+  if (recorded.size === 0) return needed;
+  for (const oid of packedIds(incoming)) {
+    if (recorded.has(oid) && (await findGap(incoming, [oid], [])) !== undefined) needed.push(oid);
+  }
+  return needed;
+}
+
+async function addBoundaries(
+  { repository: { commonDir }, plan, token, notices }: Job,
+  boundaries: string[],
+): Promise<void> {
+  if (boundaries.length === 0) return;
+  await editShared(commonDir, "shallow", token, (text) => {
+    const missing = boundaries.filter((oid) => !text.includes(oid));
+    return appended(text, asLines(missing));
+  });
+  if (plan.isOriginal || plan.repository === undefined) return;
+  const message = `The archived history was shallow, so ${quote(commonDir)} now has ${plural(boundaries.length, "more shallow boundary", "more shallow boundaries")}.`;
+  notices.push({ code: "shallow-added", message, paths: [commonDir] });
+}
+
+function asLines(lines: string[]): string {
+  return lines.map((line) => `${line}\n`).join("");
+}
+
+function* packedIds({ stem, job }: Incoming): Generator<string> {
+  const size = oidLength(job.repository.objectFormat) / 2;
+  const read = (position: number, length: number): Buffer => {
+    const bytes = Buffer.alloc(length);
+    fs.withFile(`${stem}.idx`, "r", (fd) => fs.readAt(fd, bytes, position));
+    return bytes;
+  };
+  const count = read(IDS_AT - 4, 4).readUInt32BE();
+  for (let done = 0; done < count; done += IDS_AT_ONCE) {
+    const ids = read(IDS_AT + done * size, Math.min(IDS_AT_ONCE, count - done) * size);
+    for (let at = 0; at < ids.length; at += size) yield ids.toString("hex", at, at + size);
+  }
+}
+
+/** A `.keep` file holds off `git gc` until the worktree is registered. The index goes last: it makes the pack visible. */
+async function install({ job, stem }: Incoming, packs: string, name: string): Promise<void> {
+  fs.mkdirs(packs);
+  if (job.plan.repository !== undefined) {
+    fs.writeFile(`${stem}.keep`, `${temporaryName(job.token, "keep")}\n`);
+    claim(`${stem}.keep`, `${packs}/${name}.keep`);
+  }
+  for (const extension of ["promisor", "pack", "rev", "idx"]) {
+    const target = `${packs}/${name}.${extension}`;
+    if (fs.exists(`${stem}.${extension}`) && !fs.exists(target)) fs.rename(`${stem}.${extension}`, target);
+  }
+  await syncPath(packs);
+}
+
+/**
+ * Hands our packs over to `git gc`, and removes one that was never finished. A finished one stays even if the restore
+ * is undone: another git command may have found an object there, and not written its own.
+ */
+export async function releaseObjects(commonDir: string, token: string): Promise<void> {
+  await removeOurs(`${commonDir}/objects/${temporaryName(token, "objects")}`);
+  const packs = `${commonDir}/objects/pack`;
+  for (const name of namesIn(packs).filter((file) => file.endsWith(".keep"))) {
+    if (readValue(`${packs}/${name}`) !== temporaryName(token, "keep")) continue;
+    const stem = `${packs}/${name.slice(0, -".keep".length)}`;
+    const unfinished = fs.exists(`${stem}.idx`) ? [] : ["rev", "pack", "promisor"];
+    for (const extension of [...unfinished, "keep"]) fs.ifPresent(() => fs.unlink(`${stem}.${extension}`));
+  }
+}

@@ -1,0 +1,136 @@
+// Decides where each worktree's git state goes, and refuses what can be seen to fail. It changes nothing.
+import { basename, dirname, resolve } from "node:path";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote, shellWord } from "../../report/text.js";
+import { type Area, areaOf } from "../../snapshot/entry.js";
+import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
+import { baseRef } from "../bases.js";
+import { findRepository, identityOf, isFolder, readRepository } from "../files/disk.js";
+import { presentObjects, resolveNames } from "../files/refs.js";
+import { isAtLeast, requireGit } from "../run.js";
+import { mapTogether, together } from "../together.js";
+
+/** Plain JSON that holds nothing from inside the workspace, and all that `undoRestore` needs. */
+export interface RestorePlan {
+  /** In the name of each temporary file, so that what is ours can be told after a kill. */
+  token: string;
+  filesOnly: boolean;
+  originalPaths: string[];
+  /** Each is unpacked at its `location`, and moved by `attach`. */
+  privateAreas: Area[];
+  /** One for each private area. */
+  worktrees: WorktreePlan[];
+}
+
+export interface WorktreePlan {
+  /** The common directory to attach to. Absent if the worktree becomes a repository of its own. */
+  repository?: string | undefined;
+  /** Whether that is the repository it was archived from, wherever it is now. */
+  isOriginal: boolean;
+  /** Whether git is new enough for reflog migration and relative worktree paths. */
+  hasNewGit: boolean;
+  /** Branches that were missing when `attach` set out to create them. */
+  created: { name: string; tip: string | undefined; withSettings: boolean }[];
+}
+
+export interface PlanOptions {
+  repo?: string | undefined;
+  filesOnly?: boolean | undefined;
+  originalPaths: string[];
+  snapshotId: string;
+  token: string;
+  signal?: AbortSignal | undefined;
+}
+
+const NEW_GIT = "2.48";
+const OR_FILES = "or restore the files without git state with --files-only";
+
+export async function planRestore(record: GitRecord, roots: Area[], options: PlanOptions): Promise<RestorePlan> {
+  const { token, originalPaths, filesOnly = false } = options;
+  const plan: RestorePlan = { token, filesOnly, originalPaths, privateAreas: [], worktrees: [] };
+  const checkouts = filesOnly ? [] : sharedCheckouts(record);
+  if (checkouts.length === 0) return plan;
+  const hasNewGit = isAtLeast(await requireGit(options.signal), NEW_GIT);
+  const targets = chooseRepositories(checkouts, options.repo);
+  plan.worktrees = await mapTogether(checkouts, async (checkout) => {
+    const repository = targets.get(checkout.shared.repository);
+    if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared.repository);
+    const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, hasNewGit, options));
+    return { repository, isOriginal, hasNewGit, created: [] };
+  });
+  plan.privateAreas = checkouts.map(({ gitDir, prefix, shared }, index) => {
+    const repository = plan.worktrees[index]?.repository;
+    if (repository === undefined) {
+      const location = `${(areaOf(roots, prefix) ?? (roots[0] as Area)).location}-git-${index}`;
+      return { name: gitDir, path: location, location };
+    }
+    const path = `${repository}/worktrees/${basename(shared.privateDir)}`;
+    return { name: gitDir, path, location: `${repository}/ws-archive-${token}-${index}` };
+  });
+  return plan;
+}
+
+/** Where each recorded repository is now. `repo` stands for the first that is gone, or else for the first. */
+function chooseRepositories(checkouts: SharedCheckout[], repo: string | undefined): Map<string, string | undefined> {
+  const recorded = checkouts.map(({ shared }) => shared.repository);
+  const targets = new Map(
+    recorded.map((path) => [path, findRepository(basename(path) === ".git" ? dirname(path) : path)]),
+  );
+  if (repo === undefined) return targets;
+  const chosen = isFolder(repo) ? findRepository(resolve(repo)) : undefined;
+  if (chosen === undefined) {
+    const hint = `give --repo the top folder of a clone, ${OR_FILES}`;
+    throw new WsArchiveError("REPOSITORY_MISSING", `${quote(repo)} is not a git repository`, hint, { paths: [repo] });
+  }
+  return targets.set(recorded.find((path) => targets.get(path) === undefined) ?? (recorded[0] as string), chosen);
+}
+
+/** Refuses a repository that cannot take the worktree. Returns whether it is the original one. */
+async function checkRepository(
+  checkout: SharedCheckout,
+  gitDir: string,
+  hasNewGit: boolean,
+  { snapshotId, signal }: PlanOptions,
+): Promise<boolean> {
+  const { objectFormat, refFormat, partial } = readRepository(gitDir);
+  if (objectFormat !== checkout.objectFormat) {
+    const problem = `names objects by ${objectFormat}, and the snapshot by ${checkout.objectFormat}`;
+    throw mismatch(gitDir, problem, "name a clone of the same project with --repo DIR");
+  }
+  if (refFormat !== checkout.refFormat && !hasNewGit) {
+    const problem = `keeps refs as ${refFormat}, and the snapshot as ${checkout.refFormat}`;
+    throw mismatch(gitDir, problem, `install git ${NEW_GIT} or later, which can convert them`);
+  }
+  const base = neededBase(checkout);
+  const isSame = identityOf(gitDir) === checkout.shared.identity;
+  if (base === undefined) return isSame;
+  const [[found], [held]] = await together([
+    presentObjects({ gitDir, signal }, partial, [base]),
+    resolveNames({ gitDir, signal }, isSame ? [] : [baseRef(snapshotId)]),
+  ]);
+  if (found === undefined)
+    throw historyIncomplete(gitDir, `it lacks the commit ${base.slice(0, 12)} that the work is based on`);
+  return isSame || held !== undefined;
+}
+
+export function historyIncomplete(repository: string, problem: string): WsArchiveError {
+  const fetch = `git -C ${shellWord(repository)} fetch, with --unshallow in a shallow clone`;
+  return new WsArchiveError(
+    "HISTORY_INCOMPLETE",
+    `the history in ${quote(repository)} is incomplete: ${problem}`,
+    `fetch it (${fetch}), name another clone with --repo DIR, ${OR_FILES}`,
+    { paths: [repository] },
+  );
+}
+
+function mismatch(repository: string, problem: string, remedy: string): WsArchiveError {
+  const message = `the repository ${quote(repository)} ${problem}`;
+  return new WsArchiveError("REPOSITORY_MISMATCH", message, `${remedy}, ${OR_FILES}`, { paths: [repository] });
+}
+
+function repositoryMissing(repository: string): WsArchiveError {
+  const hint = `name its new place or a fresh clone with --repo DIR, ${OR_FILES}`;
+  return new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
+    paths: [repository],
+  });
+}

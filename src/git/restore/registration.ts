@@ -1,0 +1,139 @@
+// A worktree is registered by having its private directory under the repository's `worktrees`.
+import { basename, dirname } from "node:path";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { quote, shellWord } from "../../report/text.js";
+import type { ObjectFormat } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
+import { filterPaced } from "../../system/threads/pace.js";
+import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
+import { Malformed } from "../files/bytes.js";
+import { filesIn, namesIn, readBytes, removeOurs } from "../files/disk.js";
+import { readIndex } from "../files/index-file.js";
+import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
+import { type Job, temporaryName } from "./job.js";
+import { replaceStaged } from "./staged.js";
+
+const TRIES = 20;
+
+/**
+ * Deals with registrations that still name the restore's path, though their checkout is gone: git allows one for a
+ * path. One that holds nothing but what the snapshot does is replaced. Any other keeps its state and gives up the path.
+ * Returns the latter, which hold no branch against the restore.
+ */
+export async function vacatePath({ repository, path, staged, token, notices }: Job): Promise<string[]> {
+  const { commonDir, objectFormat } = repository;
+  const owners = registrationsOf([], commonDir).map((privateDir) => ({ privateDir, owner: ownerOf([], privateDir) }));
+  const setAside = `${path}.ws-archive-replaced/.git`;
+  const kept = owners.filter(({ owner }) => owner === setAside).map(({ privateDir }) => privateDir);
+  for (const { privateDir } of owners.filter(({ owner }) => owner === `${path}/.git`)) {
+    if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
+      const old = `${commonDir}/${temporaryName(token, "old")}`;
+      fs.rename(privateDir, old);
+      await removeOurs(old);
+      continue;
+    }
+    if (readLock(privateDir) !== undefined) {
+      const hint = `run git -C ${shellWord(commonDir)} worktree unlock ${shellWord(path)}, or restore to another place with --to DIR`;
+      throw new WsArchiveError("PATH_TAKEN", `git has a locked worktree registered at ${quote(path)}`, hint, {
+        paths: [path],
+      });
+    }
+    const temporary = `${commonDir}/${temporaryName(token, "file")}`;
+    fs.writeFile(temporary, `${setAside}\n`);
+    fs.rename(temporary, `${privateDir}/gitdir`);
+    kept.push(privateDir);
+    const message = `Git still had another state of a worktree at this path; it stays in ${quote(privateDir)} until you run git worktree prune.`;
+    notices.push({ code: "registration-set-aside", message, paths: [privateDir] });
+  }
+  return kept;
+}
+
+/** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
+async function wasRenamed(path: string, privateDir: string, token: string): Promise<boolean> {
+  const parent = dirname(path);
+  const others = unlessForbidden(() => namesIn(parent))?.filter((name) => !name.endsWith(`-${token}`)) ?? [];
+  const isUser = (name: string): boolean => unlessForbidden(() => linksTo(`${parent}/${name}`, privateDir)) ?? false;
+  return (await filterPaced(others, isUser)).length > 0;
+}
+
+function unlessForbidden<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return undefined;
+    throw error;
+  }
+}
+
+/** Whether `staged` has every file of `old`. An index counts by its entries: `git status` rewrites the rest. */
+async function holdsTheSame(old: string, staged: string, format: ObjectFormat): Promise<boolean> {
+  for (const file of filesIn(old)) {
+    const [theirs, ours] = [old, staged].map((folder) => readBytes(`${folder}/${file}`, 2 ** 30));
+    if (theirs && ours?.equals(theirs)) continue;
+    if (basename(file) !== "index") return false;
+    const listing = await listIndex(dirname(`${old}/${file}`), format);
+    if (listing === undefined || listing !== (await listIndex(dirname(`${staged}/${file}`), format))) return false;
+  }
+  return true;
+}
+
+async function listIndex(gitDir: string, format: ObjectFormat): Promise<string | undefined> {
+  try {
+    const { entries } = await readIndex(gitDir, format);
+    return entries.map(({ path, mode, oid, stage }) => `${mode} ${oid} ${stage} ${path}`).join("\0");
+  } catch (error) {
+    if (error instanceof Malformed) return undefined;
+    throw error;
+  }
+}
+
+/** The archived name, or like git the first that is free with a number after it. */
+export function freeRegistration(commonDir: string, wanted: string): string {
+  for (let count = 0; ; count++) {
+    const path = `${commonDir}/worktrees/${wanted}${count || ""}`;
+    if (!fs.exists(path)) return path;
+  }
+}
+
+/** Moves the staged directory into place, locked against `git worktree prune` and marked as ours. */
+export async function register({ staged, token }: Job, privateDir: string): Promise<void> {
+  replaceStaged(staged, markOf(token), "");
+  // A lock that a person had set comes back, and serves as well.
+  if (readLock(staged) === undefined || isOurLock(staged)) replaceStaged(staged, "locked", lockText(token));
+  for (let tries = 1; ; tries++) {
+    try {
+      fs.mkdirs(dirname(privateDir));
+      return fs.rename(staged, privateDir);
+    } catch (error) {
+      // `git worktree prune` removes the folder whenever it finds it empty.
+      if (codeOf(error) !== "ENOENT" || tries === TRIES) throw error;
+    }
+  }
+}
+
+function markOf(token: string): string {
+  return temporaryName(token, "mark");
+}
+
+function ourRegistrations(commonDir: string, token: string): string[] {
+  const all = namesIn(`${commonDir}/worktrees`).map((name) => `${commonDir}/worktrees/${name}`);
+  return all.filter((privateDir) => fs.exists(`${privateDir}/${markOf(token)}`));
+}
+
+export async function unlockRegistrations(commonDir: string, token: string): Promise<void> {
+  for (const privateDir of ourRegistrations(commonDir, token)) {
+    await unlockPrivate(privateDir, token);
+    fs.unlink(`${privateDir}/${markOf(token)}`);
+  }
+}
+
+/** Each leaves `worktrees` in one step, so that git never sees half of one. */
+export async function undoRegistrations(commonDir: string, token: string): Promise<void> {
+  const old = `${commonDir}/${temporaryName(token, "old")}`;
+  await removeOurs(old);
+  for (const privateDir of ourRegistrations(commonDir, token)) {
+    fs.rename(privateDir, old);
+    await removeOurs(old);
+  }
+  if (fs.ifPresent(() => fs.lstat(`${commonDir}/worktrees`))?.isDirectory()) fs.rmdirIfEmpty(`${commonDir}/worktrees`);
+}

@@ -1,0 +1,94 @@
+// Writes to files of a repository that others use too.
+import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import { syncPath } from "../../system/durable.js";
+import * as fs from "../../system/fs.js";
+import { decodeName } from "../../system/names.js";
+import { claim } from "../worktree-lock.js";
+import { temporaryName } from "./job.js";
+
+/** The files that a restore may edit. */
+const SHARED_FILES = ["config", "config.worktree", "shallow", "info/exclude"] as const;
+
+const TRIES = 60;
+const PAUSE_MS = 50;
+
+/**
+ * Edits a file under git's own lock, `FILE.lock`. The lock is a second name of a file with our token in its name,
+ * which is how one that a kill left is known to be ours. Returns whether anything changed.
+ */
+export async function editShared(
+  commonDir: string,
+  name: (typeof SHARED_FILES)[number],
+  token: string,
+  edit: (text: string) => string,
+): Promise<boolean> {
+  const file = fs.canonical(`${commonDir}/${name}`);
+  const read = (): string => decodeName(fs.ifPresent(() => fs.readFile(file)) ?? Buffer.alloc(0));
+  const before = read();
+  if (edit(before) === before) return false;
+  const lock = `${file}.lock`;
+  const ours = witnessOf(file, token);
+  try {
+    fs.mkdirs(dirname(file));
+    fs.writeFile(ours, "", "w", 0o600);
+    for (let tries = 1; !claim(ours, lock); tries++) {
+      if (tries === TRIES) throw lockHeld(lock);
+      await sleep(PAUSE_MS);
+    }
+    const { mode, uid, gid } = fs.ifPresent(() => fs.stat(file)) ?? fs.stat(`${commonDir}/HEAD`);
+    fs.chmod(lock, Number(mode & 0o777n) | 0o600);
+    if (process.geteuid?.() === 0) fs.lchown(lock, Number(uid), Number(gid));
+    fs.writeFile(lock, edit(read()));
+    await syncPath(lock);
+    fs.rename(lock, file);
+    return true;
+  } finally {
+    release(file, token);
+  }
+}
+
+/** Removes what a killed `editShared` left. */
+export function releaseShared(commonDir: string, token: string): void {
+  for (const name of SHARED_FILES) release(fs.canonical(`${commonDir}/${name}`), token);
+}
+
+function release(file: string, token: string): void {
+  const ours = fs.ifPresent(() => fs.lstat(witnessOf(file, token)));
+  if (!ours) return;
+  if (fs.ifPresent(() => fs.lstat(`${file}.lock`))?.ino === ours.ino) fs.unlink(`${file}.lock`);
+  fs.unlink(witnessOf(file, token));
+}
+
+function witnessOf(file: string, token: string): string {
+  return `${file}.${temporaryName(token, "lock")}`;
+}
+
+function lockHeld(lock: string): WsArchiveError {
+  const hint = "wait for that git command to end, or remove the file if none is running";
+  return new WsArchiveError("IN_USE", `a git command holds ${quote(lock)}`, hint, { paths: [lock] });
+}
+
+/** Adds a file beneath `top`, whole or not at all, unless it is there. `isSound` has the last word. */
+export async function addShared(
+  top: string,
+  path: string,
+  token: string,
+  chunks: AsyncIterable<Uint8Array>,
+  isSound: () => boolean = () => true,
+): Promise<void> {
+  if (fs.exists(path)) return;
+  const temporary = `${top}/${temporaryName(token, "file")}`;
+  fs.mkdirs(dirname(path));
+  const fd = fs.open(temporary, "w");
+  try {
+    for await (const chunk of chunks) await fs.writeAllAsync(fd, chunk);
+    await fs.fsync(fd);
+  } finally {
+    fs.close(fd);
+  }
+  if (isSound()) fs.rename(temporary, path);
+  else fs.unlink(temporary);
+}
