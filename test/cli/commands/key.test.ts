@@ -3,11 +3,11 @@ import { chmodSync, existsSync, readFileSync, rmSync, truncateSync, writeFileSyn
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { typeKeys } from "../../src/cli/passphrase.js";
-import { generateKey } from "../../src/keys/age.js";
-import { secretsIn } from "../support/key-store.js";
-import { lacks } from "../support/programs.js";
-import { PROJECT, sandbox } from "../support/sandbox.js";
+import { typeKeys } from "../../../src/cli/passphrase.js";
+import { generateKey } from "../../../src/keys/age.js";
+import { secretsIn } from "../../support/key-store.js";
+import { lacks } from "../../support/programs.js";
+import { PROJECT, sandbox } from "../../support/sandbox.js";
 
 const TOOL = `"${process.execPath}" "${join(PROJECT, "bin/ws-archive.cjs")}"`;
 const hasNoTerminal = process.platform !== "linux" || lacks("script");

@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Search } from "../../../src/browse/grep.js";
-import { encrypt, manifestFor, write } from "../../snapshot/reference.js";
-import { browsing, damage, LAYERED } from "./support.js";
+import { Search } from "../../src/browse/grep.js";
+import { encrypt, manifestFor, write } from "../snapshot/reference.js";
+import { browsing, damage, LAYERED } from "../support/browse.js";
 
 async function found(box, pattern, options = {}) {
   const { matches } = await box.archiver.find({ pattern, ...options });

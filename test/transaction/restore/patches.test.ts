@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fingerprint } from "../support/fingerprint.js";
-import { hostSandbox, ID } from "../support/host.js";
-import { takePatchSnapshot } from "../support/xum.js";
+import { fingerprint } from "../../support/fingerprint.js";
+import { hostSandbox, ID } from "../../support/host.js";
+import { takePatchSnapshot } from "../../support/xum.js";
 
 const WORK = `
 printf 'crlf\\r\\ntrailing  \\n' >dos.txt; head -c 3000 /dev/urandom >logo.bin; git add -A

@@ -1,10 +1,10 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatBytes, formatCount, plural, printable, quote, quoteSome, shellWord } from "../src/report/text.js";
-import { forAll, name } from "./support/arbitraries.js";
-import { seeded } from "./support/seed.js";
-import { AWKWARD_NAMES, bytesOf } from "./support/trees.js";
+import { formatBytes, formatCount, plural, printable, quote, quoteSome, shellWord } from "../../src/report/text.js";
+import { forAll, name } from "../support/arbitraries.js";
+import { seeded } from "../support/seed.js";
+import { AWKWARD_NAMES, bytesOf } from "../support/trees.js";
 
 const text = fc.oneof(name, fc.constantFrom("", ...AWKWARD_NAMES), fc.string({ unit: "binary" }));
 const HIDDEN = /[\p{Cc}\p{Cs}\p{Cf}\u2028\u2029]/u;

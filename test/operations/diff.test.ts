@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { lacks } from "../../support/programs.js";
-import { browsing, COMMAND, LAYERED, SHA256_WORKTREE, WITH_SUBMODULE } from "./support.js";
+import { browsing, COMMAND, LAYERED, SHA256_WORKTREE, WITH_SUBMODULE } from "../support/browse.js";
+import { lacks } from "../support/programs.js";
 
 const FRESH = 'rm -rf "$ROOT/fresh"; git clone -q . "$ROOT/fresh"';
 /** The id of the tree that a checkout would commit, with the index left alone. */

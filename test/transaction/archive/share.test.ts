@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import nodeFs, * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { createArchiver } from "../../src/index.js";
-import { fingerprint } from "../support/fingerprint.js";
-import { codesOf, cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
+import { createArchiver } from "../../../src/index.js";
+import { fingerprint } from "../../support/fingerprint.js";
+import { codesOf, cut, MIB, noise, spoil, stockedStore } from "../../support/upkeep.js";
 
 /** Archives a new worktree. `restores` checks that it comes back as it was. */
 async function add(box, name, packages, script = "") {

@@ -10,11 +10,11 @@ import fs, {
 } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { readLog } from "../../src/call/log.js";
-import { generateKey, openHeader } from "../../src/keys/age.js";
-import { keyForWriting } from "../../src/keys/index.js";
-import { withSharedStore } from "../../src/store/locks.js";
-import { encryptTo, keyStore, secretsIn } from "../support/key-store.js";
+import { readLog } from "../../../src/call/log.js";
+import { generateKey, openHeader } from "../../../src/keys/age.js";
+import { keyForWriting } from "../../../src/keys/index.js";
+import { withSharedStore } from "../../../src/store/locks.js";
+import { encryptTo, keyStore, secretsIn } from "../../support/key-store.js";
 
 // The real cost is paid in test/keys and test/cli.
 vi.mock("node:crypto", async (original) => {

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { formatAge, parseAge, parseCount, parseSize } from "../../src/cli/units.js";
-import { lacks } from "../support/programs.js";
-import { PROJECT } from "../support/sandbox.js";
-import { stockedStore } from "../support/upkeep.js";
+import { formatAge, parseAge, parseCount, parseSize } from "../../../src/cli/units.js";
+import { lacks } from "../../support/programs.js";
+import { PROJECT } from "../../support/sandbox.js";
+import { stockedStore } from "../../support/upkeep.js";
 
 /** Runs ws-archive on a terminal, and types what `answer` gives once it has asked. */
 function converse({ root, env }, args, answer) {

@@ -3,11 +3,11 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { generateKey, openHeader } from "../../src/keys/age.js";
-import { readKeyFile, readKeys } from "../../src/keys/file.js";
-import { keyForWriting } from "../../src/keys/index.js";
-import { keyStore } from "../support/key-store.js";
-import { PROJECT } from "../support/sandbox.js";
+import { generateKey, openHeader } from "../../../src/keys/age.js";
+import { readKeyFile, readKeys } from "../../../src/keys/file.js";
+import { keyForWriting } from "../../../src/keys/index.js";
+import { keyStore } from "../../support/key-store.js";
+import { PROJECT } from "../../support/sandbox.js";
 
 // As cheap as key-kill.cjs makes it.
 vi.mock("node:crypto", async (original) => {

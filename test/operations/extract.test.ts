@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { encrypt, manifestFor, write } from "../../snapshot/reference.js";
-import { browsing, damage, LAYERED } from "./support.js";
+import { encrypt, manifestFor, write } from "../snapshot/reference.js";
+import { browsing, damage, LAYERED } from "../support/browse.js";
 
 const extract = (box, patterns, options = {}) =>
   box.archiver.extract({ workspace: "w", patterns, to: `${box.root}/out`, ...options });

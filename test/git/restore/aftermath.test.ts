@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { fingerprint } from "../support/fingerprint.js";
-import { codes, gitSandbox, hasOldGit } from "./support.js";
+import { fingerprint } from "../../support/fingerprint.js";
+import { codes, gitSandbox, hasOldGit } from "../support.js";
 
 const WORK = "echo x >x; save; mess";
 const SUBMODULE = `git submodule -q add "$REMOTE" sub; save; (cd sub; ${WORK})`;

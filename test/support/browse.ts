@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, closeSync, mkdirSync, openSync, statSync, symlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { createArchiver } from "../../../src/index.js";
-import { PROJECT, sandbox } from "../../support/sandbox.js";
+import { createArchiver } from "../../src/index.js";
+import { PROJECT, sandbox } from "./sandbox.js";
 
 export const COMMAND = join(PROJECT, "bin/ws-archive.cjs");
 

@@ -1,10 +1,10 @@
 // Classification, the record, and the refs and locks that a capture leaves in a repository.
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import * as git from "../../src/git/index.js";
-import { rewriteLink } from "../../src/git/restore/relink.js";
-import { blankEntry } from "../../src/snapshot/entry.js";
-import { gitSandbox } from "./support.js";
+import * as git from "../../../src/git/index.js";
+import { rewriteLink } from "../../../src/git/restore/relink.js";
+import { blankEntry } from "../../../src/snapshot/entry.js";
+import { gitSandbox } from "../support.js";
 
 const ID = "0001-9f3a1c2e";
 

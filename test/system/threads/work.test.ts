@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inOrder } from "../../src/system/threads/work.js";
+import { inOrder } from "../../../src/system/threads/work.js";
 
 test("the event loop turns between two results, even if all are ready at once", async () => {
   const tasks = Array.from({ length: 8 }, (_, index) => async () => index);

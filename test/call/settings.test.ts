@@ -2,12 +2,12 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
-import { parseConfig } from "../src/call/config.js";
-import { loadSettings } from "../src/call/settings.js";
-import { nearest } from "../src/report/near.js";
-import { decodeSaved } from "../src/system/saved.js";
-import { scratch } from "./support/sandbox.js";
-import { SAVED_AS } from "./support/saved.js";
+import { parseConfig } from "../../src/call/config.js";
+import { loadSettings } from "../../src/call/settings.js";
+import { nearest } from "../../src/report/near.js";
+import { decodeSaved } from "../../src/system/saved.js";
+import { scratch } from "../support/sandbox.js";
+import { SAVED_AS } from "../support/saved.js";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { withExclusiveStore } from "../../../src/store/locks.js";
-import { lacks } from "../../support/programs.js";
-import { browsing, COMMAND, damage, LAYERED, SHA256_WORKTREE, WITH_SUBMODULE } from "./support.js";
+import { withExclusiveStore } from "../../src/store/locks.js";
+import { browsing, COMMAND, damage, LAYERED, SHA256_WORKTREE, WITH_SUBMODULE } from "../support/browse.js";
+import { lacks } from "../support/programs.js";
 
 const failure = (code, message = "") => ({ code, message: expect.stringContaining(message) });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { browsing, SHA256_WORKTREE, WITH_SUBMODULE } from "./support.js";
+import { browsing, SHA256_WORKTREE, WITH_SUBMODULE } from "../support/browse.js";
 
 const show = (box, options = {}) => box.archiver.show({ workspace: "w", ...options });
 const subjects = async (box) => (await show(box)).checkouts[0].unpushed.map(({ subject }) => subject);
