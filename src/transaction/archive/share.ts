@@ -10,10 +10,10 @@ import { type Seal, SnapshotWriter } from "../../snapshot/writer.js";
 import { layerFile, newLayerId } from "../../store/layout.js";
 import { projectLayers } from "../../store/projects.js";
 import * as fs from "../../system/fs.js";
-import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 import { claim, createClaims } from "../../tree/claims.js";
+import { dependencyTest } from "../../tree/dependencies.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../../tree/pack.js";
 
 export interface Sharing {
@@ -44,18 +44,11 @@ const LEAST_BYTES = 16 << 20;
 
 /** The files that may go into layers; none if they are too few bytes. */
 export async function shareableFiles({ settings }: Context, entries: Entry[]): Promise<Entry[]> {
-  const names = new Set(settings.sharedFolders);
+  const isDependency = dependencyTest(settings.sharedFolders);
   const linkedFromOutside = new Set<string>();
-  // A listed folder that holds a tracked file or a repository is not ignored as a whole, but folders in it can be.
-  let listed: string | undefined;
-  let folder: string | undefined;
-  const files = await filterPaced(entries, ({ path, type, git, staged, size, link, dropped }) => {
-    if (folder !== undefined && !isWithin(path, folder)) folder = undefined;
-    if (listed !== undefined && !isWithin(path, listed)) listed = undefined;
-    if (type === "folder" && names.has(path.slice(path.lastIndexOf("/") + 1))) listed ??= path;
-    if (type === "folder" && listed !== undefined && git === "ignored") folder ??= path;
-    const qualifies =
-      (folder !== undefined && git === "ignored") || (settings.shareTracked && git === "clean" && !staged);
+  const files = await filterPaced(entries, (entry) => {
+    const { git, staged, size, link, dropped } = entry;
+    const qualifies = isDependency(entry) || (settings.shareTracked && git === "clean" && !staged);
     if (link !== undefined && !qualifies) linkedFromOutside.add(link);
     return qualifies && size > 0 && link === undefined && !dropped;
   });
