@@ -55,11 +55,8 @@ export function mkdirs(path: string, mode = 0o777): string | undefined {
 
 export function readdir(path: string): string[] {
   const names = native.readdirSync(os(path));
-  return names.some((name) => name.includes("\ufffd")) ? namesOf(native.readdirSync(os(path), BYTES)) : names;
-}
-
-function namesOf(listing: Uint8Array[]): string[] {
-  return listing.map((name) => decodeName(Buffer.from(name)));
+  if (!names.some((name) => name.includes("\ufffd"))) return names;
+  return native.readdirSync(os(path), BYTES).map((name) => decodeName(Buffer.from(name)));
 }
 
 /** Sets the modification time, in microseconds, of the entry itself and never of a link's target. */

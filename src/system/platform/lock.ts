@@ -5,15 +5,13 @@ import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import * as fs from "../fs.js";
 import { runProgram } from "../programs.js";
+import { platform } from "./current.js";
 
 export interface LockOptions {
   /** Let other shared holders in. */
   shared?: boolean;
   signal?: AbortSignal | undefined;
 }
-
-const DARWIN_SHLOCK = 0x10;
-const DARWIN_EXLOCK = 0x20;
 
 /** Runs `action` holding the lock of a folder that exists. It writes nothing, so it works on a full disk. */
 export async function withFolderLock<T>(folder: string, options: LockOptions, action: () => Promise<T>): Promise<T> {
@@ -70,17 +68,15 @@ async function ifUnlocked(
   signal: AbortSignal | undefined,
   action: (fd: number) => void,
 ): Promise<"held" | "free"> {
-  const isDarwin = process.platform === "darwin";
   let fd: number;
   try {
-    fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK | (isDarwin ? DARWIN_EXLOCK : 0));
+    fd = await openLocked(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, { signal }, false);
   } catch (error) {
     if (fs.isMissing(error)) return "free";
     if (codeOf(error) === "EAGAIN") return "held";
     throw error;
   }
   try {
-    if (!isDarwin && !(await flock(path, fd, ["-x", "-n"], signal))) return "held";
     action(fd);
     return "free";
   } finally {
@@ -88,35 +84,29 @@ async function ifUnlocked(
   }
 }
 
-/** False if `-n` found the lock held. The lock belongs to the open file, so it outlasts the program that took it. */
-async function flock(path: string, fd: number, options: string[], signal: AbortSignal | undefined): Promise<boolean> {
-  const { status, stderr } = await runProgram("flock", [...options, "3"], { descriptors: [fd], signal });
-  if (status === 0) return true;
+/** Without `wait`, a lock that is held fails with EAGAIN. */
+async function openLocked(path: string, flags: number, { shared, signal }: LockOptions, wait = true): Promise<number> {
   throwIfAborted(signal);
-  if (status === 1 && stderr === "" && options.includes("-n")) return false;
-  throw new WsArchiveError("IO", `cannot lock ${quote(path)}: ${quote(stderr)}`, "use a disk that supports flock");
-}
-
-async function openLocked(path: string, flags: number, { shared, signal }: LockOptions): Promise<number> {
-  throwIfAborted(signal);
-  if (process.platform === "darwin") return pollOpen(path, flags | (shared ? DARWIN_SHLOCK : DARWIN_EXLOCK), signal);
+  const lockFlag = platform.lockFlags?.[shared ? "shared" : "exclusive"];
+  while (lockFlag !== undefined) {
+    try {
+      return fs.open(path, flags | lockFlag | fs.constants.O_NONBLOCK, 0o600);
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN" || !wait) throw error;
+      await sleep(25, undefined, { signal });
+    }
+  }
   const fd = fs.open(path, flags, 0o600);
   try {
-    await flock(path, fd, [shared ? "-s" : "-x"], signal);
-    return fd;
+    // The lock belongs to the open file, so it outlasts the program that took it.
+    const args = [shared ? "-s" : "-x", ...(wait ? [] : ["-n"]), "3"];
+    const { status, stderr } = await runProgram("flock", args, { descriptors: [fd], signal });
+    if (status === 0) return fd;
+    throwIfAborted(signal);
+    if (status === 1 && stderr === "" && !wait) throw Object.assign(new Error("the lock is held"), { code: "EAGAIN" });
+    throw new WsArchiveError("IO", `cannot lock ${quote(path)}: ${quote(stderr)}`, "use a disk that supports flock");
   } catch (error) {
     fs.close(fd);
     throw error;
-  }
-}
-
-async function pollOpen(path: string, flags: number, signal: AbortSignal | undefined): Promise<number> {
-  for (;;) {
-    try {
-      return fs.open(path, flags | fs.constants.O_NONBLOCK, 0o600);
-    } catch (error) {
-      if (codeOf(error) !== "EAGAIN") throw error;
-      await sleep(25, undefined, { signal });
-    }
   }
 }
