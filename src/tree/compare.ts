@@ -48,7 +48,7 @@ export function isUnchanged({ areas, settledBefore }: Baseline, saved: Entry, lo
     if (codeOf(error) === "ACTIVE") return false;
     throw error;
   }
-  // Hashing took time.
+  // The file may have been written while it was hashed.
   const after = look(entry, location);
   return after === undefined ? undefined : after !== null && isAlike(entry, after);
 }
@@ -58,17 +58,11 @@ function look({ path }: Entry, location: string): Entry | null | undefined {
   return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
 }
 
+const COMPARED = ["type", "ino", "size", "mode", "uid", "gid"] as const;
+
+/** A folder's mtime is left out: what is in it is compared by itself, and a temporary file that is gone is no loss. */
 function isAlike(entry: Entry, now: Entry): boolean {
-  return (
-    now.type === entry.type &&
-    now.ino === entry.ino &&
-    now.size === entry.size &&
-    now.mode === entry.mode &&
-    now.uid === entry.uid &&
-    now.gid === entry.gid &&
-    // What is in a folder is compared by itself, and a passing temporary file is no loss.
-    (now.mtime === entry.mtime || entry.type === "folder")
-  );
+  return COMPARED.every((key) => now[key] === entry[key]) && (now.mtime === entry.mtime || entry.type === "folder");
 }
 
 function hasSameXattrs(entry: Entry, location: string): boolean {

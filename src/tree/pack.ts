@@ -9,12 +9,11 @@ import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { type Claims, claim } from "./claims.js";
-import { hashEntries, keepsChanging, openEntry, readEntryAt } from "./read-file.js";
+import { hashEntries, keepsChanging, openEntry, readEntryAt, withEntry } from "./read-file.js";
 
-interface PackInput {
+interface Packing {
+  writer: SnapshotWriter;
   areas: Area[];
-  entries: Entry[];
-  slot: SharedArrayBuffer;
   /** For a layer: store each content once, under its hash. */
   claims: Claims | undefined;
 }
@@ -29,7 +28,7 @@ interface Packed {
 
 const MOST_IN_FRAME = 1500;
 
-export const packJob: Job<PackInput, Packed> = {
+export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: SharedArrayBuffer }, Packed> = {
   name: "pack",
   async run({ areas, entries, slot, claims }) {
     const bytes = Buffer.from(slot);
@@ -39,7 +38,7 @@ export const packJob: Job<PackInput, Packed> = {
       const start = packed.size + (header?.length ?? BLOCK);
       const content = bytes.subarray(start, start + storedSize(entry));
       if (entry.type === "file" && entry.link === undefined) {
-        if (entry.size > 0) readWhole(areas, entry, content);
+        if (entry.size > 0) withEntry(areas, entry, (fd) => readEntryAt(areas, entry, fd, content, 0));
         const sha256 = hash("sha256", content);
         packed.hashes[index] = sha256;
         if (claims && !claim(claims, sha256)) continue;
@@ -69,35 +68,32 @@ export function packEntries(
   entries: Iterable<Entry>,
   claims?: Claims,
 ): Promise<void> {
-  return writer.addFrames(frameTasks(writer, areas, entries, claims));
+  return writer.addFrames(frameTasks({ writer, areas, claims }, entries));
 }
 
-async function* frameTasks(
-  writer: SnapshotWriter,
-  areas: Area[],
-  entries: Iterable<Entry>,
-  claims?: Claims,
-): AsyncGenerator<FrameTask> {
+async function* frameTasks(packing: Packing, entries: Iterable<Entry>): AsyncGenerator<FrameTask> {
   let batch: Entry[] = [];
   let bound = 0;
   for (const entry of entries) {
     const most = headerBound(entry) + padded(storedSize(entry));
     if (batch.length === MOST_IN_FRAME || (bound + most > FRAME_BYTES && batch.length > 0)) {
-      yield batchTask(writer, { areas, entries: batch, slot: writer.nextSlot(), claims });
+      yield batchTask(packing, batch);
       [batch, bound] = [[], 0];
     }
     if (most > FRAME_BYTES) {
-      yield* largeFileTasks(writer, areas, entry, claims);
+      yield* largeFileTasks(packing, entry);
     } else {
       batch.push(entry);
       bound += most;
     }
   }
-  if (batch.length > 0) yield batchTask(writer, { areas, entries: batch, slot: writer.nextSlot(), claims });
+  if (batch.length > 0) yield batchTask(packing, batch);
 }
 
-function batchTask({ work }: SnapshotWriter, input: PackInput): FrameTask {
-  const { entries, slot } = input;
+function batchTask({ writer, areas, claims }: Packing, entries: Entry[]): FrameTask {
+  const { work } = writer;
+  const slot = writer.nextSlot();
+  const input = { areas, entries, slot, claims };
   return async (): Promise<MadeFrame> => {
     const bytes = entries.reduce((sum, entry) => sum + storedSize(entry), 0);
     const { length, size, hashes, offsets } = await work.pool.run(packJob, input, { entries: entries.length, bytes });
@@ -113,12 +109,7 @@ function batchTask({ work }: SnapshotWriter, input: PackInput): FrameTask {
   };
 }
 
-async function* largeFileTasks(
-  writer: SnapshotWriter,
-  areas: Area[],
-  entry: Entry,
-  claims?: Claims,
-): AsyncGenerator<FrameTask> {
+async function* largeFileTasks({ writer, areas, claims }: Packing, entry: Entry): AsyncGenerator<FrameTask> {
   const { work } = writer;
   // In a layer the hash is the member's name, so it was taken beforehand.
   const expected = claims && (entry.sha256 as string);
@@ -148,13 +139,4 @@ export async function hashLargeFiles({ work }: SnapshotWriter, areas: Area[], en
 
 function storedSize(entry: Entry): number {
   return entry.link === undefined ? entry.size : 0;
-}
-
-function readWhole(areas: Area[], entry: Entry, into: Uint8Array): void {
-  const fd = openEntry(areas, entry);
-  try {
-    readEntryAt(areas, entry, fd, into, 0);
-  } finally {
-    fs.close(fd);
-  }
 }

@@ -26,6 +26,10 @@ export function openEntry(areas: Area[], entry: Entry): number {
   return whileUnchanged(areas, entry, () => fs.open(locate(areas, entry.path), FLAGS));
 }
 
+export function withEntry<T>(areas: Area[], entry: Entry, use: (fd: number) => T): T {
+  return whileUnchanged(areas, entry, () => fs.withFile(locate(areas, entry.path), FLAGS, use));
+}
+
 /** Fills `into`. A file that is too short for that has changed since the walk. */
 export function readEntryAt(areas: Area[], entry: Entry, fd: number, into: Uint8Array, position: number): void {
   const count = whileUnchanged(areas, entry, () => fs.readAt(fd, into, position));
@@ -42,17 +46,14 @@ function whileUnchanged<T>(areas: Area[], entry: Entry, call: () => T): T {
 
 /** Feeds the entry's first `size` bytes on disk to a hash, and gives the digest in hex. */
 export function hashEntry(areas: Area[], entry: Entry, hash: Hash = createHash("sha256")): string {
-  scratch ??= Buffer.allocUnsafeSlow(256 << 10);
-  const fd = openEntry(areas, entry);
-  try {
+  withEntry(areas, entry, (fd) => {
+    scratch ??= Buffer.allocUnsafeSlow(256 << 10);
     for (let position = 0; position < entry.size; position += scratch.length) {
       const piece = scratch.subarray(0, entry.size - position);
       readEntryAt(areas, entry, fd, piece, position);
       hash.update(piece);
     }
-  } finally {
-    fs.close(fd);
-  }
+  });
   return hash.digest("hex");
 }
 

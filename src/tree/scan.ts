@@ -10,7 +10,7 @@ import type { Job } from "../system/threads/job.js";
 export interface Assignment {
   folder: string;
   part?: number;
-  /** Joined with slashes. */
+  /** The names to describe, joined with slashes. Absent for a whole folder. */
   names?: string;
 }
 
@@ -28,12 +28,12 @@ export interface Scan {
   /** What the job had no budget left for. */
   rest: Assignment[];
   linked: Linked[];
-  /** Of all but the `linked`. */
+  /** The space that the entries take on disk, less the `linked` ones, which must be counted once for each inode. */
   diskBytes: number;
   unreadXattrs: string[];
 }
 
-export interface ScanInput {
+interface ScanInput {
   areas: Area[];
   assignments: Assignment[];
   /** About how many entries to describe. */
@@ -97,7 +97,8 @@ export function describe(
   return attempt(rules, path, () => {
     const stats = fs.lstat(location);
     const entry = entryOf(path, stats);
-    if (!entry) throw refusal(rules, path, "DEVICE_NODE", "is a device node, which cannot be saved", "remove it first");
+    if (!entry)
+      throw refusal(rules.areas, path, "DEVICE_NODE", "is a device node, which cannot be saved", "remove it first");
     requireAccess(rules, entry, location);
     if (rules.forRemoval) requireRemovable(rules, entry, stats, parent);
     const diskBytes = Number(stats.blocks) * 512;
@@ -106,14 +107,9 @@ export function describe(
     const xattrs = readXattrs(location);
     if (!xattrs) scan.unreadXattrs.push(path);
     else if (xattrs.length > 0) entry.xattrs = xattrs;
-    if (entry.type === "folder" || stats.nlink < 2n) scan.diskBytes += diskBytes;
-    else
-      scan.linked.push({
-        path,
-        inode: `${stats.dev}:${stats.ino}:${entry.size}:${entry.mtime}`,
-        names: Number(stats.nlink),
-        diskBytes,
-      });
+    const names = entry.type === "folder" ? 1 : Number(stats.nlink);
+    if (names < 2) scan.diskBytes += diskBytes;
+    else scan.linked.push({ path, inode: `${stats.dev}:${stats.ino}:${entry.size}:${entry.mtime}`, names, diskBytes });
     return entry;
   });
 }
@@ -146,11 +142,11 @@ function requireAccess(rules: Rules, entry: Entry, location: string): void {
     const code = codeOf(error) ?? "";
     if (!rules.forRemoval || !["EACCES", "EPERM", "EROFS", "ETXTBSY"].includes(code)) throw error;
     fs.access(location, reading);
-    if (code === "EPERM") throw undeletable(rules, entry.path, "it is immutable", "clear that flag (chattr -i)");
-    if (code === "EROFS") throw undeletable(rules, entry.path, "its disk is read-only", "mount it for writing");
+    if (code === "EPERM") throw undeletable(rules.areas, entry.path, "it is immutable", "clear that flag (chattr -i)");
+    if (code === "EROFS") throw undeletable(rules.areas, entry.path, "its disk is read-only", "mount it for writing");
     // Removal makes a folder of our own writable, and needs no access to a file or to an empty folder.
     if (entry.type === "folder" && entry.uid !== process.geteuid?.() && fs.readdir(location).length > 0) {
-      throw undeletable(rules, entry.path, `it belongs to user ${entry.uid}`, "take it over (chown -R)");
+      throw undeletable(rules.areas, entry.path, `it belongs to user ${entry.uid}`, "take it over (chown -R)");
     }
   }
 }
@@ -160,7 +156,12 @@ function requireRemovable(rules: Rules, entry: Entry, stats: fs.Stats, parent: f
   if (!(Number(parent.mode) & STICKY)) return;
   const user = process.geteuid?.() ?? 0;
   if (user !== 0 && user !== entry.uid && user !== Number(parent.uid)) {
-    throw undeletable(rules, entry.path, `it belongs to user ${entry.uid}, in a sticky folder`, "take it over (chown)");
+    throw undeletable(
+      rules.areas,
+      entry.path,
+      `it belongs to user ${entry.uid}, in a sticky folder`,
+      "take it over (chown)",
+    );
   }
 }
 
@@ -172,27 +173,33 @@ function attempt<T>(rules: Rules, path: string, call: () => T): T | undefined {
     const code = codeOf(error);
     if (code === "ENAMETOOLONG") throw tooLong(rules.areas, path);
     if (code !== "EACCES" && code !== "EPERM") throw error;
-    throw refusal(rules, path, "UNREADABLE", "cannot be read", "make it readable (chmod or chown), or move it away");
+    throw refusal(
+      rules.areas,
+      path,
+      "UNREADABLE",
+      "cannot be read",
+      "make it readable (chmod or chown), or move it away",
+    );
   }
 }
 
 const OR_KEEP = "or take a snapshot without removing the checkout with --keep";
 
 export function mountPoint(areas: Area[], path: string): WsArchiveError {
-  return refusal({ areas }, path, "MOUNT_POINT", "is a mount point", `unmount it, ${OR_KEEP}`);
+  return refusal(areas, path, "MOUNT_POINT", "is a mount point", `unmount it, ${OR_KEEP}`);
 }
 
 export function tooLong(areas: Area[], path: string): WsArchiveError {
   const hint = "shorten it, or move the workspace to a shorter path";
-  return refusal({ areas }, path, "LIMIT", "has a path that is too long for the system's calls", hint);
+  return refusal(areas, path, "LIMIT", "has a path that is too long for the system's calls", hint);
 }
 
-export function undeletable(rules: Pick<Rules, "areas">, path: string, why: string, wayOut: string): WsArchiveError {
-  return refusal(rules, path, "UNDELETABLE", `cannot be removed: ${why}`, `${wayOut}, ${OR_KEEP}`);
+export function undeletable(areas: Area[], path: string, why: string, wayOut: string): WsArchiveError {
+  return refusal(areas, path, "UNDELETABLE", `cannot be removed: ${why}`, `${wayOut}, ${OR_KEEP}`);
 }
 
 function refusal(
-  { areas }: Pick<Rules, "areas">,
+  areas: Area[],
   path: string,
   code: WsArchiveError["code"],
   what: string,

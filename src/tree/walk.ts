@@ -84,14 +84,14 @@ function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean)
     throw new WsArchiveError("ACTIVE", `${quote(area.path)} was moved or replaced meanwhile`, "run it again");
   }
   if (!forRemoval) return entry;
-  // A bind mount has the device number of its surroundings.
+  // Device numbers do not reveal a bind mount of the same disk, so the table of mounts is asked too.
   const mounted = mountPoints().find((point) => isWithin(point, area.location));
   if (mounted !== undefined) throw mountPoint(areas, area.name + mounted.slice(area.location.length));
   try {
     fs.access(parent, fs.constants.W_OK);
   } catch (error) {
     if (!["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) throw error;
-    throw undeletable({ areas }, area.name, "the folder that holds it is not writable", "make that writable");
+    throw undeletable(areas, area.name, "the folder that holds it is not writable", "make that writable");
   }
   return entry;
 }

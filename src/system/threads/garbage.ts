@@ -9,7 +9,7 @@ export const OLD_MEGABYTES = 1024;
 
 const sink: unknown[] = [];
 
-/** Fills half of that third with short-lived arrays, which takes about a tenth of a millisecond. */
+/** Makes 1 MB of garbage, in about 0.1 ms, so that every second call sets off a collection of the young generation. */
 export function provokeCollection(): void {
   for (let count = 0; count < 16; count++) sink[0] = new Array(8192);
 }

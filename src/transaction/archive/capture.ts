@@ -58,12 +58,8 @@ export async function capture(
     try {
       const { manifest, shared } = await writeAndReadBack(task);
       const storedBytes = await commit(task, manifest, shared);
-      return {
-        manifest,
-        entries: inspection.entries,
-        storedBytes,
-        settledBefore: Date.parse(manifest.createdAt) * 1000,
-      };
+      const settledBefore = Date.parse(manifest.createdAt) * 1000;
+      return { manifest, entries: inspection.entries, storedBytes, settledBefore };
     } catch (error) {
       if (!(error instanceof LayerError) || !fs.exists(layerFile(context.store, error.layer))) throw error;
       task.badLayers.add(error.layer);
@@ -162,31 +158,21 @@ async function packOwnEntries(writer: SnapshotWriter, areas: Area[], entries: En
   });
 }
 
-/** The list must read back as it is in memory, so checking the content for the one checks it for the other. */
+const READ_BACK = ["path", "type", "sha256", "size", "offset", "layer", "target", "link", "dropped"] as const;
+
+/** Once the stored list has proved equal to `listed`, the content can be checked against that: no copy is kept. */
 async function readBack({ context, inspection }: Task, reader: SnapshotReader, listed: Entry[]): Promise<void> {
   const work = beginPhase(context, "verify", inspection.counts.files, inspection.bytes);
   let index = 0;
   for await (const run of readEntryRuns(reader.file, context)) {
     for (const entry of run) {
-      if (!isSame(entry, listed[index++])) throw damaged(`${quote(entry.path)} did not read back as it was written`);
+      const written = listed[index++];
+      if (READ_BACK.every((key) => entry[key] === written?.[key])) continue;
+      throw damaged(`${quote(entry.path)} did not read back as it was written`);
     }
   }
   if (index !== listed.length) throw damaged("its entry list did not read back whole");
   await reader.verify(listed, work);
-}
-
-function isSame(read: Entry, written: Entry | undefined): boolean {
-  return (
-    read.path === written?.path &&
-    read.type === written.type &&
-    read.sha256 === written.sha256 &&
-    read.size === written.size &&
-    read.offset === written.offset &&
-    read.layer === written.layer &&
-    read.target === written.target &&
-    read.link === written.link &&
-    read.dropped === written.dropped
-  );
 }
 
 /** The layer, then the record, then the snapshot: a snapshot that has its name has all that it needs. */
