@@ -2,8 +2,8 @@
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeCheckout } from "../fixtures/format-1/describe.mjs";
-import { PROJECT, sandbox } from "./support/sandbox.js";
+import { describeCheckout } from "../../fixtures/format-1/describe.mjs";
+import { PROJECT, sandbox } from "../support/sandbox.js";
 
 const FIXTURE = join(PROJECT, "fixtures/format-1");
 
