@@ -40,6 +40,7 @@ import { type ReleaseOptions, releaseCaptured } from "./operations/release.js";
 import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
 import { type ShowOptions, type ShowResult, show } from "./operations/show.js";
 import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/unarchive-patches.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
 import { toWsArchiveError } from "./report/errors.js";
 import type { DeletionResult } from "./retention/deletion.js";
@@ -76,6 +77,8 @@ export interface Archiver {
   release(options: ReleaseOptions): Promise<ArchiveResult>;
   /** Brings a workspace back as it was. It overwrites nothing, and the snapshot stays. */
   unarchive(options: UnarchiveOptions): Promise<UnarchiveResult>;
+  /** Rebuilds checkouts from a patch snapshot that xum took by itself, at the places that the host gives. */
+  unarchivePatches(options: UnarchivePatchesOptions): Promise<UnarchiveResult>;
 
   /** A snapshot's branch, unpushed commits and uncommitted files. Like the next four, it needs no repository. */
   show(options: ShowOptions): Promise<ShowResult>;
@@ -151,6 +154,7 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
     release: (options) => perform("release", options, releaseCaptured),
     unarchive: (options) => perform("unarchive", options, unarchiveAnyKind),
+    unarchivePatches: (options) => perform("unarchive", options, unarchivePatches),
 
     show: (options) => perform("show", options, show, false),
     find: (options) => perform("find", options, find, false),

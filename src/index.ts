@@ -49,6 +49,7 @@ export type {
   ShowResult,
 } from "./operations/show.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+export type { UnarchivePatchesOptions } from "./operations/unarchive-patches.js";
 export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/verify.js";
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./report/errors.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./retention/deletion.js";
