@@ -12,6 +12,7 @@ import { ownersOf } from "../store/checkouts.js";
 import { type Journal, newToken } from "../store/journal.js";
 import { newSnapshotId, newWorkspaceId, requireWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
+import { carryPin } from "../store/pins.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isText, listOf } from "../system/shape.js";
@@ -20,7 +21,6 @@ import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } fro
 import { runArchiveSteps, type Steps, writingKey } from "../transaction/archive/steps.js";
 import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
 import { withWorkspace } from "../transaction/recover.js";
-import { carryPin } from "./pin.js";
 
 /** Options of {@link Archiver.archive} and {@link Archiver.capture}. */
 export interface ArchiveOptions extends CallOptions {

@@ -124,36 +124,13 @@ function totalsOf(workspaces: ListedWorkspace[], sharedBytes: number): ListTotal
 function describe(store: string, workspace: Workspace, isBusy: boolean, sizes: Map<string, number>): ListedWorkspace {
   const sizeOfLayers = (ids: string[]): number => sum([...new Set(ids)].map((id) => sizes.get(id) ?? 0));
   const snapshots = snapshotIdsOf(workspace).map((id): ListedSnapshot => {
-    const {
-      createdAt,
-      origin,
-      message,
-      branch,
-      paths,
-      counts,
-      bytes,
-      layers = [],
-      fate = "unknown",
-    } = workspace.snapshots.find((record) => record.id === id) ?? {};
+    const record = workspace.snapshots.find((record) => record.id === id);
+    const { createdAt, origin, message, branch, paths, counts, bytes, layers = [], fate = "unknown" } = record ?? {};
     const file = snapshotFile(store, workspace.id, id);
-    const stored = { ownBytes: sizeOf(file), sharedBytes: sizeOfLayers(layers) };
     const offloaded = workspace.offloaded.includes(id);
     const offloadedTo = offloaded ? readOffload(store, workspace.id, id)?.remote : undefined;
-    return {
-      id,
-      file,
-      ...stored,
-      offloaded,
-      offloadedTo,
-      fate,
-      createdAt,
-      origin,
-      message,
-      branch,
-      paths,
-      counts,
-      bytes,
-    };
+    const stored = { file, ownBytes: sizeOf(file), sharedBytes: sizeOfLayers(layers), offloaded, offloadedTo };
+    return { id, ...stored, fate, createdAt, origin, message, branch, paths, counts, bytes };
   });
   const live = workspace.checkouts.findLast(isLive);
   const newest = snapshots.at(-1);

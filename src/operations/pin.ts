@@ -13,7 +13,6 @@ import {
   readWorkspace,
   readWorkspaces,
   setPinned,
-  snapshotIdsOf,
   tidyWorkspace,
   updateWorkspace,
   type Workspace,
@@ -53,26 +52,6 @@ export async function pin(context: Context, { workspace: name }: PinOptions, pin
   for (const id of ids) changed = (await change(context, id, pinned)) || changed;
   const status = pinned ? (changed ? "pinned" : "already-pinned") : changed ? "unpinned" : "not-pinned";
   return { status, workspaceId: ids[0], notices: context.notices };
-}
-
-/**
- * A checkout that was pinned by its path got an id of ours. When a host archives it under its own, the pin goes
- * along. The caller holds the locks of the paths and of `id`.
- */
-export async function carryPin({ store }: Context, id: string, paths: string[]): Promise<void> {
-  const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned && workspace.id !== id);
-  const earlier = pinned.filter((workspace) => paths.some((path) => ownersOf([workspace], path).length > 0));
-  const path = paths[0] as string;
-  const identity = identityOf(path);
-  if (earlier.length === 0 || identity === undefined) return;
-  if (ownersOf([readWorkspace(store, id)], path).length === 0) {
-    await updateWorkspace(store, id, (record) => setCheckout(record, { path, identity }));
-  }
-  await setPinned(store, id, true);
-  for (const bare of earlier.filter((workspace) => snapshotIdsOf(workspace).length === 0)) {
-    await setPinned(store, bare.id, false);
-    tidyWorkspace(store, bare.id);
-  }
 }
 
 function requireTop(context: Context, path: string): void {

@@ -110,7 +110,7 @@ export async function deleteSnapshots(
   const remnants = (await listRemnants(store)).filter(({ workspaceId }) => isIdle(workspaceId));
   throwIfAborted(context.signal);
   for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
-  // Or a power cut could bring back a snapshot without its layers.
+  // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   for (const id of new Set(remnants.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
   for (const { id } of layers) await deleteLayer(layerFile(store, id));
   const owed = await dropRefs(context, remnants);
@@ -138,7 +138,7 @@ async function deleteFile(store: string, remnant: Remnant): Promise<Remnant> {
   clearOffload(store, remnant.workspaceId, remnant.snapshotId);
   const file = snapshotFile(store, remnant.workspaceId, remnant.snapshotId);
   if (fs.exists(file)) await fs.unlinkLarge(file);
-  // On a full disk there may be room only now.
+  // On a full disk the first note could not be written, and the deletion has made room for it.
   await noteDeletion(store, remnant);
   return remnant;
 }

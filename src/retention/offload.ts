@@ -63,7 +63,7 @@ async function freeLayers(context: Context, freed: Bundle[]): Promise<number> {
   const { store } = context;
   const readBack = new Set(freed.flatMap(({ layers }) => layers.map(({ id }) => id)));
   if (readBack.size === 0) return 0;
-  // Or a power cut could bring back a snapshot without its layers.
+  // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   for (const id of new Set(freed.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
   let bytes = 0;
   for (const layer of await findUnneededLayers(context, await readWorkspaces(store), new Set())) {

@@ -6,11 +6,12 @@ import { quote } from "../report/text.js";
 import { isLayerId, isSnapshotId } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
+import { type Check, tryJson } from "../system/shape.js";
 
 export const EXTENSION = ".tar.zst.age";
 /** The suffix of a snapshot or layer that has not been read back yet. */
 export const PARTIAL = ".partial";
-/** The suffixes of a snapshot's markers: see mirror/markers.ts. */
+/** The suffixes of a snapshot's markers: see markers.ts. */
 export const OFFLOADED = ".offloaded";
 export const COPIES = ".copies";
 
@@ -24,8 +25,9 @@ export const projectsFolder = (store: string): string => join(store, "projects")
 export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));
 export const layerFile = (store: string, id: string): string => join(sharedFolder(store), id + EXTENSION);
 
-export function snapshotFile(store: string, workspaceId: string, snapshotId: string): string {
-  return join(workspaceFolder(store, workspaceId), snapshotId + EXTENSION);
+/** With a `suffix`, one of the small files beside it. */
+export function snapshotFile(store: string, workspaceId: string, snapshotId: string, suffix = EXTENSION): string {
+  return join(workspaceFolder(store, workspaceId), snapshotId + suffix);
 }
 
 /** Any id becomes one safe name. Capitals are encoded too, so that ids stay apart on a disk that folds case. */
@@ -87,6 +89,12 @@ export function digestName(key: string): string {
 /** The names in a folder of the store, which need not exist. */
 export function namesIn(folder: string): string[] {
   return fs.ifPresent(() => fs.readdir(folder)) ?? [];
+}
+
+/** A small file of the store. Undefined if it is missing or damaged. */
+export function readJson<T>(file: string, isValid: Check<T>): T | undefined {
+  const value = tryJson(fs.ifPresent(() => fs.readFile(file).toString()) ?? "");
+  return isValid(value) ? value : undefined;
 }
 
 export function listWorkspaceIds(store: string): string[] {

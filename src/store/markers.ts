@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isCount, isText, shape, tryJson } from "../system/shape.js";
-import { COPIES, namesIn, OFFLOADED, workspaceFolder } from "./layout.js";
+import { isCount, isText, shape } from "../system/shape.js";
+import { COPIES, namesIn, OFFLOADED, readJson, snapshotFile, workspaceFolder } from "./layout.js";
 
 /** Stands in for a snapshot's file. Where both are there, the file counts. */
 export interface Offload {
@@ -16,29 +16,23 @@ export interface Offload {
 
 const isOffload = shape<Offload>({ remote: isText, size: isCount, record: (_): _ is unknown => true });
 
-function markerFile(store: string, workspaceId: string, snapshotId: string, suffix: string): string {
-  return join(workspaceFolder(store, workspaceId), snapshotId + suffix);
-}
-
 /** Undefined if the marker is missing or damaged. */
 export function readOffload(store: string, workspaceId: string, snapshotId: string): Offload | undefined {
-  const file = markerFile(store, workspaceId, snapshotId, OFFLOADED);
-  const offload = tryJson(fs.ifPresent(() => fs.readFile(file).toString()) ?? "");
-  return isOffload(offload) ? offload : undefined;
+  return readJson(snapshotFile(store, workspaceId, snapshotId, OFFLOADED), isOffload);
 }
 
 /** Needs the store's exclusive lock. */
 export function writeOffload(store: string, workspaceId: string, snapshotId: string, offload: Offload): Promise<void> {
-  return writeDurably(markerFile(store, workspaceId, snapshotId, OFFLOADED), `${JSON.stringify(offload)}\n`);
+  return writeDurably(snapshotFile(store, workspaceId, snapshotId, OFFLOADED), `${JSON.stringify(offload)}\n`);
 }
 
 export function clearOffload(store: string, workspaceId: string, snapshotId: string): void {
-  fs.ifPresent(() => fs.unlink(markerFile(store, workspaceId, snapshotId, OFFLOADED)));
+  fs.ifPresent(() => fs.unlink(snapshotFile(store, workspaceId, snapshotId, OFFLOADED)));
 }
 
 /** The URLs of the objects that this store has seen a snapshot and its layers at. */
 export function readCopies(store: string, workspaceId: string, snapshotId: string): string[] {
-  const text = fs.ifPresent(() => fs.readFile(markerFile(store, workspaceId, snapshotId, COPIES)).toString()) ?? "";
+  const text = fs.ifPresent(() => fs.readFile(snapshotFile(store, workspaceId, snapshotId, COPIES)).toString()) ?? "";
   return [...new Set(text.split("\n").filter((line) => /^s3:\/\/.*\.age$/s.test(line)))];
 }
 
@@ -46,7 +40,7 @@ export function readCopies(store: string, workspaceId: string, snapshotId: strin
 export function noteCopies(store: string, workspaceId: string, snapshotId: string, urls: string[]): void {
   const known = readCopies(store, workspaceId, snapshotId);
   const lines = urls.filter((url) => !known.includes(url)).map((url) => `\n${url}`);
-  if (lines.length > 0) fs.writeFile(markerFile(store, workspaceId, snapshotId, COPIES), lines.join(""), "a", 0o600);
+  if (lines.length > 0) fs.writeFile(snapshotFile(store, workspaceId, snapshotId, COPIES), lines.join(""), "a", 0o600);
 }
 
 /** Forgets the copies of all of a workspace's snapshots but those that are `kept`. */

@@ -14,13 +14,14 @@ import {
 } from "../snapshot/manifest.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isCount, isText, listOf, oneOf, optional, shape, tryJson } from "../system/shape.js";
+import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import {
   compareSnapshotIds,
   listWorkspaceIds,
   namesIn,
   offloadedIdsAmong,
+  readJson,
   snapshotIdsAmong,
   workspaceFolder,
 } from "./layout.js";
@@ -106,7 +107,7 @@ export function readWorkspace(store: string, id: string): Workspace {
   const offloaded = offloadedIdsAmong(names);
   const files = new Set([...snapshotIdsAmong(names), ...offloaded]);
   const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
-  // With no file to rebuild a lost record from, the marker has a copy.
+  // An offloaded snapshot has no file to rebuild a lost record from, so its marker holds a copy of the record.
   for (const snapshotId of offloaded.filter((snapshotId) => files.has(snapshotId))) {
     const copy = readOffload(store, id, snapshotId)?.record;
     if (isSnapshotRecord(copy) && copy.id === snapshotId && files.delete(snapshotId)) snapshots.push(copy);
@@ -118,8 +119,8 @@ export function readWorkspace(store: string, id: string): Workspace {
 
 /** The record as it was written, with the snapshots whose file has gone since. */
 export function readRecord(store: string, id: string): WorkspaceRecord {
-  const parsed = tryJson(fs.ifPresent(() => fs.readFile(join(workspaceFolder(store, id), RECORD)).toString()) ?? "");
-  return isRecord(parsed) && parsed.id === id ? parsed : { id, checkouts: [], snapshots: [] };
+  const record = readJson(join(workspaceFolder(store, id), RECORD), isRecord);
+  return record?.id === id ? record : { id, checkouts: [], snapshots: [] };
 }
 
 export async function readWorkspaces(store: string): Promise<Workspace[]> {
