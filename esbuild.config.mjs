@@ -1,7 +1,7 @@
 // Builds dist/: one bundle for the library, one for the commands, and the entry points that re-export the library.
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { build } from "esbuild";
 
 const root = import.meta.dirname;
@@ -75,11 +75,14 @@ function emit(name, text) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
+/** A bundled package that brings no notice needs one in docs/licenses/, or the build fails. */
 function licences() {
   return [...bundledPackages].sort().map((folder) => {
-    const { name, license } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
-    const file = readdirSync(join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));
-    return `${name} (${license})\n\n${file ? readFileSync(join(root, folder, file), "utf8") : ""}`;
+    const { name, version, license } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+    const own = readdirSync(join(root, folder)).filter((entry) => /^(licen[cs]e|notice)/i.test(entry));
+    const files = own.length > 0 ? own.map((entry) => join(folder, entry)) : [`docs/licenses/${basename(name)}.txt`];
+    const texts = files.map((file) => readFileSync(join(root, file), "utf8"));
+    return [`${name} ${version} (${license})`, ...texts].join("\n\n");
   });
 }
 
