@@ -1,6 +1,8 @@
 // The fault sweep: `npm run sweep -- [--scenarios REGEX] [--match REGEX] [--sample COUNT --seed TEXT] [--jobs COUNT]`.
-// --match picks trials by title, "SCENARIO: FAULT CALL #COUNT"; --sample takes that many from each scenario.
+// --match picks trials by title, "SCENARIO: FAULT CALL #COUNT"; --sample takes that many from each scenario,
+// picked by the seed, which is random unless it is given.
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import {
   copyFileSync,
@@ -20,6 +22,8 @@ import { build } from "esbuild";
 
 const PROJECT = resolve(import.meta.dirname, "../../..");
 const GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
+
+export const newSeed = () => String(randomInt(1e9));
 
 /** Runs the sweep on the built library. Resolves with a report for each trial; one that failed has a `failure`. */
 export async function sweep({ jobs = availableParallelism(), onReport, ...choice }) {
@@ -56,9 +60,12 @@ export async function sweep({ jobs = availableParallelism(), onReport, ...choice
 async function main() {
   const text = { type: "string" };
   const { values } = parseArgs({ options: { scenarios: text, match: text, sample: text, seed: text, jobs: text } });
+  const { seed = newSeed() } = values;
+  if (values.sample) console.log(`seed ${seed}`);
   const began = performance.now();
   const reports = await sweep({
     ...values,
+    seed,
     sample: values.sample && Number(values.sample),
     jobs: values.jobs && Number(values.jobs),
     onReport({ title, way, failure }) {
