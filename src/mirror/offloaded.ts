@@ -1,7 +1,7 @@
 // Fetching a snapshot back from where it was offloaded to. This is the one use of a remote that an agent can cause.
 
 import type { Context } from "../call/context.js";
-import type { SnapshotFile } from "../catalog/snapshot-files.js";
+import type { SnapshotFile } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { formatBytes, plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";

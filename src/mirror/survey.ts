@@ -1,7 +1,7 @@
 // What a remote holds, as a store would record it. A remote has only ids, so paths and times come from the manifests.
 import { resolve } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
-import { newestFrom, noSuchWorkspace } from "../catalog/resolve.js";
+import { newestFrom, noSuchWorkspace } from "../catalog/names.js";
 import { WsArchiveError } from "../report/errors.js";
 import { plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId } from "../store/layout.js";

@@ -2,8 +2,8 @@
 
 import type { CallOptions, Context } from "../call/context.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
+import { newestFrom } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { newestFrom } from "../catalog/resolve.js";
 import { requireGit } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";

@@ -1,8 +1,9 @@
 // `forget`: deletes a workspace's snapshots, or one of them, whatever they hold.
 
 import type { Context } from "../call/context.js";
+import { matchSnapshot, noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { matchSnapshot, noSuchWorkspace, selectWorkspace } from "../catalog/resolve.js";
+import { selectWorkspace } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import {

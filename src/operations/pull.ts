@@ -1,8 +1,8 @@
 // `pull`, and the pull of one snapshot that `unarchive` begins with when it is given a remote.
 
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { matchSnapshot } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { matchSnapshot } from "../catalog/resolve.js";
 import { throwFaults } from "../mirror/checks.js";
 import { type Fetched, fetchSnapshots } from "../mirror/fetch.js";
 import { snapshotsOf } from "../mirror/names.js";

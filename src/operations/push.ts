@@ -1,8 +1,9 @@
 // `push`: copies snapshots to a remote, each after the layers that it needs. offload.ts frees the local copies.
 
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { noSuchWorkspace, selectWorkspace } from "../catalog/resolve.js";
+import { selectWorkspace } from "../catalog/resolve.js";
 import { findKeyFile } from "../keys/file.js";
 import { backupNotice } from "../keys/index.js";
 import { createKeyring, type FullKeyring } from "../keys/keyring.js";

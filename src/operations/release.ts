@@ -3,8 +3,8 @@
 import type { CallOptions, Context } from "../call/context.js";
 import { reloadCapture, withSnapshot } from "../call/open.js";
 import { requireUnpinned } from "../call/origin.js";
+import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { noSuchWorkspace } from "../catalog/resolve.js";
 import { requireGit } from "../git/index.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { WsArchiveError } from "../report/errors.js";

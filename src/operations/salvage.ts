@@ -3,7 +3,7 @@
 import { dirname } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
-import { findSnapshotFiles, type SnapshotFile } from "../catalog/snapshot-files.js";
+import { findSnapshotFiles, type SnapshotFile } from "../catalog/resolve.js";
 import { planRestore } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";

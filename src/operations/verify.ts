@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "../browse/check.js";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
-import { findSnapshotFiles, type SnapshotFile } from "../catalog/snapshot-files.js";
+import { findSnapshotFiles, type SnapshotFile } from "../catalog/resolve.js";
 import { checkBases } from "../git/index.js";
 import { fetchThoseOffloaded } from "../mirror/offloaded.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
