@@ -1,5 +1,6 @@
 // From what a person typed to a workspace or snapshot of the store. names.ts has the rules.
 import type { Context } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
@@ -7,7 +8,6 @@ import { quoteSome } from "../report/text.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { givenPath } from "../transaction/places.js";
 import { isNameable, type Match, matchWorkspace, noSuchWorkspace, snapshotMeant } from "./names.js";
 import { repairRecords } from "./repair.js";
 

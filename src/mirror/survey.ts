@@ -1,13 +1,13 @@
 // What a remote holds, as a store would record it. A remote has only ids, so paths and times come from the manifests.
 import { resolve } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { newestFrom, noSuchWorkspace } from "../catalog/names.js";
 import { WsArchiveError } from "../report/errors.js";
 import { plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { forEachAtOnce } from "../system/threads/work.js";
-import { givenPath } from "../transaction/places.js";
 import { faultOfFile, requireManifestOf } from "./checks.js";
 import { snapshotsOf } from "./names.js";
 import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "./objects.js";

@@ -1,6 +1,7 @@
-// `archive` and `capture`: from a caller's options to a workspace whose locks are held. archive-steps.ts does the rest.
+// `archive` and `capture`: from a caller's options to a workspace whose locks are held.
 
 import type { CallOptions, Context } from "../call/context.js";
+import { givenPath, noSuchPath } from "../call/given.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
 import { newestFrom } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
@@ -9,8 +10,7 @@ import { WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import { ownersOf } from "../store/checkouts.js";
-import { type Journal, newToken } from "../store/journal.js";
-import { newSnapshotId, newWorkspaceId, requireWorkspaceId } from "../store/layout.js";
+import { newWorkspaceId, requireWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import { carryPin } from "../store/pins.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
@@ -18,8 +18,8 @@ import * as fs from "../system/fs.js";
 import { isText, listOf } from "../system/shape.js";
 import { inspect } from "../transaction/archive/inspect.js";
 import { type ArchiveResult, alreadyArchived, archivedResult, dryRunResult } from "../transaction/archive/result.js";
-import { runArchiveSteps, type Steps, writingKey } from "../transaction/archive/steps.js";
-import { givenPath, noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
+import { newJournal, runArchiveSteps, type Steps, writingKey } from "../transaction/archive/steps.js";
+import { requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
 import { withWorkspace } from "../transaction/recover.js";
 
 /** Options of {@link Archiver.archive} and {@link Archiver.capture}. */
@@ -66,17 +66,13 @@ export async function archive(context: Context, options: ArchiveOptions, remove:
       await requireUnpinned(context, id, paths);
       await carryPin(context, id, paths);
       noteEarlierWork(context, readWorkspace(context.store, id), paths[0] as string);
-      const archived = await runArchiveSteps(context, newJournal(context, id, paths), steps);
+      const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
       return archivedResult(context, archived, steps.remove);
     });
     if (result) return result;
     await repairRecords(context);
     return findArchived(context, paths[0] as string, workspaceId);
   });
-}
-
-export function newJournal({ origin }: Context, workspaceId: string, paths: string[]): Journal {
-  return { phase: "capturing", token: newToken(), workspaceId, snapshotId: newSnapshotId([]), origin, paths };
 }
 
 function stepsFor(context: Context, options: ArchiveOptions, remove: boolean): Steps {

@@ -14,6 +14,7 @@ import {
   withView,
 } from "../browse/view.js";
 import type { Context } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { type Selection, selectSnapshot } from "../catalog/resolve.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
@@ -21,7 +22,6 @@ import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.diff}. */
 export interface DiffOptions extends SnapshotOptions {

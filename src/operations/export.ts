@@ -1,6 +1,7 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
 import { dirname, join } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { keyringOf, withSnapshot } from "../call/open.js";
 import { selectSnapshot } from "../catalog/resolve.js";
 import { type Seal, sealTo } from "../keys/index.js";
@@ -19,7 +20,6 @@ import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { isText, listOf } from "../system/shape.js";
-import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.export}. */
 export interface ExportOptions extends CallOptions {

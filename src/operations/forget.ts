@@ -1,6 +1,7 @@
 // `forget`: deletes a workspace's snapshots, or one of them, whatever they hold.
 
 import type { Context } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { matchSnapshot, noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
 import { selectWorkspace } from "../catalog/resolve.js";
@@ -20,7 +21,6 @@ import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.j
 import { listRemnants, type Remnant } from "../store/remnants.js";
 import * as fs from "../system/fs.js";
 import { isText, optional } from "../system/shape.js";
-import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.forget}. */
 export interface ForgetOptions extends DeletionOptions {

@@ -1,13 +1,13 @@
 // `log`: who did what and when. It reads the log alone, so it also knows workspaces that have been deleted.
 
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { type LogEntry, readLog } from "../call/log.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { isCount } from "../system/shape.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { givenPath } from "../transaction/places.js";
 
 /** Options of {@link Archiver.log}. */
 export interface LogOptions extends CallOptions {

@@ -1,6 +1,7 @@
 // `pin` and `unpin`: a person's mark that keeps agents away from a workspace, and pruning from its snapshots.
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { selectWorkspace } from "../catalog/resolve.js";
 import { enclosingCheckout } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
@@ -18,7 +19,7 @@ import {
   type Workspace,
 } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { givenPath, requireSafeRoots } from "../transaction/places.js";
+import { requireSafeRoots } from "../transaction/places.js";
 import { withWorkspace } from "../transaction/recover.js";
 
 /** Options of {@link Archiver.pin} and {@link Archiver.unpin}. */

@@ -1,6 +1,7 @@
 // `release`: removes a checkout that an earlier call captured, perhaps in another process. It needs only the store.
 
 import type { CallOptions, Context } from "../call/context.js";
+import { noSuchPath } from "../call/given.js";
 import { reloadCapture, withSnapshot } from "../call/open.js";
 import { requireUnpinned } from "../call/origin.js";
 import { noSuchWorkspace } from "../catalog/names.js";
@@ -17,10 +18,9 @@ import * as fs from "../system/fs.js";
 import type { Captured } from "../transaction/archive/capture.js";
 import type { Inspection } from "../transaction/archive/inspect.js";
 import { type ArchiveResult, alreadyArchived, archivedResult } from "../transaction/archive/result.js";
-import { runArchiveSteps } from "../transaction/archive/steps.js";
-import { noSuchPath, requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
+import { newJournal, runArchiveSteps } from "../transaction/archive/steps.js";
+import { requireSafeRoots, requireWorkspaceRoots } from "../transaction/places.js";
 import { withWorkspace } from "../transaction/recover.js";
-import { newJournal } from "./archive.js";
 
 /** Options of {@link Archiver.release}. */
 export interface ReleaseOptions extends CallOptions {
@@ -77,7 +77,7 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   }
   const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];
   const steps = { remove: true, keep: false, fullHistory: manifest?.fullHistory ?? false, exclude, message, reuse };
-  return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths), steps), true);
+  return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths, steps), steps), true);
 }
 
 /** A snapshot that is damaged, or that the key does not open now, is no ground for removal: a new one is taken. */

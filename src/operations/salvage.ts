@@ -2,6 +2,7 @@
 // the workspace stays archived. salvage-steps.ts does the reading.
 import { dirname } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { findSnapshotFiles, type SnapshotFile } from "../catalog/resolve.js";
 import { planRestore } from "../git/index.js";
@@ -17,7 +18,6 @@ import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { givenPath } from "../transaction/places.js";
 import { withWorkspace } from "../transaction/recover.js";
 import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "../transaction/restore/salvage.js";
 import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "../transaction/restore/steps.js";

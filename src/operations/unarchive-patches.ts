@@ -1,11 +1,11 @@
 // `unarchivePatches`: for a host that knows where the checkouts of one of xum's own patch snapshots belong.
 import type { CallOptions, Context } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { requireUser } from "../call/origin.js";
 import { readPatches } from "../git/patches/read.js";
 import { WsArchiveError } from "../report/errors.js";
 import type { Origin } from "../snapshot/manifest.js";
 import { requireWorkspaceId } from "../store/layout.js";
-import { givenPath } from "../transaction/places.js";
 import { restorePatches } from "../transaction/restore/patches.js";
 
 /** Options of {@link Archiver.unarchivePatches}. The call chooses paths, so its origin must be `user`. */

@@ -1,6 +1,7 @@
 // `unarchive`: from a name to a snapshot and a vacant place whose locks are held. restore-steps.ts does the rest.
 import { basename, join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
 import { locateSnapshot, type Selection } from "../catalog/resolve.js";
@@ -18,7 +19,7 @@ import { readWorkspace, readWorkspaces, snapshotIdsOf } from "../store/records.j
 import * as fs from "../system/fs.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { filterPaced } from "../system/threads/pace.js";
-import { givenPath, requireFolderPossible } from "../transaction/places.js";
+import { requireFolderPossible } from "../transaction/places.js";
 import { journalsAbout, recover, withWorkspace } from "../transaction/recover.js";
 import { requireVacant, runRestoreSteps } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";

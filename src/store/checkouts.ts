@@ -4,10 +4,11 @@ import * as fs from "../system/fs.js";
 import type { Checkout, Workspace, WorkspaceRecord } from "./records.js";
 
 /**
- * Inode and birth time: a rename keeps both, and a new folder that reuses the inode is born later. Device numbers
- * are left out, because they change from one boot to the next. Undefined if no folder is there.
+ * Tells a folder from a later one at the same path, by inode and birth time: a rename keeps both, and a new folder that
+ * reuses the inode is born later. Device numbers are left out, because they change between boots.
+ * Undefined if no folder is there.
  */
-export function identityOf(path: string): string | undefined {
+export function folderIdOf(path: string): string | undefined {
   try {
     const stats = fs.ifPresent(() => fs.lstat(path));
     return stats?.isDirectory() ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
@@ -17,13 +18,15 @@ export function identityOf(path: string): string | undefined {
   }
 }
 
+export const identityOf = folderIdOf;
+
 export function isLive(checkout: Checkout): boolean {
-  return identityOf(checkout.path) === checkout.identity;
+  return folderIdOf(checkout.path) === checkout.identity;
 }
 
 /** The workspaces that the folder at `path` is a checkout of, even if it has been moved there. */
 export function ownersOf(workspaces: Workspace[], path: string): Workspace[] {
-  const identity = identityOf(path);
+  const identity = folderIdOf(path);
   // Without a birth time, an inode number alone is too little to follow a move by.
   const matches = (checkout: Checkout): boolean =>
     checkout.identity === identity && (checkout.path === path || !identity.endsWith("-0"));

@@ -10,54 +10,79 @@ import * as fs from "../system/fs.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
+import type { RestorePlan } from "./restore-plan.js";
 
-/**
- * An archive goes through `capturing` (the checkout is in place), `fencing` (it may be under its hidden name, and is
- * whole) and `releasing` (it is being deleted). A restore goes through `unpacking` and `placing` (roots may be in place).
- */
-export type Phase = "capturing" | "fencing" | "releasing" | "unpacking" | "placing";
-
-export interface Journal {
-  phase: Phase;
+/** What every journal says. */
+export interface Operation {
   /** In the name of everything temporary that the operation makes outside the store. */
-  token: string;
-  workspaceId: string;
-  snapshotId: string;
-  origin: Origin;
+  readonly token: string;
+  readonly workspaceId: string;
+  readonly snapshotId: string;
+  readonly origin: Origin;
   /** Where the roots belong. */
-  paths: string[];
-  /** Archive: the repositories that may hold a ref for the snapshot. */
-  repositories?: string[] | undefined;
-  /** Archive: the private git directories that may hold our `locked` file. */
-  privateDirs?: string[] | undefined;
-  /** Restore: the missing parents of the roots, outermost first. */
-  madeFolders?: string[] | undefined;
-  /** Restore: the identity of the first root, once it is unpacked. */
-  identity?: string | undefined;
-  /** Restore: whether it brings back all that the snapshot holds. */
-  whole?: boolean | undefined;
-  /** Restore: what git is to be told, as src/git plans it. */
-  plan?: unknown;
+  readonly paths: string[];
 }
 
-const paths = optional(listOf(textWhere(isPlainAbsolute)));
-const isJournal = shape<Journal>({
-  phase: oneOf<Phase>("capturing", "fencing", "releasing", "unpacking", "placing"),
+export interface ArchiveJournal extends Operation {
+  /** The checkout is in place; or whole, and perhaps under its hidden name; or being deleted. */
+  readonly phase: "capturing" | "fencing" | "releasing";
+  /** The repositories that may hold a ref for the snapshot. */
+  readonly repositories?: string[] | undefined;
+  /** The private git directories that may hold our `locked` file. */
+  readonly privateDirs?: string[] | undefined;
+  /** What the caller asked for, in case recovery has to capture again. */
+  readonly message?: string | undefined;
+  readonly exclude?: string[] | undefined;
+  readonly fullHistory?: boolean | undefined;
+}
+
+export interface RestoreJournal extends Operation {
+  /** From `placing` on, roots may be in place. */
+  readonly phase: "unpacking" | "placing";
+  readonly plan: RestorePlan;
+  /** The missing parents of the roots, outermost first. */
+  readonly madeFolders: string[];
+  /** The folder id of the first root, once it is unpacked. */
+  readonly identity?: string | undefined;
+  /** Whether it brings back all that the snapshot holds. */
+  readonly whole?: boolean | undefined;
+}
+
+type Loose<T> = { -readonly [K in Exclude<keyof T, "phase">]?: T[K] | undefined };
+export type Journal = { -readonly [K in keyof Operation]: Operation[K] } & Loose<ArchiveJournal> &
+  Loose<RestoreJournal> & { phase: ArchiveJournal["phase"] | RestoreJournal["phase"] };
+
+const paths = listOf(textWhere(isPlainAbsolute));
+const flag = optional(oneOf(true, false));
+const operation = {
   token: textWhere(/^[0-9a-f]{8}$/),
   workspaceId: isWorkspaceId,
   snapshotId: isSnapshotId,
   origin: isOrigin,
   paths: isRoots,
-  repositories: paths,
-  privateDirs: paths,
-  madeFolders: paths,
-  identity: optional(isText),
-  whole: optional(oneOf(true, false)),
-  plan: (_): _ is unknown => true,
+};
+
+export const isArchive = shape<ArchiveJournal>({
+  ...operation,
+  phase: oneOf("capturing", "fencing", "releasing"),
+  repositories: optional(paths),
+  privateDirs: optional(paths),
+  message: optional(isText),
+  exclude: optional(listOf(isText)),
+  fullHistory: flag,
 });
 
-export function isRestore({ phase }: Journal): boolean {
-  return phase === "unpacking" || phase === "placing";
+export const isRestore = shape<RestoreJournal>({
+  ...operation,
+  phase: oneOf("unpacking", "placing"),
+  plan: (value): value is RestorePlan => typeof value === "object" && value !== null,
+  madeFolders: paths,
+  identity: optional(isText),
+  whole: flag,
+});
+
+function isJournal(value: unknown): value is Journal {
+  return isArchive(value) || isRestore(value);
 }
 
 export function newToken(): string {

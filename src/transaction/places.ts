@@ -2,25 +2,13 @@
 import { homedir, userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../call/context.js";
+import { noSuchPath } from "../call/given.js";
 import { enclosingCheckout } from "../git/index.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { isRoots, MOST_ROOTS } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-
-/** The one spelling of a path that a caller gave. */
-export function givenPath(path: unknown): string {
-  const unusable = (problem: string): WsArchiveError =>
-    new WsArchiveError("USAGE", `${quote(String(path))} ${problem}`, "give the path of a folder");
-  if (typeof path !== "string" || path === "" || path.includes("\0")) throw unusable("is not a path");
-  try {
-    return fs.canonical(path);
-  } catch (error) {
-    if (codeOf(error) === "ELOOP") throw unusable("is a loop of links");
-    throw codeOf(error) === "ENAMETOOLONG" ? unusable("is too long for a path") : error;
-  }
-}
 
 /** Refuses a folder that cannot be made, because a file is in its place or in that of a parent. */
 export function requireFolderPossible(folder: string, what: string, hint: string): void {
@@ -87,13 +75,6 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
     }
     if (!plain && !linksToOthers(path, paths)) throw notACheckout(path);
   }
-}
-
-export function noSuchPath(
-  path: string,
-  hint = "check the path; ws-archive list shows what is archived",
-): WsArchiveError {
-  return new WsArchiveError("NO_SUCH_PATH", `${quote(path)} does not exist`, hint, { paths: [path] });
 }
 
 function requireEnterable(path: string): void {

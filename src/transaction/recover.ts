@@ -4,14 +4,22 @@ import type { Context } from "../call/context.js";
 import { reloadCapture, withSnapshot } from "../call/open.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
-import { isRestore, type Journal, listJournals, readJournal } from "../store/journal.js";
+import {
+  type ArchiveJournal,
+  isArchive,
+  isRestore,
+  type Journal,
+  listJournals,
+  type RestoreJournal,
+  readJournal,
+} from "../store/journal.js";
 import { snapshotFile } from "../store/layout.js";
 import { withPathLocks, withWorkspaceLock } from "../store/locks.js";
 import * as fs from "../system/fs.js";
 import { findHiddenSiblings } from "../tree/hidden.js";
 import type { Captured } from "./archive/capture.js";
 import { fencedRoots } from "./archive/fence.js";
-import { recordRemoval, release } from "./archive/remove.js";
+import { recordRemoval, remove } from "./archive/remove.js";
 import { runArchiveSteps, undoArchive } from "./archive/steps.js";
 import { settleRestore } from "./restore/steps.js";
 
@@ -60,7 +68,9 @@ export function recover(context: Context, { paths, workspaceId, token }: Journal
     withWorkspaceLock(context, workspaceId, async () => {
       const journal = readJournal(context.store, paths[0] as string);
       if (journal?.token !== token) return undefined;
-      const finished = await (isRestore(journal) ? settleRestore(context, journal) : settleArchive(context, journal));
+      const finished = await (isArchive(journal)
+        ? settleArchive(context, journal)
+        : settleRestore(context, journal as Journal & RestoreJournal));
       const what = `an interrupted ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
       context.notices.push({ code: "recovered", message: `${finished ? "Finished" : "Undid"} ${what}.`, paths });
       return finished;
@@ -69,20 +79,24 @@ export function recover(context: Context, { paths, workspaceId, token }: Journal
 }
 
 /** Returns whether the archive went through. */
-async function settleArchive(context: Context, journal: Journal): Promise<boolean> {
+async function settleArchive(context: Context, journal: ArchiveJournal): Promise<boolean> {
   if (journal.phase === "releasing") {
     const captured = await readBackAgain(context, journal);
-    if (captured) await release(context, journal, captured);
+    if (captured) await remove(context, journal, captured);
     else await giveUpRemoval(context, journal);
     return true;
   }
   if ((await undoArchive(context, journal)).length === 0) return false;
   // The path has been taken: touch nothing there, and archive what is behind the fence.
-  await runArchiveSteps(context, journal, { remove: true, keep: false, exclude: [], fullHistory: false });
+  const { message, exclude = [], fullHistory = false } = journal;
+  await runArchiveSteps(context, journal, { remove: true, keep: false, message, exclude, fullHistory });
   return true;
 }
 
-async function readBackAgain(context: Context, { workspaceId, snapshotId }: Journal): Promise<Captured | undefined> {
+async function readBackAgain(
+  context: Context,
+  { workspaceId, snapshotId }: ArchiveJournal,
+): Promise<Captured | undefined> {
   const file = snapshotFile(context.store, workspaceId, snapshotId);
   try {
     return fs.exists(file) ? await withSnapshot(context, file, (reader) => reloadCapture(context, reader)) : undefined;
@@ -93,7 +107,7 @@ async function readBackAgain(context: Context, { workspaceId, snapshotId }: Jour
 }
 
 /** What is left may now be the only copy. It stays, and so does the lock that keeps its git directory. */
-async function giveUpRemoval(context: Context, journal: Journal): Promise<void> {
+async function giveUpRemoval(context: Context, journal: ArchiveJournal): Promise<void> {
   const paths = fencedRoots(journal)
     .map(({ location }) => location)
     .filter(fs.exists);

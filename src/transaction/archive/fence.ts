@@ -6,7 +6,7 @@ import { lockPrivate, privateAreasOf, removalObstacles, sharedStateUnchanged, un
 import { WsArchiveError } from "../../report/errors.js";
 import type { Area } from "../../snapshot/entry.js";
 import { rootAreas } from "../../snapshot/manifest.js";
-import { type Journal, writeJournal } from "../../store/journal.js";
+import { type ArchiveJournal, writeJournal } from "../../store/journal.js";
 import { renameDurably, syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { listHolds } from "../../system/platform/processes.js";
@@ -16,16 +16,16 @@ import { keepsChanging } from "../../tree/read-file.js";
 import type { Captured } from "./capture.js";
 import { findHolder } from "./inspect.js";
 
-export function fencedRoots({ paths, token }: Journal): Area[] {
+export function fencedRoots({ paths, token }: ArchiveJournal): Area[] {
   return rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "archive", token) }));
 }
 
 /** Each root where it is now: behind the fence, or at its path. */
-export function currentRoots(journal: Journal): Area[] {
+export function currentRoots(journal: ArchiveJournal): Area[] {
   return fencedRoots(journal).map((root) => (fs.exists(root.location) ? root : { ...root, location: root.path }));
 }
 
-export function baselineOf(journal: Journal, { manifest, settledBefore }: Captured): Baseline {
+function baselineOf(journal: ArchiveJournal, { manifest, settledBefore }: Captured): Baseline {
   const privateAreas = privateAreasOf(manifest.repositories);
   return {
     areas: [...fencedRoots(journal), ...privateAreas],
@@ -34,20 +34,25 @@ export function baselineOf(journal: Journal, { manifest, settledBefore }: Captur
   };
 }
 
-export async function fence({ store }: Context, journal: Journal, { manifest }: Captured): Promise<void> {
+export async function fence(
+  { store }: Context,
+  before: ArchiveJournal,
+  { manifest }: Captured,
+): Promise<ArchiveJournal> {
   const privateDirs = privateAreasOf(manifest.repositories).map(({ path }) => path);
-  journal.phase = "fencing";
-  journal.privateDirs = [...new Set([...(journal.privateDirs ?? []), ...privateDirs])];
+  const locked = [...new Set([...(before.privateDirs ?? []), ...privateDirs])];
+  const journal: ArchiveJournal = { ...before, phase: "fencing", snapshotId: manifest.snapshot, privateDirs: locked };
   await writeJournal(store, journal);
   // Without the lock, anyone's `git worktree prune` would take the private directory of a renamed checkout.
   for (const folder of privateDirs) await lockPrivate(folder, journal.token);
   for (const { path, location } of fencedRoots(journal)) if (!fs.exists(location)) await renameDurably(path, location);
+  return journal;
 }
 
 /** Why the fenced workspace may not be removed; undefined if it is what the snapshot holds and nobody is writing. */
 export async function recheck(
   context: Context,
-  journal: Journal,
+  journal: ArchiveJournal,
   captured: Captured,
 ): Promise<WsArchiveError | undefined> {
   const { signal } = context;
@@ -68,7 +73,7 @@ export async function recheck(
 }
 
 /** Renames the roots back. Returns those that stay hidden, because something else has taken their path. */
-export async function unfence(journal: Journal): Promise<Area[]> {
+export async function unfence(journal: ArchiveJournal): Promise<Area[]> {
   const hidden: Area[] = [];
   for (const root of fencedRoots(journal)) {
     if (!fs.exists(root.location)) continue;

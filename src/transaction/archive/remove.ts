@@ -4,7 +4,7 @@ import { beginPhase, type Context, unstoppable } from "../../call/context.js";
 import { hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, areaOf } from "../../snapshot/entry.js";
-import { clearJournal, type Journal, writeJournal } from "../../store/journal.js";
+import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
@@ -16,11 +16,11 @@ import { fencedRoots } from "./fence.js";
 const MOST_LEFTOVERS = 100;
 
 /** Returns the paths that stay, because they changed or appeared at the last moment. */
-export async function release(context: Context, journal: Journal, captured: Captured): Promise<string[]> {
+export async function remove(context: Context, journal: ArchiveJournal, captured: Captured): Promise<string[]> {
   const { manifest, entries, settledBefore } = captured;
   await writeJournal(context.store, { ...journal, phase: "releasing" });
   const work = beginPhase(unstoppable(context), "remove", manifest.counts.files, manifest.bytes);
-  async function remove(areas: Area[]): Promise<string[]> {
+  async function removeAreas(areas: Area[]): Promise<string[]> {
     const listed = await filterPaced(entries, ({ path }) => areaOf(areas, path) !== undefined);
     await removeEntries(work, { areas, settledBefore, ours: [] }, listed);
     // Or a power cut could bring back files that no journal speaks of.
@@ -28,12 +28,12 @@ export async function release(context: Context, journal: Journal, captured: Capt
     return areas.flatMap(({ location }) => listLeftovers(location, MOST_LEFTOVERS));
   }
 
-  const leftovers = await remove(fencedRoots(journal));
+  const leftovers = await removeAreas(fencedRoots(journal));
   const privateAreas: Area[] = [];
   for (const [index, area] of privateAreasOf(manifest.repositories).entries()) {
     privateAreas.push(await unregister(area, journal.token, index));
   }
-  leftovers.push(...(await remove(privateAreas)));
+  leftovers.push(...(await removeAreas(privateAreas)));
 
   await recordRemoval(context.store, journal);
   if (leftovers.length > 0) {
@@ -43,7 +43,7 @@ export async function release(context: Context, journal: Journal, captured: Capt
   return leftovers;
 }
 
-export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: Journal): Promise<void> {
+export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: ArchiveJournal): Promise<void> {
   await updateWorkspace(store, workspaceId, (record) => {
     for (const snapshot of record.snapshots) if (snapshot.id === snapshotId) snapshot.fate = "removed";
     record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);

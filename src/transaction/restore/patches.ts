@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
+import { givenPath } from "../../call/given.js";
 import { requireUnpinned } from "../../call/origin.js";
 import type { Repository } from "../../git/files/disk.js";
 import { attach, type GitOutcome, type GitRecord, planRestore, requireGit } from "../../git/index.js";
@@ -27,7 +28,6 @@ import { isWorkspaceId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { givenPath } from "../places.js";
 import { withWorkspace } from "../recover.js";
 import { restoreUnderJournal, stagedRoots } from "./steps.js";
 

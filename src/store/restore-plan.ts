@@ -1,0 +1,24 @@
+// What a restore is going to tell git. The journal keeps it, so that a later run can finish or undo the restore.
+import type { Area } from "../snapshot/entry.js";
+
+export interface RestorePlan {
+  /** In the name of each temporary file, so that what is ours can be told after a kill. */
+  token: string;
+  filesOnly: boolean;
+  originalPaths: string[];
+  /** Each is unpacked at its `location`, and moved by `attach`. */
+  privateAreas: Area[];
+  /** One for each private area. */
+  worktrees: WorktreePlan[];
+}
+
+export interface WorktreePlan {
+  /** The common directory to attach to. Absent if the worktree becomes a repository of its own. */
+  repository?: string | undefined;
+  /** Whether that is the repository it was archived from, wherever it is now. */
+  isOriginal: boolean;
+  /** Whether git is new enough for reflog migration and relative worktree paths. */
+  hasNewGit: boolean;
+  /** Branches that were missing when `attach` set out to create them. */
+  created: { name: string; tip: string | undefined; withSettings: boolean }[];
+}
