@@ -4,12 +4,11 @@ import { type ArchiveOptions, createArchiver, type Notice } from "../../index.js
 import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { printable, quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, type XumRecord } from "../../snapshot/xum-record.js";
-import { requireWorkspaceId } from "../../store/layout.js";
 import * as fs from "../../system/fs.js";
 import { requireArchivable, tell } from "../host.js";
 import { describeError } from "../wording.js";
 import { recordFor } from "./record.js";
-import { findListed, restore, type Task } from "./restore.js";
+import { findListed, type Job, restore } from "./restore.js";
 import type { XumAdapter, XumAdapterOptions, XumCall, XumResult, XumWorkspace } from "./types.js";
 
 /**
@@ -30,14 +29,15 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
 
   async function run<T>(
     given: Omit<XumCall, "workspaceMetadata"> & Partial<XumCall>,
-    action: (task: Task) => Promise<T>,
+    action: (job: Job) => Promise<T>,
     onFailed?: XumAdapterOptions["onReleaseFailed"],
   ): Promise<XumResult<T>> {
     const { workspaceId, workspaceMetadata: metadata, signal, onProgress } = given ?? {};
     const call = { origin: given?.origin ?? "agent", signal, onProgress };
     const notices: Notice[] = [];
     try {
-      requireWorkspaceId(workspaceId);
+      if (typeof workspaceId !== "string" || workspaceId === "")
+        throw new WsArchiveError("USAGE", "the call has no workspaceId", "pass xum's id for the workspace");
       return { success: true, data: await action({ host, archiver, workspaceId, metadata, call, notices }) };
     } catch (cause) {
       const error = toWsArchiveError(cause);
@@ -61,29 +61,29 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
   };
 }
 
-async function preflight(task: Task): Promise<undefined> {
-  const options = optionsFor(task, await requireWorkspace(task));
-  if (options) await requireArchivable(task.archiver, options);
+async function preflight(job: Job): Promise<undefined> {
+  const options = optionsFor(job, await requireWorkspace(job));
+  if (options) await requireArchivable(job.archiver, options);
 }
 
-async function capture(task: Task): Promise<XumRecord> {
-  const workspace = await requireWorkspace(task);
+async function capture(job: Job): Promise<XumRecord> {
+  const workspace = await requireWorkspace(job);
   const { path, trunkBranch, record } = workspace;
-  const options = optionsFor(task, workspace);
-  const result = options && (await task.archiver.capture(options));
-  task.notices.push(...(result?.notices ?? []));
+  const options = optionsFor(job, workspace);
+  const result = options && (await job.archiver.capture(options));
+  job.notices.push(...(result?.notices ?? []));
   if (result?.status === "already-archived" && isXumRecord(record) && isOurRecord(record)) return record;
-  const { projectName = "", projectPath = "" } = task.metadata ?? {};
+  const { projectName = "", projectPath = "" } = job.metadata ?? {};
   const projects = workspace.projects?.length ? workspace.projects : [{ projectName, projectPath, path }];
   return recordFor(projects, result?.checkouts ?? [], trunkBranch);
 }
 
-async function release(task: Task): Promise<undefined> {
-  const { archiver, workspaceId, call } = task;
-  const options = optionsFor(task, await requireWorkspace(task));
+async function release(job: Job): Promise<undefined> {
+  const { archiver, workspaceId, call } = job;
+  const options = optionsFor(job, await requireWorkspace(job));
   if (!options) return;
   const paths = [options.path, ...(options.extraPaths ?? [])].map((path) => fs.canonical(path));
-  const listed = await findListed(task);
+  const listed = await findListed(job);
   if (!paths.some(fs.exists) && listed?.state !== "busy") return;
   // The last capture may be of another place: renaming a workspace moves its folder.
   const isCaptured =
@@ -91,17 +91,17 @@ async function release(task: Task): Promise<undefined> {
     listed.path === paths[0] &&
     listed.snapshots.at(-1)?.paths?.join("\0") === paths.join("\0");
   const result = await (isCaptured ? archiver.release({ ...call, workspaceId }) : archiver.archive(options));
-  task.notices.push(...result.notices);
+  job.notices.push(...result.notices);
 }
 
-async function forget(task: Task): Promise<undefined> {
-  const { archiver, workspaceId, call, notices } = task;
+async function forget(job: Job): Promise<undefined> {
+  const { archiver, workspaceId, call, notices } = job;
   // An id that the store lacks must not be taken for a path. An agent is refused either way.
-  if (call.origin === "user" && !(await findListed(task))) return;
+  if (call.origin === "user" && !(await findListed(job))) return;
   notices.push(...(await archiver.forget({ ...call, workspace: workspaceId })).notices);
 }
 
-async function requireWorkspace({ host, workspaceId }: Task): Promise<XumWorkspace> {
+async function requireWorkspace({ host, workspaceId }: Job): Promise<XumWorkspace> {
   const workspace = await host.getWorkspace(workspaceId);
   if (workspace) return workspace;
   const message = `xum has no workspace ${quote(workspaceId)} on this machine`;
@@ -109,7 +109,7 @@ async function requireWorkspace({ host, workspaceId }: Task): Promise<XumWorkspa
 }
 
 /** Undefined for a workspace that works in a checkout which is not its own. */
-function optionsFor({ workspaceId, metadata, call }: Task, workspace: XumWorkspace): ArchiveOptions | undefined {
+function optionsFor({ workspaceId, metadata, call }: Job, workspace: XumWorkspace): ArchiveOptions | undefined {
   const { path, projects = [], taskIsolation } = workspace;
   const places = [{ path, projectPath: metadata?.projectPath }, ...projects];
   const isMain = places.some(

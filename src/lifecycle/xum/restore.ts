@@ -1,18 +1,14 @@
 // What the adapter does on every unarchive: decide from xum's record, the store and the disk what is to come back.
 import { join } from "node:path";
-import { createPerformer } from "../../call/perform.js";
-import { loadSettings } from "../../call/settings.js";
-import { readPatches } from "../../git/patches/read.js";
 import type { Archiver, CallOptions, ListedWorkspace, Notice, UnarchiveResult } from "../../index.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { isOurRecord, isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
-import { restorePatches } from "../../transaction/restore/patches.js";
 import { isOccupied } from "../host.js";
 import type { XumAdapterOptions, XumWorkspace, XumWorkspaceMetadata } from "./types.js";
 
 /** One call of the adapter. */
-export interface Task {
+export interface Job {
   host: XumAdapterOptions;
   archiver: Archiver;
   workspaceId: string;
@@ -22,25 +18,25 @@ export interface Task {
   notices: Notice[];
 }
 
-export async function restore(task: Task): Promise<"restored" | "skipped"> {
-  const workspace = await task.host.getWorkspace(task.workspaceId);
+export async function restore(job: Job): Promise<"restored" | "skipped"> {
+  const workspace = await job.host.getWorkspace(job.workspaceId);
   if (!workspace) return "skipped";
-  const result = workspace.taskIsolation === "none" ? undefined : await bringBack(task, workspace);
-  task.notices.push(...(result?.notices ?? []));
-  if (workspace.record || result) await task.host.clearRecord(task.workspaceId);
+  const result = workspace.taskIsolation === "none" ? undefined : await bringBack(job, workspace);
+  job.notices.push(...(result?.notices ?? []));
+  if (workspace.record || result) await job.host.clearRecord(job.workspaceId);
   return result?.status === "restored" ? "restored" : "skipped";
 }
 
 /** The adapter's own look at the store, whoever asked. Nothing of it reaches them. */
-export async function findListed({ archiver, workspaceId, call }: Task): Promise<ListedWorkspace | undefined> {
+export async function findListed({ archiver, workspaceId, call }: Job): Promise<ListedWorkspace | undefined> {
   const { workspaces } = await archiver.list({ signal: call.signal });
   return workspaces.find(({ id, snapshots }) => id === workspaceId && snapshots.length > 0);
 }
 
-async function bringBack(task: Task, workspace: XumWorkspace): Promise<UnarchiveResult | undefined> {
-  const { archiver, workspaceId, call, notices } = task;
+async function bringBack(job: Job, workspace: XumWorkspace): Promise<UnarchiveResult | undefined> {
+  const { archiver, workspaceId, call, notices } = job;
   const { path, record } = workspace;
-  const listed = await findListed(task);
+  const listed = await findListed(job);
   const isOurs = isXumRecord(record) && isOurRecord(record);
   const isThere = isOccupied(path);
   // "Delete worktree" archives without writing a record. A snapshot that was restored since is out of date.
@@ -48,7 +44,7 @@ async function bringBack(task: Task, workspace: XumWorkspace): Promise<Unarchive
   if (isOurs ? listed !== undefined || !isThere : isAway && !isThere) {
     return archiver.unarchive({ ...call, workspace: workspaceId, expectedPath: path });
   }
-  if (!isThere) return record ? fromPatches(task, workspace, record) : undefined;
+  if (!isThere) return record ? fromPatches(job, workspace, record) : undefined;
   if (isAway || (record && !isOurs)) {
     const where = isAway ? `the store, as ${quote(workspaceId)}` : `xum's ${STATE_DIR} folder`;
     const message = `A checkout is already at ${quote(path)}, so it was kept. The archived work stays in ${where}.`;
@@ -57,28 +53,20 @@ async function bringBack(task: Task, workspace: XumWorkspace): Promise<Unarchive
   return undefined;
 }
 
-/**
- * `unarchive` takes a folder and a place only from a person. Here both come from xum's config, so the operation is
- * run directly, and the log names who really asked.
- */
-function fromPatches(task: Task, workspace: XumWorkspace, record: XumRecord): Promise<UnarchiveResult> {
-  const { archiver, workspaceId, metadata, call } = task;
-  const { store, identity } = archiver;
-  const perform = createPerformer(loadSettings({ store, identity, config: false }), { identity }, "user");
-  return perform("unarchive", call, (context) => {
-    const { sessionDir, projects = [] } = workspace;
-    context.subject.workspaceId = workspaceId;
-    if (sessionDir === undefined) throw lacking("sessionDir");
-    const all = readPatches(join(sessionDir, STATE_DIR), record);
-    const targets = all.map((patches) => {
-      const { projectPath } = patches.project;
-      if (all.length === 1) return { patches, repo: metadata?.projectPath ?? projectPath, path: workspace.path };
-      const path = projects.find((project) => project.projectPath === projectPath)?.path;
-      if (path === undefined) throw lacking(`worktree for the project ${quote(projectPath)}`);
-      return { patches, repo: projectPath, path };
-    });
-    return restorePatches(context, workspaceId, targets);
+/** The folder and the places come from xum's config, so the host vouches for them whoever asked. */
+function fromPatches(job: Job, workspace: XumWorkspace, record: XumRecord): Promise<UnarchiveResult> {
+  const { archiver, workspaceId, metadata, call } = job;
+  const { sessionDir, projects = [] } = workspace;
+  if (sessionDir === undefined) throw lacking("sessionDir");
+  const listed = isXumRecord(record) ? record.projects : [];
+  const checkouts = listed.map(({ projectPath }) => {
+    if (listed.length === 1) return { repo: metadata?.projectPath ?? projectPath, path: workspace.path };
+    const path = projects.find((project) => project.projectPath === projectPath)?.path;
+    if (path === undefined) throw lacking(`worktree for the project ${quote(projectPath)}`);
+    return { repo: projectPath, path };
   });
+  const options = { workspaceId, stateDir: join(sessionDir, STATE_DIR), record, checkouts };
+  return archiver.unarchivePatches({ ...call, ...options, origin: "user", askedBy: call.origin });
 }
 
 function lacking(what: string): WsArchiveError {
