@@ -4,10 +4,10 @@ import { beginPhase, type Context } from "../call/context.js";
 import { findLayerFor, unwrapperOf } from "../call/open.js";
 import { codeOf, damaged, type ErrorCode, toWsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { type ArchiveFile, closeArchiveFile, openArchiveFile, readEntryRuns } from "../snapshot/archive-file.js";
+import { type ArchiveFile, readEntries, readFrames, withArchiveFile } from "../snapshot/archive-file.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { Manifest } from "../snapshot/manifest.js";
-import { contentBySource, framesHolding, readFrames, sweepContent } from "../snapshot/sweep.js";
+import { contentBySource, framesHolding, sweepContent } from "../snapshot/sweep.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 
 /** What is wrong with a snapshot or a layer. */
@@ -43,7 +43,7 @@ export async function checkSnapshot(context: Context, path: string, layers: Laye
   const thrown = await withFile(context, path, async (file) => {
     if (file.manifest.kind !== "snapshot") throw damaged("it is a shared layer, which has no names");
     check.manifest = file.manifest;
-    const sources = await contentBySource(await readEntries(context, file));
+    const sources = await contentBySource(await readEntries(file, context));
     Object.assign(check, await readAll(context, file, sources.get(undefined) ?? []));
     for (const [index, id] of file.manifest.layers.entries()) {
       const layer = findLayerFor(context, path)(id);
@@ -67,7 +67,7 @@ export async function checkLayer(context: Context, path: string, layers: LayerCh
   if (layers.has(path)) return check;
   const thrown = await withFile(context, path, async (file) => {
     if (file.manifest.kind !== "layer") throw damaged("it is not a layer");
-    const blobs = (await contentBySource(await readEntries(context, file))).get(undefined) ?? [];
+    const blobs = (await contentBySource(await readEntries(file, context))).get(undefined) ?? [];
     const { problem, lost } = await readAll(context, file, blobs);
     check.problem = problem;
     await eachPaced(blobs, (blob) => check.intact.set(blob.offset as number, digest(blob)));
@@ -103,12 +103,6 @@ async function findLost(context: Context, layer: string, entries: Entry[]): Prom
   return lost;
 }
 
-async function readEntries(context: Context, file: ArchiveFile): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  for await (const run of readEntryRuns(file, context)) for (const entry of run) entries.push(entry);
-  return entries;
-}
-
 /** Returns what kept `use` from its end, if anything did. */
 async function withFile(
   context: Context,
@@ -116,8 +110,7 @@ async function withFile(
   use: (file: ArchiveFile) => Promise<void>,
 ): Promise<Problem | undefined> {
   try {
-    const file = await openArchiveFile(path, unwrapperOf(context), context);
-    await use(file).finally(() => closeArchiveFile(file));
+    await withArchiveFile(path, unwrapperOf(context), context, use);
     return undefined;
   } catch (error) {
     if (ENDS_THE_RUN.includes(toWsArchiveError(error).code)) throw error;

@@ -5,19 +5,17 @@ import { withSnapshot } from "../call/open.js";
 import { type Selection, selectSnapshot } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quoteSome } from "../report/text.js";
-import { readRange } from "../snapshot/archive-file.js";
 import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import { entryChecker } from "../snapshot/entry-list.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
 import { type Manifest, rootAreas } from "../snapshot/manifest.js";
 import type { SnapshotReader } from "../snapshot/reader.js";
-import type { Frame } from "../snapshot/seek-table.js";
 import { wrongHash } from "../snapshot/span.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
 import { withFolderLock } from "../system/platform/lock.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { type Content, contentOf, slice } from "./content.js";
+import { type Content, contentOf } from "./content.js";
 
 /** What every call that reads one snapshot takes. */
 export interface SnapshotOptions extends CallOptions {
@@ -34,8 +32,6 @@ export interface SnapshotResult extends WithNotices {
   /** The snapshot's id. */
   snapshotId: string;
 }
-
-const FRAMES_KEPT = 8;
 
 /** Keeps `prune` and the key commands from changing layers under a reader. It makes no store. */
 export function whileStoreStays<T>({ store, signal }: Context, action: () => Promise<T>): Promise<T> {
@@ -78,7 +74,6 @@ export class View {
   readonly reader: SnapshotReader;
   readonly manifest: Manifest;
   readonly roots: Area[];
-  readonly #frames = new Map<number, Buffer>();
   #entries: Entry[] | undefined;
 
   constructor(context: Context, selection: Selection, reader: SnapshotReader) {
@@ -120,7 +115,7 @@ export class View {
   /** A file's content, checked against its hash, or a link's target. */
   content(entry: Entry): Content {
     if (entry.target !== undefined) return contentOf(encodeName(entry.target));
-    const isSmall = entry.layer === undefined && entry.size <= FRAME_BYTES;
+    const isSmall = entry.size <= FRAME_BYTES;
     return { size: entry.size, chunks: () => (isSmall ? this.#readSmall(entry) : this.#readLarge(entry)) };
   }
 
@@ -128,11 +123,8 @@ export class View {
   async *readFrom(entry: Entry, position: number, most = entry.size): AsyncGenerator<Buffer> {
     const size = Math.min(most, entry.size - position);
     if (size <= 0) return;
-    if (entry.layer !== undefined) return yield* slice(this.#readLarge(entry), position, size);
-    const start = (entry.offset as number) + position;
-    for (const frame of this.reader.file.frames.covering(start, size)) {
-      yield (await this.#readFrame(frame)).subarray(Math.max(0, start - frame.offset), start + size - frame.offset);
-    }
+    for await (const part of this.reader.readPart(entry, position, size))
+      yield Buffer.from(part.buffer, part.byteOffset, part.length);
   }
 
   async *#readSmall(entry: Entry): AsyncGenerator<Buffer> {
@@ -146,15 +138,9 @@ export class View {
   async *#readLarge(entry: Entry): AsyncGenerator<Buffer> {
     for await (const chunk of this.reader.read(entry)) yield Buffer.from(chunk);
   }
+}
 
-  /** Hundreds of small files share a frame, so the last few frames are kept. */
-  async #readFrame({ offset, size }: Frame): Promise<Buffer> {
-    let bytes = this.#frames.get(offset) ?? Buffer.alloc(0);
-    if (!this.#frames.delete(offset)) {
-      for await (const chunk of readRange(this.reader.file, offset, size, this.context)) bytes = Buffer.from(chunk);
-    }
-    this.#frames.set(offset, bytes);
-    if (this.#frames.size > FRAMES_KEPT) this.#frames.delete(this.#frames.keys().next().value as number);
-    return bytes;
-  }
+/** Undefined for a time that a date cannot hold. */
+export function isoTime(microseconds: number): string | undefined {
+  return new Date(microseconds / 1000).toJSON() ?? undefined;
 }

@@ -1,4 +1,10 @@
 // Keys and headers, all by age-encryption. Its errors can quote a secret key, so none is kept as a cause.
+//
+// The package streams a payload at a quarter of node:crypto's speed and cannot read a range, so snapshot/payload.ts does
+// that part and needs the file key. `decryptHeader` is the public way to it, and serves for reading. For writing there
+// is none when the secret key is locked or somebody else's, so a recipient that adds no stanza looks on, and
+// `extendHeader` overwrites the key that the package drew. Neither is documented: the package is pinned, and
+// test/snapshot/assumptions.test.ts fails if either stops working.
 import type { Encrypter, Identity, Recipient, Stanza } from "age-encryption";
 import { damaged } from "../report/errors.js";
 

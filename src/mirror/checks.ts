@@ -3,7 +3,7 @@
 import type { Context } from "../call/context.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { formatCount } from "../report/text.js";
-import { closeArchiveFile, openArchiveFile, readRange, type Unwrap } from "../snapshot/archive-file.js";
+import { readRange, type Unwrap, withArchiveFile } from "../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../snapshot/manifest.js";
 import type { Work } from "../system/threads/work.js";
 import type { FileId } from "./names.js";
@@ -11,14 +11,11 @@ import type { FileId } from "./names.js";
 const MOST_NOTICES = 20;
 
 /** Decrypts and decompresses every byte, those between the members too. */
-export async function readWhole(path: string, unwrap: Unwrap, work: Work): Promise<Manifest | LayerManifest> {
-  const file = await openArchiveFile(path, unwrap, work);
-  try {
+export function readWhole(path: string, unwrap: Unwrap, work: Work): Promise<Manifest | LayerManifest> {
+  return withArchiveFile(path, unwrap, work, async (file) => {
     for await (const _ of readRange(file, 0, file.frames.tarSize, work));
     return file.manifest;
-  } finally {
-    closeArchiveFile(file);
-  }
+  });
 }
 
 /** Whoever can write to a bucket or a store can give one snapshot another's name. */

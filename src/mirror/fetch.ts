@@ -1,5 +1,3 @@
-// Brings snapshots from a remote into the store. They wait in STORE/incoming until every byte has been authenticated
-// and every hash compared; then the layers get their names, and last the snapshot.
 import { dirname, join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import { unwrapperOf, withSnapshot } from "../call/open.js";
@@ -15,9 +13,9 @@ import { forEachAtOnce, type Work } from "../system/threads/work.js";
 import { faultOfFile, readWhole, requireManifestOf } from "./checks.js";
 import { stemOf } from "./names.js";
 import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
-import { type Bucket, forEachFile, listFiles, PART_BYTES, type RemoteFile } from "./s3/bucket.js";
-import { download } from "./s3/transfer.js";
+import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
 import { localFault } from "./send.js";
+import { download, forEachFile } from "./transfer.js";
 
 export interface Fetched {
   /** Those that are now in the store with all their layers, and whether the snapshot's own file came. */
@@ -43,7 +41,7 @@ interface Task {
 
 interface Batch {
   context: Context;
-  bucket: Bucket;
+  remote: Remote;
   fetched: Fetched;
   layers: Map<string, Arrival | WsArchiveError>;
 }
@@ -52,14 +50,14 @@ interface Batch {
 const BATCH = { snapshots: 64, bytes: 128 << 20 };
 
 /** The caller holds the store's lock. It may hold others too: no further lock is taken under the one for fetching. */
-export async function fetchSnapshots(context: Context, bucket: Bucket, wanted: RemoteSnapshot[]): Promise<Fetched> {
+export async function fetchSnapshots(context: Context, remote: Remote, wanted: RemoteSnapshot[]): Promise<Fetched> {
   const fetched: Fetched = { snapshots: new Map(), faults: new Map(), layers: 0, bytes: 0 };
   for (const tasks of inBatches(wanted)) {
     await withNamedLock(context, "incoming", async () => {
       await clearIncoming(context.store);
       try {
         fs.mkdirs(incomingFolder(context.store), 0o700);
-        await fetchBatch({ context, bucket, fetched, layers: new Map() }, tasks);
+        await fetchBatch({ context, remote, fetched, layers: new Map() }, tasks);
       } finally {
         await clearIncoming(context.store);
       }
@@ -104,7 +102,7 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
 }
 
 async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> {
-  const { context, bucket } = batch;
+  const { context, remote } = batch;
   const { workspaceId, id, objects } = task.snapshot;
   const file = snapshotFile(context.store, workspaceId, id);
   if (fs.exists(file)) {
@@ -112,7 +110,7 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
       Promise.reject(localFault(error, file)),
     );
   } else {
-    await withAnyObject(bucket, objects, async (object) => {
+    await withAnyObject(remote, objects, async (object) => {
       const arrival = await getObject(batch, object, work);
       task.layers = requireManifestOf(await readWhole(arrival.path, unwrapperOf(context), context), object).layers;
       task.arrival = arrival;
@@ -122,13 +120,13 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
 }
 
 async function getLayer(batch: Batch, id: string): Promise<Arrival> {
-  const { context, bucket } = batch;
-  const objects = await listFiles(bucket, stemOf({ id }));
+  const { context, remote } = batch;
+  const objects = await remote.list(stemOf({ id }));
   if (objects.length === 0) {
     const hint = "on a machine that still has the snapshot, ws-archive push sends it again";
-    throw new WsArchiveError("DAMAGED", `the shared layer ${id} is missing from ${quote(bucket.remote.url)}`, hint);
+    throw new WsArchiveError("DAMAGED", `the shared layer ${id} is missing from ${quote(remote.url)}`, hint);
   }
-  return withAnyObject(bucket, objects, async (object) => {
+  return withAnyObject(remote, objects, async (object) => {
     const arrival = await getObject(batch, object, beginPhase(context, "download", 0, object.size));
     if ((await readWhole(arrival.path, unwrapperOf(context), context)).kind !== "layer")
       throw damaged("it is no layer");
@@ -136,15 +134,15 @@ async function getLayer(batch: Batch, id: string): Promise<Arrival> {
   });
 }
 
-async function getObject({ context, bucket }: Batch, object: RemoteFile, work: Work): Promise<Arrival> {
+async function getObject({ context, remote }: Batch, object: RemoteFile, work: Work): Promise<Arrival> {
   // A look at its ends saves the download of a large object that is for other keys.
-  if (object.size > PART_BYTES) await peek(context, bucket, object);
+  if (object.size > PART_BYTES) await peek(context, remote, object);
   const path = join(incomingFolder(context.store), digestName(object.name) + PARTIAL);
-  await download(bucket, object, path, work);
+  await download(remote, object, path, work);
   return { object, path };
 }
 
-async function verify({ context, bucket, layers }: Batch, task: Task): Promise<void> {
+async function verify({ context, remote, layers }: Batch, task: Task): Promise<void> {
   const { store } = context;
   for (const id of task.layers) if (layers.get(id) instanceof WsArchiveError) throw layers.get(id);
   const file = task.arrival?.path ?? snapshotFile(store, task.snapshot.workspaceId, task.snapshot.id);
@@ -158,15 +156,15 @@ async function verify({ context, bucket, layers }: Batch, task: Task): Promise<v
   } catch (error) {
     if (error instanceof LayerError && !layers.has(error.layer)) throw localFault(error, layerFile(store, error.layer));
     const arrival = error instanceof LayerError ? (layers.get(error.layer) as Arrival) : task.arrival;
-    throw arrival ? remoteFault(error, bucket.remote.url + arrival.object.name) : localFault(error, file);
+    throw arrival ? remoteFault(error, remote.url + arrival.object.name) : localFault(error, file);
   }
 }
 
-async function commit({ context: { store }, bucket, fetched, layers }: Batch, task: Task): Promise<void> {
+async function commit({ context: { store }, remote, fetched, layers }: Batch, task: Task): Promise<void> {
   const { workspaceId, id } = task.snapshot;
   const urls: string[] = [];
   async function place({ object, path }: Arrival, to: string): Promise<boolean> {
-    urls.push(bucket.remote.url + object.name);
+    urls.push(remote.url + object.name);
     if (fs.exists(to)) return false;
     await mkdirDurably(dirname(to));
     await renameDurably(path, to);

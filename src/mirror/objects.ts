@@ -1,4 +1,3 @@
-// One snapshot or layer in a remote can be several objects, one for each encryption that has been pushed.
 import { randomBytes } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,12 +5,12 @@ import type { Context } from "../call/context.js";
 import { unwrapperOf } from "../call/open.js";
 import type { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { closeArchiveFile, openArchiveFile } from "../snapshot/archive-file.js";
+import { withArchiveFile } from "../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../snapshot/manifest.js";
 import { compareSnapshotIds } from "../store/layout.js";
 import * as fs from "../system/fs.js";
 import { blame, faultOfFile } from "./checks.js";
-import { type Bucket, listFiles, type RemoteFile, readBytes } from "./s3/bucket.js";
+import type { Remote, RemoteFile } from "./remote.js";
 
 export interface RemoteSnapshot {
   workspaceId: string;
@@ -24,9 +23,9 @@ export interface RemoteSnapshot {
 const END_BYTES = [256 << 10, 64 << 20];
 
 /** The snapshots whose names begin with `start`, those of a workspace oldest first. */
-export async function listSnapshots(bucket: Bucket, start: string): Promise<RemoteSnapshot[]> {
+export async function listSnapshots(remote: Remote, start: string): Promise<RemoteSnapshot[]> {
   const snapshots = new Map<string, RemoteSnapshot>();
-  for (const object of await listFiles(bucket, start)) {
+  for (const object of await remote.list(start)) {
     const { workspaceId = "", id } = object;
     const snapshot = snapshots.get(`${id} ${workspaceId}`) ?? { workspaceId, id, objects: [] };
     snapshot.objects.push(object);
@@ -37,7 +36,7 @@ export async function listSnapshots(bucket: Bucket, start: string): Promise<Remo
 
 /** Tries the objects in turn. If none will do, damage says more than a key that does not fit. */
 export async function withAnyObject<T>(
-  bucket: Bucket,
+  remote: Remote,
   objects: RemoteFile[],
   use: (object: RemoteFile) => Promise<T>,
 ): Promise<T> {
@@ -46,7 +45,7 @@ export async function withAnyObject<T>(
     try {
       return await use(object);
     } catch (error) {
-      faults.push(remoteFault(error, bucket.remote.url + object.name));
+      faults.push(remoteFault(error, remote.url + object.name));
     }
   }
   throw faults.find(({ kind }) => kind === "damaged") ?? faults[0];
@@ -58,7 +57,7 @@ export function remoteFault(error: unknown, url: string): WsArchiveError {
 }
 
 /** Reads an object's manifest from its two ends, which go into a temporary file with a hole between them. */
-export async function peek(context: Context, bucket: Bucket, object: RemoteFile): Promise<Manifest | LayerManifest> {
+export async function peek(context: Context, remote: Remote, object: RemoteFile): Promise<Manifest | LayerManifest> {
   const { name, size } = object;
   const path = join(tmpdir(), `ws-archive-${randomBytes(8).toString("hex")}.age`);
   const fd = fs.open(path, "wx", 0o600);
@@ -67,12 +66,10 @@ export async function peek(context: Context, bucket: Bucket, object: RemoteFile)
       const end = END_BYTES[tries] as number;
       const isWhole = size <= 2 * end;
       for (const offset of size === 0 ? [] : isWhole ? [0] : [0, size - end]) {
-        fs.writeAll(fd, await readBytes(bucket, name, offset, isWhole ? size : end), offset);
+        fs.writeAll(fd, await remote.get(name, offset, isWhole ? size : end), offset);
       }
       try {
-        const file = await openArchiveFile(path, unwrapperOf(context), context);
-        closeArchiveFile(file);
-        return file.manifest;
+        return await withArchiveFile(path, unwrapperOf(context), context, async ({ manifest }) => manifest);
       } catch (error) {
         if (faultOfFile(error).code !== "DAMAGED" || isWhole || tries === END_BYTES.length - 1) throw error;
       }

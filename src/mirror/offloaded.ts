@@ -1,40 +1,42 @@
 // Fetching a snapshot back from where it was offloaded to. This is the one use of a remote that an agent can cause.
 
 import type { Context } from "../call/context.js";
-import type { SnapshotFile } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { formatBytes, plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
 import { readOffload } from "../store/markers.js";
 import { readWorkspace, readWorkspaces } from "../store/records.js";
 import * as fs from "../system/fs.js";
+import { withRemote } from "./connect.js";
 import { fetchSnapshots } from "./fetch.js";
-import { parseRemote, stemOf } from "./names.js";
+import { stemOf } from "./names.js";
 import { listSnapshots } from "./objects.js";
-import { withBucket } from "./s3/bucket.js";
 
 /** Does nothing for a snapshot that is not offloaded. The caller holds the store's lock. */
 export async function fetchIfOffloaded(context: Context, workspaceId: string, id: string): Promise<void> {
-  const { store, settings, signal } = context;
+  const { store, settings } = context;
   if (fs.exists(snapshotFile(store, workspaceId, id)) || !readWorkspace(store, workspaceId).offloaded.includes(id))
     return;
   const what = `snapshot ${id} of ${quote(workspaceId)}`;
   const hint = `name the remote that has it: ws-archive pull ${shellWord(workspaceId)} --remote s3://BUCKET/PREFIX`;
   const url = readOffload(store, workspaceId, id)?.remote ?? settings.remote;
   if (url === undefined) throw new WsArchiveError("DAMAGED", `${what} is offloaded, and its marker is damaged`, hint);
-  await withBucket(parseRemote(url), signal, async (bucket) => {
-    const [snapshot] = await listSnapshots(bucket, stemOf({ workspaceId, id }));
+  await withRemote(context, url, async (remote) => {
+    const [snapshot] = await listSnapshots(remote, stemOf({ workspaceId, id }));
     if (!snapshot) {
       const message = `${what} was offloaded to ${quote(url)}, and is not there`;
       throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, `check AWS_ENDPOINT_URL, or ${hint}`);
     }
-    const { faults, bytes } = await fetchSnapshots(context, bucket, [snapshot]);
+    const { faults, bytes } = await fetchSnapshots(context, remote, [snapshot]);
     if (faults.has(snapshot)) throw faults.get(snapshot);
     context.notices.push({ code: "fetched", message: `Fetched ${what} from ${quote(url)}: ${formatBytes(bytes)}.` });
   });
 }
 
-export async function fetchThoseOffloaded(context: Context, snapshots: SnapshotFile[]): Promise<void> {
+export async function fetchThoseOffloaded(
+  context: Context,
+  snapshots: { file: string; workspaceId?: string | undefined; snapshotId?: string | undefined }[],
+): Promise<void> {
   for (const { file, workspaceId, snapshotId } of snapshots) {
     if (workspaceId !== undefined && snapshotId !== undefined && !fs.exists(file))
       await fetchIfOffloaded(context, workspaceId, snapshotId);

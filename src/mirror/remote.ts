@@ -1,17 +1,26 @@
-// Which remote an operation uses. Nothing touches the network before one has been chosen here.
-
-import type { Context } from "../call/context.js";
-import { requireUser } from "../call/origin.js";
-import { WsArchiveError } from "../report/errors.js";
-import { parseRemote, type Remote } from "./names.js";
+// What push and pull need from a place that holds copies. Nothing here deletes: other stores may rely on any object.
+import type { Work } from "../system/threads/work.js";
+import type { FileId, LocalFile } from "./names.js";
 
 /** `s3://BUCKET/PREFIX`, or `true` for the config file's remote. */
 export type RemoteChoice = string | true;
 
-export function chooseRemote(context: Context, given: RemoteChoice | undefined): Remote {
-  requireUser(context, "choose a remote");
-  if (given !== undefined && given !== true) return parseRemote(given);
-  if (context.settings.remote !== undefined) return parseRemote(context.settings.remote, "BAD_CONFIG");
-  const hint = 'give --remote s3://BUCKET/PREFIX, or set "remote" in the config file';
-  throw new WsArchiveError("USAGE", "no remote is set", hint);
+export interface RemoteFile extends FileId {
+  /** The object's name below the remote's URL. */
+  name: string;
+  size: number;
 }
+
+export interface Remote {
+  /** In its one spelling, which ends in a slash. */
+  url: string;
+  /** The snapshots and layers whose names begin with `start`. Other objects are passed over. */
+  list(start: string): Promise<RemoteFile[]>;
+  /** Exactly `length` bytes of an object. */
+  get(name: string, offset: number, length: number): Promise<Buffer>;
+  /** Stores a file under its name. The object appears only once all of it has arrived. */
+  put(file: LocalFile, work: Work): Promise<void>;
+}
+
+/** Files go up and come down in parts of this size, so that a retry repeats little and memory stays bounded. */
+export const PART_BYTES = 8 << 20;

@@ -1,5 +1,3 @@
-// Makes a remote hold some files of the store: uploads those that it lacks, and on request reads all of them back.
-
 import { beginPhase, type Context } from "../call/context.js";
 import type { FullKeyring } from "../keys/keyring.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
@@ -7,12 +5,12 @@ import { quote } from "../report/text.js";
 import type { Work } from "../system/threads/work.js";
 import { blame, faultOfFile, readWhole } from "./checks.js";
 import type { LocalFile } from "./names.js";
-import { type Bucket, forEachFile } from "./s3/bucket.js";
-import { isSameAs, upload } from "./s3/transfer.js";
+import type { Remote } from "./remote.js";
+import { forEachFile, isSameAs } from "./transfer.js";
 
 export interface Sending {
   context: Context;
-  bucket: Bucket;
+  remote: Remote;
   /** The size of each object that the remote had, by name. */
   present: Map<string, number>;
   /** Absent if the key is locked or missing. Files then go up unchecked, and replace nothing. */
@@ -27,16 +25,16 @@ export interface Sending {
 }
 
 export async function sendFiles(sending: Sending, files: LocalFile[]): Promise<void> {
-  const { bucket, present, verify, sent, faults } = sending;
+  const { remote, present, verify, sent, faults } = sending;
   const there = new Set(files.filter(({ name, size }) => present.get(name) === size));
   await inPhase(sending, "compare", verify ? [...there] : [], async (file, work) => {
-    if ((await isSound(sending, file)) && !(await isSameAs(bucket, file, work))) there.delete(file);
+    if ((await isSound(sending, file)) && !(await isSameAs(remote, file, work))) there.delete(file);
   });
   const lacking = files.filter((file) => !there.has(file));
   await inPhase(sending, "upload", lacking, (file, work) => sendFile(sending, file, work));
   await inPhase(sending, "compare", verify ? lacking.filter(({ name }) => sent.has(name)) : [], async (file, work) => {
-    if (await isSameAs(bucket, file, work)) return;
-    const message = `${quote(bucket.remote.url + file.name)} did not read back as it was sent; the local copy stays`;
+    if (await isSameAs(remote, file, work)) return;
+    const message = `${quote(remote.url + file.name)} did not read back as it was sent; the local copy stays`;
     faults.set(file.name, new WsArchiveError("DAMAGED", message, "check the server, then push again with --verify"));
   });
 }
@@ -48,15 +46,15 @@ export function localFault(error: unknown, path: string): WsArchiveError {
 
 /** An object of the same name is replaced only by a file that is known to be sound, and is for the same keys. */
 async function sendFile(sending: Sending, file: LocalFile, work: Work): Promise<void> {
-  const { context, bucket, present, keyring, sent, faults } = sending;
-  const url = bucket.remote.url + file.name;
+  const { context, remote, present, keyring, sent, faults } = sending;
+  const url = remote.url + file.name;
   if (!(await isSound(sending, file))) return;
   if (present.has(file.name) && !keyring) {
     const hint = "run ws-archive push --verify, which needs the key";
     faults.set(file.name, blame(damaged("its size is not the local file's"), quote(url), hint));
     return;
   }
-  await upload(bucket, file, work);
+  await remote.put(file, work);
   sent.add(file.name);
   if (present.has(file.name))
     context.notices.push({ code: "remote-repaired", message: `${quote(url)} was damaged, and was sent again.` });

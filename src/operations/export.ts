@@ -8,7 +8,7 @@ import { type Seal, sealTo } from "../keys/index.js";
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
-import { copyMembers } from "../snapshot/flatten.js";
+import { copyMembers } from "../snapshot/copy.js";
 import { neededBase, sharedCheckouts } from "../snapshot/git-record.js";
 import { SnapshotReader } from "../snapshot/reader.js";
 import { SnapshotWriter } from "../snapshot/writer.js";
@@ -127,9 +127,7 @@ async function writeAndReadBack(context: Context, reader: SnapshotReader, partia
     return seal.fileKey;
   };
   try {
-    await SnapshotWriter.write(partial, { seal, manifest, work }, (writer) =>
-      copyMembers(writer, entries, (entry) => reader.source(entry)),
-    );
+    await SnapshotWriter.write(partial, { seal, manifest, work }, (writer) => copyMembers(writer, entries, reader));
     await SnapshotReader.with(partial, { unwrap, layerFile: () => partial, work: context }, async (copy) => {
       const listed = await copy.entries();
       if (listed.length !== entries.length) throw damaged("its entry list did not read back whole");

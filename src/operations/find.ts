@@ -2,7 +2,7 @@
 
 import { grepSpanJob, type Hit, Search } from "../browse/grep.js";
 import { cluesOf, matcherOf } from "../browse/names.js";
-import { requireTexts, type View, whileStoreStays, withView } from "../browse/view.js";
+import { isoTime, requireTexts, type View, whileStoreStays, withView } from "../browse/view.js";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { type Selection, selectSnapshot } from "../catalog/resolve.js";
@@ -14,7 +14,6 @@ import { snapshotFile } from "../store/layout.js";
 import { localSnapshotIdsOf, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { encodeName } from "../system/names.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { isoTime } from "./show.js";
 
 /** Options of {@link Archiver.find}. */
 export interface FindOptions extends CallOptions {

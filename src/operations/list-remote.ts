@@ -1,11 +1,11 @@
 // `list --remote`: what a remote holds. It changes nothing, and needs no store.
 
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { findInRemote, noteUnreadable, type RemoteWorkspace, survey } from "../catalog/survey.js";
+import { chooseRemote, withRemote } from "../mirror/connect.js";
 import { snapshotsOf } from "../mirror/names.js";
 import { listSnapshots } from "../mirror/objects.js";
-import { chooseRemote, type RemoteChoice } from "../mirror/remote.js";
-import { withBucket } from "../mirror/s3/bucket.js";
-import { findInRemote, noteUnreadable, type RemoteWorkspace, survey } from "../mirror/survey.js";
+import type { RemoteChoice } from "../mirror/remote.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { snapshotFile } from "../store/layout.js";
 import * as fs from "../system/fs.js";
@@ -64,17 +64,17 @@ export interface ListRemoteResult extends WithNotices {
 }
 
 export async function listRemote(context: Context, options: ListRemoteOptions): Promise<ListRemoteResult> {
-  const remote = chooseRemote(context, options.remote);
-  const found = await withBucket(remote, context.signal, async (bucket) =>
+  const url = chooseRemote(context, options.remote);
+  const found = await withRemote(context, url, async (remote) =>
     options.workspace === undefined
-      ? survey(context, bucket, await listSnapshots(bucket, snapshotsOf()))
-      : [(await findInRemote(context, bucket, options.workspace)).workspace],
+      ? survey(context, remote, await listSnapshots(remote, snapshotsOf()))
+      : [(await findInRemote(context, remote, options.workspace)).workspace],
   );
   noteUnreadable(context, found);
   const workspaces: ListedRemoteWorkspace[] = [];
-  await eachPaced(found, (workspace) => workspaces.push(describe(context.store, remote.url, workspace)));
+  await eachPaced(found, (workspace) => workspaces.push(describe(context.store, url, workspace)));
   const timeOf = ({ snapshots }: ListedRemoteWorkspace): number => Date.parse(snapshots.at(-1)?.createdAt ?? "") || 0;
-  return { remote: remote.url, workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), notices: context.notices };
+  return { remote: url, workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), notices: context.notices };
 }
 
 function describe(store: string, url: string, workspace: RemoteWorkspace): ListedRemoteWorkspace {

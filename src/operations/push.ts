@@ -9,10 +9,10 @@ import { backupNotice } from "../keys/index.js";
 import { createKeyring, type FullKeyring } from "../keys/keyring.js";
 import { type Bundle, filesOf, gatherBundles } from "../mirror/bundles.js";
 import { throwFaults } from "../mirror/checks.js";
+import { chooseRemote, withRemote } from "../mirror/connect.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../mirror/names.js";
 import { requireKeyElsewhere, requireSettledKeys } from "../mirror/readers.js";
-import { chooseRemote, type RemoteChoice } from "../mirror/remote.js";
-import { type Bucket, listFiles, withBucket } from "../mirror/s3/bucket.js";
+import type { Remote, RemoteChoice } from "../mirror/remote.js";
 import { type Sending, sendFiles } from "../mirror/send.js";
 import { WsArchiveError } from "../report/errors.js";
 import { plural, quote, quoteSome } from "../report/text.js";
@@ -68,31 +68,31 @@ export interface PushResult extends WithNotices {
 
 export async function push(context: Context, options: PushOptions): Promise<PushResult> {
   const { workspace: name, verify, offload: frees } = options;
-  const remote = chooseRemote(context, options.remote);
+  const url = chooseRemote(context, options.remote);
   if (![verify, frees].every(optional(isFlag)))
     throw new WsArchiveError("USAGE", "verify or offload is not valid", "give true or false");
   const nothing = { snapshots: [], uploadedLayers: 0, uploadedBytes: 0, freedBytes: 0, notices: context.notices };
-  const result: PushResult = { status: "up-to-date", remote: remote.url, ...nothing };
+  const result: PushResult = { status: "up-to-date", remote: url, ...nothing };
   if (!fs.exists(context.store)) {
     if (name !== undefined) throw noSuchWorkspace(String(name), []);
-    await withBucket(remote, context.signal, (bucket) => listFiles(bucket, LAYERS));
+    await withRemote(context, url, (remote) => remote.list(LAYERS));
     return result;
   }
   if (frees) requireKeyElsewhere(context, []);
   const faults: WsArchiveError[] = [];
   const pushed = await withSharedStore(context, () =>
-    withBucket(remote, context.signal, (bucket) => pushBundles(context, bucket, options, result, faults)),
+    withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults)),
   );
   if (result.uploadedBytes > 0) result.status = "pushed";
   if (frees) {
-    const { freed, bytes } = await offload(context, remote, pushed);
+    const { freed, bytes } = await withRemote(context, url, (remote) => offload(context, remote, pushed));
     for (const [index, snapshot] of result.snapshots.entries()) snapshot.offloaded = freed.has(pushed[index] as Bundle);
     result.freedBytes = bytes;
     if (freed.size > 0) result.status = "offloaded";
   }
   const unsafe = pushed.length > 0 && backupNotice(context.keys);
   if (unsafe) context.notices.push(unsafe);
-  const done = `${plural(pushed.length, "other snapshot")} went through, to ${quote(remote.url)}.`;
+  const done = `${plural(pushed.length, "other snapshot")} went through, to ${quote(url)}.`;
   throwFaults(context, faults, pushed.length > 0 ? done : undefined);
   return result;
 }
@@ -100,7 +100,7 @@ export async function push(context: Context, options: PushOptions): Promise<Push
 /** Fills in `result` and `faults`, and returns the bundles that the remote now holds, in the result's order. */
 async function pushBundles(
   context: Context,
-  bucket: Bucket,
+  remote: Remote,
   options: PushOptions,
   result: PushResult,
   faults: WsArchiveError[],
@@ -108,12 +108,12 @@ async function pushBundles(
   requireSettledKeys(context);
   const workspaces = await chooseWorkspaces(context, options.workspace);
   const only = options.workspace === undefined ? undefined : workspaces[0]?.id;
-  const listed = [...(await listFiles(bucket, snapshotsOf(only))), ...(await listFiles(bucket, LAYERS))];
+  const listed = [...(await remote.list(snapshotsOf(only))), ...(await remote.list(LAYERS))];
   const frees = Boolean(options.offload);
   const verify = options.verify || frees;
   const present = new Map(listed.map(({ name, size }) => [name, size]));
   const keyring = keyringFor(context, verify);
-  const sending: Sending = { context, bucket, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
+  const sending: Sending = { context, remote, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
   const bundles = await gatherBundles(sending, workspaces, faults);
   if (frees) requireKeyElsewhere(context, bundles.flatMap(filesOf));
 
@@ -127,7 +127,7 @@ async function pushBundles(
 
   const pushed = ready.filter(({ file }) => isSound(file));
   const wasSent = ({ name }: LocalFile): boolean => sending.sent.has(name);
-  const urlOf = ({ name }: LocalFile): string => bucket.remote.url + name;
+  const urlOf = ({ name }: LocalFile): string => remote.url + name;
   await eachPaced(pushed, (bundle) => {
     const { workspaceId, file } = bundle;
     noteCopies(context.store, workspaceId, file.id, filesOf(bundle).map(urlOf));
@@ -136,7 +136,7 @@ async function pushBundles(
   });
   result.uploadedLayers = layers.filter(wasSent).length;
   result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
-  noteOffloadedElsewhere(context, workspaces, bucket.remote.url);
+  noteOffloadedElsewhere(context, workspaces, remote.url);
   return pushed;
 }
 

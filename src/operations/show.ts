@@ -3,7 +3,7 @@
 import { type Commit, readCommit, walkCommits } from "../browse/history.js";
 import { checkoutsOf, isGitInternal } from "../browse/names.js";
 import { GitObjects } from "../browse/objects.js";
-import { browse, type SnapshotOptions, type SnapshotResult, type View } from "../browse/view.js";
+import { browse, isoTime, type SnapshotOptions, type SnapshotResult, type View } from "../browse/view.js";
 import type { Context } from "../call/context.js";
 import { areaOf, type Entry, type EntryType, type GitClass } from "../snapshot/entry.js";
 import type { CheckoutRecord, Operation } from "../snapshot/git-record.js";
@@ -194,11 +194,6 @@ function describeEntry(path: string, { type, mode, size, mtime, sha256, target, 
     git,
     excluded: dropped,
   };
-}
-
-/** Undefined for a time that a date cannot hold. */
-export function isoTime(microseconds: number): string | undefined {
-  return new Date(microseconds / 1000).toJSON() ?? undefined;
 }
 
 async function describeCheckout(view: View, checkout: CheckoutRecord): Promise<ShownCheckout> {

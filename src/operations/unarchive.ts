@@ -4,6 +4,7 @@ import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
+import { pullOne } from "../catalog/pull.js";
 import { locateSnapshot, type Selection } from "../catalog/resolve.js";
 import type { RestoredCheckout } from "../git/index.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
@@ -23,7 +24,6 @@ import { requireFolderPossible } from "../transaction/places.js";
 import { journalsAbout, recover, withWorkspace } from "../transaction/recover.js";
 import { requireVacant, runRestoreSteps } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";
-import { pullOne } from "./pull.js";
 
 /** Options of {@link Archiver.unarchive}. An agent may give only `expectedPath` and `workspace`, and that only as an id. */
 export interface UnarchiveOptions extends CallOptions {

@@ -2,8 +2,9 @@
 
 import type { Context } from "../call/context.js";
 import { type Bundle, filesOf } from "../mirror/bundles.js";
-import { type LocalFile, localFile, type Remote } from "../mirror/names.js";
+import { type LocalFile, localFile } from "../mirror/names.js";
 import { requireKeyElsewhere } from "../mirror/readers.js";
+import type { Remote } from "../mirror/remote.js";
 import { throwIfAborted } from "../report/errors.js";
 import { quoteSome } from "../report/text.js";
 import { layerFile, workspaceFolder } from "../store/layout.js";

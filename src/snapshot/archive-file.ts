@@ -1,16 +1,16 @@
 // One file in the snapshot format, a snapshot or a layer, open for reading at any place.
 import { createHash } from "node:crypto";
-import { damaged } from "../report/errors.js";
+import { codeOf, damaged } from "../report/errors.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { Entry } from "./entry.js";
 import { decodeEntry, entryChecker } from "./entry-list.js";
-import { decompressJob, overlap } from "./frames.js";
+import { decompressJob, overlap, type Piece } from "./frames.js";
 import { FRAME_BYTES, LIMITS } from "./limits.js";
 import { type LayerManifest, MANIFEST_NAME, type Manifest, parseManifest } from "./manifest.js";
 import { openPayload, type Payload, readHeader } from "./payload.js";
-import { type FrameTable, readFrameTable, readLocator } from "./seek-table.js";
+import { type Frame, type FrameTable, readFrameTable, readLocator } from "./seek-table.js";
 import { BLOCK, padded, partName, sizeOfMember } from "./tar.js";
 
 /** Gives the file key that an age header wraps. */
@@ -37,6 +37,16 @@ export async function openArchiveFile(path: string, unwrap: Unwrap, work: Work):
   }
 }
 
+export async function withArchiveFile<T>(
+  path: string,
+  unwrap: Unwrap,
+  work: Work,
+  use: (file: ArchiveFile) => Promise<T>,
+): Promise<T> {
+  const file = await openArchiveFile(path, unwrap, work);
+  return use(file).finally(() => closeArchiveFile(file));
+}
+
 export function closeArchiveFile(file: ArchiveFile): void {
   try {
     fs.close(file.payload.fd);
@@ -45,25 +55,48 @@ export function closeArchiveFile(file: ArchiveFile): void {
   }
 }
 
-/** A range of the tar. Each chunk is valid only until the next is asked for. */
-export function readRange(
-  { payload, frames }: Tar,
-  offset: number,
-  size: number,
+/** Whether an error says that some bytes of a file are bad, as a bad sector does too. */
+export function isDamage(error: unknown): boolean {
+  return codeOf(error) === "DAMAGED" || codeOf(error) === "EIO";
+}
+
+/** The content of frames, decoded on all cores. A damaged frame throws, unless `instead` gives something for it. */
+export function readFrames(
+  { payload }: Tar,
+  frames: Iterable<Frame>,
   work: Work,
-): AsyncGenerator<Uint8Array> {
+  instead?: (frame: Frame, error: unknown) => Uint8Array | Promise<Uint8Array>,
+): AsyncGenerator<Piece> {
   const nextSlot = bufferRing(work.pool.window, FRAME_BYTES);
-  function* tasks(): Generator<() => Promise<Uint8Array>> {
-    for (const frame of frames.covering(offset, size)) {
+  function* tasks(): Generator<() => Promise<Piece>> {
+    for (const frame of frames) {
       const slot = frame.size > FRAME_BYTES ? new SharedArrayBuffer(frame.size) : nextSlot();
       yield async () => {
-        // Decompressing is several times as fast as the work that a load is measured by.
-        await work.pool.run(decompressJob, { payload, frame, slot }, { bytes: frame.size / 4 });
-        return overlap(new Uint8Array(slot), frame, offset, size);
+        try {
+          // The pool weighs a job by its bytes, and decompressing is about four times as fast as other work.
+          await work.pool.run(decompressJob, { payload, frame, slot }, { bytes: frame.size / 4 });
+          return { offset: frame.offset, content: new Uint8Array(slot, 0, frame.size) };
+        } catch (error) {
+          if (!instead || !isDamage(error)) throw error;
+          return { offset: frame.offset, content: await instead(frame, error) };
+        }
       };
     }
   }
   return inOrder(work, tasks());
+}
+
+/** A range of the tar. Each chunk is valid only until the next is asked for. */
+export async function* readRange(tar: Tar, offset: number, size: number, work: Work): AsyncGenerator<Uint8Array> {
+  for await (const piece of readFrames(tar, tar.frames.covering(offset, size), work))
+    yield overlap(piece, offset, size);
+}
+
+/** The whole entry list; or, much faster, the entries whose line holds `mentioning` (see `readEntryRuns`). */
+export async function readEntries(file: ArchiveFile, work: Work, mentioning?: string | string[]): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for await (const run of readEntryRuns(file, work, mentioning)) for (const entry of run) entries.push(entry);
+  return entries;
 }
 
 /**

@@ -42,7 +42,13 @@ export function readFrame(codec: Decompressor, payload: Payload, frame: Frame): 
   return codec.decompress(bytes, frame.size);
 }
 
-/** The part of a frame's content that lies in a range of the tar. */
-export function overlap(content: Uint8Array, frame: Frame, offset: number, size: number): Uint8Array {
-  return content.subarray(Math.max(0, offset - frame.offset), Math.min(frame.size, offset + size - frame.offset));
+/** Bytes of a tar, valid until the next are asked for. */
+export interface Piece {
+  offset: number;
+  content: Uint8Array;
+}
+
+/** The part of a piece that lies in a range of the tar. */
+export function overlap(piece: Piece, offset: number, size: number): Uint8Array {
+  return piece.content.subarray(Math.max(0, offset - piece.offset), offset + size - piece.offset);
 }

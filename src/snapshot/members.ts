@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Header } from "tar-stream";
 import { isCount } from "../system/shape.js";
 import { blankEntry, type Entry, type EntryType } from "./entry.js";
-import type { WalkedFrame } from "./rescue.js";
+import type { WalkedFrame } from "./salvage.js";
 
 /** Takes one member. `close` is called exactly once. */
 export interface MemberSink {

@@ -1,4 +1,5 @@
 // Reads a snapshot and the layers behind it. Restore, the read-back after a capture and `verify` all use this.
+
 import { createHash } from "node:crypto";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
@@ -10,12 +11,15 @@ import {
   type ArchiveFile,
   closeArchiveFile,
   openArchiveFile,
-  readEntryRuns,
+  readEntries,
+  readFrames,
   readRange,
   type Unwrap,
 } from "./archive-file.js";
 import type { Entry } from "./entry.js";
+import { overlap, type Piece } from "./frames.js";
 import type { Manifest } from "./manifest.js";
+import type { Frame } from "./seek-table.js";
 import { type Span, verifySpanJob, wrongHash } from "./span.js";
 
 export interface ReaderOptions {
@@ -49,11 +53,15 @@ export class LayerError extends WsArchiveError {
 /** A larger file is decoded by all threads together, which also keeps progress moving and Ctrl-C quick. */
 const LARGEST_IN_SPAN = 32 << 20;
 const MOST_IN_SPAN = 1000;
+/** Hundreds of small files share a frame, and a layer holds equal files once, so reads keep coming back to frames. */
+const FRAMES_KEPT = 16;
 
 export class SnapshotReader {
   readonly manifest: Manifest;
   readonly file: ArchiveFile;
   readonly #options: ReaderOptions;
+  /** The least recently used first. */
+  readonly #frames = new Map<string, Piece>();
   readonly #layers = new Map<number, Promise<ArchiveFile>>();
 
   private constructor(file: ArchiveFile, manifest: Manifest, options: ReaderOptions) {
@@ -76,13 +84,21 @@ export class SnapshotReader {
     }
   }
 
-  /** The whole entry list; or, much faster, the entries whose line holds `mentioning` (see `readEntryRuns`). */
-  async entries(mentioning?: string | string[]): Promise<Entry[]> {
-    const entries: Entry[] = [];
-    for await (const run of readEntryRuns(this.file, this.#options.work, mentioning)) {
-      for (const entry of run) entries.push(entry);
+  entries(mentioning?: string | string[]): Promise<Entry[]> {
+    return readEntries(this.file, this.#options.work, mentioning);
+  }
+
+  /** A part of a file's content, for reading in any order. Only age vouches for it: no hash is compared. */
+  async *readPart(entry: Entry, position: number, size: number): AsyncGenerator<Uint8Array> {
+    const offset = (entry.offset as number) + position;
+    try {
+      const source = await this.source(entry);
+      for (const frame of source.frames.covering(offset, size)) {
+        yield overlap(await this.#keptFrame(source, frame), offset, size);
+      }
+    } catch (error) {
+      throw this.#blame(entry, error);
     }
-    return entries;
   }
 
   /** A file's content. Each chunk is valid only until the next is asked for. Throws at the end if the hash differs. */
@@ -158,6 +174,15 @@ export class SnapshotReader {
     const opened = this.#layers.get(layer) ?? openArchiveFile(layerFile(id), unwrap, work);
     this.#layers.set(layer, opened);
     return opened;
+  }
+
+  async #keptFrame(source: ArchiveFile, frame: Frame): Promise<Piece> {
+    const key = `${source.payload.fd} ${frame.offset}`;
+    let piece = this.#frames.get(key);
+    if (!this.#frames.delete(key)) for await (piece of readFrames(source, [frame], this.#options.work));
+    this.#frames.set(key, piece as Piece);
+    if (this.#frames.size > FRAMES_KEPT) this.#frames.delete(this.#frames.keys().next().value as string);
+    return piece as Piece;
   }
 
   #blame(entry: Entry, error: unknown): unknown {

@@ -4,7 +4,7 @@ import { damaged, type WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import type { Job } from "../system/threads/job.js";
 import type { Entry } from "./entry.js";
-import { overlap, readFrame } from "./frames.js";
+import { overlap, type Piece, readFrame } from "./frames.js";
 import type { Payload } from "./payload.js";
 import type { Frame } from "./seek-table.js";
 import { decompressor } from "./zstd.js";
@@ -22,18 +22,18 @@ export type SpanReader = (entry: Entry) => Generator<Uint8Array>;
 /** The reader shares the thread's decoder: finish with it before awaiting anything else. */
 export async function withSpan<T>({ payload, frames }: Span, use: (read: SpanReader) => T): Promise<T> {
   const codec = await decompressor();
-  let current: { frame: Frame; content: Uint8Array } | undefined;
+  let current: Piece | undefined;
   return use(function* read(entry) {
     const offset = entry.offset as number;
     let running: Hash | undefined;
     let digest: string | undefined;
     for (const frame of frames) {
       if (frame.offset + frame.size <= offset || frame.offset >= offset + entry.size) continue;
-      if (current?.frame !== frame) {
+      if (current?.offset !== frame.offset) {
         current = undefined;
-        current = { frame, content: readFrame(codec, payload, frame) };
+        current = { offset: frame.offset, content: readFrame(codec, payload, frame) };
       }
-      const piece = overlap(current.content, frame, offset, entry.size);
+      const piece = overlap(current, offset, entry.size);
       // Most files are one piece, and a hash object costs more than hashing one of those.
       if (piece.length === entry.size) digest = hash("sha256", piece);
       else running = (running ?? createHash("sha256")).update(piece);

@@ -1,19 +1,12 @@
 // Reads a tar from front to back and goes on past damage, for `verify` and for salvage.
 import { createHash, type Hash } from "node:crypto";
-import { codeOf } from "../report/errors.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
+import type { Work } from "../system/threads/work.js";
 import type { ArchiveFile } from "./archive-file.js";
 import type { Entry } from "./entry.js";
-import { decompressJob } from "./frames.js";
+import type { Piece } from "./frames.js";
 import { FRAME_BYTES } from "./limits.js";
 import type { Frame } from "./seek-table.js";
-
-/** Bytes of a tar, valid until the next are asked for. */
-export interface Piece {
-  offset: number;
-  content: Uint8Array;
-}
 
 /** Takes one member's content. `close` is called exactly once, and says whether that was all there and right. */
 export interface Sink {
@@ -27,36 +20,6 @@ interface Reading {
   /** Where in the tar its next byte is. */
   next: number;
   sink: Sink | undefined;
-}
-
-/** Whether an error says that some bytes of a file are bad, as a bad sector does too. */
-export function isDamage(error: unknown): boolean {
-  return codeOf(error) === "DAMAGED" || codeOf(error) === "EIO";
-}
-
-/** The content of frames, decoded on all cores. For one that is damaged, `instead` gives what there is. */
-export function readFrames(
-  { payload }: ArchiveFile,
-  frames: Iterable<Frame>,
-  work: Work,
-  instead: (frame: Frame, error: unknown) => Uint8Array | Promise<Uint8Array>,
-): AsyncGenerator<Piece> {
-  const nextSlot = bufferRing(work.pool.window, FRAME_BYTES);
-  function* tasks(): Generator<() => Promise<Piece>> {
-    for (const frame of frames) {
-      const slot = frame.size > FRAME_BYTES ? new SharedArrayBuffer(frame.size) : nextSlot();
-      yield async () => {
-        try {
-          await work.pool.run(decompressJob, { payload, frame, slot }, { bytes: frame.size / 4 });
-          return { offset: frame.offset, content: new Uint8Array(slot, 0, frame.size) };
-        } catch (error) {
-          if (!isDamage(error)) throw error;
-          return { offset: frame.offset, content: await instead(frame, error) };
-        }
-      };
-    }
-  }
-  return inOrder(work, tasks());
 }
 
 /** The frames that hold the content of `entries`, in order. */
@@ -154,3 +117,6 @@ export async function contentBySource(entries: Iterable<Entry>): Promise<Map<num
   });
   return sources;
 }
+
+export { isDamage, readFrames } from "./archive-file.js";
+export type { Piece };

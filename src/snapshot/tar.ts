@@ -1,4 +1,8 @@
 // Tar headers. tar-stream encodes the ustar block; the pax records are made here, because names are bytes.
+//
+// The encoder is tar-stream's private headers.js, so that package is pinned. Its public `pack()` is one asynchronous
+// stream, which worker threads cannot use to fill a frame each, and it takes no name that is not UTF-8.
+// test/snapshot/assumptions.test.ts fails if the two ever encode a header differently.
 import { encode, type Header } from "embedded:tar-headers";
 import { damaged } from "../report/errors.js";
 import { encodeName } from "../system/names.js";
@@ -34,7 +38,7 @@ export function memberHeader(entry: Entry): Buffer {
     mode: entry.mode,
     uid: orPax("uid", entry.uid, LARGEST_ID),
     gid: orPax("gid", entry.gid, LARGEST_ID),
-    size: orPax("size", entry.link === undefined ? entry.size : 0, LARGEST_NUMBER),
+    size: orPax("size", storedSize(entry), LARGEST_NUMBER),
     mtime: new Date(orPax("mtime", Math.floor(entry.mtime / 1e6), LARGEST_NUMBER) * 1000),
   };
   // tar-stream would split a long folder name at its last slash, and leave the name field empty.
@@ -70,4 +74,9 @@ export function sizeOfMember(block: Buffer, name: string): number {
 /** The name of a numbered part: `pack.000000`, `entries.000001.jsonl`. */
 export function partName(stem: string, index: number, extension = ""): string {
   return `${stem}.${String(index).padStart(6, "0")}${extension}`;
+}
+
+/** The bytes that follow an entry's header. A hard link has none. */
+export function storedSize(entry: Entry): number {
+  return entry.link === undefined ? entry.size : 0;
 }

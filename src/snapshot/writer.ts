@@ -1,5 +1,7 @@
 // Writes a snapshot or a layer: frames are made on all cores, then encrypted and appended in order.
+
 import { createHash } from "node:crypto";
+import type { Seal } from "../keys/age.js";
 import { WsArchiveError } from "../report/errors.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
@@ -11,13 +13,7 @@ import { FRAME_BYTES, LIMITS } from "./limits.js";
 import { type LayerManifest, MANIFEST_NAME, type Manifest } from "./manifest.js";
 import { createEncryptor } from "./payload.js";
 import { encodeEnding, FrameTable } from "./seek-table.js";
-import { BLOCK, memberHeader, padded, partName } from "./tar.js";
-
-/** An age header, and the file key that it wraps. */
-export interface Seal {
-  header: Uint8Array;
-  fileKey: Uint8Array;
-}
+import { BLOCK, headerBound, memberHeader, padded, partName, storedSize } from "./tar.js";
 
 export interface MadeFrame {
   slot: SharedArrayBuffer;
@@ -35,9 +31,10 @@ export type FrameTask = () => Promise<MadeFrame>;
 export type Fill = (into: Buffer) => void | Promise<void>;
 
 const LIST_PART_BYTES = 256 << 10;
+const MOST_IN_FRAME = 1500;
 const OUTPUT_BYTES = 1 << 20;
 
-/** A layer and then its snapshot are written in one step, with the same buffers. Shared ones are freed only late. */
+/** A layer and the snapshot after it share one ring of buffers, because the runtime is slow to free shared memory. */
 const rings = new WeakMap<Work, () => SharedArrayBuffer>();
 
 export class SnapshotWriter {
@@ -88,6 +85,33 @@ export class SnapshotWriter {
     }
   }
 
+  /** Writes a member for each entry: `small` makes one frame of a run that fits in it, `large` the frames of any other. */
+  addEntries(
+    entries: Iterable<Entry>,
+    small: (run: Entry[]) => FrameTask | Promise<FrameTask>,
+    large: (entry: Entry) => AsyncIterable<FrameTask>,
+  ): Promise<void> {
+    async function* tasks(): AsyncGenerator<FrameTask> {
+      let run: Entry[] = [];
+      let bound = 0;
+      for (const entry of entries) {
+        const most = headerBound(entry) + padded(storedSize(entry));
+        if (run.length === MOST_IN_FRAME || (bound + most > FRAME_BYTES && run.length > 0)) {
+          yield await small(run);
+          [run, bound] = [[], 0];
+        }
+        if (most > FRAME_BYTES) {
+          yield* large(entry);
+        } else {
+          run.push(entry);
+          bound += most;
+        }
+      }
+      if (run.length > 0) yield await small(run);
+    }
+    return this.addFrames(tasks());
+  }
+
   /** The frames of one member of any size. They set the entry's `sha256`, and its `offset` once written. */
   async *memberFrames(entry: Entry, fill: Fill, header = memberHeader(entry)): AsyncGenerator<FrameTask> {
     const hash = createHash("sha256");
@@ -106,7 +130,7 @@ export class SnapshotWriter {
       const placed = (offset: number): void => {
         if (isFirst && entry.size > 0) entry.offset = offset + header.length;
       };
-      yield async () => ({ ...(await this.#compress(slot, size)), placed });
+      yield async () => ({ ...(await this.compress(slot, size)), placed });
       left -= content.length;
       start = 0;
     } while (left > 0);
@@ -179,14 +203,15 @@ export class SnapshotWriter {
     }
     const slot = this.nextSlot();
     new Uint8Array(slot).fill(0, 0, 2 * BLOCK);
-    yield () => this.#compress(slot, 2 * BLOCK);
+    yield () => this.compress(slot, 2 * BLOCK);
   }
 
   #ownEntry(name: string, size: number): Entry {
     return { ...blankEntry(name, "file"), size, mtime: this.#time };
   }
 
-  async #compress(slot: SharedArrayBuffer, size: number): Promise<MadeFrame> {
+  /** Makes a frame of the first `size` bytes of a slot. */
+  async compress(slot: SharedArrayBuffer, size: number): Promise<MadeFrame> {
     return { slot, size, length: await this.work.pool.run(compressJob, { slot, size }, { bytes: size }) };
   }
 
@@ -227,3 +252,5 @@ function fillFrom(bytes: Buffer): Fill {
     at += bytes.copy(into, 0, at, at + into.length);
   };
 }
+
+export type { Seal };

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
 import { updatePending } from "../../src/keys/facts.js";
-import { parseName, parseRemote, stemOf } from "../../src/mirror/names.js";
+import { parseName, stemOf } from "../../src/mirror/names.js";
+import { parseAddress } from "../../src/mirror/s3/address.js";
 import { PROJECT } from "../support/sandbox.js";
 import { freePorts } from "./seaweed.mjs";
 import { aimAt, failure, mirrored, serve, storedFiles } from "./support.js";
@@ -24,7 +25,7 @@ test.each([
   ["s3://bucket", "s3://bucket/"],
   ["S3://bucket/a//b/", "s3://bucket/a/b/"],
   [" s3://my.bucket/ä b", "s3://my.bucket/ä b/"],
-])("the remote %s is %s", (given, url) => expect(parseRemote(given).url).toBe(url));
+])("the remote %s is %s", (given, url) => expect(parseAddress(given).url).toBe(url));
 
 test.each([
   "",
@@ -36,10 +37,10 @@ test.each([
   "s3://host:9000/b",
   "s3://bucket/../a",
   7,
-])("%j is no remote", (given) => expect(() => parseRemote(given)).toThrow("s3://BUCKET/PREFIX"));
+])("%j is no remote", (given) => expect(() => parseAddress(given)).toThrow("s3://BUCKET/PREFIX"));
 
 test("a secret in a remote's URL is not repeated", () => {
-  expect(() => parseRemote("s3://key:sword/fish@bucket/a")).toThrow("the remote s3://...@bucket/a is not");
+  expect(() => parseAddress("s3://key:sword/fish@bucket/a")).toThrow("the remote s3://...@bucket/a is not");
 });
 
 test("any workspace id survives as an object's name, and no other name leads into the store", () => {

@@ -1,51 +1,28 @@
-// Requests to a remote. There is none that deletes an object.
+// Requests to an S3 bucket. There is none that deletes an object.
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { S3Client } from "@aws-sdk/client-s3";
 import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
-import { forEachAtOnce, inOrder, type Work } from "../../system/threads/work.js";
-import { type FileId, parseName, type Remote } from "../names.js";
+import { parseName } from "../names.js";
+import type { RemoteFile } from "../remote.js";
+import type { Address } from "./address.js";
 import { explainFailure, isTransient } from "./failures.js";
-import { createClient, loadSdk, type Sdk, SILENCE_MS } from "./sdk.js";
+import { type Sdk, SILENCE_MS } from "./sdk.js";
 
 export interface Bucket {
-  remote: Remote;
+  address: Address;
   sdk: Sdk;
   client: S3Client;
   endpoint: string | undefined;
   signal: AbortSignal | undefined;
 }
 
-export interface RemoteFile extends FileId {
-  /** The object's key, less the remote's prefix. */
-  name: string;
-  size: number;
-}
-
-/** Files go up and come down in parts of this size, so that a retry repeats little and memory stays bounded. */
-export const PART_BYTES = 8 << 20;
 const WAITS_MS = [500, 1500];
-
-export async function withBucket<T>(
-  remote: Remote,
-  signal: AbortSignal | undefined,
-  use: (bucket: Bucket) => Promise<T>,
-): Promise<T> {
-  const sdk = loadSdk();
-  const { client, endpoint } = await createClient(sdk).catch((error) => {
-    throw explainFailure(error, remote, undefined);
-  });
-  try {
-    return await use({ remote, sdk, client, endpoint, signal });
-  } finally {
-    client.destroy();
-  }
-}
 
 /** The SDK retries at once and only until an answer begins. This outlasts a short outage and a body that is cut. */
 export async function request<T>(
-  { remote, endpoint, signal }: Bucket,
+  { address, endpoint, signal }: Bucket,
   send: (options: { abortSignal: AbortSignal | undefined }) => Promise<T>,
 ): Promise<T> {
   const began = performance.now();
@@ -58,45 +35,35 @@ export async function request<T>(
       throwIfAborted(signal);
       const wait = WAITS_MS[tries];
       const hasWaitedLong = performance.now() - began > 2 * SILENCE_MS;
-      if (wait === undefined || hasWaitedLong || !isTransient(error)) throw explainFailure(error, remote, endpoint);
+      if (wait === undefined || hasWaitedLong || !isTransient(error)) throw explainFailure(error, address, endpoint);
       await sleep(wait, undefined, { signal });
     }
   }
 }
 
-export function objectOf({ remote }: Bucket, name: string): { Bucket: string; Key: string } {
-  return { Bucket: remote.bucket, Key: remote.prefix + name };
+export function objectOf({ address }: Bucket, name: string): { Bucket: string; Key: string } {
+  return { Bucket: address.bucket, Key: address.prefix + name };
 }
 
-/** The snapshots and layers whose names begin with `start`. Other objects are passed over. */
 export async function listFiles(bucket: Bucket, start: string): Promise<RemoteFile[]> {
-  const { sdk, client, remote } = bucket;
+  const { sdk, client, address } = bucket;
   const files: RemoteFile[] = [];
   let token: string | undefined;
   do {
-    const input = { Bucket: remote.bucket, Prefix: remote.prefix + start, ContinuationToken: token };
+    const input = { Bucket: address.bucket, Prefix: address.prefix + start, ContinuationToken: token };
     const page = await request(bucket, (options) => client.send(new sdk.ListObjectsV2Command(input), options));
     // A web server that answers every request would otherwise pass for an empty bucket.
     if (page.IsTruncated === undefined && page.Name === undefined) throw oddAnswer(bucket, "is no S3 listing");
     if (page.IsTruncated && (page.NextContinuationToken || token) === token)
       throw oddAnswer(bucket, "has no next page");
     for (const { Key = "", Size: size = 0 } of page.Contents ?? []) {
-      const name = Key.slice(remote.prefix.length);
+      const name = Key.slice(address.prefix.length);
       const file = parseName(name);
       if (file && name.startsWith(start)) files.push({ ...file, name, size });
     }
     token = page.IsTruncated ? page.NextContinuationToken : undefined;
   } while (token !== undefined);
   return files;
-}
-
-/** An object's bytes, in order, with the next parts under way. */
-export function readParts(bucket: Bucket, { name, size }: RemoteFile, work: Work): AsyncGenerator<Buffer> {
-  function* tasks(): Generator<() => Promise<Buffer>> {
-    for (let at = 0; at < size; at += PART_BYTES)
-      yield () => readBytes(bucket, name, at, Math.min(PART_BYTES, size - at));
-  }
-  return inOrder(work, tasks());
 }
 
 export function readBytes(bucket: Bucket, name: string, offset: number, length: number): Promise<Buffer> {
@@ -121,21 +88,7 @@ export function readBytes(bucket: Bucket, name: string, offset: number, length: 
   });
 }
 
-/** Small files go several at a time. Large ones go one by one, because their parts do. */
-export async function forEachFile<T extends { size: number }>(
-  work: Work,
-  files: T[],
-  action: (file: T) => Promise<void>,
-): Promise<void> {
-  await forEachAtOnce(
-    work,
-    files.filter(({ size }) => size <= PART_BYTES),
-    action,
-  );
-  for (const file of files) if (file.size > PART_BYTES) await action(file);
-}
-
-function oddAnswer({ remote }: Bucket, problem: string): WsArchiveError {
+function oddAnswer({ address }: Bucket, problem: string): WsArchiveError {
   const hint = "check that AWS_ENDPOINT_URL names an S3 server, then run it again";
-  return new WsArchiveError("REMOTE_FAILED", `the answer from ${quote(remote.url)} ${problem}`, hint);
+  return new WsArchiveError("REMOTE_FAILED", `the answer from ${quote(address.url)} ${problem}`, hint);
 }

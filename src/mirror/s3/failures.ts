@@ -1,7 +1,7 @@
 // What a failed request means: whether to try again, and what to tell a person.
 import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { printable, quote } from "../../report/text.js";
-import type { Remote } from "../names.js";
+import type { Address } from "./address.js";
 
 interface SdkError {
   name?: string;
@@ -21,16 +21,16 @@ export function isTransient(error: unknown): boolean {
   return isNetwork(error) || SPOILT_ON_THE_WAY.test(name) || status === 429 || (status >= 500 && status !== 501);
 }
 
-export function explainFailure(cause: unknown, remote: Remote, endpoint: string | undefined): WsArchiveError {
+export function explainFailure(cause: unknown, address: Address, endpoint: string | undefined): WsArchiveError {
   if (cause instanceof WsArchiveError) return cause;
   const { name = "Error", message = "", $metadata } = (cause ?? {}) as SdkError;
   const status = $metadata?.httpStatusCode;
   const said = printable(`${codeOf(cause) ?? name}: ${message.split("\n")[0]}`.slice(0, 300));
   const at = endpoint === undefined ? "" : ` at ${quote(endpoint.replace(/\/\/.*@/s, "//"))}`;
-  const where = quote(remote.url) + at;
+  const where = quote(address.url) + at;
   if (name === "NoSuchBucket") {
     const hint = "check its name and the endpoint, or create it: ws-archive never does";
-    return new WsArchiveError("NO_SUCH_BUCKET", `there is no bucket ${quote(remote.bucket)}${at}`, hint, { cause });
+    return new WsArchiveError("NO_SUCH_BUCKET", `there is no bucket ${quote(address.bucket)}${at}`, hint, { cause });
   }
   if (CREDENTIALS.test(name) || status === 401 || (status === 403 && !OTHER_REFUSALS.test(name))) {
     const problem = status === undefined ? `there are no credentials for ${where}` : `${where} refused the credentials`;

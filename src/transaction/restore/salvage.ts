@@ -10,7 +10,7 @@ import { LIMITS } from "../../snapshot/limits.js";
 import { MANIFEST_NAME, type Manifest, parseManifest } from "../../snapshot/manifest.js";
 import { type MemberSink, readMembers } from "../../snapshot/members.js";
 import { openCutPayload, readHeader } from "../../snapshot/payload.js";
-import { rescueFrame, Wreck, walkFrames } from "../../snapshot/rescue.js";
+import { rescueFrame, Wreck, walkFrames } from "../../snapshot/salvage.js";
 import {
   contentBySource,
   framesHolding,

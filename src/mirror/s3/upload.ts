@@ -1,11 +1,11 @@
-// Whole files to and from a remote. An object appears only when all of it has arrived.
+// Puts a file into a bucket. An object appears only when all of it has arrived.
 import { createHash } from "node:crypto";
 import type { CompletedPart } from "@aws-sdk/client-s3";
-import { damaged } from "../../report/errors.js";
-import * as fs from "../../system/fs.js";
 import { forEachAtOnce, type Work } from "../../system/threads/work.js";
 import type { LocalFile } from "../names.js";
-import { type Bucket, objectOf, PART_BYTES, type RemoteFile, readParts, request } from "./bucket.js";
+import { PART_BYTES } from "../remote.js";
+import { readLocal } from "../transfer.js";
+import { type Bucket, objectOf, request } from "./bucket.js";
 
 const MOST_PARTS = 10_000;
 const CLEAN_UP_MS = 3000;
@@ -16,34 +16,6 @@ export async function upload(bucket: Bucket, file: LocalFile, work: Work): Promi
   const input = { ...objectOf(bucket, file.name), ...partOf(file, 0, file.size) };
   await request(bucket, (options) => client.send(new sdk.PutObjectCommand(input), options));
   work.advance?.(0, file.size);
-}
-
-/** Writes and syncs a file at `path`, which must be new. Nothing about its content is checked. */
-export async function download(bucket: Bucket, file: RemoteFile, path: string, work: Work): Promise<void> {
-  const fd = fs.open(path, "wx", 0o600);
-  try {
-    for await (const part of readParts(bucket, file, work)) {
-      await fs.writeAllAsync(fd, part);
-      work.advance?.(0, part.length);
-    }
-    await fs.fsync(fd);
-  } finally {
-    fs.close(fd);
-  }
-}
-
-/** Reads all of a file's object, and compares each byte. */
-export async function isSameAs(bucket: Bucket, local: LocalFile, work: Work): Promise<boolean> {
-  const head = new bucket.sdk.HeadObjectCommand(objectOf(bucket, local.name));
-  if ((await request(bucket, (options) => bucket.client.send(head, options))).ContentLength !== local.size)
-    return false;
-  let offset = 0;
-  for await (const part of readParts(bucket, local, work)) {
-    if (!part.equals(readLocal(local, offset, part.length))) return false;
-    offset += part.length;
-    work.advance?.(0, part.length);
-  }
-  return offset === local.size;
 }
 
 async function uploadParts(bucket: Bucket, file: LocalFile, work: Work): Promise<void> {
@@ -81,11 +53,4 @@ async function uploadParts(bucket: Bucket, file: LocalFile, work: Work): Promise
 function partOf(file: LocalFile, offset: number, length: number): { Body: Buffer; ContentMD5: string } {
   const Body = readLocal(file, offset, length);
   return { Body, ContentMD5: createHash("md5").update(Body).digest("base64") };
-}
-
-function readLocal({ path }: LocalFile, offset: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
-  if (fs.withFile(path, "r", (fd) => fs.readAt(fd, bytes, offset)) < length)
-    throw damaged("it shrank while it was read");
-  return bytes;
 }

@@ -1,17 +1,16 @@
-// What a remote holds, as a store would record it. A remote has only ids, so paths and times come from the manifests.
 import { resolve } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
-import { newestFrom, noSuchWorkspace } from "../catalog/names.js";
+import { faultOfFile, requireManifestOf } from "../mirror/checks.js";
+import { snapshotsOf } from "../mirror/names.js";
+import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "../mirror/objects.js";
+import type { Remote } from "../mirror/remote.js";
 import { WsArchiveError } from "../report/errors.js";
 import { plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { forEachAtOnce } from "../system/threads/work.js";
-import { faultOfFile, requireManifestOf } from "./checks.js";
-import { snapshotsOf } from "./names.js";
-import { listSnapshots, peek, type RemoteSnapshot, withAnyObject } from "./objects.js";
-import type { Bucket } from "./s3/bucket.js";
+import { newestFrom, noSuchWorkspace } from "./resolve.js";
 
 /** A workspace in a remote. Its `unrecorded` snapshots are those that cannot be read. */
 export interface RemoteWorkspace extends Workspace {
@@ -24,7 +23,7 @@ export interface RemoteWorkspace extends Workspace {
 /** Reads the manifests of the snapshots that the store has no record of. */
 export async function survey(
   context: Context,
-  bucket: Bucket,
+  remote: Remote,
   snapshots: RemoteSnapshot[],
 ): Promise<RemoteWorkspace[]> {
   const local = new Map((await readWorkspaces(context.store)).map(({ id, snapshots }) => [id, snapshots]));
@@ -32,7 +31,7 @@ export async function survey(
   const work = beginPhase(context, "list", snapshots.length);
   await forEachAtOnce(work, snapshots, async (snapshot) => {
     const known = local.get(snapshot.workspaceId)?.find(({ id }) => id === snapshot.id);
-    found.set(snapshot, known ?? (await readRecord(context, bucket, snapshot)));
+    found.set(snapshot, known ?? (await readRecord(context, remote, snapshot)));
     work.advance?.(1, 0);
   });
   const workspaces = new Map<string, RemoteWorkspace>();
@@ -52,18 +51,18 @@ export async function survey(
 /** The workspace that an id means, or else the newest that was archived from a path. */
 export async function findInRemote(
   context: Context,
-  bucket: Bucket,
+  remote: Remote,
   name: string,
 ): Promise<{ workspace: RemoteWorkspace; path?: string }> {
   const path = givenPath(name);
-  const ofId = isWorkspaceId(name) ? await listSnapshots(bucket, snapshotsOf(name)) : [];
-  const [byId] = ofId.length > 0 ? await survey(context, bucket, ofId) : [];
+  const ofId = isWorkspaceId(name) ? await listSnapshots(remote, snapshotsOf(name)) : [];
+  const [byId] = ofId.length > 0 ? await survey(context, remote, ofId) : [];
   if (byId) return { workspace: byId };
-  const workspaces = await survey(context, bucket, await listSnapshots(bucket, snapshotsOf()));
+  const workspaces = await survey(context, remote, await listSnapshots(remote, snapshotsOf()));
   // The path is another machine's, where a link of this machine's may have been a folder.
   const asRecorded = newestFrom(workspaces, resolve(name)).length > 0 ? resolve(name) : path;
   const [newest, ...others] = newestFrom(workspaces, asRecorded).map(({ workspace }) => workspace as RemoteWorkspace);
-  if (!newest) throw notInRemote(context, bucket, name, workspaces);
+  if (!newest) throw notInRemote(context, remote, name, workspaces);
   if (others.length > 0) {
     const ids = quoteSome(
       others.map(({ id }) => id),
@@ -86,11 +85,11 @@ export function noteUnreadable({ notices }: Context, workspaces: RemoteWorkspace
 
 function readRecord(
   context: Context,
-  bucket: Bucket,
+  remote: Remote,
   { objects }: RemoteSnapshot,
 ): Promise<SnapshotRecord | WsArchiveError> {
-  return withAnyObject(bucket, objects, async (object) =>
-    recordOf(requireManifestOf(await peek(context, bucket, object), object), [], "unknown"),
+  return withAnyObject(remote, objects, async (object) =>
+    recordOf(requireManifestOf(await peek(context, remote, object), object), [], "unknown"),
   ).catch((error) => (error instanceof WsArchiveError && error.kind === "key" ? error : faultOfFile(error)));
 }
 
@@ -98,12 +97,7 @@ function emptyWorkspace(id: string): RemoteWorkspace {
   return { id, checkouts: [], snapshots: [], pinned: false, unrecorded: [], offloaded: [], held: [], faults: [] };
 }
 
-function notInRemote(
-  context: Context,
-  { remote }: Bucket,
-  name: string,
-  workspaces: RemoteWorkspace[],
-): WsArchiveError {
+function notInRemote(context: Context, remote: Remote, name: string, workspaces: RemoteWorkspace[]): WsArchiveError {
   // With no key that fits, a path cannot be looked up at all.
   const fault = workspaces[0]?.faults[0];
   if (fault?.kind === "key" && name.includes("/") && workspaces.every(({ snapshots }) => snapshots.length === 0))

@@ -5,12 +5,12 @@ import { chacha20 } from "@noble/ciphers/chacha.js";
 import { TAG_SIZE } from "../keys/cipher.js";
 import { throwIfAborted } from "../report/errors.js";
 import * as fs from "../system/fs.js";
+import { isDamage } from "./archive-file.js";
 import { LIMITS } from "./limits.js";
 import { CHUNK_SIZE, chunkNonce, type Payload, readPayload } from "./payload.js";
-import { isDamage } from "./sweep.js";
 import { compressBound, decompressor } from "./zstd.js";
 
-export interface RescuedFrame {
+export interface SalvagedFrame {
   /** All of its content, or the start of it. */
   content: Buffer;
   /** How much of that comes from before any damage. The rest is good only if a hash says so. */
@@ -19,7 +19,7 @@ export interface RescuedFrame {
   end: number | undefined;
 }
 
-export interface WalkedFrame extends RescuedFrame {
+export interface WalkedFrame extends SalvagedFrame {
   /** Whether its content goes on where that of the one before ended; for the first, whether it starts the tar. */
   follows: boolean;
 }
@@ -103,7 +103,7 @@ export async function* walkFrames(wreck: Wreck, signal: AbortSignal | undefined)
   let follows = true;
   for (let position: number | undefined = 0; position !== undefined; ) {
     throwIfAborted(signal);
-    const frame = await rescueFrame(wreck, position);
+    const frame = await salvageFrame(wreck, position);
     if (frame.content.length > 0) yield { ...frame, follows };
     follows = frame.end !== undefined;
     position = frame.end ?? (await findMagic(wreck, position + 1, signal));
@@ -121,7 +121,7 @@ async function findMagic(wreck: Wreck, from: number, signal: AbortSignal | undef
 }
 
 /** The content of as many of a frame's blocks as decode (RFC 8878, 3.1.1). */
-export async function rescueFrame(wreck: Wreck, position: number): Promise<RescuedFrame> {
+export async function salvageFrame(wreck: Wreck, position: number): Promise<SalvagedFrame> {
   await nextTurn();
   const codec = await decompressor();
   const header = parseFrameHeader(wreck.read(position, LONGEST_FRAME_HEADER).bytes);
@@ -197,3 +197,5 @@ function unlessDamaged<T>(read: () => T): T | undefined {
     throw error;
   }
 }
+
+export { salvageFrame as rescueFrame };

@@ -1,0 +1,24 @@
+import type { Remote } from "../remote.js";
+import type { Address } from "./address.js";
+import { type Bucket, listFiles, readBytes } from "./bucket.js";
+import { explainFailure } from "./failures.js";
+import { createClient, loadSdk } from "./sdk.js";
+import { upload } from "./upload.js";
+
+export async function withS3<T>(
+  address: Address,
+  signal: AbortSignal | undefined,
+  use: (remote: Remote) => Promise<T>,
+): Promise<T> {
+  const sdk = loadSdk();
+  const { client, endpoint } = await createClient(sdk).catch((error) => {
+    throw explainFailure(error, address, undefined);
+  });
+  const bucket: Bucket = { address, sdk, client, endpoint, signal };
+  return use({
+    url: address.url,
+    list: (start) => listFiles(bucket, start),
+    get: (name, offset, length) => readBytes(bucket, name, offset, length),
+    put: (file, work) => upload(bucket, file, work),
+  }).finally(() => client.destroy());
+}
