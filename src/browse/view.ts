@@ -1,10 +1,10 @@
 // A snapshot opened for looking around in: entries by name, and their content in any order.
+
 import { createHash } from "node:crypto";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
-import { type Selection, selectSnapshot } from "../catalog/resolve.js";
+import { noteOthers, type Selection, selectSnapshot } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
-import { quoteSome } from "../report/text.js";
 import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import { entryChecker } from "../snapshot/entry-list.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
@@ -48,10 +48,7 @@ export function browse<T>(
   return whileStoreStays(context, async () => {
     const selection = await selectSnapshot(context, workspace, snapshot);
     const { workspaceId, snapshotId, others } = selection;
-    if (others.length > 0) {
-      const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Name one by its id.`;
-      context.notices.push({ code: "other-workspaces", message });
-    }
+    noteOthers(context, { others });
     return { workspaceId, snapshotId, ...(await withView(context, selection, use)), notices: context.notices };
   });
 }

@@ -12,8 +12,8 @@ import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/threads/pace.js";
+import { matchSnapshot } from "./names.js";
 import { repairRecords } from "./repair.js";
-import { matchSnapshot } from "./resolve.js";
 import { findInRemote } from "./survey.js";
 
 /** Fetches the snapshot that a name means, among those of the remote and the store, and returns its ids. */

@@ -10,7 +10,8 @@ import { plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { forEachAtOnce } from "../system/threads/work.js";
-import { newestFrom, noSuchWorkspace } from "./resolve.js";
+import { matchWorkspace, noSuchWorkspace } from "./names.js";
+import { noteOthers } from "./resolve.js";
 
 /** A workspace in a remote. Its `unrecorded` snapshots are those that cannot be read. */
 export interface RemoteWorkspace extends Workspace {
@@ -53,26 +54,19 @@ export async function findInRemote(
   context: Context,
   remote: Remote,
   name: string,
-): Promise<{ workspace: RemoteWorkspace; path?: string }> {
+): Promise<{ workspace: RemoteWorkspace; path?: string | undefined }> {
   const path = givenPath(name);
   const ofId = isWorkspaceId(name) ? await listSnapshots(remote, snapshotsOf(name)) : [];
   const [byId] = ofId.length > 0 ? await survey(context, remote, ofId) : [];
   if (byId) return { workspace: byId };
   const workspaces = await survey(context, remote, await listSnapshots(remote, snapshotsOf()));
   // The path is another machine's, where a link of this machine's may have been a folder.
-  const asRecorded = newestFrom(workspaces, resolve(name)).length > 0 ? resolve(name) : path;
-  const [newest, ...others] = newestFrom(workspaces, asRecorded).map(({ workspace }) => workspace as RemoteWorkspace);
-  if (!newest) throw notInRemote(context, remote, name, workspaces);
-  if (others.length > 0) {
-    const ids = quoteSome(
-      others.map(({ id }) => id),
-      5,
-    );
-    const message = `The remote has earlier workspaces from the same path: ${ids}. Name one by its id.`;
-    context.notices.push({ code: "other-workspaces", message });
-  }
+  const spellings = [resolve(name), path];
+  const match = matchWorkspace(workspaces, name, spellings);
+  if (!match) throw notInRemote(context, remote, name, workspaces);
+  noteOthers(context, match);
   noteUnreadable(context, workspaces);
-  return { workspace: newest, path: asRecorded };
+  return { workspace: match.workspace, path: spellings.find((spelling) => match.from?.paths.includes(spelling)) };
 }
 
 export function noteUnreadable({ notices }: Context, workspaces: RemoteWorkspace[]): void {

@@ -1,12 +1,13 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
+
 import { dirname, join } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { keyringOf, withSnapshot } from "../call/open.js";
-import { selectSnapshot } from "../catalog/resolve.js";
+import { noteOthers, selectSnapshot } from "../catalog/resolve.js";
 import { type Seal, sealTo } from "../keys/index.js";
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
-import { quote, quoteSome } from "../report/text.js";
+import { quote } from "../report/text.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { copyMembers } from "../snapshot/copy.js";
 import { neededBase, sharedCheckouts } from "../snapshot/git-record.js";
@@ -63,10 +64,7 @@ export async function exportSnapshot(context: Context, options: ExportOptions): 
       others,
       file: source,
     } = await selectSnapshot(context, options.workspace, options.snapshot);
-    if (others.length > 0) {
-      const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Export one by its id.`;
-      context.notices.push({ code: "other-workspaces", message });
-    }
+    noteOthers(context, { others });
     return withSnapshot(context, source, async (reader) => {
       const partial = join(dirname(file), `.ws-export-${newToken()}${PARTIAL}`);
       try {

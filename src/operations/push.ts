@@ -3,7 +3,7 @@
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { selectWorkspace } from "../catalog/resolve.js";
+import { noteOthers, selectWorkspace } from "../catalog/resolve.js";
 import { findKeyFile } from "../keys/file.js";
 import { backupNotice } from "../keys/index.js";
 import { createKeyring, type FullKeyring } from "../keys/keyring.js";
@@ -145,10 +145,7 @@ async function chooseWorkspaces(context: Context, name: string | undefined): Pro
   if (name === undefined) return all;
   const { workspace, others } = await selectWorkspace(context, name);
   context.subject.workspaceId = workspace.id;
-  if (others.length > 0) {
-    const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Push one by its id.`;
-    context.notices.push({ code: "other-workspaces", message });
-  }
+  noteOthers(context, { others });
   return [all.find(({ id }) => id === workspace.id) ?? workspace];
 }
 
