@@ -36,7 +36,7 @@ export async function holdBases(record: GitRecord, snapshotId: string, signal?: 
   }
 }
 
-/** A ref that `git pack-refs` has just taken is gone from its place. */
+/** The file of a new ref may be gone already, if `git pack-refs` ran in between. */
 async function syncIfPresent(path: string): Promise<void> {
   await syncPath(path).catch((error) => {
     if (!fs.isMissing(error)) throw error;

@@ -7,14 +7,15 @@ export {
   privateAreasOf,
   repositoriesOf,
 } from "../snapshot/git-record.js";
-export { type BaseCheck, checkBases, dropBases, holdBases } from "./bases.js";
+export { checkBases, dropBases, holdBases } from "./bases.js";
 export { classifyEntries } from "./capture/classify.js";
-export { findCheckouts, type GitLayout } from "./capture/layout.js";
-export { type GitMember, gitMembers } from "./capture/members.js";
+export { findCheckouts } from "./capture/layout.js";
+export { gitMembers } from "./capture/members.js";
 export { hasCheckout, removalObstacles } from "./capture/obstacles.js";
-export { type GitState, readGitState, sharedStateUnchanged } from "./capture/state.js";
+export { readGitState, sharedStateUnchanged } from "./capture/state.js";
+export type { GitState } from "./capture/types.js";
 export { enclosingCheckout, findRepository } from "./files/disk.js";
 export { attach, finishRestore, type GitOutcome, type RestoredCheckout, undoRestore } from "./restore/attach.js";
 export { planRestore, type RestorePlan } from "./restore/plan.js";
-export { complaintOf, type GitCall, git, gitLines, gitStream, gitText, requireGit } from "./run.js";
+export { requireGit } from "./run.js";
 export { isOurLock, lockPrivate, unlockPrivate } from "./worktree-lock.js";

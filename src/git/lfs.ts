@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import type { GitMember } from "./capture/members.js";
+import type { GitMember } from "./capture/types.js";
 import { settingOf } from "./files/config.js";
 import { isFolder, type Repository } from "./files/disk.js";
 import { asInput, type GitCall, gitRecords } from "./run.js";

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import type { Area } from "../snapshot/entry.js";
 import type { GitLink } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import type { Checkout } from "./capture/layout.js";
+import type { Checkout } from "./capture/types.js";
 import { settingOf } from "./files/config.js";
 import { readGitFile, readLines, readSettings, readValue } from "./files/disk.js";
 import { entryAt, follow, now } from "./places.js";
@@ -16,7 +16,7 @@ export function originOf(kind: GitLink["kind"], file: string): string {
 export function checkoutLinks(areas: Area[], { path, gitDir, kind }: Checkout): GitLink[] {
   const links = linkIn(areas, "gitfile", `${path}/.git`, readGitFile);
   if (kind !== "linked") return [...links, ...repositoryLinks(areas, gitDir)];
-  // One that was moved with mv comes back registered where it is.
+  // The link back names the real place, even if the worktree was moved with mv and git still has the old one.
   const back = linkIn(areas, "gitdir", `${gitDir}/gitdir`, readValue).map((link) => ({
     ...link,
     target: entryAt(areas, `${path}/.git`) as string,

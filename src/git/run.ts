@@ -91,6 +91,15 @@ export function complaintOf(error: unknown): string | undefined {
   return error instanceof WsArchiveError && error.cause instanceof Complaint ? error.cause.message : undefined;
 }
 
+/** For `catch`: gives `answer` if git turned the request down, and throws any other failure again. */
+export function ifDeclined<T>(answer: (complaint: string) => T): (error: unknown) => T {
+  return (error) => {
+    const complaint = complaintOf(error);
+    if (complaint === undefined) throw error;
+    return answer(complaint);
+  };
+}
+
 /** Runs git and returns its output. */
 export async function git(args: string[], call: GitCall): Promise<Buffer> {
   const chunks: Buffer[] = [];
@@ -208,7 +217,7 @@ function start(args: string[], call: GitCall): ChildProcess {
   }
 }
 
-/** A failure of the source stops git. One of the pipe means that git has ended, and its exit code says why. */
+/** If the input fails, git is stopped. A broken pipe is ignored: git has ended, and its exit code says why. */
 async function feed(
   stdin: Writable,
   input: NonNullable<GitCall["input"]>,

@@ -8,7 +8,7 @@ import { isOn } from "../files/config.js";
 import { GITLINK, type IndexEntry } from "../files/index-file.js";
 import { presentObjects } from "../files/refs.js";
 import { asInput, gitLines } from "../run.js";
-import type { CheckoutState, GitState } from "./state.js";
+import type { CheckoutState, GitState } from "./types.js";
 
 /** The blob ids of regular files, with no filter applied. */
 export type HashBlobs = (files: Entry[], algorithm: ObjectFormat) => Promise<string[]>;

@@ -5,12 +5,13 @@ import { eachPaced } from "../../system/threads/pace.js";
 import { isBare } from "../files/disk.js";
 import { FOLDER, GITLINK, type Index, type IndexEntry } from "../files/index-file.js";
 import { entryAt } from "../places.js";
-import { complaintOf } from "../run.js";
+import { ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import { findChanged, type HashBlobs, type Pair } from "./changes.js";
 import { findIgnored } from "./ignored.js";
-import { type CheckoutState, type GitState, unclassified } from "./state.js";
+import { unclassified } from "./state.js";
 import { listTree, readTracked } from "./tracked.js";
+import type { CheckoutState, GitState } from "./types.js";
 
 /** What git knows of one path. */
 interface Known {
@@ -40,15 +41,11 @@ export async function classifyEntries(
   if (state.checkouts.length === 0) return [];
   const context: Context = { state, hashBlobs, signal, holders: new Set(), absent: [] };
   const groups = await groupEntries(context, areas, entries);
-  await mapTogether([...groups], async ([checkout, own]) => {
-    try {
-      await classifyCheckout(context, checkout, own);
-    } catch (error) {
-      const complaint = complaintOf(error);
-      if (complaint === undefined) throw error;
-      state.notices.push(unclassified(checkout.path, complaint));
-    }
-  });
+  await mapTogether([...groups], ([checkout, own]) =>
+    classifyCheckout(context, checkout, own).catch(
+      ifDeclined((said) => state.notices.push(unclassified(checkout.path, said))),
+    ),
+  );
   return confirmDeleted(context, entries);
 }
 
@@ -190,7 +187,7 @@ function stagedChange({ index, head, conflict }: Known): Entry["staged"] {
   return head.oid === index.oid && head.mode === index.mode ? undefined : "modified";
 }
 
-/** A checkout may track a path that lies in a repository nested in it: that one is not deleted, nor to be dropped. */
+/** A tracked path may lie inside a nested repository. It is then on disk after all, and must not count as ignored. */
 async function confirmDeleted({ absent, signal }: Context, entries: Entry[]): Promise<Entry[]> {
   if (absent.length === 0) return [];
   const deleted = new Map<string, Entry>();

@@ -3,7 +3,7 @@ import type { Entry } from "../../snapshot/entry.js";
 import { parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { asInput, gitRecords } from "../run.js";
-import type { CheckoutState } from "./state.js";
+import type { CheckoutState } from "./types.js";
 
 /** Asking about this many paths costs less than starting git once more. */
 const FEW = 2000;

@@ -1,9 +1,9 @@
 // Finds the checkouts and git directories of a workspace, from the walk and the files that link them.
+
 import { basename, dirname } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { type Area, type Entry, homeOf } from "../../snapshot/entry.js";
-import type { CheckoutRecord } from "../../snapshot/git-record.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { settingOf } from "../files/config.js";
@@ -12,33 +12,7 @@ import { remotesOf } from "../files/remotes.js";
 import { entryAt, follow, now } from "../places.js";
 import { isOurLock } from "../worktree-lock.js";
 import { dependentObstacles, isPresent, ownerOf, withSubmodules, worktreeObstacles } from "./obstacles.js";
-
-/** A checkout. Its paths are where things belong, which `now` turns into where they are. */
-export interface Checkout {
-  prefix: string;
-  path: string;
-  kind: Exclude<CheckoutRecord["kind"], "bare">;
-  gitDir: string;
-  commonDir: string;
-  /** `git/N`, for a linked worktree whose repository is outside the workspace. */
-  members?: string | undefined;
-}
-
-export interface GitLayout {
-  /** Outer ones first. */
-  checkouts: Checkout[];
-  /** Every repository that the snapshot will hold as files. */
-  repositories: string[];
-  /** The entries of folders whose `.git` is saved as a plain file or folder. */
-  unknown: string[];
-  /** The private directories of linked worktrees whose repository is outside the workspace. */
-  privateAreas: Area[];
-  notices: Notice[];
-  /** Refusals that concern only removal. */
-  obstacles: WsArchiveError[];
-  /** A stable key of the first root's project. */
-  project: string | undefined;
-}
+import type { Checkout, GitLayout } from "./types.js";
 
 export async function findCheckouts(roots: Area[], entries: Entry[], signal?: AbortSignal): Promise<GitLayout> {
   const checkouts: Checkout[] = [];
@@ -125,7 +99,7 @@ function examine(roots: Area[], entry: Entry): Checkout | string {
     return "is not linked to its repository the way git links a worktree";
   }
   const owner = isLinked ? ownerOf(roots, gitDir) : separateOwner(roots, gitDir);
-  // Under our lock, the owner is fenced or being restored.
+  // An owner that is absent under our own lock is only hidden, while it is archived or restored.
   if (owner !== undefined && owner !== dotGit && (isPresent(roots, owner) || isOurLock(now(roots, gitDir)))) {
     return `belongs to the checkout at ${quote(dirname(owner))}`;
   }

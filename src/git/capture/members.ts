@@ -10,16 +10,9 @@ import { presentObjects } from "../files/refs.js";
 import { lfsMembers } from "../lfs.js";
 import { asInput, complaintOf, type GitCall, git, gitStream } from "../run.js";
 import { requireReadableObjects } from "./readable.js";
-import type { CheckoutState, GitState } from "./state.js";
 import { findTips } from "./tips.js";
 import { readTracked } from "./tracked.js";
-
-export interface GitMember {
-  name: string;
-  /** Absent for the pack, whose size is not known before its end. */
-  size?: number;
-  chunks: AsyncIterable<Uint8Array>;
-}
+import type { CheckoutState, GitMember, GitState } from "./types.js";
 
 /** What goes into one pack. */
 interface Selection {

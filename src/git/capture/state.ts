@@ -15,38 +15,9 @@ import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolv
 import { defaultBranchRefs, isMirror, type Remote, remotesOf, upstreamRef } from "../files/remotes.js";
 import { checkoutLinks, repositoryLinks } from "../links.js";
 import { entryAt, now } from "../places.js";
-import { complaintOf, type GitCall, gitText } from "../run.js";
+import { complaintOf, type GitCall, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
-import type { Checkout, GitLayout } from "./layout.js";
-import type { Tracked } from "./tracked.js";
-
-export interface GitState {
-  record: GitRecord;
-  /** The short name of the first checkout's branch. */
-  branch: string | undefined;
-  /** How many commits the first checkout's HEAD has beyond the base. */
-  commits: number;
-  /** Later steps add to these. */
-  notices: Notice[];
-  layout: GitLayout;
-  checkouts: CheckoutState[];
-}
-
-export interface CheckoutState {
-  record: CheckoutRecord;
-  /** Where the checkout belongs. */
-  path: string;
-  /** Where its folders are now. */
-  gitDir: string;
-  workTree: string;
-  repository: Repository;
-  /** Whether git could read it. */
-  readable: boolean;
-  /** Its index and HEAD's tree, once they have been read. */
-  tracked?: Tracked;
-  /** The HEAD and index blobs of changed paths. */
-  changedBlobs: Set<string>;
-}
+import type { Checkout, CheckoutState, GitLayout, GitState } from "./types.js";
 
 export interface ReadOptions {
   fullHistory?: boolean | undefined;
@@ -204,10 +175,7 @@ function borrowingNotices(record: GitRecord): Notice[] {
 async function countCommits({ record: { head, base }, gitDir }: CheckoutState, signal?: AbortSignal): Promise<number> {
   if (head === undefined || head === base) return 0;
   const range = base === undefined ? [head] : [head, `^${base}`];
-  try {
-    return Number(await gitText(["rev-list", "--count", ...range, "--"], { gitDir, signal, slow: true }));
-  } catch (error) {
-    if (complaintOf(error) === undefined) throw error;
-    return 0;
-  }
+  return Number(
+    await gitText(["rev-list", "--count", ...range, "--"], { gitDir, signal, slow: true }).catch(ifDeclined(() => 0)),
+  );
 }

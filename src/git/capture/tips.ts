@@ -7,10 +7,10 @@ import { filesIn, readBytes, readLines } from "../files/disk.js";
 import { GITLINK } from "../files/index-file.js";
 import { resolveNames } from "../files/refs.js";
 import { reflogOids } from "../files/reftable.js";
-import { complaintOf, gitLines } from "../run.js";
+import { gitLines, ifDeclined } from "../run.js";
 import { together } from "../together.js";
-import type { CheckoutState } from "./state.js";
 import { readTracked } from "./tracked.js";
+import type { CheckoutState } from "./types.js";
 
 /** What is read in another way, or names no object that git will need. */
 const NOT_SCANNED = /^(index|sharedindex\..*|modules|reftable|objects|lfs|config\.worktree|MERGE_RR|.*MSG)$/;
@@ -76,11 +76,8 @@ async function addFromIndex(tips: Set<string>, checkout: CheckoutState, signal?:
 /** Git may understand an index that we do not. If it cannot either, the index protects nothing. */
 async function addFromUnknownIndex(tips: Set<string>, { gitDir }: CheckoutState, signal?: AbortSignal): Promise<void> {
   const args = ["--single-worktree", "--indexed-objects", "--objects", "--no-object-names", "--missing=allow-any"];
-  try {
-    for (const oid of await gitLines(["rev-list", ...args], { gitDir, signal, useIndex: true })) tips.add(oid);
-  } catch (error) {
-    if (complaintOf(error) === undefined) throw error;
-  }
+  const oids = await gitLines(["rev-list", ...args], { gitDir, signal, useIndex: true }).catch(ifDeclined(() => []));
+  for (const oid of oids) tips.add(oid);
 }
 
 async function addFromReftable(

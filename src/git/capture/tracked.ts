@@ -1,19 +1,10 @@
 // A checkout's index and HEAD's tree, read once for both the classification and the pack.
 import type { GitVersion } from "../../snapshot/entry.js";
 import { Malformed } from "../files/bytes.js";
-import { FOLDER, type Index, readIndex } from "../files/index-file.js";
+import { FOLDER, readIndex } from "../files/index-file.js";
 import { complaintOf, type GitCall, gitRecords } from "../run.js";
 import { together } from "../together.js";
-import type { CheckoutState } from "./state.js";
-
-export interface Tracked {
-  /** Undefined if it is corrupt. */
-  index: Index | undefined;
-  /** Every path in HEAD, folders too. Empty if git cannot list it. */
-  head: Map<string, GitVersion>;
-  /** What kept either from being read. */
-  problem: string | undefined;
-}
+import type { CheckoutState, Tracked } from "./types.js";
 
 export async function readTracked(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Tracked> {
   if (checkout.tracked) return checkout.tracked;

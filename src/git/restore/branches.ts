@@ -1,12 +1,14 @@
 // Gives a restored worktree its branches. One that has moved, is in use or cannot be made is left as it is.
+
 import { dirname } from "node:path";
 import { quote } from "../../report/text.js";
 import type { BranchRecord } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
+import { registrationsOf } from "../capture/obstacles.js";
 import { appended, formatSection, sectionOf } from "../files/config.js";
-import { isBare, namesIn, type Repository, readSettings, readText } from "../files/disk.js";
+import { isBare, type Repository, readSettings, readText } from "../files/disk.js";
 import { branchesHeld, HEADS, headRef, resolveNames, updateRefs } from "../files/refs.js";
-import { complaintOf, git, gitLines, gitText } from "../run.js";
+import { complaintOf, git, gitLines, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import type { Job } from "./job.js";
 import type { WorktreePlan } from "./plan.js";
@@ -53,16 +55,12 @@ async function listBranches({ repository, signal }: Job): Promise<Map<string, st
 
 async function branchesInUse(repository: Repository, ignored: string[]): Promise<Set<string>> {
   const { commonDir, refFormat } = repository;
-  const linked = namesIn(`${commonDir}/worktrees`).map((name) => `${commonDir}/worktrees/${name}`);
+  const linked = registrationsOf([], commonDir);
   const gitDirs = [...(isBare(repository) ? [] : [commonDir]), ...linked.filter((path) => !ignored.includes(path))];
-  const held = await mapTogether(gitDirs, async (gitDir) => {
-    const head = await headRef(gitDir, refFormat).catch((error) => {
-      // A registration that git cannot open has no branch checked out.
-      if (complaintOf(error) === undefined) throw error;
-      return undefined;
-    });
-    return branchesHeld(gitDir, head);
-  });
+  // A registration that git cannot open has no branch checked out.
+  const held = await mapTogether(gitDirs, async (gitDir) =>
+    branchesHeld(gitDir, await headRef(gitDir, refFormat).catch(ifDeclined(() => undefined))),
+  );
   return new Set(held.flat());
 }
 
@@ -145,7 +143,7 @@ async function renameInState(job: Job, from: string, to: string): Promise<void> 
   if (repository.refFormat === "files") return replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
 
   requireContained(job);
-  // The staged directory is one level above its place.
+  // Git must find the repository from the staged directory, which lies directly in it and not yet in `worktrees`.
   replaceStaged(staged, "commondir", "..\n");
   await git(["symbolic-ref", "-m", birthmark(job.token), "HEAD", HEADS + to], { gitDir: staged, writes: true });
   await unlogOurStep(job);

@@ -39,7 +39,7 @@ export async function addRerere({ checkout: { shared }, members, repository, tok
   }
 }
 
-/** In the original repository, a pattern that is gone was taken out on purpose. */
+/** Only another clone gets the patterns: if the original repository lacks one, someone took it out on purpose. */
 export async function addExcludes({ checkout, plan, repository: { commonDir }, token, notices }: Job): Promise<void> {
   if (plan.isOriginal) return;
   let missing: string[] = [];

@@ -79,18 +79,9 @@ async function findGap(
   }
   const missing = partial ? ["--missing=allow-promisor"] : [];
   // The roots are in the pack, so --ignore-missing passes over broken refs alone.
-  const args = [
-    "--objects",
-    "--quiet",
-    ...missing,
-    "--ignore-missing",
-    "--single-worktree",
-    "--stdin",
-    "--not",
-    "--all",
-  ];
+  const args = ["--objects", "--quiet", ...missing, "--ignore-missing", "--single-worktree"];
   try {
-    await git(["rev-list", ...args], { ...call, paths, input: asInput(roots) });
+    await git(["rev-list", ...args, "--stdin", "--not", "--all"], { ...call, paths, input: asInput(roots) });
     return undefined;
   } catch (error) {
     const complaint = complaintOf(error) ?? "";

@@ -27,9 +27,7 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
   const kept = owners.filter(({ owner }) => owner === setAside).map(({ privateDir }) => privateDir);
   for (const { privateDir } of owners.filter(({ owner }) => owner === `${path}/.git`)) {
     if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
-      const old = `${commonDir}/${temporaryName(token, "old")}`;
-      fs.rename(privateDir, old);
-      await removeOurs(old);
+      await unregister(privateDir, token);
       continue;
     }
     if (readLock(privateDir) !== undefined) {
@@ -116,8 +114,7 @@ function markOf(token: string): string {
 }
 
 function ourRegistrations(commonDir: string, token: string): string[] {
-  const all = namesIn(`${commonDir}/worktrees`).map((name) => `${commonDir}/worktrees/${name}`);
-  return all.filter((privateDir) => fs.exists(`${privateDir}/${markOf(token)}`));
+  return registrationsOf([], commonDir).filter((privateDir) => fs.exists(`${privateDir}/${markOf(token)}`));
 }
 
 export async function unlockRegistrations(commonDir: string, token: string): Promise<void> {
@@ -127,13 +124,15 @@ export async function unlockRegistrations(commonDir: string, token: string): Pro
   }
 }
 
-/** Each leaves `worktrees` in one step, so that git never sees half of one. */
-export async function undoRegistrations(commonDir: string, token: string): Promise<void> {
-  const old = `${commonDir}/${temporaryName(token, "old")}`;
+/** The private directory leaves `worktrees` in one step, so that git never sees half of it. */
+async function unregister(privateDir: string, token: string): Promise<void> {
+  const old = `${dirname(dirname(privateDir))}/${temporaryName(token, "old")}`;
+  fs.rename(privateDir, old);
   await removeOurs(old);
-  for (const privateDir of ourRegistrations(commonDir, token)) {
-    fs.rename(privateDir, old);
-    await removeOurs(old);
-  }
+}
+
+export async function undoRegistrations(commonDir: string, token: string): Promise<void> {
+  await removeOurs(`${commonDir}/${temporaryName(token, "old")}`);
+  for (const privateDir of ourRegistrations(commonDir, token)) await unregister(privateDir, token);
   if (fs.ifPresent(() => fs.lstat(`${commonDir}/worktrees`))?.isDirectory()) fs.rmdirIfEmpty(`${commonDir}/worktrees`);
 }

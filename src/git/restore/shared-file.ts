@@ -17,18 +17,18 @@ const PAUSE_MS = 50;
 
 /**
  * Edits a file under git's own lock, `FILE.lock`. The lock is a second name of a file with our token in its name,
- * which is how one that a kill left is known to be ours. Returns whether anything changed.
+ * which is how one that a kill left is known to be ours.
  */
 export async function editShared(
   commonDir: string,
   name: (typeof SHARED_FILES)[number],
   token: string,
   edit: (text: string) => string,
-): Promise<boolean> {
+): Promise<void> {
   const file = fs.canonical(`${commonDir}/${name}`);
   const read = (): string => decodeName(fs.ifPresent(() => fs.readFile(file)) ?? Buffer.alloc(0));
   const before = read();
-  if (edit(before) === before) return false;
+  if (edit(before) === before) return;
   const lock = `${file}.lock`;
   const ours = witnessOf(file, token);
   try {
@@ -44,7 +44,6 @@ export async function editShared(
     fs.writeFile(lock, edit(read()));
     await syncPath(lock);
     fs.rename(lock, file);
-    return true;
   } finally {
     release(file, token);
   }
@@ -71,7 +70,7 @@ function lockHeld(lock: string): WsArchiveError {
   return new WsArchiveError("IN_USE", `a git command holds ${quote(lock)}`, hint, { paths: [lock] });
 }
 
-/** Adds a file beneath `top`, whole or not at all, unless it is there. `isSound` has the last word. */
+/** Adds a file beneath `top`, whole or not at all, unless it is there. It is dropped if `isSound` then says no. */
 export async function addShared(
   top: string,
   path: string,
