@@ -44,20 +44,10 @@ export async function changesFromSnapshot(view: View, other: View, top: string):
     const [before, after] = [olds.get(path), news.get(path)].map((entry) =>
       entry && hasContent(entry) ? entry : undefined,
     );
-    if (
-      ![before, after].some((entry) => entry && isCompared(entry)) ||
-      olds.get(path)?.dropped ||
-      news.get(path)?.dropped
-    )
-      return;
-    if (
-      before &&
-      after &&
-      modeOf(before) === modeOf(after) &&
-      before.sha256 === after.sha256 &&
-      before.target === after.target
-    )
-      return;
+    const isDropped = olds.get(path)?.dropped || news.get(path)?.dropped;
+    if (isDropped || ![before, after].some((entry) => entry && isCompared(entry))) return;
+    const isSame = before?.sha256 === after?.sha256 && before?.target === after?.target;
+    if (before && after && isSame && modeOf(before) === modeOf(after)) return;
     changes.push({ path, before: before && saved(other, before), after: after && saved(view, after) });
   }
   await eachPaced(news.keys(), compare, view.context.signal);

@@ -1,10 +1,10 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
 
 import { dirname, join } from "node:path";
-import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { browse, type SnapshotOptions, type SnapshotResult } from "../browse/view.js";
+import { beginPhase, type Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
-import { keyringOf, withSnapshot } from "../call/open.js";
-import { noteOthers, selectSnapshot } from "../catalog/resolve.js";
+import { keyringOf } from "../call/open.js";
 import { type Seal, sealTo } from "../keys/index.js";
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
@@ -15,7 +15,6 @@ import { SnapshotReader } from "../snapshot/reader.js";
 import { SnapshotWriter } from "../snapshot/writer.js";
 import { newToken } from "../store/journal.js";
 import { PARTIAL } from "../store/layout.js";
-import { withSharedStore } from "../store/locks.js";
 import { sizeOf } from "../store/sizes.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -23,11 +22,7 @@ import { isWithin } from "../system/names.js";
 import { isText, listOf } from "../system/shape.js";
 
 /** Options of {@link Archiver.export}. */
-export interface ExportOptions extends CallOptions {
-  /** An id, the path that it was archived from, or a snapshot file. */
-  workspace: string;
-  /** A snapshot's id or a prefix of it. The default is the newest. */
-  snapshot?: string | undefined;
+export interface ExportOptions extends SnapshotOptions {
   /** The file to make. Its folder must exist, and the file must not. */
   to: string;
   /** Public keys, `age1...`, that alone can open the file. The default is those of a new snapshot. */
@@ -35,13 +30,9 @@ export interface ExportOptions extends CallOptions {
 }
 
 /** The result of {@link Archiver.export}. */
-export interface ExportResult extends WithNotices {
+export interface ExportResult extends SnapshotResult {
   /** Always `exported`. */
   status: "exported";
-  /** The workspace's id. */
-  workspaceId: string;
-  /** The snapshot's id. */
-  snapshotId: string;
   /** The file that was made. */
   file: string;
   /** Its size. */
@@ -57,45 +48,24 @@ export async function exportSnapshot(context: Context, options: ExportOptions): 
   const file = requireFreeName(context, options.to);
   const given = recipients.length > 0 ? await sealTo(recipients) : undefined;
 
-  async function run(): Promise<ExportResult> {
-    const {
-      workspaceId,
-      snapshotId,
-      others,
-      file: source,
-    } = await selectSnapshot(context, options.workspace, options.snapshot);
-    noteOthers(context, { others });
-    return withSnapshot(context, source, async (reader) => {
-      const partial = join(dirname(file), `.ws-export-${newToken()}${PARTIAL}`);
-      try {
-        await writeAndReadBack(context, reader, partial, given ?? (await (await keyringOf(context)).seal()));
-        giveName(partial, file);
-      } finally {
-        if (fs.exists(partial)) await fs.unlinkLarge(partial);
-      }
-      await syncPath(dirname(file));
-      const bases = sharedCheckouts(reader.manifest.repositories).flatMap((checkout) => neededBase(checkout) ?? []);
-      return {
-        status: "exported",
-        workspaceId,
-        snapshotId,
-        file,
-        bytes: sizeOf(file),
-        bases,
-        notices: context.notices,
-      };
-    });
-  }
-  return fs.exists(context.store) ? withSharedStore(context, run) : run();
+  return browse(context, options, async ({ reader }) => {
+    const partial = join(dirname(file), `.ws-export-${newToken()}${PARTIAL}`);
+    try {
+      await writeAndReadBack(context, reader, partial, given ?? (await (await keyringOf(context)).seal()));
+      giveName(partial, file);
+    } finally {
+      if (fs.exists(partial)) await fs.unlinkLarge(partial);
+    }
+    await syncPath(dirname(file));
+    const bases = sharedCheckouts(reader.manifest.repositories).flatMap((checkout) => neededBase(checkout) ?? []);
+    return { status: "exported" as const, file, bytes: sizeOf(file), bases };
+  });
 }
 
 function requireFreeName({ store }: Context, to: string): string {
   if (!isText(to) || to === "" || to.endsWith("/")) {
-    throw new WsArchiveError(
-      "USAGE",
-      `${quote(String(to))} is not a file's name`,
-      "give one, as in --to work.tar.zst.age",
-    );
+    const hint = "give one, as in --to work.tar.zst.age";
+    throw new WsArchiveError("USAGE", `${quote(String(to))} is not a file's name`, hint);
   }
   const file = givenPath(to);
   const details = { paths: [file] };

@@ -106,12 +106,8 @@ export class SnapshotReader {
     const hash = createHash("sha256");
     try {
       if (entry.size > 0) {
-        for await (const chunk of readRange(
-          await this.source(entry),
-          entry.offset as number,
-          entry.size,
-          this.#options.work,
-        )) {
+        const source = await this.source(entry);
+        for await (const chunk of readRange(source, entry.offset as number, entry.size, this.#options.work)) {
           hash.update(chunk);
           yield chunk;
         }

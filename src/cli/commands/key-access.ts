@@ -1,8 +1,8 @@
 // ws-archive key add | remove | rotate
-import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import type { Archiver, CallOptions, KeyChangeResult } from "../../index.js";
 import { plural, quote } from "../../report/text.js";
+import { canAsk, confirm } from "../confirm.js";
 import { EXIT_CODES, say, usageError, warn } from "../output.js";
 import { runCall, withCommonOptions } from "../session.js";
 
@@ -54,19 +54,14 @@ function print(headline: string, result: KeyChangeResult): void {
 }
 
 async function confirmRotation(archiver: Archiver, options: CallOptions): Promise<void> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+  if (!canAsk()) {
     throw usageError("rotating the key rewrites every snapshot, and there is no terminal to ask", "add --yes");
   }
   const { recipients } = await archiver.showKey(options);
   const readers = recipients.length > 0 ? `a new key and ${recipients.join(", ")}` : "a new key alone";
   warn(`Every snapshot in ${quote(archiver.store)} will be encrypted afresh, to ${readers}.`);
   warn("Backups of the present key will no longer open them.");
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  const ended = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const asked = terminal.question("Rotate? [y/N] ", { signal: options.signal }).catch(() => "");
-  const answer = await Promise.race([asked, ended]);
-  terminal.close();
-  if (/^\s*y(es)?\s*$/i.test(answer)) return;
+  if (await confirm("Rotate?", options.signal)) return;
   const { WsArchiveError } = await import("../../index.js");
   throw new WsArchiveError("ABORTED", "the key was not rotated", "run it again when ready");
 }
