@@ -1,29 +1,23 @@
-// `salvage`: saves what is intact of a damaged snapshot as plain files. It touches no repository and no record, so
-// the workspace stays archived. salvage-steps.ts does the reading.
-import { dirname } from "node:path";
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { findSnapshotFiles, type SnapshotFile } from "../catalog/resolve.js";
-import { planRestore } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { isDamage } from "../snapshot/archive-file.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
 import { type Manifest, rootAreas } from "../snapshot/manifest.js";
-import { clearJournal, type Journal, newToken } from "../store/journal.js";
 import { newSnapshotId, newWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
-import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { withWorkspace } from "../transaction/recover.js";
-import { type Findings, rescueManifest, salvageByHeaders, salvageByList } from "../transaction/restore/salvage.js";
-import { beginStaging, noteUnset, pathTaken, settleRestore, stagedRoots } from "../transaction/restore/steps.js";
+import { requireGoodPlaces, targetsOf } from "../transaction/restore/places.js";
+import { type Findings, salvageByHeaders, salvageByList, salvageManifest } from "../transaction/restore/salvage.js";
+import { runRestoreSteps, type Target } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";
 import { ASIDE, Salvaged } from "../tree/salvaged.js";
-import { requireGoodPlaces, targetsOf } from "./unarchive.js";
 
 /** Options of {@link Archiver.salvage}. */
 export interface SalvageOptions extends CallOptions {
@@ -61,7 +55,7 @@ export interface SalvageResult extends WithNotices {
 
 export async function salvage(context: Context, options: SalvageOptions): Promise<SalvageResult> {
   const located = await locateOne(context, options);
-  const manifest = await rescueManifest(context, located.file).catch((error) => {
+  const manifest = await salvageManifest(context, located.file).catch((error) => {
     throw isDamage(error) ? nothingLeft((error as Error).message, error) : error;
   });
   const { workspaceId = manifest?.workspace, snapshotId = manifest?.snapshot } = located;
@@ -77,15 +71,14 @@ export async function salvage(context: Context, options: SalvageOptions): Promis
     withWorkspace(context, claim, async (id) => {
       await requireGoodPlaces(context, id, paths);
       const ids = { workspaceId: id, snapshotId: snapshotId ?? newSnapshotId([]) };
-      const journal: Journal = { phase: "unpacking", token: newToken(), ...ids, origin: context.origin, paths };
-      const outcome = await inStaging(context, journal, (areas) => save(context, located.file, manifest, areas));
+      const findings = await saveIntact(context, { ...ids, paths }, located.file, manifest);
       return {
         status: "salvaged",
         workspaceId,
         snapshotId,
         path: paths[0] as string,
         paths,
-        ...outcome,
+        ...findings,
         notices: context.notices,
       };
     }),
@@ -93,61 +86,39 @@ export async function salvage(context: Context, options: SalvageOptions): Promis
 }
 
 async function locateOne(context: Context, { workspace, snapshot }: SalvageOptions): Promise<SnapshotFile> {
-  const all = await findSnapshotFiles(context, workspace, snapshot);
-  const path = givenPath(workspace);
-  const found = all.findLast(({ paths }) => paths?.includes(path) ?? true);
-  const newest = all[0]?.workspaceId === workspace ? all.at(-1) : (found ?? all.at(-1));
-  if (newest && fs.exists(newest.file)) return newest;
-  if (newest) {
-    const message = `snapshot ${newest.snapshotId} is offloaded, and --partial reads only this store`;
-    throw new WsArchiveError(
-      "NO_SUCH_SNAPSHOT",
-      message,
-      "fetch it with ws-archive pull, or download its file and name that",
-    );
-  }
-  throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace)} has no snapshot yet`, "archive it first");
+  const [found] = (await findSnapshotFiles(context, workspace, snapshot, "meant")) as [SnapshotFile];
+  if (fs.exists(found.file)) return found;
+  const message = `snapshot ${found.snapshotId} is offloaded, and --partial reads only this store`;
+  const hint = "fetch it with ws-archive pull, or download its file and name that";
+  throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, hint);
 }
 
-/** Fills hidden siblings and renames them into place. Its journal is that of a restore that never gets past unpacking. */
-async function inStaging<T>(context: Context, journal: Journal, fill: (areas: Area[]) => Promise<T>): Promise<T> {
-  const { paths, token, snapshotId } = journal;
-  const areas = stagedRoots(journal);
-  const plan = await planRestore([], areas, { filesOnly: true, originalPaths: paths, snapshotId, token });
-  try {
-    await beginStaging(context, journal, plan);
-    const outcome = await fill(areas);
-    for (const { location, path } of areas) {
-      if (!fs.renameUnlessTaken(location, path)) throw pathTaken(path);
-      await syncPath(dirname(path));
-    }
-    clearJournal(context.store, paths[0] as string);
-    return outcome;
-  } catch (error) {
-    await settleRestore(context, journal);
-    throw error;
-  }
-}
-
-async function save(
+async function saveIntact(
   context: Context,
+  target: Target,
   file: string,
   manifest: Manifest | undefined,
-  areas: Area[],
 ): Promise<Pick<SalvageResult, "by" | "files" | "bytes" | "lost" | "unverified">> {
   const listed = await withSnapshot(context, file, (reader) => reader.entries()).catch((error) => {
     if (!isDamage(error)) throw error;
   });
   const work = beginPhase(context, "salvage", manifest?.counts.files, manifest?.bytes);
-  const target = new Salvaged(areas);
-  const task = { context, work, file, manifest, target, isLeftOut: linksToGit(manifest) };
-  const findings = listed ? await salvageByList(task, listed) : await salvageByHeaders(task);
-  await target.finish(work);
-  if (target.saved.size === 0) throw nothingLeft("the snapshot is damaged throughout");
-  noteUnset(context, areas, target.unset);
-  noteGit(context, areas, target);
+  let outcome!: Awaited<ReturnType<typeof tally>>;
+  await runRestoreSteps(context, target, {
+    ...{ repositories: [], originalPaths: target.paths, recordAs: "nothing" },
+    async stage(areas, unset) {
+      const tree = new Salvaged(areas, unset);
+      const task = { context, work, file, manifest, target: tree, isLeftOut: linksToGit(manifest) };
+      const findings = listed ? await salvageByList(task, listed) : await salvageByHeaders(task);
+      const created = await tree.finish();
+      if (tree.saved.size === 0) throw nothingLeft("the snapshot is damaged throughout");
+      noteGit(context, areas, tree);
+      outcome = await tally(areas, tree, findings);
+      return { repositories: [], entries: [], created, async *stream() {} };
+    },
+  });
   if (manifest?.dropped) context.notices.push(droppedNotice(manifest.dropped));
-  return { by: listed ? "entry-list" : "tar-headers", ...(await tally(areas, target, findings)) };
+  return { by: listed ? "entry-list" : "tar-headers", ...outcome };
 }
 
 /** A `.git` file that leads out of its root would make the salvage pass for a checkout that it is not. */

@@ -1,29 +1,29 @@
-// `unarchive`: from a name to a snapshot and a vacant place whose locks are held. restore-steps.ts does the rest.
-import { basename, join } from "node:path";
-import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import type { CallOptions, Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { requireUnpinned, requireUser } from "../call/origin.js";
 import { pullOne } from "../catalog/pull.js";
-import { locateSnapshot, type Selection } from "../catalog/resolve.js";
-import type { RestoredCheckout } from "../git/index.js";
+import { locateSnapshot, noteOthers, type Selection } from "../catalog/resolve.js";
+import { findStateDir } from "../git/patches/read.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import type { RemoteChoice } from "../mirror/remote.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
-import { quote, quoteSome, shellWord } from "../report/text.js";
-import { displayPath, type Entry } from "../snapshot/entry.js";
-import { type Counts, type Dropped, rootAreas } from "../snapshot/manifest.js";
+import { quote, shellWord } from "../report/text.js";
 import { isLive, ownersOf } from "../store/checkouts.js";
-import { type Journal, newToken } from "../store/journal.js";
+import { isWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
-import { readWorkspace, readWorkspaces, snapshotIdsOf } from "../store/records.js";
+import { readWorkspace, snapshotIdsOf } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { isWithin, parentOf } from "../system/names.js";
-import { filterPaced } from "../system/threads/pace.js";
-import { requireFolderPossible } from "../transaction/places.js";
 import { journalsAbout, recover, withWorkspace } from "../transaction/recover.js";
-import { requireVacant, runRestoreSteps } from "../transaction/restore/steps.js";
+import { restorePatchFolder } from "../transaction/restore/patches.js";
+import { requireGoodPlaces, targetsOf } from "../transaction/restore/places.js";
+import type { UnarchiveResult } from "../transaction/restore/result.js";
+import { noteOldPaths, snapshotSource } from "../transaction/restore/snapshot.js";
+import { PATCH_SNAPSHOT, runRestoreSteps } from "../transaction/restore/steps.js";
 import { droppedNotice } from "../tree/exclude.js";
+
+export type { UnarchiveResult };
+export { targetsOf };
 
 /** Options of {@link Archiver.unarchive}. An agent may give only `expectedPath` and `workspace`, and that only as an id. */
 export interface UnarchiveOptions extends CallOptions {
@@ -46,34 +46,14 @@ export interface UnarchiveOptions extends CallOptions {
   expectedPath?: string | undefined;
 }
 
-/** The result of {@link Archiver.unarchive}. */
-export interface UnarchiveResult extends WithNotices {
-  /** `already-restored` means that this workspace's own checkout is there. */
-  status: "restored" | "already-restored";
-  /** The workspace's id. */
-  workspaceId: string;
-  /** The snapshot's id. */
-  snapshotId: string;
-  /** Where the checkout is. */
-  path: string;
-  /** `path`, then the further checkouts. */
-  paths: string[];
-  /** How each git checkout came back. Empty if it was already restored. */
-  checkouts: RestoredCheckout[];
-  /** What the snapshot holds. Absent if it was already restored. */
-  counts?: Counts | undefined;
-  /** The length of its files. Absent if it was already restored. */
-  bytes?: number | undefined;
-  /** What a person's patterns left out of the snapshot. */
-  dropped?: Dropped | undefined;
-}
-
-/** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
-export const PATCH_SNAPSHOT = "0000-";
-
 export async function unarchive(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
   const { workspace: name, snapshot, to, repo, filesOnly } = options;
   const asPath = givenPath(name);
+  // An id comes before a folder of the same name, and an agent names only ids.
+  const isId =
+    context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
+  const stateDir = isId || options.remote !== undefined ? undefined : findStateDir(asPath);
+  if (stateDir !== undefined) return restorePatchFolder(context, stateDir, options);
   context.subject.workspaceId = context.origin === "agent" ? name : undefined;
   if (filesOnly || (snapshot ?? to ?? repo) !== undefined) requireUser(context, "choose what is restored, or where");
   if (filesOnly && repo !== undefined)
@@ -105,31 +85,18 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
   });
 }
 
-export function targetsOf(roots: string[], to: string | undefined): string[] {
-  if (to === undefined) return roots.map((root) => fs.canonical(root));
-  const folder = givenPath(to);
-  if (roots.length === 1) return [folder];
-  const names = roots.map((root) => basename(root));
-  return names.map((name, index) =>
-    join(folder, names.indexOf(name) === names.lastIndexOf(name) ? name : `${name}-${index}`),
-  );
-}
-
 async function restore(
   context: Context,
   selection: Selection,
   paths: string[],
   options: UnarchiveOptions,
 ): Promise<UnarchiveResult> {
-  const { workspaceId, snapshotId, others } = selection;
-  const { notices, origin } = context;
+  const { workspaceId, snapshotId } = selection;
+  const { notices } = context;
   const common = { workspaceId, snapshotId, path: paths[0] as string, paths };
   context.subject.path = common.path;
   await requireUnpinned(context, workspaceId, []);
-  if (others.length > 0) {
-    const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Restore one by its id.`;
-    notices.push({ code: "other-workspaces", message });
-  }
+  noteOthers(context, selection);
   if (options.snapshot === undefined) noteLaterWork(context, selection);
   const expected = options.expectedPath === undefined ? common.path : givenPath(options.expectedPath);
   if (expected !== common.path) {
@@ -152,21 +119,12 @@ async function restore(
     const { roots, counts, bytes, dropped } = reader.manifest;
     if (roots.length !== paths.length) throw damaged("it is not the snapshot that its record describes");
     const entries = await reader.entries();
-    const { filesOnly } = options;
     const repo = options.repo === undefined ? undefined : givenPath(options.repo);
-    const journal: Journal = {
-      phase: "unpacking",
-      token: newToken(),
-      workspaceId,
-      snapshotId,
-      origin,
-      paths,
-      whole: !filesOnly,
-    };
-    const outcome = await runRestoreSteps(context, journal, reader, entries, { repo, filesOnly });
-    notices.push(...outcome.notices, ...(dropped ? [droppedNotice(dropped)] : []));
+    const source = snapshotSource(context, reader, entries, { repo, filesOnly: options.filesOnly });
+    const checkouts = await runRestoreSteps(context, { workspaceId, snapshotId, paths }, source);
+    if (dropped) notices.push(droppedNotice(dropped));
     if (roots.some((root, index) => root !== paths[index])) await noteOldPaths(context, roots, paths, entries);
-    return { status: "restored", ...common, checkouts: outcome.checkouts, counts, bytes, dropped, notices };
+    return { status: "restored", ...common, checkouts, counts, bytes, dropped, notices };
   });
 }
 
@@ -199,56 +157,4 @@ function requireMovedTo({ store }: Context, { workspaceId, paths }: Selection, e
   const message = `${quote(workspaceId)} was archived from ${quote(paths[0] as string)}, and is expected at ${quote(expected)}`;
   const hint = `restore it there with ws-unarchive ${shellWord(workspaceId)} --to ${shellWord(expected)}`;
   throw new WsArchiveError("PATH_CHANGED", message, hint, { paths: [expected] });
-}
-
-export async function requireGoodPlaces({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
-  const workspaces = await readWorkspaces(store);
-  for (const path of paths) {
-    const details = { paths: [path] };
-    requireVacant(path);
-    requireFolderPossible(path, "the checkout", "restore to another place with --to DIR");
-    if (isWithin(path, fs.canonical(store))) {
-      throw new WsArchiveError(
-        "STORE_INSIDE",
-        `${quote(path)} is inside the store`,
-        "restore elsewhere with --to DIR",
-        details,
-      );
-    }
-    const isAbove = (root: string): boolean => root !== path && isWithin(path, root) && !fs.exists(root);
-    const above = workspaces.find(({ id, snapshots }) => id !== workspaceId && snapshots.at(-1)?.paths.some(isAbove));
-    if (!above) continue;
-    const message = `${quote(path)} is beneath the path of the archived workspace ${quote(above.id)}, and would block its restore`;
-    throw new WsArchiveError(
-      "PATH_TAKEN",
-      message,
-      `run ws-unarchive ${shellWord(above.id)} first, or use --to DIR`,
-      details,
-    );
-  }
-}
-
-/** Says what in a restore to another place still leads to the old one. */
-async function noteOldPaths({ notices }: Context, roots: string[], paths: string[], entries: Entry[]): Promise<void> {
-  const leadsBack = ({ target }: Entry): boolean =>
-    target !== undefined && roots.some((root) => isWithin(target, root));
-  const found = await filterPaced(
-    entries,
-    (entry) =>
-      !entry.dropped && !entry.path.startsWith("git/") && (entry.path.endsWith("/pyvenv.cfg") || leadsBack(entry)),
-  );
-  const areas = rootAreas(paths);
-  const environments = found.filter((entry) => !leadsBack(entry)).map(({ path }) => displayPath(areas, parentOf(path)));
-  const links = found.filter(leadsBack).map(({ path }) => displayPath(areas, path));
-  if (environments.length > 0) {
-    const message = `The virtual environment ${quoteSome(environments)} holds the old path in its scripts; create it again before use.`;
-    notices.push({ code: "virtual-environment", message, paths: environments.slice(0, 100) });
-  }
-  if (links.length > 0) {
-    notices.push({
-      code: "links-to-old-path",
-      message: `These links still point into the old place: ${quoteSome(links)}.`,
-      paths: links.slice(0, 100),
-    });
-  }
 }

@@ -6,9 +6,8 @@ import type { Sink } from "../snapshot/sweep.js";
 import * as fs from "../system/fs.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import type { Work } from "../system/threads/work.js";
 import { createBare, NewFile, type Unset } from "./create.js";
-import { createPipe, createTop, settleFolders } from "./unpack.js";
+import { createPipe, createTop } from "./unpack.js";
 
 /** Where the members go that belong to no root: git's, and the roots of a snapshot that has lost its manifest. */
 export const ASIDE = "files/.git/salvaged";
@@ -29,13 +28,14 @@ const OF_ONE_ENTRY = [
 export class Salvaged {
   /** What has been saved, other than folders, by its path in the snapshot. */
   readonly saved = new Map<string, Entry>();
-  readonly unset: Unset = { owners: [], xattrs: [] };
+  readonly #unset: Unset;
   readonly #areas: Area[];
   /** The folders made, by where they are, with their entry if that has come. */
   readonly #folders = new Map<string, Entry | undefined>();
   readonly #later: Entry[] = [];
 
-  constructor(areas: Area[]) {
+  constructor(areas: Area[], unset: Unset) {
+    this.#unset = unset;
     this.#areas = areas;
     for (const { name, location } of areas) {
       createTop(location);
@@ -58,7 +58,7 @@ export class Salvaged {
       write: (bytes) => file.write(bytes),
       close: (isIntact) => {
         try {
-          if (isIntact) file.finish(this.unset);
+          if (isIntact) file.finish(this.#unset);
         } finally {
           file.close();
         }
@@ -74,22 +74,18 @@ export class Salvaged {
     fs.unlink(locate(this.#areas, this.#placeOf(path)));
   }
 
-  async finish(work: Work): Promise<void> {
+  /** Returns the folders whose entries have come. */
+  async finish(): Promise<Entry[]> {
     for (const entry of this.#later.filter(({ link }) => link === undefined)) {
       const placed = this.#attempt(entry, (placed) => placed);
-      if (placed && (await createPipe(this.#areas, placed, this.unset).then(() => true, passOver)))
+      if (placed && (await createPipe(this.#areas, placed, this.#unset).then(() => true, passOver)))
         this.saved.set(entry.path, entry);
     }
     await eachPaced(this.#later, (entry) => {
       const first = entry.link === undefined ? undefined : this.saved.get(entry.link);
       if (first) this.#addBare({ ...first, path: entry.path, link: entry.link });
     });
-    await settleFolders(
-      work,
-      this.#areas,
-      [...this.#folders.values()].filter((entry) => entry !== undefined),
-      this.unset,
-    );
+    return [...this.#folders.values()].filter((entry) => entry !== undefined);
   }
 
   #addFolder(placed: Entry): void {
@@ -101,7 +97,7 @@ export class Salvaged {
     this.#attempt(entry, (placed) => {
       // Linking to a symbolic link follows it on some systems.
       const link = entry.type === "symlink" || entry.link === undefined ? undefined : this.#placeOf(entry.link);
-      createBare(this.#areas, { ...placed, link }, this.unset);
+      createBare(this.#areas, { ...placed, link }, this.#unset);
       this.saved.set(entry.path, entry);
     });
   }

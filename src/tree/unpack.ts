@@ -1,5 +1,6 @@
 // Writes entries into new folders. All folders are made first and everything exclusively, so no entry can pass
 // through a link or replace another, whatever the snapshot says and however the disk compares names.
+
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/entry.js";
@@ -7,10 +8,11 @@ import type { SnapshotReader } from "../snapshot/reader.js";
 import { type Span, withSpan } from "../snapshot/span.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
+import { platform } from "../system/platform/current.js";
 import { clearInheritedAcls } from "../system/platform/xattrs.js";
 import { runProgram } from "../system/programs.js";
 import type { Job } from "../system/threads/job.js";
-import { eachPaced } from "../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { applyMetadata, createBare, createFile, exclusively, NewFile, takeOwnership, type Unset } from "./create.js";
 import { folderLevels } from "./levels.js";
@@ -81,7 +83,8 @@ export async function unpack(
 
 /** Gives folders their owners, modes and times, the deepest first. Nothing may be made in them afterwards. */
 export async function settleFolders(work: Work, areas: Area[], entries: Entry[], unset: Unset): Promise<void> {
-  for (const level of (await folderLevels(entries)).reverse())
+  const folders = await filterPaced(entries, ({ type, path }) => type === "folder" && !!areaOf(areas, path));
+  for (const level of (await folderLevels(folders)).reverse())
     await runBare(work, settleFoldersJob, areas, level, unset);
 }
 
@@ -100,7 +103,7 @@ async function groupByStep(
   const deviceOf = (path: string): bigint | undefined => devices.get(areaOf(areas, path) as Area);
   // Linking to a symbolic link follows it on some systems, and no link crosses from one disk to another.
   const canLink = ({ path, link, type }: Entry): boolean =>
-    deviceOf(path) === deviceOf(link as string) && (type !== "symlink" || process.platform === "linux");
+    deviceOf(path) === deviceOf(link as string) && (type !== "symlink" || platform.canLinkToSymlink);
   await eachPaced(entries, (listed) => {
     const entry = listed.link === undefined || canLink(listed) ? listed : { ...listed, link: undefined };
     if (entry.link !== undefined) groups.links.push(entry);
@@ -133,7 +136,7 @@ async function runBare(
   });
 }
 
-export async function createFromStream(
+async function createFromStream(
   areas: Area[],
   entry: Entry,
   chunks: AsyncIterable<Uint8Array>,

@@ -6,30 +6,26 @@ import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { requireUnpinned } from "../../call/origin.js";
 import type { Repository } from "../../git/files/disk.js";
-import { attach, type GitOutcome, type GitRecord, planRestore, requireGit } from "../../git/index.js";
-import { findStateDir, type Patches, readPatches } from "../../git/patches/read.js";
+import { requireGit } from "../../git/index.js";
+import { type Patches, readPatches } from "../../git/patches/read.js";
 import { replay } from "../../git/patches/replay.js";
 import { describeWorktree, findStart, requireRepository, writeWorktree } from "../../git/patches/worktree.js";
-import {
-  PATCH_SNAPSHOT,
-  requireGoodPlaces,
-  targetsOf,
-  type UnarchiveOptions,
-  type UnarchiveResult,
-  unarchive,
-} from "../../operations/unarchive.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
-import type { Area } from "../../snapshot/entry.js";
+import { locate, rootName } from "../../snapshot/entry.js";
+import type { SharedCheckout } from "../../snapshot/git-record.js";
 import { isRoots } from "../../snapshot/manifest.js";
 import { isLive } from "../../store/checkouts.js";
-import { type Journal, newToken } from "../../store/journal.js";
 import { isWorkspaceId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
-import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
+import { readWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { withWorkspace } from "../recover.js";
-import { restoreUnderJournal, stagedRoots } from "./steps.js";
+import { requireGoodPlaces, targetsOf } from "./places.js";
+import type { UnarchiveResult } from "./result.js";
+import { PATCH_SNAPSHOT, runRestoreSteps, type Source } from "./steps.js";
+
+export { unarchive as unarchiveAnyKind } from "../../operations/unarchive.js";
 
 /** One checkout to build. */
 export interface PatchTarget {
@@ -39,7 +35,7 @@ export interface PatchTarget {
   path: string;
 }
 
-interface Source {
+interface Project {
   patches: Patches;
   repository: Repository;
   start: string;
@@ -48,16 +44,12 @@ interface Source {
 const NEVER_HELD =
   "This was a patch snapshot of xum's. Such a snapshot never held untracked or ignored files, uploads among them, so none came back. Its files were not changed.";
 
-/** `unarchive`, which also takes the folder of a patch snapshot from a person. An id comes first, as always. */
-export async function unarchiveAnyKind(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
-  const { workspace: name } = options;
-  const isId =
-    context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
-  const stateDir = isId || options.remote !== undefined ? undefined : findStateDir(givenPath(name));
-  return stateDir === undefined ? unarchive(context, options) : unarchivePatches(context, stateDir, options);
-}
-
-function unarchivePatches(context: Context, stateDir: string, options: UnarchiveOptions): Promise<UnarchiveResult> {
+/** For a person, who names the folder that holds the patches. */
+export function restorePatchFolder(
+  context: Context,
+  stateDir: string,
+  options: { to?: string | undefined; snapshot?: string | undefined } & Pick<Source, "repo" | "filesOnly">,
+): Promise<UnarchiveResult> {
   const { to, repo, snapshot, filesOnly } = options;
   const all = readPatches(stateDir);
   const usage = (problem: string, hint: string): WsArchiveError =>
@@ -80,7 +72,7 @@ function unarchivePatches(context: Context, stateDir: string, options: Unarchive
 }
 
 export async function restorePatches(context: Context, id: string, targets: PatchTarget[]): Promise<UnarchiveResult> {
-  const { store, signal, origin, notices } = context;
+  const { store, signal, notices } = context;
   const paths = targets.map(({ path }) => givenPath(path));
   // This tells a second run that the checkout came from these patches.
   const digest = createHash("sha256").update(JSON.stringify(targets.map(({ patches }) => patches)));
@@ -89,10 +81,10 @@ export async function restorePatches(context: Context, id: string, targets: Patc
   Object.assign(context.subject, { workspaceId: id, snapshotId, path: common.path });
   if (!isRoots(paths)) throw new WsArchiveError("USAGE", "one checkout would lie in another", "give each its own path");
   await requireGit(signal);
-  const sources: Source[] = [];
+  const projects: Project[] = [];
   for (const { patches, repo } of targets) {
     const repository = requireRepository(givenPath(repo));
-    sources.push({ patches, repository, start: await findStart(patches, repository, signal) });
+    projects.push({ patches, repository, start: await findStart(patches, repository, signal) });
   }
 
   return withSharedStore(context, () =>
@@ -103,46 +95,42 @@ export async function restorePatches(context: Context, id: string, targets: Patc
         return { status: "already-restored", ...common, checkouts: [] };
       }
       await requireGoodPlaces(context, id, paths);
-      const journal: Journal = { phase: "unpacking", token: newToken(), workspaceId: id, snapshotId, origin, paths };
-      const outcome = await build(context, journal, sources);
+      const source = patchSource(context, paths, projects);
+      const checkouts = await runRestoreSteps(context, { workspaceId: id, snapshotId, paths }, source);
       // There were no refs to convert: only the HEAD that was just written.
-      notices.push(...outcome.notices.filter(({ code }) => code !== "refs-converted"));
+      notices.splice(0, notices.length, ...notices.filter(({ code }) => code !== "refs-converted"));
       notices.push({ code: "patch-snapshot", message: NEVER_HELD });
-      return { status: "restored", ...common, checkouts: outcome.checkouts };
+      return { status: "restored", ...common, checkouts };
     }),
   );
 }
 
-async function build(context: Context, journal: Journal, sources: Source[]): Promise<GitOutcome> {
+function patchSource(context: Context, paths: string[], projects: Project[]): Source {
   const { signal, notices } = context;
-  const { paths, snapshotId, token } = journal;
-  const roots = stagedRoots(journal);
-  const describe = (
-    { patches, repository }: Source,
-    index: number,
-    head: string,
-  ): ReturnType<typeof describeWorktree> =>
+  const describe = ({ patches, repository }: Project, index: number, head: string): SharedCheckout =>
     describeWorktree(patches, repository, { index, path: paths[index] as string, head });
-  const planned = sources.map((source, index) => describe(source, index, source.start));
-  const plan = await planRestore(planned, roots, { originalPaths: paths, snapshotId, token, signal });
-
-  return restoreUnderJournal(context, journal, plan, async (savePlan) => {
-    beginPhase(context, "restore");
-    const record: GitRecord = [];
-    const packs = new Map<string, Buffer>();
-    for (const [index, source] of sources.entries()) {
-      const [tree, privateDir] = [(roots[index] as Area).location, (plan.privateAreas[index] as Area).location];
-      for (const folder of [tree, privateDir]) fs.mkdir(folder);
-      const replayed = await replay({ ...source, tree, privateDir, signal });
-      const checkout = describe(source, index, replayed.head);
-      writeWorktree(checkout, tree, privateDir);
-      record.push(checkout);
-      packs.set(`${checkout.shared.members}/pack`, replayed.pack);
-      notices.push(...replayed.notices);
-    }
-    async function* stream(name: string): AsyncGenerator<Uint8Array> {
-      yield packs.get(name) as Buffer;
-    }
-    return attach(plan, record, { roots, entries: [], stream, savePlan, signal });
-  });
+  return {
+    repositories: projects.map((project, index) => describe(project, index, project.start)),
+    originalPaths: paths,
+    recordAs: "checkout",
+    async stage(areas) {
+      beginPhase(context, "restore");
+      const repositories: SharedCheckout[] = [];
+      const packs = new Map<string, Buffer>();
+      for (const [index, project] of projects.entries()) {
+        const [tree, privateDir] = [locate(areas, rootName(index)), locate(areas, `git/${index}/private`)];
+        for (const folder of [tree, privateDir]) fs.mkdir(folder);
+        const replayed = await replay({ ...project, tree, privateDir, signal });
+        const checkout = describe(project, index, replayed.head);
+        writeWorktree(checkout, tree, privateDir);
+        repositories.push(checkout);
+        packs.set(`${checkout.shared.members}/pack`, replayed.pack);
+        notices.push(...replayed.notices);
+      }
+      async function* stream(name: string): AsyncGenerator<Uint8Array> {
+        yield packs.get(name) as Buffer;
+      }
+      return { repositories, entries: [], created: [], stream };
+    },
+  };
 }

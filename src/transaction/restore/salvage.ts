@@ -120,7 +120,7 @@ export async function salvageByHeaders(task: Task): Promise<Findings> {
 }
 
 /** The manifest of a file that may not open in the usual way, if its bytes are sound. */
-export function rescueManifest(context: Context, file: string): Promise<Manifest | undefined> {
+export function salvageManifest(context: Context, file: string): Promise<Manifest | undefined> {
   return withWreck(context, file, async (wreck) => {
     const { content, sound } = await rescueFrame(wreck, 0);
     try {

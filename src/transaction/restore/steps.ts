@@ -1,156 +1,164 @@
 // The order of a restore, for a workspace whose locks are held: unpack into hidden siblings, attach git under a
 // journal, and rename into place last. Until that rename a failure leaves nothing behind.
+
 import { dirname } from "node:path";
-import { beginPhase, type Context } from "../../call/context.js";
-import { attach, finishRestore, type GitOutcome, planRestore, type RestorePlan, undoRestore } from "../../git/index.js";
+import type { Context } from "../../call/context.js";
+import {
+  attach,
+  finishRestore,
+  type GitOutcome,
+  planRestore,
+  type RestoredCheckout,
+  type RestorePlan,
+  undoRestore,
+} from "../../git/index.js";
+import type { AttachOptions } from "../../git/restore/attach.js";
+import type { PlanOptions } from "../../git/restore/plan.js";
 import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
-import { formatBytes, quote, quoteSome } from "../../report/text.js";
-import { type Area, areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
+import { quoteSome } from "../../report/text.js";
+import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
+import type { GitRecord } from "../../snapshot/git-record.js";
 import { rootAreas } from "../../snapshot/manifest.js";
-import type { SnapshotReader } from "../../snapshot/reader.js";
-import { identityOf, setCheckout } from "../../store/checkouts.js";
-import { clearJournal, type Journal, readJournal, writeJournal } from "../../store/journal.js";
+import { folderIdOf, setCheckout } from "../../store/checkouts.js";
+import {
+  clearJournal,
+  isRestore,
+  newToken,
+  type Operation,
+  type RestoreJournal,
+  readJournal,
+  writeJournal,
+} from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Unset } from "../../tree/create.js";
 import { discardStaging } from "../../tree/discard.js";
 import { hiddenSibling } from "../../tree/hidden.js";
-import { isRestorable, settleFolders, unpack } from "../../tree/unpack.js";
+import { settleFolders } from "../../tree/unpack.js";
+import { pathTaken, requireVacant } from "./places.js";
 
-export interface GitChoices {
-  repo?: string | undefined;
-  filesOnly?: boolean | undefined;
+/** Which snapshot of which workspace is restored, and where. */
+export type Target = Pick<Operation, "workspaceId" | "snapshotId" | "paths">;
+
+/** What a restore is made from: a snapshot, the intact part of a damaged one, or xum's patches. */
+export interface Source extends Pick<PlanOptions, "repo" | "filesOnly" | "originalPaths"> {
+  /** The git checkouts, as far as they are known before anything is staged. */
+  repositories: GitRecord;
+  /** What the workspace's record will say came back: the whole snapshot, a checkout, or nothing. */
+  recordAs: "whole" | "checkout" | "nothing";
+  /** Creates each area's `location` and fills it. Folders stay private and writable. */
+  stage(areas: Area[], unset: Unset): Promise<Staged>;
 }
 
-export async function runRestoreSteps(
-  context: Context,
-  journal: Journal,
-  reader: SnapshotReader,
-  listed: Entry[],
-  choices: GitChoices,
-): Promise<GitOutcome> {
-  const { signal } = context;
-  const { repositories, roots: originalPaths, counts, bytes } = reader.manifest;
-  const { snapshotId, token } = journal;
-  const roots = stagedRoots(journal);
-  const plan = await planRestore(repositories, roots, { ...choices, originalPaths, snapshotId, token, signal });
+export interface Staged extends Pick<AttachOptions, "entries" | "stream"> {
+  repositories: GitRecord;
+  /** Those of these entries that are folders are still to get their modes and times. */
+  created: Entry[];
+}
+
+/** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
+export const PATCH_SNAPSHOT = "0000-";
+
+export async function runRestoreSteps(context: Context, target: Target, source: Source): Promise<RestoredCheckout[]> {
+  const { store, signal, origin } = context;
+  const operation = { ...target, origin, token: newToken() };
+  const roots = stagedRoots(operation);
+  const plan = await planRestore(source.repositories, roots, { ...source, ...operation, signal });
+  const madeFolders = [...new Set(target.paths.flatMap(missingParents))];
+  const journal: RestoreJournal = { ...operation, phase: "unpacking", plan, madeFolders };
   const areas = [...roots, ...plan.privateAreas];
-  const entries = await filterPaced(listed, (entry) => isRestorable(entry) && areaOf(areas, entry.path) !== undefined);
-  await requireRoom(areas, entries);
   const unset: Unset = { owners: [], xattrs: [] };
-  const outcome = await restoreUnderJournal(context, journal, plan, async (savePlan) => {
-    const work = beginPhase(context, "restore", counts.files, bytes);
-    await unpack(work, reader, areas, entries, unset);
-    const stream = (name: string): AsyncIterable<Uint8Array> => reader.readJoined(listed, name);
-    // Attaching moves the private directories, and edits files in the roots.
-    const settle = async (some: Area[]): Promise<void> =>
-      settleFolders(work, some, await filterPaced(entries, ({ path }) => areaOf(some, path) !== undefined), unset);
-    await settle(plan.privateAreas);
-    const attached = await attach(plan, repositories, { roots, entries: listed, stream, savePlan, signal });
-    await settle(roots);
-    return attached;
-  });
-  noteUnset(context, areas, unset);
-  return outcome;
-}
-
-/** Puts in place what `fill` builds in the staged roots and attaches, or undoes all of it. */
-export async function restoreUnderJournal(
-  context: Context,
-  journal: Journal,
-  plan: RestorePlan,
-  fill: (savePlan: (changed: RestorePlan) => Promise<void>) => Promise<GitOutcome>,
-): Promise<GitOutcome> {
-  const { store } = context;
-  const roots = stagedRoots(journal);
-  function savePlan(changed: RestorePlan): Promise<void> {
-    journal.plan = changed;
-    return writeJournal(store, journal);
-  }
-
   try {
-    await beginStaging(context, journal, plan);
-    const outcome = await fill(savePlan);
-
-    await writeJournal(store, { ...journal, phase: "placing", identity: identityOf(roots[0]?.location as string) });
-    for (const { path } of roots) requireVacant(path);
-    await place(context, readJournal(store, journal.paths[0] as string) as Journal);
-    return outcome;
+    await writeJournal(store, journal);
+    for (const folder of madeFolders) fs.mkdirs(folder);
+    const staged = await source.stage(areas, unset);
+    const { notices, checkouts } = await attachStaged(context, journal, staged, unset);
+    await place(context, await commit(context, journal, source));
+    noteUnset(context, areas, unset);
+    context.notices.push(...notices);
+    return checkouts;
   } catch (error) {
     throw await afterFailure(context, journal, error);
   }
 }
 
-/** Writes the journal, and then makes the folders that the roots lack above them. */
-export async function beginStaging({ store }: Context, journal: Journal, plan: RestorePlan): Promise<void> {
-  journal.plan = plan;
-  journal.madeFolders = [...new Set(journal.paths.flatMap(missingParents))];
-  await writeJournal(store, journal);
-  for (const folder of journal.madeFolders) fs.mkdirs(folder);
+/** Attaching moves the private git directories and edits files in the roots: those are settled before, these after. */
+async function attachStaged(
+  context: Context,
+  journal: RestoreJournal,
+  staged: Staged,
+  unset: Unset,
+): Promise<GitOutcome> {
+  const { store, signal } = context;
+  const roots = stagedRoots(journal);
+  const savePlan = (plan: RestorePlan): Promise<void> => writeJournal(store, { ...journal, plan });
+  await settleFolders(context, journal.plan.privateAreas, staged.created, unset);
+  const outcome = await attach(journal.plan, staged.repositories, { ...staged, roots, savePlan, signal });
+  await settleFolders(context, roots, staged.created, unset);
+  return outcome;
+}
+
+/** Journals that the roots are ready, and takes a last look at their places. */
+async function commit({ store }: Context, journal: RestoreJournal, { recordAs }: Source): Promise<RestoreJournal> {
+  const identity = recordAs === "nothing" ? undefined : folderIdOf(stagedRoots(journal)[0]?.location as string);
+  const placing: RestoreJournal = { ...journal, phase: "placing", identity, whole: recordAs === "whole" };
+  await writeJournal(store, placing);
+  for (const path of journal.paths) requireVacant(path);
+  return placing;
 }
 
 /** Finishes a restore that has put a root in place, and undoes any other. Returns whether it went through. */
-export async function settleRestore(context: Context, journal: Journal): Promise<boolean> {
+export async function settleRestore(context: Context, journal: RestoreJournal): Promise<boolean> {
   const wasPlaced = isPlaced(journal);
   await (wasPlaced ? place(context, journal) : undo(context, journal));
   return wasPlaced;
 }
 
-/** An empty folder counts as vacant: nothing is lost by replacing it. */
-export function requireVacant(path: string): void {
-  const stats = fs.ifPresent(() => fs.lstat(path));
-  if (stats && !(stats.isDirectory() && fs.readdir(path).length === 0)) throw pathTaken(path);
-}
-
-export function pathTaken(path: string): WsArchiveError {
-  const hint = "move it away, or restore to another place with --to DIR";
-  return new WsArchiveError("PATH_TAKEN", `something else is at ${quote(path)}`, hint, { paths: [path] });
-}
-
-export function stagedRoots({ paths, token }: Journal): Area[] {
+function stagedRoots({ paths, token }: Operation): Area[] {
   return rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "restore", token) }));
 }
 
 /** Once a root has been in place, someone may have worked in it: there is no way back. */
-function isPlaced(journal: Journal): boolean {
+function isPlaced(journal: RestoreJournal): boolean {
   return journal.phase === "placing" && stagedRoots(journal).some(({ location }) => !fs.exists(location));
 }
 
-async function place({ store }: Context, journal: Journal): Promise<void> {
-  const { workspaceId, snapshotId, identity = "", whole } = journal;
+async function place({ store }: Context, journal: RestoreJournal): Promise<void> {
+  const { workspaceId, snapshotId, identity, whole } = journal;
   const path = journal.paths[0] as string;
   for (const root of stagedRoots(journal)) {
     if (fs.exists(root.location) && !fs.renameUnlessTaken(root.location, root.path)) throw pathTaken(root.path);
   }
   for (const folder of new Set(journal.paths.map((root) => dirname(root))))
     if (fs.exists(folder)) await syncPath(folder);
-  await finishRestore(journal.plan as RestorePlan);
-  await updateWorkspace(store, workspaceId, (record) => {
-    setCheckout(record, { path, identity, snapshotId });
-    const snapshot = record.snapshots.find(({ id }) => id === snapshotId);
-    if (whole && snapshot && snapshot.fate !== "kept" && identityOf(path) === identity) snapshot.fate = "restored";
-  });
+  await finishRestore(journal.plan);
+  if (identity !== undefined)
+    await updateWorkspace(store, workspaceId, (record) => {
+      setCheckout(record, { path, identity, snapshotId });
+      const snapshot = record.snapshots.find(({ id }) => id === snapshotId);
+      if (whole && snapshot && snapshot.fate !== "kept" && folderIdOf(path) === identity) snapshot.fate = "restored";
+    });
   clearJournal(store, path);
 }
 
-async function undo({ store, pool }: Context, journal: Journal): Promise<void> {
-  const plan = journal.plan as RestorePlan;
-  // Or a kill below would leave a root that is gone looking like one that was placed.
+async function undo({ store, pool }: Context, journal: RestoreJournal): Promise<void> {
+  const { plan } = journal;
+  // In the phase `placing`, a hidden sibling that is gone counts as put in place. These are about to be discarded.
   if (journal.phase === "placing") await writeJournal(store, { ...journal, phase: "unpacking" });
   await undoRestore(plan);
   for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await discardStaging(pool, location);
-  for (const folder of journal.madeFolders?.toReversed() ?? []) fs.rmdirIfEmpty(folder);
+  for (const folder of journal.madeFolders.toReversed()) fs.rmdirIfEmpty(folder);
   clearJournal(store, journal.paths[0] as string);
 }
 
-async function afterFailure(context: Context, journal: Journal, cause: unknown): Promise<unknown> {
+async function afterFailure(context: Context, journal: RestoreJournal, cause: unknown): Promise<unknown> {
   const { message, hint } = toWsArchiveError(cause);
   const details = { cause, paths: journal.paths };
   try {
     // The journal on disk decides: a write that reported a failure may have landed.
-    const onDisk = readJournal(context.store, journal.paths[0] as string) ?? journal;
+    const read = readJournal(context.store, journal.paths[0] as string);
+    const onDisk = isRestore(read) ? read : journal;
     if (isPlaced(onDisk)) {
       return new WsArchiveError(
         "INTERRUPTED",
@@ -178,31 +186,7 @@ function missingParents(path: string): string[] {
   return fs.exists(parent) ? [] : [...missingParents(parent), parent];
 }
 
-async function requireRoom(areas: Area[], entries: Entry[]): Promise<void> {
-  const disks = new Map<bigint, { folder: string; bytes: number }>();
-  const diskOf = new Map(
-    areas.map((area) => {
-      const folder = fs.nearestExisting(dirname(area.location));
-      const { dev } = fs.stat(folder);
-      if (!disks.has(dev)) disks.set(dev, { folder, bytes: 0 });
-      return [area, disks.get(dev)];
-    }),
-  );
-  await eachPaced(entries, ({ path, size, sparse, link }) => {
-    const disk = diskOf.get(areaOf(areas, path) as Area);
-    if (disk && link === undefined) disk.bytes += sparse ?? Math.ceil(size / 4096) * 4096;
-  });
-  for (const { folder, bytes } of disks.values()) {
-    const free = fs.freeSpace(folder);
-    if (bytes <= free) continue;
-    const message = `not enough space: the restore needs ${formatBytes(bytes)} in ${quote(folder)}, which has ${formatBytes(free)}`;
-    throw new WsArchiveError("NO_ROOM", message, "free some space, or restore to another disk with --to DIR", {
-      paths: [folder],
-    });
-  }
-}
-
-export function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
+function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
   const leads = { owners: "The owner could not be set", xattrs: "Extended attributes or ACLs could not be set" };
   for (const kind of ["owners", "xattrs"] as const) {
     const paths = unset[kind].map((path) => displayPath(areas, path));

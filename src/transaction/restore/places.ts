@@ -1,0 +1,84 @@
+// Where a restore goes, and the refusals that concern that place.
+import { basename, dirname, join } from "node:path";
+import type { Context } from "../../call/context.js";
+import { givenPath } from "../../call/given.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { formatBytes, quote, shellWord } from "../../report/text.js";
+import { type Area, areaOf, type Entry } from "../../snapshot/entry.js";
+import { readWorkspaces } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { isWithin } from "../../system/names.js";
+import { eachPaced } from "../../system/threads/pace.js";
+import { requireFolderPossible } from "../places.js";
+
+export function targetsOf(roots: string[], to: string | undefined): string[] {
+  if (to === undefined) return roots.map((root) => fs.canonical(root));
+  const folder = givenPath(to);
+  if (roots.length === 1) return [folder];
+  const names = roots.map((root) => basename(root));
+  return names.map((name, index) =>
+    join(folder, names.indexOf(name) === names.lastIndexOf(name) ? name : `${name}-${index}`),
+  );
+}
+
+export async function requireGoodPlaces({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
+  const workspaces = await readWorkspaces(store);
+  for (const path of paths) {
+    const details = { paths: [path] };
+    requireVacant(path);
+    requireFolderPossible(path, "the checkout", "restore to another place with --to DIR");
+    if (isWithin(path, fs.canonical(store))) {
+      throw new WsArchiveError(
+        "STORE_INSIDE",
+        `${quote(path)} is inside the store`,
+        "restore elsewhere with --to DIR",
+        details,
+      );
+    }
+    const isAbove = (root: string): boolean => root !== path && isWithin(path, root) && !fs.exists(root);
+    const above = workspaces.find(({ id, snapshots }) => id !== workspaceId && snapshots.at(-1)?.paths.some(isAbove));
+    if (!above) continue;
+    const message = `${quote(path)} is beneath the path of the archived workspace ${quote(above.id)}, and would block its restore`;
+    throw new WsArchiveError(
+      "PATH_TAKEN",
+      message,
+      `run ws-unarchive ${shellWord(above.id)} first, or use --to DIR`,
+      details,
+    );
+  }
+}
+
+/** An empty folder counts as vacant: nothing is lost by replacing it. */
+export function requireVacant(path: string): void {
+  const stats = fs.ifPresent(() => fs.lstat(path));
+  if (stats && !(stats.isDirectory() && fs.readdir(path).length === 0)) throw pathTaken(path);
+}
+
+export function pathTaken(path: string): WsArchiveError {
+  const hint = "move it away, or restore to another place with --to DIR";
+  return new WsArchiveError("PATH_TAKEN", `something else is at ${quote(path)}`, hint, { paths: [path] });
+}
+
+export async function requireRoom(areas: Area[], entries: Entry[]): Promise<void> {
+  const disks = new Map<bigint, { folder: string; bytes: number }>();
+  const diskOf = new Map(
+    areas.map((area) => {
+      const folder = fs.nearestExisting(dirname(area.location));
+      const { dev } = fs.stat(folder);
+      if (!disks.has(dev)) disks.set(dev, { folder, bytes: 0 });
+      return [area, disks.get(dev)];
+    }),
+  );
+  await eachPaced(entries, ({ path, size, sparse, link }) => {
+    const disk = diskOf.get(areaOf(areas, path) as Area);
+    if (disk && link === undefined) disk.bytes += sparse ?? Math.ceil(size / 4096) * 4096;
+  });
+  for (const { folder, bytes } of disks.values()) {
+    const free = fs.freeSpace(folder);
+    if (bytes <= free) continue;
+    const message = `not enough space: the restore needs ${formatBytes(bytes)} in ${quote(folder)}, which has ${formatBytes(free)}`;
+    throw new WsArchiveError("NO_ROOM", message, "free some space, or restore to another disk with --to DIR", {
+      paths: [folder],
+    });
+  }
+}

@@ -1,0 +1,60 @@
+// A snapshot as the source of a restore.
+import { beginPhase, type Context } from "../../call/context.js";
+import { quoteSome } from "../../report/text.js";
+import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
+import { rootAreas } from "../../snapshot/manifest.js";
+import type { SnapshotReader } from "../../snapshot/reader.js";
+import { isWithin, parentOf } from "../../system/names.js";
+import { filterPaced } from "../../system/threads/pace.js";
+import { isRestorable, unpack } from "../../tree/unpack.js";
+import { requireRoom } from "./places.js";
+import type { Source } from "./steps.js";
+
+export function snapshotSource(
+  context: Context,
+  reader: SnapshotReader,
+  entries: Entry[],
+  choices: Pick<Source, "repo" | "filesOnly">,
+): Source {
+  const { repositories, roots, counts, bytes } = reader.manifest;
+  return {
+    ...{ ...choices, repositories, originalPaths: roots },
+    recordAs: choices.filesOnly ? "checkout" : "whole",
+    async stage(areas, unset) {
+      const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
+      await requireRoom(areas, created);
+      await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);
+      return { repositories, entries, created, stream: (name) => reader.readJoined(entries, name) };
+    },
+  };
+}
+
+/** Says what in a restore to another place still leads to the old one. */
+export async function noteOldPaths(
+  { notices }: Context,
+  roots: string[],
+  paths: string[],
+  entries: Entry[],
+): Promise<void> {
+  const leadsBack = ({ target }: Entry): boolean =>
+    target !== undefined && roots.some((root) => isWithin(target, root));
+  const found = await filterPaced(
+    entries,
+    (entry) =>
+      !entry.dropped && !entry.path.startsWith("git/") && (entry.path.endsWith("/pyvenv.cfg") || leadsBack(entry)),
+  );
+  const areas = rootAreas(paths);
+  const environments = found.filter((entry) => !leadsBack(entry)).map(({ path }) => displayPath(areas, parentOf(path)));
+  const links = found.filter(leadsBack).map(({ path }) => displayPath(areas, path));
+  if (environments.length > 0) {
+    const message = `The virtual environment ${quoteSome(environments)} holds the old path in its scripts; create it again before use.`;
+    notices.push({ code: "virtual-environment", message, paths: environments.slice(0, 100) });
+  }
+  if (links.length > 0) {
+    notices.push({
+      code: "links-to-old-path",
+      message: `These links still point into the old place: ${quoteSome(links)}.`,
+      paths: links.slice(0, 100),
+    });
+  }
+}
