@@ -1,3 +1,6 @@
+import { explainSystemError } from "./system-errors.js";
+import { quote } from "./text.js";
+
 /** The kinds of failure. Each has an exit code of its own in the commands. */
 export type ErrorKind = "failed" | "usage" | "refused" | "not-found" | "key" | "damaged" | "aborted";
 
@@ -16,6 +19,7 @@ const KINDS = {
   REMOTE_DENIED: "failed",
   REMOTE_UNREACHABLE: "failed",
   REMOTE_FAILED: "failed",
+  REMOTE_COLD: "failed",
 
   USAGE: "usage",
   BAD_CONFIG: "usage",
@@ -43,6 +47,11 @@ const KINDS = {
   NOT_ALLOWED: "refused",
   KEY_NOT_BACKED_UP: "refused",
   KEY_UNSETTLED: "refused",
+  UNSUPPORTED_PLATFORM: "refused",
+  NAME_REJECTED: "refused",
+  OTHER_WORKSPACE: "refused",
+  LOWER_LAYER: "refused",
+  INCOMPLETE: "refused",
 
   HAS_WORKTREES: "refused",
   WORKTREE_LOCKED: "refused",
@@ -50,6 +59,9 @@ const KINDS = {
   REPOSITORY_MISSING: "refused",
   REPOSITORY_MISMATCH: "refused",
   HISTORY_INCOMPLETE: "refused",
+  GIT_STATE_UNSAVED: "refused",
+  BRANCH_EXISTS: "refused",
+  BRANCH_IN_USE: "refused",
 
   NO_SUCH_PATH: "not-found",
   NO_SUCH_WORKSPACE: "not-found",
@@ -145,14 +157,16 @@ export function isNoSpace(error: unknown): boolean {
 /** Gives anything thrown a code and a next step. */
 export function toWsArchiveError(error: unknown): WsArchiveError {
   if (error instanceof WsArchiveError) return error;
-  const { message = String(error), name, syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  const { message = String(error), name, syscall, path } = (error ?? {}) as NodeJS.ErrnoException;
   const details = { cause: error };
   if (name === "AbortError") return aborted(error);
   if (isNoSpace(error)) {
-    return new WsArchiveError("NO_SPACE", `the disk is full (${message})`, "free some space and run it again", details);
+    const disk = path === undefined ? "the disk" : `the disk of ${quote(String(path))}`;
+    return new WsArchiveError("NO_SPACE", `${disk} is full`, "free some space there, then run it again", details);
   }
   if (syscall !== undefined) {
-    return new WsArchiveError("IO", message, "check that path and its disk, then run it again", details);
+    const explained = explainSystemError(error as NodeJS.ErrnoException);
+    return new WsArchiveError("IO", explained.message, explained.hint, { ...details, paths: explained.paths });
   }
   return new WsArchiveError("INTERNAL", message, "run ws-archive doctor, and report this as a bug", details);
 }
