@@ -1,7 +1,8 @@
-// Builds dist/: one bundle for the library, one for the commands, and the entry points that re-export the library.
+// Builds dist/: a bundle each for the library, the commands and the MCP server, and the entry points that
+// re-export the library.
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { build } from "esbuild";
 
 const root = import.meta.dirname;
@@ -34,12 +35,16 @@ const embed = {
   },
 };
 
-const libraryBeside = {
-  name: "library-beside",
+/** The commands load these on demand, each from a bundle of its own. */
+const APART = { "src/index.js": "./library.cjs", "src/lifecycle/mcp/index.js": "./mcp.cjs" };
+
+const bundlesBeside = {
+  name: "bundles-beside",
   setup(hooks) {
-    hooks.onResolve({ filter: /^(\.\.\/)+index\.js$/ }, ({ importer }) =>
-      importer.startsWith(join(root, "src")) ? { path: "./library.cjs", external: true } : undefined,
-    );
+    hooks.onResolve({ filter: /^\..*\/index\.js$/ }, ({ path, resolveDir }) => {
+      const beside = APART[relative(root, join(resolveDir, path))];
+      return beside && { path: beside, external: true };
+    });
   },
 };
 
@@ -100,7 +105,8 @@ async function main() {
     .concat('export * from "./src/index.ts";')
     .join("\n");
   emit("library.cjs", await bundle({ stdin: { contents, resolveDir: root } }));
-  emit("cli.cjs", await bundle({ entryPoints: ["src/cli/main.ts"], plugins: [libraryBeside] }));
+  emit("cli.cjs", await bundle({ entryPoints: ["src/cli/main.ts"], plugins: [bundlesBeside] }));
+  emit("mcp.cjs", await bundle({ entryPoints: ["src/lifecycle/mcp/index.ts"], plugins: [bundlesBeside] }));
   const library = createRequire(import.meta.url)("./dist/library.cjs");
   for (const [name, source] of Object.entries(ENTRY_POINTS)) {
     const names = Object.keys(library[`${name}Entry`]).join(", ");

@@ -9,6 +9,7 @@ import { type DiffOptions, type DiffResult, diff } from "./operations/diff.js";
 import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor/index.js";
 import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
 import { type ExtractOptions, type ExtractResult, extract } from "./operations/extract.js";
+import { type FetchOptions, type FetchResult, fetch } from "./operations/fetch.js";
 import { type FindOptions, type FindResult, find } from "./operations/find.js";
 import { type ForgetOptions, forget } from "./operations/forget.js";
 import {
@@ -38,8 +39,14 @@ import { type PullOptions, type PullResult, pull } from "./operations/pull.js";
 import { type PushOptions, type PushResult, push } from "./operations/push.js";
 import { type ReleaseOptions, releaseCaptured } from "./operations/release.js";
 import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
+import { type SearchOptions, type SearchResult, search } from "./operations/search.js";
+import { type SelfTestOptions, type SelfTestResult, selfTest } from "./operations/self-test.js";
 import { type ShowOptions, type ShowResult, show } from "./operations/show.js";
+import { type SlimOptions, type SlimResult, slim } from "./operations/slim.js";
+import { type StatusOptions, type StatusResult, status } from "./operations/status.js";
+import { type SweepOptions, type SweepResult, sweep } from "./operations/sweep.js";
 import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+import { type UnarchiveAllOptions, type UnarchiveAllResult, unarchiveAll } from "./operations/unarchive-all.js";
 import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/unarchive-patches.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
 import { toWsArchiveError } from "./report/errors.js";
@@ -79,6 +86,21 @@ export interface Archiver {
   unarchive(options: UnarchiveOptions): Promise<UnarchiveResult>;
   /** Rebuilds checkouts from a patch snapshot that xum took by itself, at the places that the host gives. */
   unarchivePatches(options: UnarchivePatchesOptions): Promise<UnarchiveResult>;
+
+  /** The linked worktrees of some repositories, what each holds and costs. It changes nothing and needs no key. */
+  status(options?: StatusOptions): Promise<StatusResult>;
+  /** Archives the worktrees that all the given rules pick. It goes on past one that fails, and does not ask. */
+  sweep(options: SweepOptions): Promise<SweepResult>;
+  /** Restores every workspace that has no checkout on disk. It goes on past one that fails. */
+  unarchiveAll(options?: UnarchiveAllOptions): Promise<UnarchiveAllResult>;
+  /** Looks for text in the work, file names, commit messages and notes of all snapshots. */
+  search(options: SearchOptions): Promise<SearchResult>;
+  /** Brings a snapshot's commits into a repository as a branch. It never moves a branch. */
+  fetch(options: FetchOptions): Promise<FetchResult>;
+  /** Drops the dependency folders of archived snapshots, and keeps all work. It does not ask. */
+  slim(options?: SlimOptions): Promise<SlimResult>;
+  /** Archives and restores a throwaway worktree on one disk, with a throwaway store and key, and tries the guards. */
+  selfTest(options?: SelfTestOptions): Promise<SelfTestResult>;
 
   /** A snapshot's branch, unpushed commits and uncommitted files. Like the next four, it needs no repository. */
   show(options: ShowOptions): Promise<ShowResult>;
@@ -155,6 +177,14 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     release: (options) => perform("release", options, releaseCaptured),
     unarchive: (options) => perform("unarchive", options, unarchiveAnyKind),
     unarchivePatches: (options) => perform("unarchive", options, unarchivePatches),
+
+    status: (options = {}) => perform("status", options, status, false),
+    sweep: (options) => perform("sweep", options, sweep, !options?.dryRun),
+    unarchiveAll: (options = {}) => perform("unarchive-all", options, unarchiveAll),
+    search: (options) => perform("search", options, search, false),
+    fetch: (options) => perform("fetch", options, fetch),
+    slim: (options = {}) => perform("slim", options, slim, !options?.dryRun),
+    selfTest: (options = {}) => perform("self-test", options, selfTest, false),
 
     show: (options) => perform("show", options, show, false),
     find: (options) => perform("find", options, find, false),

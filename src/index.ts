@@ -14,6 +14,7 @@ export type { DiffOptions, DiffResult } from "./operations/diff.js";
 export type { DoctorCheck, DoctorOptions, DoctorResult } from "./operations/doctor/index.js";
 export type { ExportOptions, ExportResult } from "./operations/export.js";
 export type { ExtractOptions, ExtractResult } from "./operations/extract.js";
+export type { FetchOptions, FetchResult } from "./operations/fetch.js";
 export type { FindOptions, FindResult, FoundFile } from "./operations/find.js";
 export type { ForgetOptions } from "./operations/forget.js";
 export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key/access.js";
@@ -39,6 +40,8 @@ export type { PullOptions, PullResult } from "./operations/pull.js";
 export type { PushedSnapshot, PushOptions, PushResult } from "./operations/push.js";
 export type { ReleaseOptions } from "./operations/release.js";
 export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
+export type { SearchOptions, SearchResult } from "./operations/search.js";
+export type { SelfTestOptions, SelfTestResult } from "./operations/self-test.js";
 export type {
   ShownChange,
   ShownCheckout,
@@ -48,7 +51,11 @@ export type {
   ShowOptions,
   ShowResult,
 } from "./operations/show.js";
+export type { SlimOptions, SlimResult } from "./operations/slim.js";
+export type { StatusOptions, StatusResult } from "./operations/status.js";
+export type { SweepOptions, SweepResult } from "./operations/sweep.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+export type { UnarchiveAllOptions, UnarchiveAllResult } from "./operations/unarchive-all.js";
 export type { UnarchivePatchesOptions } from "./operations/unarchive-patches.js";
 export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/verify.js";
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./report/errors.js";

@@ -47,6 +47,10 @@ export interface Manifest {
   origin: Origin;
   message?: string | undefined;
   branch?: string | undefined;
+  /** The snapshot of this workspace that the checkout was last captured as, or fully restored from. */
+  parent?: string | undefined;
+  /** The repository of the first root: its main checkout, or its git directory if it is bare. */
+  repository?: string | undefined;
   roots: string[];
   repositories: GitRecord;
   /** A person asked for all history to be packed. */
@@ -92,6 +96,8 @@ const isManifest = shape<Manifest>({
   origin: isOrigin,
   message: optional(isText),
   branch: optional(isText),
+  parent: optional(isSnapshotId),
+  repository: optional(textWhere(isPlainAbsolute)),
   roots: isRoots,
   repositories: isGitRecord,
   fullHistory: optional(oneOf(true)),
