@@ -45,7 +45,7 @@ import { type ShowOptions, type ShowResult, show } from "./operations/show.js";
 import { type SlimOptions, type SlimResult, slim } from "./operations/slim.js";
 import { type StatusOptions, type StatusResult, status } from "./operations/status.js";
 import { type SweepOptions, type SweepResult, sweep } from "./operations/sweep.js";
-import type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
+import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/unarchive.js";
 import { type UnarchiveAllOptions, type UnarchiveAllResult, unarchiveAll } from "./operations/unarchive-all.js";
 import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/unarchive-patches.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
@@ -53,7 +53,6 @@ import { toWsArchiveError } from "./report/errors.js";
 import type { DeletionResult } from "./retention/deletion.js";
 import type { Origin } from "./snapshot/manifest.js";
 import type { ArchiveResult } from "./transaction/archive/result.js";
-import { unarchiveAnyKind } from "./transaction/restore/patches.js";
 
 /** Options of {@link createArchiver}. The defaults are those of the commands. */
 export interface ArchiverOptions {
@@ -175,7 +174,7 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     archive: (options) => perform("archive", options, (context) => archive(context, options, true), !options?.dryRun),
     capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
     release: (options) => perform("release", options, releaseCaptured),
-    unarchive: (options) => perform("unarchive", options, unarchiveAnyKind),
+    unarchive: (options) => perform("unarchive", options, unarchive),
     unarchivePatches: (options) => perform("unarchive", options, unarchivePatches),
 
     status: (options = {}) => perform("status", options, status, false),
