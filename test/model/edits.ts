@@ -1,0 +1,85 @@
+// What a person or an agent does in a history. Each step returns false if there is nothing to do it to.
+import { createCipheriv } from "node:crypto";
+import { mkdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { noteCommit, notePush } from "./model.js";
+import { sh, stateOf } from "./world.js";
+
+export const pick = ([...items], choice) => items[choice % items.length];
+export const freePlaces = ({ world, model }) => world.places.filter((path) => !model.checkouts.has(path));
+
+/** A step that changes one checkout. */
+const inCheckout =
+  (change) =>
+  ({ model }, [which, what]) => {
+    const path = pick(model.checkouts.keys(), which);
+    if (!path) return false;
+    change(path, what, model);
+    model.checkouts.get(path).state = stateOf(path);
+    noteCommit(model, model.checkouts.get(path).state);
+  };
+
+const git = (script) => inCheckout((path) => sh(path, script));
+
+/** Every edit has the same length, so that only a true comparison can tell two apart. */
+function edit(path, what, model) {
+  const name = pick(["tracked", "untracked", "ignored", "folder/deep"], what);
+  mkdirSync(`${path}/folder`, { recursive: true });
+  writeFileSync(`${path}/${name}`, `${String(model.made++).padStart(5)}\n`);
+}
+
+/** Packages that other checkouts have too, and that do not compress, so that layers are shared and repacked. */
+function install(path, what) {
+  rmSync(`${path}/node_modules`, { recursive: true, force: true });
+  mkdirSync(`${path}/node_modules`);
+  writeFileSync(`${path}/node_modules/blank`, "");
+  truncateSync(`${path}/node_modules/blank`, 16 << 20);
+  for (const version of [what % 4, (what % 4) + 1]) {
+    const key = Buffer.alloc(16, version);
+    writeFileSync(
+      `${path}/node_modules/v${version}`,
+      createCipheriv("aes-128-ctr", key, key).update(Buffer.alloc(3e5)),
+    );
+  }
+}
+
+function addWorktree(run, [which]) {
+  const path = pick(freePlaces(run), which);
+  if (!path || run.model.checkouts.size >= 3) return false;
+  sh(run.world.repo, `git worktree prune; git worktree add -q -b task-${run.model.made++} ${path} main`);
+  edit(path, which, run.model);
+  run.model.checkouts.set(path, { state: stateOf(path), ancestors: new Set(), sources: new Set() });
+}
+
+function deleteByHand({ world, model }, [which, what]) {
+  const path = pick(model.checkouts.keys(), which);
+  if (!path) return false;
+  sh(world.repo, what % 2 ? `rm -rf ${path}` : `git worktree remove --force ${path}`);
+  model.checkouts.delete(path);
+}
+
+/** Leaves in the repository only what a checkout, the remote or one of our refs holds. */
+function collect({ world, model }) {
+  const unused = "git for-each-ref --format='%(if)%(worktreepath)%(then)%(else)delete %(refname)%(end)' refs/heads";
+  const steps = `git worktree prune; ${unused} | sed /^$/d | git update-ref --stdin`;
+  sh(world.repo, `${steps}; git reflog expire --expire=now --all; git repack -adq; git prune`);
+  for (const [path, checkout] of model.checkouts) checkout.state = stateOf(path);
+}
+
+function push(path, _, model) {
+  sh(path, `git update-ref refs/remotes/origin/pushed-${model.made++} HEAD`);
+  notePush(model, model.checkouts.get(path).state);
+}
+
+/** Each with its weight. */
+export const EDITS = {
+  "add a worktree": [4, addWorktree],
+  edit: [9, inCheckout(edit)],
+  install: [1, inCheckout(install)],
+  stage: [3, git("git add -A")],
+  commit: [3, git("git commit -q --allow-empty -m work")],
+  clean: [3, git("git clean -fdxq")],
+  reset: [2, git("git reset -q --hard main")],
+  push: [1, inCheckout(push)],
+  "delete a checkout by hand": [2, deleteByHand],
+  gc: [1, collect],
+};

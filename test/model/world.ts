@@ -1,0 +1,51 @@
+// The real side of the model-based test: a repository, four places for worktrees, and a store.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+
+const SET_UP = `
+git init -q --template= repo; cd repo
+echo start >tracked; printf 'ignored\\nnode_modules/\\n' >.gitignore; git add .; git commit -qm start
+git config remote.origin.url nowhere; git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
+git update-ref refs/remotes/origin/main HEAD`;
+
+export function createWorld(library, root) {
+  rmSync(root, { recursive: true, force: true });
+  mkdirSync(root);
+  sh(root, SET_UP);
+  const where = { store: `${root}/store`, identity: `${root}/keys/key`, config: false };
+  const places = ["a", "b", "c", "d"].map((name) => `${root}/trees/${name}`);
+  return { root, where, places, repo: `${root}/repo`, archiver: library.createArchiver(where) };
+}
+
+export function sh(cwd, script) {
+  return execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8", stdio: "pipe" });
+}
+
+/** The snapshots in the store, by its files alone. */
+export function storedSnapshots({ where }) {
+  const folder = join(where.store, "workspaces");
+  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
+  const found = names.map((name) => /^(?<workspace>[^/]+)\/(?<snapshot>[^/]+)\.tar\.zst\.age$/.exec(name)?.groups);
+  return found.filter(Boolean).sort((a, b) => a.snapshot.localeCompare(b.snapshot));
+}
+
+/** A checkout as git and the disk show it. Contents are named by their git object ids. */
+export function stateOf(path) {
+  const script = "git rev-list HEAD; echo; git ls-files --stage; echo; git log -g --format=%H";
+  const [commits, index, reflog] = sh(path, script)
+    .split("\n\n")
+    .map((part) => part.split("\n").filter(Boolean));
+  const [files, dependencies] = [{}, {}];
+  for (const name of readdirSync(path, { recursive: true })) {
+    const stats = lstatSync(join(path, name));
+    if (name === ".git" || stats.isDirectory()) continue;
+    // The one large file is blank, and is there to make the folder worth a layer.
+    const content = stats.size > 1e6 ? stats.size : blobId(readFileSync(join(path, name)));
+    (name.startsWith("node_modules/") ? dependencies : files)[name] = content;
+  }
+  return { commits, index, files, dependencies, reflog };
+}
+
+const blobId = (bytes) => createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
