@@ -1,6 +1,6 @@
 // The key file: age's identity file, perhaps under a passphrase. Its first key is the current one, which new
 // snapshots are encrypted to. The others, retired or imported, only open.
-import { WsArchiveError } from "../report/errors.js";
+import { type Notice, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
 import { type KeyPair, recipientOf } from "./age.js";
@@ -13,6 +13,8 @@ export interface KeyOptions {
   identity: string;
   /** Asked when a protected key file must be read, with that file's path. */
   passphrase?: ((file: string) => Promise<string>) | undefined;
+  /** The running call's notices, to which reading the key file may add one. */
+  notices?: Notice[] | undefined;
 }
 
 /** A key file as it is on disk. */

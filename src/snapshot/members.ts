@@ -8,17 +8,17 @@ import type { WalkedFrame } from "./salvage.js";
 
 /** Takes one member. `close` is called exactly once. */
 export interface MemberSink {
-  /** Bytes that are not `sound` came from a damaged stretch. */
-  write(bytes: Uint8Array, isSound: boolean): void;
+  /** Bytes that are not `sound` came from a damaged stretch. Only `authentic` ones are known to be as written. */
+  write(bytes: Uint8Array, isSound: boolean, isAuthentic: boolean): void;
   close(isWhole: boolean): void;
 }
 
-/** The entry is as unchecked as its header. */
-export type OpenMember = (entry: Entry) => MemberSink | undefined;
+/** The entry is as unchecked as its header. Unless that is authentic, even its name or its link's target may be wrong. */
+export type OpenMember = (entry: Entry, isAuthentic: boolean) => MemberSink | undefined;
 
 interface Stretch {
   /** Resolves to false once tar-stream has met something that is no header. */
-  write(bytes: Buffer, isSound: boolean): Promise<boolean>;
+  write(bytes: Buffer, isSound: boolean, isAuthentic: boolean): Promise<boolean>;
   end(): Promise<void>;
 }
 
@@ -38,13 +38,14 @@ export async function readMembers(frames: AsyncIterable<WalkedFrame>, open: Open
     await ended?.end();
   }
   try {
-    for await (const { content, sound, follows } of frames) {
+    for await (const { content, sound, authentic, follows } of frames) {
       if (!follows) await endStretch();
       if (!stretch && content.toString("latin1", 257, 262) !== "ustar") continue;
       stretch ??= await startStretch(open);
       const goesOn =
-        (await stretch.write(content.subarray(0, sound), true)) &&
-        (await stretch.write(content.subarray(sound), false));
+        (await stretch.write(content.subarray(0, authentic), true, true)) &&
+        (await stretch.write(content.subarray(authentic, sound), true, false)) &&
+        (await stretch.write(content.subarray(sound), false, false));
       if (!goesOn) await endStretch();
     }
   } finally {
@@ -59,6 +60,7 @@ async function startStretch(open: OpenMember): Promise<Stretch> {
   const failures: unknown[] = [];
   let current: MemberSink | undefined;
   let isSound = true;
+  let isAuthentic = true;
   let isClosed = false;
   let wake = (): void => undefined;
 
@@ -82,13 +84,13 @@ async function startStretch(open: OpenMember): Promise<Stretch> {
     const entry = entryOf(header);
     let left = entry?.size;
     guarded(() => {
-      current = entry && open(entry);
+      current = entry && open(entry, isAuthentic);
       if (left === 0) closeCurrent(true);
     });
     content.on("data", (data) =>
       guarded(() => {
         const bytes = data as Buffer;
-        current?.write(bytes, isSound);
+        current?.write(bytes, isSound, isAuthentic);
         left = (left ?? 0) - bytes.length;
         if (left === 0) closeCurrent(true);
       }),
@@ -103,9 +105,10 @@ async function startStretch(open: OpenMember): Promise<Stretch> {
   });
 
   return {
-    async write(bytes, sound) {
+    async write(bytes, sound, authentic) {
       if (bytes.length === 0) return true;
       isSound = sound;
+      isAuthentic = authentic;
       await new Promise<void>((resolve) => {
         wake = resolve;
         if (isClosed) resolve();

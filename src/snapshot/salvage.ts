@@ -15,6 +15,11 @@ export interface SalvagedFrame {
   content: Buffer;
   /** How much of that comes from before any damage. The rest is good only if a hash says so. */
   sound: number;
+  /**
+   * How much of the sound part age has authenticated. The two differ in a file's last chunk: if its tag does not
+   * match, a cut that spoiled nothing cannot be told from a wrong byte.
+   */
+  authentic: number;
   /** Where it ends in the payload, if it decoded in full. */
   end: number | undefined;
 }
@@ -24,9 +29,13 @@ export interface WalkedFrame extends SalvagedFrame {
   follows: boolean;
 }
 
-interface Chunk {
-  plain: Buffer;
+interface Trust {
   isSound: boolean;
+  isAuthentic: boolean;
+}
+
+interface Chunk extends Trust {
+  plain: Buffer;
 }
 
 const MAGIC = Buffer.of(0x28, 0xb5, 0x2f, 0xfd);
@@ -51,18 +60,20 @@ export class Wreck {
   }
 
   /** `bytes` is short only at the end of the file. */
-  read(position: number, length: number): { bytes: Buffer; isSound: boolean } {
+  read(position: number, length: number): Trust & { bytes: Buffer } {
     const parts: Buffer[] = [];
     let isSound = true;
+    let isAuthentic = true;
     for (let at = position; at < position + length; ) {
       const chunk = this.#chunk(Math.floor(at / CHUNK_SIZE));
       const part = chunk.plain.subarray(at % CHUNK_SIZE, (at % CHUNK_SIZE) + position + length - at);
       if (part.length === 0) break;
       parts.push(part);
       isSound &&= chunk.isSound;
+      isAuthentic &&= chunk.isAuthentic;
       at += part.length;
     }
-    return { bytes: Buffer.concat(parts), isSound };
+    return { bytes: Buffer.concat(parts), isSound, isAuthentic };
   }
 
   #chunk(index: number): Chunk {
@@ -78,7 +89,7 @@ export class Wreck {
     const plain = Buffer.allocUnsafe(length);
     return unlessDamaged(() => {
       readPayload(this.#payload, index * CHUNK_SIZE, plain);
-      return { plain, isSound: true };
+      return { plain, isSound: true, isAuthentic: true };
     });
   }
 
@@ -91,10 +102,10 @@ export class Wreck {
     unlessDamaged(() => fs.readAt(fd, sealed, start + position));
     const decrypt = (final: boolean): Buffer =>
       Buffer.from(chacha20(key, chunkNonce(index, final), sealed, undefined, 1));
-    if (left > CHUNK_SIZE + TAG_SIZE) return { plain: decrypt(false), isSound: false };
+    if (left > CHUNK_SIZE + TAG_SIZE) return { plain: decrypt(false), isSound: false, isAuthentic: false };
     // The nonce says whether a chunk is the final one. If it is, the tar's last frame nearly always starts in it.
     const asFinal = decrypt(true);
-    return { plain: asFinal.includes(MAGIC) ? asFinal : decrypt(false), isSound: true };
+    return { plain: asFinal.includes(MAGIC) ? asFinal : decrypt(false), isSound: true, isAuthentic: false };
   }
 }
 
@@ -125,8 +136,8 @@ export async function salvageFrame(wreck: Wreck, position: number): Promise<Salv
   await nextTurn();
   const codec = await decompressor();
   const header = parseFrameHeader(wreck.read(position, LONGEST_FRAME_HEADER).bytes);
-  if (!header) return { content: Buffer.alloc(0), sound: 0, end: undefined };
-  const { blocks, soundBlocks, end } = readBlocks(wreck, position + header.length, header.size);
+  if (!header) return { content: Buffer.alloc(0), sound: 0, authentic: 0, end: undefined };
+  const { blocks, soundBlocks, authenticBlocks, end } = readBlocks(wreck, position + header.length, header.size);
 
   function decode(count: number): Buffer | undefined {
     const frame = Buffer.concat([OPEN_HEADER, ...blocks.slice(0, count)]);
@@ -145,8 +156,10 @@ export async function salvageFrame(wreck: Wreck, position: number): Promise<Salv
     else bad = middle;
   }
   content ??= decode(good) as Buffer;
-  const sound = soundBlocks >= good ? content.length : (decode(soundBlocks)?.length ?? 0);
-  return { content, sound, end: isWhole ? end + header.checksumLength : undefined };
+  const { length } = content;
+  const lengthOf = (count: number): number => (count >= good ? length : (decode(count)?.length ?? 0));
+  const trust = { sound: lengthOf(soundBlocks), authentic: lengthOf(authenticBlocks) };
+  return { content, ...trust, end: isWhole ? end + header.checksumLength : undefined };
 }
 
 function parseFrameHeader(bytes: Buffer): { length: number; size: number; checksumLength: number } | undefined {
@@ -166,9 +179,10 @@ function readBlocks(
   wreck: Wreck,
   start: number,
   size: number,
-): { blocks: Buffer[]; soundBlocks: number; end?: number } {
+): { blocks: Buffer[]; soundBlocks: number; authenticBlocks: number; end?: number } {
   const blocks: Buffer[] = [];
   let soundBlocks = 0;
+  let authenticBlocks = 0;
   for (let at = start; at - start < compressBound(size) && blocks.length < MOST_BLOCKS; ) {
     const head = wreck.read(at, 3).bytes;
     if (head.length < 3) break;
@@ -176,17 +190,18 @@ function readBlocks(
     const type = (bits >> 1) & 3;
     if (type === 3 || bits >> 3 > LARGEST_BLOCK) break;
     const length = 3 + (type === 1 ? 1 : bits >> 3);
-    const { bytes, isSound } = wreck.read(at, length);
+    const { bytes, isSound, isAuthentic } = wreck.read(at, length);
     const isCut = bytes.length < length;
     if (isCut && type !== 0) break;
     // A block that is stored as it is can be shortened to what is there.
     if (isCut) bytes.writeUIntLE((bytes.length - 3) << 3, 0, 3);
     if (isSound && soundBlocks === blocks.length) soundBlocks++;
+    if (isAuthentic && authenticBlocks === blocks.length) authenticBlocks++;
     blocks.push(bytes);
     at += length;
-    if (bits & 1 && !isCut) return { blocks, soundBlocks, end: at };
+    if (bits & 1 && !isCut) return { blocks, soundBlocks, authenticBlocks, end: at };
   }
-  return { blocks, soundBlocks };
+  return { blocks, soundBlocks, authenticBlocks };
 }
 
 function unlessDamaged<T>(read: () => T): T | undefined {

@@ -45,6 +45,9 @@ export function memberHeader(entry: Entry): Buffer {
   const fits = (header.linkname ?? "").isWellFormed() && (entry.type !== "folder" || header.name.length <= 100);
   let block = fits ? encode(header) : null;
   if (!block) {
+    // Names in pax records count as UTF-8 unless this says otherwise, and bsdtar fails on one that is not.
+    if (!header.name.isWellFormed() || !(header.linkname ?? "").isWellFormed())
+      records.unshift(paxRecord("hdrcharset", "BINARY"));
     records.push(paxRecord("path", header.name));
     if (header.linkname !== undefined) records.push(paxRecord("linkpath", header.linkname));
     block = encode({ ...header, name: "PaxHeader", linkname: header.linkname && "PaxHeader" }) as Buffer;
