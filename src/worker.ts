@@ -7,26 +7,20 @@ import { verifySpanJob } from "./snapshot/span.js";
 import { entryWire } from "./snapshot/wire.js";
 import { provokeCollection } from "./system/threads/garbage.js";
 import { type Job, type JobReply, type JobRequest, sendError } from "./system/threads/job.js";
-import { recheckJob } from "./tree/compare.js";
 import { discardJob } from "./tree/discard.js";
-import { packJob } from "./tree/pack.js";
-import { hashJob } from "./tree/read-file.js";
+import { READING_JOBS } from "./tree/jobs.js";
 import { removeJob } from "./tree/remove.js";
-import { scanJob } from "./tree/scan.js";
 import { createBareJob, settleFoldersJob, unpackSpanJob } from "./tree/unpack.js";
 
 const JOBS: Job<never, unknown>[] = [
+  ...READING_JOBS,
   compressJob,
   createBareJob,
   decompressJob,
   discardJob,
   grepSpanJob,
-  hashJob,
   hunksJob,
-  packJob,
-  recheckJob,
   removeJob,
-  scanJob,
   settleFoldersJob,
   unpackSpanJob,
   verifySpanJob,

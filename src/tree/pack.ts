@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import { type Area, blankEntry, type Entry } from "../snapshot/entry.js";
 import { compressJob } from "../snapshot/frames.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
-import { BLOCK, headerBound, memberHeader, padded } from "../snapshot/tar.js";
+import { BLOCK, headerBound, memberHeader, padded, storedSize } from "../snapshot/tar.js";
 import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js";
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
@@ -25,8 +25,6 @@ interface Packed {
   hashes: (string | undefined)[];
   offsets: (number | undefined)[];
 }
-
-const MOST_IN_FRAME = 1500;
 
 export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: SharedArrayBuffer }, Packed> = {
   name: "pack",
@@ -68,26 +66,12 @@ export function packEntries(
   entries: Iterable<Entry>,
   claims?: Claims,
 ): Promise<void> {
-  return writer.addFrames(frameTasks({ writer, areas, claims }, entries));
-}
-
-async function* frameTasks(packing: Packing, entries: Iterable<Entry>): AsyncGenerator<FrameTask> {
-  let batch: Entry[] = [];
-  let bound = 0;
-  for (const entry of entries) {
-    const most = headerBound(entry) + padded(storedSize(entry));
-    if (batch.length === MOST_IN_FRAME || (bound + most > FRAME_BYTES && batch.length > 0)) {
-      yield batchTask(packing, batch);
-      [batch, bound] = [[], 0];
-    }
-    if (most > FRAME_BYTES) {
-      yield* largeFileTasks(packing, entry);
-    } else {
-      batch.push(entry);
-      bound += most;
-    }
-  }
-  if (batch.length > 0) yield batchTask(packing, batch);
+  const packing = { writer, areas, claims };
+  return writer.addEntries(
+    entries,
+    (run) => batchTask(packing, run),
+    (entry) => largeFileTasks(packing, entry),
+  );
 }
 
 function batchTask({ writer, areas, claims }: Packing, entries: Entry[]): FrameTask {
@@ -135,8 +119,4 @@ export async function hashLargeFiles({ work }: SnapshotWriter, areas: Area[], en
   const large = entries.filter((entry) => headerBound(entry) + padded(entry.size) > FRAME_BYTES);
   const hashes = await hashEntries(work, areas, large, "content");
   for (const [index, entry] of large.entries()) entry.sha256 = hashes[index];
-}
-
-function storedSize(entry: Entry): number {
-  return entry.link === undefined ? entry.size : 0;
 }

@@ -6,6 +6,7 @@ import type { Area, Entry } from "../snapshot/entry.js";
 import { LIMITS, requireHeapRoom } from "../snapshot/limits.js";
 import * as fs from "../system/fs.js";
 import { encodeName, isWithin } from "../system/names.js";
+import { platform } from "../system/platform/current.js";
 import { mountPoints } from "../system/platform/mounts.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { LIGHT } from "../system/threads/pool.js";
@@ -105,7 +106,7 @@ async function inOrder(work: Work, areas: Area[], tops: Entry[], listings: Map<s
       encodeName(area.path).length,
       encodeName(dirname(area.path)).length + 1 + HIDDEN_NAME_BYTES,
     );
-    const room = (process.platform === "darwin" ? 1023 : LIMITS.pathBytes) - longestTop + area.name.length;
+    const room = Math.min(platform.longestPath, LIMITS.pathBytes) - longestTop + area.name.length;
     await eachPaced(depthFirst(tops[index] as Entry, listings), (entry) => {
       if (entry.path.length * 3 > room && encodeName(entry.path).length > room) throw tooLong(areas, entry.path);
       bytes += entry.size;

@@ -69,6 +69,19 @@ export async function capture(
   }
 }
 
+/**
+ * An earlier capture, read back again so that a removal may rest on it. Nobody has watched for writers since,
+ * so no file's times are trusted.
+ */
+export async function reloadCapture(context: Context, reader: SnapshotReader): Promise<Captured> {
+  const { manifest } = reader;
+  const listed = await reader.entries();
+  await reader.verify(listed, beginPhase(context, "verify", manifest.counts.files, manifest.bytes));
+  const isMemberOnly = (path: string): boolean => path.startsWith("git/") && !/^git\/\d+\/private(\/|$)/.test(path);
+  const entries = await filterPaced(listed, ({ type, path }) => type !== "deleted" && !isMemberOnly(path));
+  return { manifest, entries, storedBytes: 0, settledBefore: 0 };
+}
+
 export async function removePartials(store: string, journal: Journal): Promise<void> {
   for (const file of Object.values(partialFiles(store, journal))) if (fs.exists(file)) await fs.unlinkLarge(file);
 }

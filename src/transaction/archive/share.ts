@@ -3,7 +3,7 @@
 
 import type { Context } from "../../call/context.js";
 import { WsArchiveError } from "../../report/errors.js";
-import { closeArchiveFile, openArchiveFile, readEntryRuns, type Unwrap } from "../../snapshot/archive-file.js";
+import { readEntryRuns, type Unwrap, withArchiveFile } from "../../snapshot/archive-file.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT } from "../../snapshot/manifest.js";
 import { type Seal, SnapshotWriter } from "../../snapshot/writer.js";
@@ -100,8 +100,7 @@ async function knownContent(
   for (const layer of projectLayers(context.store, project)) {
     if (bad.has(layer) || budget <= 0) continue;
     try {
-      const file = await openArchiveFile(layerFile(context.store, layer), unwrap, context);
-      try {
+      await withArchiveFile(layerFile(context.store, layer), unwrap, context, async (file) => {
         for await (const run of readEntryRuns(file, context)) {
           budget -= run.length;
           for (const { sha256 = "", offset, size } of run) {
@@ -109,9 +108,7 @@ async function knownContent(
               places.set(sha256, { layer, offset, size });
           }
         }
-      } finally {
-        closeArchiveFile(file);
-      }
+      });
     } catch (error) {
       if (!(error instanceof WsArchiveError) || (error.kind !== "damaged" && error.kind !== "key")) throw error;
       bad.add(layer);
