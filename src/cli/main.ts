@@ -18,7 +18,7 @@ import { addPush } from "./commands/push.js";
 import { addShow } from "./commands/show.js";
 import { defineUnarchive } from "./commands/unarchive.js";
 import { addVerify } from "./commands/verify.js";
-import { EXIT_CODES, endQuietlyOnClosedPipe, reportError, usageError } from "./output.js";
+import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError } from "./output.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,
@@ -39,6 +39,9 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addPull,
 ];
 
+/** What these print is all that they are run for, so --quiet only hides their progress. */
+const ANSWERING = ["status", "list", "show", "find", "search", "diff", "cat", "log"];
+
 export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();
   // It speaks of future versions of the AWS SDK, on every run.
@@ -49,6 +52,10 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
     .configureOutput({ outputError: () => undefined })
     .enablePositionalOptions();
   program.hook("preAction", rejectSwallowedOptions);
+  program.hook("preAction", (_, action) => {
+    const { quiet, dryRun } = action.optsWithGlobals();
+    if (quiet && !dryRun && !ANSWERING.includes(action.name())) holdResults();
+  });
   if (name === "ws-unarchive") {
     defineUnarchive(program);
   } else {

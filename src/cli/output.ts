@@ -1,6 +1,7 @@
 // Everything that is printed passes through here. Results go to stdout; notices and errors go to stderr.
 import type { ErrorKind, Notice, WsArchiveError } from "../index.js";
 import { printable } from "../report/text.js";
+import { layOutTable, wrap } from "./table.js";
 
 export const EXIT_CODES: Record<ErrorKind, number> = {
   failed: 1,
@@ -20,9 +21,12 @@ export type Piece = string | [Style, string];
 
 export type Failure = Pick<WsArchiveError, "code" | "kind" | "message" | "hint" | "paths" | "notices">;
 
+let heldResults: Piece[][] | undefined;
+
 /** Prints a line of a result. All of it is escaped, so that no name or message can drive the terminal. */
 export function say(...pieces: Piece[]): void {
-  writeLine(process.stdout, pieces);
+  if (heldResults) heldResults.push(pieces);
+  else writeLine(process.stdout, pieces);
 }
 
 /** As `say`, on stderr. */
@@ -37,19 +41,25 @@ export function sayJson(value: unknown): void {
   process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\p{Cf}\p{Zl}\p{Zp}]/gu, escaped)}\n`);
 }
 
-/** Prints rows in columns under a heading. Columns named in `right` are aligned to the right. */
+/** Prints rows under a heading, fitted to the terminal; a pipe gets every cell whole. `right` names number columns. */
 export function sayTable(heading: string[], rows: string[][], right: string[] = [], print = say): void {
   const cells = [heading, ...rows].map((row) => row.map(printable));
-  const widths = heading.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
-  const lines = cells.map((row) =>
-    row
-      .map((cell, column) =>
-        cell[right.includes(heading[column] as string) ? "padStart" : "padEnd"](widths[column] as number),
-      )
-      .join("  ")
-      .trimEnd(),
-  );
-  for (const [index, line] of lines.entries()) print(index === 0 ? ["bold", line] : line);
+  for (const [index, line] of layOutTable(cells, right, roomFor(print)).entries())
+    print(index === 0 ? ["bold", line] : line);
+}
+
+/** Prints a sentence, broken between words to fit the terminal. A command to paste needs `say`. */
+export function sayWrapped(text: string, print = say): void {
+  for (const line of wrap(printable(text), roomFor(print))) print(line);
+}
+
+/** For --quiet: results are printed only if the command ends in failure, which they then explain. */
+export function holdResults(): void {
+  const held: Piece[][] = [];
+  heldResults = held;
+  process.once("exit", (code) => {
+    if (code !== 0) for (const pieces of held) writeLine(process.stdout, pieces);
+  });
 }
 
 export function reportNotices(notices: Notice[]): void {
@@ -87,6 +97,11 @@ export function endQuietlyOnClosedPipe(): void {
     warn(["red", "error: "], `cannot write the output: ${error.message}`);
     process.exitCode = EXIT_CODES.failed;
   });
+}
+
+function roomFor(print: typeof say): number {
+  const stream = print === warn ? process.stderr : process.stdout;
+  return stream.isTTY ? stream.columns || 80 : Number.POSITIVE_INFINITY;
 }
 
 function writeLine(stream: NodeJS.WriteStream, pieces: Piece[]): void {

@@ -14,9 +14,17 @@ export interface Session {
   call<R>(use: (archiver: Archiver, options: CallOptions) => Promise<R>): Promise<R>;
 }
 
+export interface CommonFlags {
+  json?: boolean;
+  quiet?: boolean;
+  store?: string;
+  identity?: string;
+}
+
 export function withCommonOptions(command: Command): Command {
   return command
     .option("--json", "print the result as JSON")
+    .option("-q, --quiet", "no progress, and no report of a change that went well")
     .option("--store <dir>", "the store (default: $WS_ARCHIVE_STORE, then the config file)")
     .option("--identity <file>", "the key file (default: $WS_ARCHIVE_IDENTITY, then the config file)");
 }
@@ -30,13 +38,9 @@ export function withExamples(command: Command, examples: [command: string, meani
 }
 
 export async function openSession(command: Command): Promise<Session> {
-  const {
-    json = false,
-    store,
-    identity,
-  } = command.optsWithGlobals<{ json?: boolean; store?: string; identity?: string }>();
+  const { json = false, quiet, store, identity } = command.optsWithGlobals<CommonFlags>();
   const { createArchiver } = await import("../index.js");
-  const bar = createProgressBar();
+  const bar = quiet ? undefined : createProgressBar();
   const stop = new AbortController();
   const archiver = createArchiver({ store, identity, passphrase: passphraseSource(stop.signal, bar?.clear) });
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {

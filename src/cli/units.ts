@@ -1,5 +1,5 @@
 // Ages and sizes, as people type and read them.
-import { quote } from "../report/text.js";
+import { plural, quote } from "../report/text.js";
 import { usageError } from "./output.js";
 
 const MINUTE = 60_000;
@@ -16,6 +16,15 @@ const DURATIONS: [RegExp, number][] = [
   [/^w(eeks?)?$/, 7 * DAY],
   [/^mo(nths?)?$/, 30 * DAY],
   [/^y(ears?)?$/, YEAR],
+];
+
+const SPOKEN: [from: number, length: number, unit: string][] = [
+  [2 * YEAR, YEAR, "year"],
+  [90 * DAY, 30 * DAY, "month"],
+  [21 * DAY, 7 * DAY, "week"],
+  [2 * DAY, DAY, "day"],
+  [HOUR, HOUR, "hour"],
+  [MINUTE, MINUTE, "minute"],
 ];
 
 /** In milliseconds. */
@@ -39,14 +48,17 @@ export function parseCount(text: string): number {
   throw usageError(`${quote(text)} is not a count`, "give a whole number, such as 3");
 }
 
-/** How long ago a time was: `40s`, `5min`, `3h`, `12d`, `2y`. */
+/** How long ago a time was, as people say it: `just now`, `5 minutes`, `3 hours`, `12 days`, `2 years`. */
 export function formatAge(time: string | undefined, now = Date.now()): string {
   if (time === undefined) return "?";
-  const age = Math.max(0, now - Date.parse(time));
-  if (age >= 2 * YEAR) return `${Math.floor(age / YEAR)}y`;
-  if (age >= 2 * DAY) return `${Math.floor(age / DAY)}d`;
-  if (age >= HOUR) return `${Math.floor(age / HOUR)}h`;
-  return age >= MINUTE ? `${Math.floor(age / MINUTE)}min` : `${Math.floor(age / 1000)}s`;
+  const age = now - Date.parse(time);
+  const spoken = SPOKEN.find(([from]) => age >= from);
+  return spoken ? plural(Math.floor(age / spoken[1]), spoken[2]) : "just now";
+}
+
+/** As `formatAge`, for a sentence: `3 hours ago`. */
+export function formatAgo(time: string | undefined, now = Date.now()): string {
+  return formatAge(time, now).replace(/^\d.*/, "$& ago");
 }
 
 /** The start of a message, for a column. */
