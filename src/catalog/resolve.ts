@@ -57,6 +57,11 @@ export async function selectWorkspace(context: Context, name: string): Promise<M
   return match;
 }
 
+/** For commands that discard: an id or a path, and never a guess. */
+export function selectExactly(context: Context, name: string): Promise<Match> {
+  return selectWorkspace(context, name);
+}
+
 /**
  * Opens nothing, so it also serves for snapshots that are too damaged for `selectSnapshot`. It gives a file; or the
  * snapshot that is meant; or, with `all` and no `snapshot`, all of the workspace's, oldest first.
