@@ -4,7 +4,8 @@ import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "../report/errors.js";
-import { decodeName, encodeName } from "./names.js";
+import { decodeName, encodeName, foldName, isWithin, otherSpellings } from "./names.js";
+import { platform } from "./platform/current.js";
 
 // Electron's `fs` takes *.asar files for folders.
 const native: typeof nodeFs = process.versions.electron ? createRequire(process.execPath)("original-fs") : nodeFs;
@@ -37,7 +38,6 @@ export const close = (fd: number): void => native.closeSync(fd);
 export const mkdir = (path: string, mode = 0o777): void => native.mkdirSync(os(path), mode);
 export const rmdir = (path: string): void => native.rmdirSync(os(path));
 export const unlink = (path: string): void => native.unlinkSync(os(path));
-export const rename = (from: string, to: string): void => native.renameSync(os(from), os(to));
 export const link = (existing: string, path: string): void => native.linkSync(os(existing), os(path));
 export const symlink = (target: string, path: string): void => native.symlinkSync(os(target), os(path));
 export const chmod = (path: string, mode: number): void => native.chmodSync(os(path), mode);
@@ -47,6 +47,25 @@ export const ftruncate = (fd: number, size: number): void => native.ftruncateSyn
 export const fsync = (fd: number): Promise<void> => settle((done) => native.fsync(fd, done));
 /** For a file that may be large, whose blocks take long to free. */
 export const unlinkLarge = (path: string): Promise<void> => settle((done) => native.unlink(os(path), done));
+
+/** macOS renames a folder only if the folder itself is writable, so one that is not is made so for that moment. */
+export function rename(from: string, to: string): void {
+  try {
+    native.renameSync(os(from), os(to));
+  } catch (error) {
+    const stats = codeOf(error) === "EACCES" ? lstat(from) : undefined;
+    if (!stats?.isDirectory() || stats.mode & 0o200n || Number(stats.uid) !== process.geteuid?.()) throw error;
+    const mode = Number(stats.mode & 0o7777n);
+    withFile(from, constants.O_RDONLY | constants.O_NOFOLLOW, (fd) => {
+      fchmod(fd, mode | 0o200);
+      try {
+        native.renameSync(os(from), os(to));
+      } finally {
+        fchmod(fd, mode);
+      }
+    });
+  }
+}
 
 /** Makes a folder and its missing parents. Returns the first that it made. */
 export function mkdirs(path: string, mode = 0o777): string | undefined {
@@ -137,14 +156,57 @@ export function rmdirIfEmpty(path: string): boolean {
   }
 }
 
-/** The one spelling of a path that need not exist: absolute, with every link resolved, dangling ones too. */
+/**
+ * The one spelling of a path that need not exist: absolute, with every link resolved, dangling ones too, and each
+ * name as its folder lists it. Bind mounts still give a place two: compare paths with same-place.ts.
+ */
 export function canonical(path: string): string {
   const real = ifPresent(() => realpath(path));
-  if (real !== undefined) return real;
+  if (real !== undefined) return asListed(withoutDataVolume(real));
   const absolute = resolve(path);
   const place = join(canonical(dirname(absolute)), basename(absolute));
   const isLink = ifPresent(() => lstat(place))?.isSymbolicLink();
   return isLink ? canonical(resolve(dirname(place), readlink(place))) : place;
+}
+
+/** On macOS, /System/Volumes/Data/Users is /Users. */
+function withoutDataVolume(path: string): string {
+  const { dataVolume } = platform;
+  if (dataVolume === undefined || !isWithin(dirname(path), dataVolume)) return path;
+  const short = path.slice(dataVolume.length);
+  return inodeAt(short) === inodeAt(path) ? short : path;
+}
+
+/** On a disk that folds names, realpath(3) may leave each as it was typed. Only such a disk's folders are listed. */
+function asListed(path: string): string {
+  if (path === dirname(path)) return path;
+  const [folder, name] = [asListed(dirname(path)), basename(path)];
+  const folds = otherSpellings(name).some((other) => inodeAt(join(folder, other)) !== undefined);
+  if (!folds || !mayRead(folder)) return join(folder, name);
+  const names = readdir(folder);
+  const alike = names.includes(name) ? [name] : names.filter((listed) => foldName(listed) === foldName(name));
+  // The look-up also makes Linux forget the guess: it shows a folder to getcwd(2) as it was last looked up.
+  const inode = inodeAt(path);
+  return join(folder, alike.find((listed) => inodeAt(join(folder, listed)) === inode) ?? alike[0] ?? name);
+}
+
+/** For a spelling that is only a guess, and that the disk may reject in any way. */
+function inodeAt(path: string): string | undefined {
+  try {
+    const stats = native.lstatSync(os(path), { bigint: true, throwIfNoEntry: false });
+    return stats && `${stats.dev}:${stats.ino}`;
+  } catch {
+    return undefined;
+  }
+}
+
+function mayRead(folder: string): boolean {
+  try {
+    access(folder, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** The path itself or its closest ancestor that exists. */

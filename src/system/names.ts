@@ -22,6 +22,19 @@ export function encodeName(name: string): Buffer {
   return Buffer.concat(parts.map((part, at) => (at % 2 ? Buffer.of(part.charCodeAt(0)) : Buffer.from(part))));
 }
 
+/** The same for all names that a disk which folds case and Unicode form may take for one. */
+export function foldName(name: string): string {
+  return name.normalize("NFD").toUpperCase().toLowerCase().normalize("NFD");
+}
+
+/** Other ways to write a name, which lead to its file only on a disk that folds case or Unicode form. */
+export function otherSpellings(name: string): string[] {
+  const swap = (letter: string): string =>
+    letter === letter.toUpperCase() ? letter.toLowerCase() : letter.toUpperCase();
+  const otherCase = name.replace(/[a-z]/i.test(name) ? /[a-z]/i : /[\p{Lu}\p{Ll}]/gu, swap);
+  return [otherCase, name.normalize("NFD"), name.normalize("NFC")].filter((other) => other !== name);
+}
+
 /** What precedes the last slash, or "" if there is none. */
 export function parentOf(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf("/")));

@@ -5,8 +5,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ChunkReader } from "../../src/system/chunks.js";
 import { decodeName, encodeName, isPlainAbsolute, isPlainRelative, isWithin } from "../../src/system/names.js";
+import { parseLsof } from "../../src/system/platform/lsof.js";
 import { parseMountInfo } from "../../src/system/platform/mounts.js";
-import { parseLsof, parseMaps } from "../../src/system/platform/processes.js";
+import { parseMaps } from "../../src/system/platform/processes.js";
 import { decodeSaved } from "../../src/system/saved.js";
 import { isCount, isText, listOf, optional, shape, tryJson } from "../../src/system/shape.js";
 import { bytes, forAll, name } from "../support/arbitraries.js";
@@ -42,7 +43,7 @@ test("a path is within a folder exactly if the way there does not go up", () => 
 test("mount points are read as the kernel escapes them", () =>
   forAll(fc.array(path), (points) => {
     const rows = points.map((point) => `36 35 98:0 /a ${point.replace(/[ \t\n\\]/g, octal)} rw - ext4 /dev/a rw\n`);
-    expect(parseMountInfo(bytesOf(rows.join("")))).toEqual(points);
+    expect(parseMountInfo(bytesOf(rows.join(""))).map(({ point }) => point)).toEqual(points);
   }));
 
 test("of all mappings, only shared and writable ones of files that still exist are holds", () => {
@@ -66,7 +67,7 @@ test("lsof's output gives each process's working folder and files open for writi
     const text = processes.map(
       ([pid, files]) => `p${pid}\0\n${files.map(([f, at]) => `${f}\0n${spell(at)}\0\n`).join("")}`,
     );
-    expect(parseLsof(Buffer.from(text.join("")))).toEqual(
+    expect(parseLsof(Buffer.from(text.join(""))).holds).toEqual(
       processes.flatMap(([pid, files]) =>
         files.flatMap(([f, path]) => (kinds[f] ? { kind: kinds[f], pid, path } : [])),
       ),
@@ -84,8 +85,8 @@ test("saved text has the same lines, however it was saved", () => {
 
 test("noise makes no parser throw", () =>
   forAll(bytes, (noise) => {
-    expect([...parseMaps(1, noise), ...parseLsof(noise)].filter(({ path }) => !path.startsWith("/"))).toEqual([]);
-    expect(parseMountInfo(noise).every(isText)).toBe(true);
+    expect([...parseMaps(1, noise), ...parseLsof(noise).holds].filter(({ path }) => !path.startsWith("/"))).toEqual([]);
+    expect(parseMountInfo(noise).every(({ point }) => isText(point))).toBe(true);
     expect(decodeSaved(noise)).not.toContain("\r");
   }));
 

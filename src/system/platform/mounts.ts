@@ -1,17 +1,48 @@
+// The table of mounts, where the system gives one.
 import * as fs from "../fs.js";
-import { decodeName } from "../names.js";
+import { decodeName, isWithin } from "../names.js";
+import { platform } from "./current.js";
 
-/** Every mount point that this process sees, where the system lists them. */
-export function mountPoints(): string[] {
-  const table = fs.ifPresent(() => fs.readFile("/proc/self/mountinfo"));
+export interface Mount {
+  /** The same for every mount of one file system. */
+  device: string;
+  /** The folder of that file system which is mounted: `/`, unless this is a bind mount or a subvolume. */
+  root: string;
+  point: string;
+  /** Of an overlay: the folders of its read-only layers, as whoever mounted it saw them. */
+  lowerLayers: string[];
+}
+
+export function listMounts(): Mount[] {
+  const table = platform.hasProc ? fs.ifPresent(() => fs.readFile("/proc/self/mountinfo")) : undefined;
   return table ? parseMountInfo(table) : [];
 }
 
-export function parseMountInfo(table: Buffer): string[] {
+export function mountPoints(): string[] {
+  return listMounts().map(({ point }) => point);
+}
+
+/** The mount that a canonical path is on. A later mount hides an earlier one. */
+export function mountOf(path: string, mounts: Mount[]): Mount | undefined {
+  return mounts
+    .filter(({ point }) => isWithin(path, point))
+    .sort((a, b) => a.point.length - b.point.length)
+    .at(-1);
+}
+
+export function parseMountInfo(table: Buffer): Mount[] {
   return decodeName(table)
     .split("\n")
-    .flatMap((line) => line.split(" ")[4] ?? [])
-    .map((path) =>
-      path.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(Number.parseInt(digits, 8))),
-    );
+    .flatMap((line) => {
+      const [, , device = "", root = "", point, ...rest] = line.split(" ");
+      if (point === undefined) return [];
+      const lowerLayers = [...(rest.at(-1) ?? "").matchAll(/(?:^|,)lowerdir\+?=([^,]*)/g)]
+        .flatMap(([, folders = ""]) => folders.split(":"))
+        .map(unescaped);
+      return { device, root: unescaped(root), point: unescaped(point), lowerLayers };
+    });
+}
+
+function unescaped(field: string): string {
+  return field.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(Number.parseInt(digits, 8)));
 }

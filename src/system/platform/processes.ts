@@ -4,28 +4,44 @@ import { codeOf } from "../../report/errors.js";
 import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
 import { runProgram } from "../programs.js";
-import { eachPaced } from "../threads/pace.js";
+import { eachPaced, filterPaced } from "../threads/pace.js";
+import { platform } from "./current.js";
+import { askLsof, type Hold } from "./lsof.js";
 
-export interface Hold {
-  kind: "write" | "cwd";
-  pid: number;
-  /** As the holder sees it. */
-  path: string;
-  /** These find the file when the holder sees it under another path, as in a container. */
-  dev?: bigint;
-  ino?: number;
-}
+export type { Hold };
+
+let namesFromLsof: Map<number, string> | undefined;
 
 /** Undefined where the system gives no way to look. */
 export async function listHolds(signal?: AbortSignal): Promise<Hold[] | undefined> {
-  if (!fs.exists("/proc/self/fd")) return holdsFromLsof(signal);
+  if (!canReadProc()) return holdsFromLsof(signal);
   const holds: Hold[] = [];
   await eachPaced(inspections(holds), (inspect) => inspect(), signal);
   return holds;
 }
 
+/** The name of a process that `listHolds` has found. */
 export function processName(pid: number): string | undefined {
-  return ifVisible(() => decodeName(fs.readFile(`/proc/${pid}/comm`)).trimEnd());
+  return namesFromLsof?.get(pid) ?? ifVisible(() => decodeName(fs.readFile(`/proc/${pid}/comm`)).trimEnd());
+}
+
+/** The process that started this one, the one that started that, and so on. */
+export async function ancestorPids(): Promise<number[]> {
+  const pids: number[] = [];
+  for (let pid = process.ppid; pid > 0 && !pids.includes(pid); pid = await parentPid(pid)) pids.push(pid);
+  return pids;
+}
+
+/** 0 or NaN if it cannot be told. */
+async function parentPid(pid: number): Promise<number> {
+  if (canReadProc())
+    return Number(ifVisible(() => /^PPid:\s*(\d+)/m.exec(`${fs.readFile(`/proc/${pid}/status`)}`)?.[1]));
+  const answer = await runProgram("ps", ["-o", "ppid=", "-p", `${pid}`]).catch(() => undefined);
+  return Number(answer?.stdout.toString());
+}
+
+function canReadProc(): boolean {
+  return platform.hasProc && fs.exists("/proc/self/fd");
 }
 
 /** One small step for each process and each of its descriptors. */
@@ -80,29 +96,9 @@ function ifVisible<T>(look: () => T): T | undefined {
 }
 
 async function holdsFromLsof(signal?: AbortSignal): Promise<Hold[] | undefined> {
-  try {
-    const { stdout } = await runProgram("lsof", ["-nP", "-w", "-F", "pfatn0"], { signal });
-    return stdout.length === 0 ? undefined : parseLsof(stdout);
-  } catch (error) {
-    if (codeOf(error) === "PROGRAM_MISSING") return undefined;
-    throw error;
-  }
-}
-
-/** A line for each process and each file, of fields that start with a letter and end with NUL. */
-export function parseLsof(output: Buffer): Hold[] {
-  const holds: Hold[] = [];
-  let pid = 0;
-  for (const line of output.toString("latin1").split("\0\n")) {
-    const fields = new Map(line.split("\0").map((field) => [field[0], field.slice(1)]));
-    if (fields.has("p")) pid = Number(fields.get("p"));
-    const name = fields
-      .get("n")
-      ?.replace(/\\x([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
-    if (!name?.startsWith("/")) continue;
-    const path = decodeName(Buffer.from(name, "latin1"));
-    if (fields.get("f") === "cwd") holds.push({ kind: "cwd", pid, path });
-    else if (fields.get("t") === "REG" && /[wu]/.test(fields.get("a") ?? "")) holds.push({ kind: "write", pid, path });
-  }
-  return holds;
+  const report = await askLsof(signal);
+  namesFromLsof = report?.names;
+  // Nobody can map a file for writing that has no write permission, such as one of git's packs.
+  const isWritable = ({ path }: Hold): boolean => ((ifVisible(() => fs.stat(path).mode) ?? 0o200n) & 0o222n) !== 0n;
+  return report && filterPaced(report.holds, (hold) => !hold.mayOnlyRead || isWritable(hold));
 }

@@ -1,5 +1,6 @@
 // Extended attributes, which on Linux include ACLs. No call here follows a symbolic link.
 import { optionalAddon } from "../addons.js";
+import { platform } from "./current.js";
 
 export type Xattrs = [name: string, base64: string][];
 
@@ -26,6 +27,7 @@ export function readXattrs(path: string): Xattrs | undefined {
   try {
     const found: Xattrs = [];
     for (const name of native.listAttributesSync(path).sort()) {
+      if (platform.systemAttributes.includes(name)) continue;
       const value = native.getAttributeSync(path, name);
       if (value === null) return undefined;
       found.push([name, value.toString("base64")]);
@@ -43,6 +45,7 @@ export function writeXattrs(path: string, xattrs: Xattrs): boolean {
   let complete = true;
   // An ACL sets the mode, and so may take away the write access that the others need.
   for (const [name, value] of xattrs.toSorted(([a], [b]) => Number(isAcl(a)) - Number(isAcl(b)))) {
+    if (platform.systemAttributes.includes(name)) continue;
     try {
       native.setAttributeSync(path, name, Buffer.from(value, "base64"));
     } catch {
