@@ -67,9 +67,24 @@ export function rename(from: string, to: string): void {
   }
 }
 
-/** Makes a folder and its missing parents. Returns the first that it made. */
+/**
+ * Makes a folder and its missing parents. Returns the first that it made. Node's own recursive mkdir reports ENOENT
+ * whatever the cause, such as a read-only disk.
+ */
 export function mkdirs(path: string, mode = 0o777): string | undefined {
-  return native.mkdirSync(os(path), { recursive: true, mode });
+  const isFolder = (): boolean => ifPresent(() => stat(path))?.isDirectory() === true;
+  if (isFolder()) return undefined;
+  const first = exists(dirname(path)) ? undefined : mkdirs(dirname(path), mode);
+  try {
+    mkdir(path, mode);
+  } catch (error) {
+    if (codeOf(error) === "EEXIST" && isFolder()) return first;
+    throw error;
+  }
+  // A umask such as 277 would leave a folder in which its owner can make nothing.
+  const made = Number(stat(path).mode & 0o7777n);
+  if ((made & 0o700) !== 0o700) chmod(path, made | 0o700);
+  return first ?? path;
 }
 
 export function readdir(path: string): string[] {
