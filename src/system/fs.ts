@@ -25,6 +25,8 @@ function settle<T = void>(call: (done: (error: Error | null, value?: T) => void)
 }
 
 export const lstat = (path: string): Stats => native.lstatSync(os(path), BIGINT);
+/** As `lstat`, in plain numbers, which is quicker. */
+export const lstatQuickly = (path: string): nodeFs.Stats => native.lstatSync(os(path));
 export const stat = (path: string): Stats => native.statSync(os(path), BIGINT);
 export const fstat = (fd: number): Stats => native.fstatSync(fd, BIGINT);
 export const statfs = (path: string): StatsFs => native.statfsSync(os(path));
