@@ -65,4 +65,5 @@ export type { PruneRules, SparedSnapshot } from "./retention/prune-rules.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
 export type { Fate } from "./store/records.js";
+export { isPlatformSupported } from "./system/platform/support.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./transaction/archive/result.js";

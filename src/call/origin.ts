@@ -20,7 +20,7 @@ export async function requireUnpinned({ origin, store }: Context, id: string, pa
   throw new WsArchiveError("PINNED", `the workspace ${quote(found.id)} is pinned`, hint);
 }
 
-function reaches(path: string, workspace: Workspace): boolean {
+export function reaches(path: string, workspace: Workspace): boolean {
   const rootsOf = (snapshotId: string | undefined): string[] =>
     workspace.snapshots.find(({ id }) => id === snapshotId)?.paths.slice(1) ?? [];
   const folders = workspace.checkouts

@@ -3,10 +3,11 @@
 import workerSource from "embedded:worker";
 import { setMaxListeners } from "node:events";
 import type { KeyOptions } from "../keys/index.js";
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
 import * as fs from "../system/fs.js";
+import { requireSupportedPlatform } from "../system/platform/support.js";
 import { isText } from "../system/shape.js";
 import { Pool } from "../system/threads/pool.js";
 import { Turns } from "../system/threads/turns.js";
@@ -24,6 +25,8 @@ export type Perform = <O extends CallOptions, R>(
 ) => Promise<R>;
 
 const OPEN_TO_AGENTS = ["archive", "capture", "release", "unarchive"];
+/** Beside every call that is logged, which all change something: these are refused on Windows, as dry runs too. */
+const NEED_A_SUPPORTED_SYSTEM = ["archive", "capture", "sweep", "self-test"];
 /** Each holds its entries in memory. More at once would only queue for the same threads. */
 const MOST_AT_ONCE = 4;
 
@@ -42,33 +45,51 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
     const signal = ownSignal(options.signal);
     // An archiver that was made for an agent stays one.
     const origin = defaultOrigin === "agent" ? "agent" : (options.origin ?? defaultOrigin);
+    const notices: Notice[] = [];
     const context: Context = {
       settings,
       store: settings.store,
-      keys,
+      keys: { ...keys, notices },
       origin,
       pool,
       signal,
       onProgress,
-      notices: [],
+      notices,
       subject: {},
     };
+    if (logged || NEED_A_SUPPORTED_SYSTEM.includes(action)) requireSupportedPlatform();
     try {
       throwIfAborted(signal);
       if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
       const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
-      const status = (result as { status?: unknown } | undefined)?.status;
-      if (logged) log(context, { action, outcome: isText(status) ? status : "done" });
+      if (logged) logResult(context, action, result);
       return result;
     } catch (cause) {
       const error = toWsArchiveError(cause);
       error.notices.unshift(...context.notices);
-      const outcome = error.kind === "refused" ? "refused" : "failed";
-      if ((logged || origin === "agent") && error.code !== "STORE_INSIDE")
-        log(context, { action, outcome, code: error.code });
+      if (logged || origin === "agent") logError(context, action, error);
       throw error;
     }
   };
+}
+
+/** Runs one part of a call, such as one worktree of a sweep, with notices and a line in the log of its own. */
+export async function performPart<R>(
+  whole: Context,
+  action: string,
+  part: (context: Context) => Promise<R>,
+): Promise<R> {
+  const context: Context = { ...whole, notices: [], subject: {} };
+  try {
+    const result = await part(context);
+    logResult(context, action, result);
+    return result;
+  } catch (cause) {
+    const error = toWsArchiveError(cause);
+    error.notices.unshift(...context.notices);
+    logError(context, action, error);
+    throw error;
+  }
 }
 
 /** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */
@@ -80,6 +101,16 @@ function ownSignal(given: AbortSignal | undefined): AbortSignal | undefined {
   const signal = AbortSignal.any([given]);
   setMaxListeners(Number.POSITIVE_INFINITY, signal);
   return signal;
+}
+
+function logResult(context: Context, action: string, result: unknown): void {
+  const status = (result as { status?: unknown } | undefined)?.status;
+  log(context, { action, outcome: isText(status) ? status : "done" });
+}
+
+function logError(context: Context, action: string, { kind, code }: WsArchiveError): void {
+  // With the store inside the workspace, the line would change what was just refused.
+  if (code !== "STORE_INSIDE") log(context, { action, outcome: kind === "refused" ? "refused" : "failed", code });
 }
 
 function log({ store, origin, subject }: Context, entry: Pick<LogEntry, "action" | "outcome" | "code">): void {
