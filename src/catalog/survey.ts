@@ -88,7 +88,8 @@ function readRecord(
 }
 
 function emptyWorkspace(id: string): RemoteWorkspace {
-  return { id, checkouts: [], snapshots: [], pinned: false, unrecorded: [], offloaded: [], held: [], faults: [] };
+  const none = { checkouts: [], snapshots: [], unrecorded: [], offloaded: [], missing: [], held: [], faults: [] };
+  return { id, pinned: false, ...none };
 }
 
 function notInRemote(context: Context, remote: Remote, name: string, workspaces: RemoteWorkspace[]): WsArchiveError {

@@ -4,7 +4,7 @@ import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { matchSnapshot, noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { selectWorkspace } from "../catalog/resolve.js";
+import { selectExactly } from "../catalog/resolve.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import {
@@ -17,7 +17,7 @@ import {
 } from "../retention/deletion.js";
 import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
 import { withExclusiveStore } from "../store/locks.js";
-import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
+import { knownIdsOf, readWorkspace, type Workspace } from "../store/records.js";
 import { listRemnants, type Remnant } from "../store/remnants.js";
 import * as fs from "../system/fs.js";
 import { isText, optional } from "../system/shape.js";
@@ -44,11 +44,14 @@ export async function forget(context: Context, options: ForgetOptions): Promise<
     const workspace = workspaces.find((known) => known.id === id) ?? readWorkspace(context.store, id);
     Object.assign(context.subject, { workspaceId: id, path: workspace.snapshots.at(-1)?.paths[0] });
     requireDeletable(context, workspace);
-    let chosen = snapshotIdsOf(workspace);
+    let chosen = knownIdsOf(workspace);
     if (snapshot !== undefined) {
       // What an interrupted run deleted still counts, so that a rerun means the same snapshot.
       const gone = remnants.filter(({ workspaceId }) => workspaceId === id).map(({ snapshotId }) => snapshotId);
-      const meant = matchSnapshot({ ...workspace, unrecorded: [...workspace.unrecorded, ...gone] }, snapshot);
+      const meant = matchSnapshot(
+        { ...workspace, unrecorded: [...workspace.unrecorded, ...gone, ...workspace.missing.map(({ id }) => id)] },
+        snapshot,
+      );
       context.subject.snapshotId = meant;
       chosen = chosen.filter((snapshotId) => snapshotId === meant);
     }
@@ -62,7 +65,7 @@ async function identify(context: Context, name: string, path: string, remnants: 
   if (isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name))) return name;
   const ids = new Set(remnants.filter(({ paths }) => paths.includes(path)).map(({ workspaceId }) => workspaceId));
   try {
-    const { workspace, others } = await selectWorkspace(context, name);
+    const { workspace, others } = await selectExactly(context, name);
     for (const id of [workspace.id, ...others]) ids.add(id);
   } catch (error) {
     if (ids.size === 0 || !(error instanceof WsArchiveError && error.code === "NO_SUCH_WORKSPACE")) throw error;

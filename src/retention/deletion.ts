@@ -9,7 +9,15 @@ import { quoteSome } from "../report/text.js";
 import { journalFile, listJournals } from "../store/journal.js";
 import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
 import { clearOffload } from "../store/markers.js";
-import { readWorkspace, snapshotIdsOf, tidyWorkspace, updateWorkspace, type Workspace } from "../store/records.js";
+import {
+  knownIdsOf,
+  readWorkspace,
+  removeRecord,
+  tidyWorkspace,
+  updateWorkspace,
+  type Workspace,
+  type WorkspaceRecord,
+} from "../store/records.js";
 import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
 import { syncPath, UNFINISHED } from "../system/durable.js";
@@ -127,7 +135,7 @@ function describe(store: string, { workspace, snapshotId }: Doomed): DeletedSnap
 
 /** A ref bears its snapshot's id, so where the repositories are unknown it is safe to look in all. */
 function remnantOf(workspaces: Workspace[], { workspace, snapshotId }: Doomed): Remnant {
-  const record = workspace.snapshots.find(({ id }) => id === snapshotId);
+  const record = [...workspace.snapshots, ...workspace.missing].find(({ id }) => id === snapshotId);
   const sources = record ? [record] : workspaces.flatMap(({ snapshots }) => snapshots);
   const repositories = [...new Set(sources.flatMap((source) => source.repositories))];
   return { workspaceId: workspace.id, snapshotId, paths: record?.paths ?? [], repositories };
@@ -165,6 +173,10 @@ async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promi
   return owed;
 }
 
+function dropLines(record: WorkspaceRecord, gone: string[]): void {
+  record.snapshots = record.snapshots.filter(({ id }) => !gone.includes(id));
+}
+
 async function tidyRecords(
   store: string,
   remnants: Remnant[],
@@ -176,8 +188,10 @@ async function tidyRecords(
   const touched = new Set(remnants.map(({ workspaceId }) => workspaceId));
   const waiting = new Set(owed.map(({ workspaceId }) => workspaceId));
   for (const id of touched) {
-    const hasMore = snapshotIdsOf(readWorkspace(store, id)).length > 0;
-    if (hasMore && !waiting.has(id)) await unlessFull(updateWorkspace(store, id, () => undefined));
+    const gone = idsOf(remnants, id);
+    const hasMore = knownIdsOf(readWorkspace(store, id)).some((other) => !gone.includes(other));
+    if (!hasMore && !readWorkspace(store, id).pinned) removeRecord(store, id);
+    else await unlessFull(updateWorkspace(store, id, (record) => dropLines(record, gone)));
   }
   await eachPaced(listWorkspaceIds(store), (id) => {
     if (!isIdle(id)) return;

@@ -20,7 +20,9 @@ export async function findUnneededLayers(
   const { store, notices } = context;
   const free = await layerSizes(store);
   await eachPaced(workspaces, (workspace) => {
-    const staying = localSnapshotsOf(workspace).filter(({ id }) => !going.has(snapshotFile(store, workspace.id, id)));
+    const staying = [...localSnapshotsOf(workspace), ...workspace.missing].filter(
+      ({ id }) => !going.has(snapshotFile(store, workspace.id, id)),
+    );
     for (const layer of staying.flatMap(({ layers }) => layers)) free.delete(layer);
   });
   if (free.size === 0) return [];

@@ -14,6 +14,11 @@ export const PARTIAL = ".partial";
 /** The suffixes of a snapshot's markers: see markers.ts. */
 export const OFFLOADED = ".offloaded";
 export const COPIES = ".copies";
+/** The suffix of the note that a snapshot was deleted on purpose: see remnants.ts. */
+export const DELETING = ".deleting";
+
+/** In a workspace's folder: what is remembered of the files of its checkout. */
+export const HASHES = "hashes.age";
 
 const LONGEST_FOLDER_NAME = 240;
 

@@ -33,7 +33,7 @@ export function clearOffload(store: string, workspaceId: string, snapshotId: str
 /** The URLs of the objects that this store has seen a snapshot and its layers at. */
 export function readCopies(store: string, workspaceId: string, snapshotId: string): string[] {
   const text = fs.ifPresent(() => fs.readFile(snapshotFile(store, workspaceId, snapshotId, COPIES)).toString()) ?? "";
-  return [...new Set(text.split("\n").filter((line) => /^s3:\/\/.*\.age$/s.test(line)))];
+  return [...new Set(text.split("\n").filter((line) => /^(s3:\/)?\/.*\.age$/s.test(line)))];
 }
 
 /** One write in append mode, so it needs no lock. It begins a new line, in case a full disk cut the last. */

@@ -18,8 +18,11 @@ import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape
 import { eachPaced } from "../system/threads/pace.js";
 import {
   compareSnapshotIds,
+  DELETING,
+  HASHES,
   listWorkspaceIds,
   namesIn,
+  newSnapshotId,
   offloadedIdsAmong,
   readJson,
   snapshotIdsAmong,
@@ -36,6 +39,12 @@ export type Fate = "kept" | "removed" | "restored" | "unknown";
 export interface SnapshotRecord {
   id: string;
   createdAt: string;
+  /** Its place among all the store's snapshots: see order.ts. */
+  order?: number | undefined;
+  /** The snapshot that its checkout was last captured as, or fully restored from. */
+  parent?: string | undefined;
+  /** The repository of its first root: the main checkout, or the git directory if that is bare. */
+  repository?: string | undefined;
   origin: Origin;
   message?: string | undefined;
   branch?: string | undefined;
@@ -63,8 +72,15 @@ export interface Checkout {
 export interface WorkspaceRecord {
   id: string;
   checkouts: Checkout[];
-  /** Oldest first; only those whose file is there, or is offloaded. */
+  /** Oldest first. In a `Workspace`, only those whose file is there, or is offloaded. */
   snapshots: SnapshotRecord[];
+  /** For a deleted snapshot that is still named as a parent, the ancestor whose work it carried on. */
+  bridges?: Bridge[] | undefined;
+}
+
+export interface Bridge {
+  id: string;
+  parent: string;
 }
 
 export interface Workspace extends WorkspaceRecord {
@@ -73,6 +89,8 @@ export interface Workspace extends WorkspaceRecord {
   unrecorded: string[];
   /** The snapshots, recorded or not, whose file is in a remote alone. */
   offloaded: string[];
+  /** Recorded, and taken away by something other than this program. They keep their layers and refs until forgotten. */
+  missing: SnapshotRecord[];
 }
 
 const RECORD = "record.json";
@@ -82,6 +100,9 @@ const PIN = "pinned";
 const isSnapshotRecord = shape<SnapshotRecord>({
   id: isSnapshotId,
   createdAt: isTime,
+  order: optional(isCount),
+  parent: optional(isSnapshotId),
+  repository: optional(isText),
   origin: isOrigin,
   message: optional(isText),
   branch: optional(isText),
@@ -98,6 +119,7 @@ const isRecord = shape<WorkspaceRecord>({
   id: isText,
   checkouts: listOf(shape<Checkout>({ path: isText, identity: isText, snapshotId: optional(isSnapshotId) })),
   snapshots: listOf(isSnapshotRecord),
+  bridges: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: isSnapshotId }))),
 });
 
 /** A workspace that the store does not have comes back empty. */
@@ -106,6 +128,7 @@ export function readWorkspace(store: string, id: string): Workspace {
   const record = readRecord(store, id);
   const offloaded = offloadedIdsAmong(names);
   const files = new Set([...snapshotIdsAmong(names), ...offloaded]);
+  const missing = record.snapshots.filter(({ id }) => !files.has(id) && !names.includes(id + DELETING));
   const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
   // An offloaded snapshot has no file to rebuild a lost record from, so its marker holds a copy of the record.
   for (const snapshotId of offloaded.filter((snapshotId) => files.has(snapshotId))) {
@@ -114,7 +137,7 @@ export function readWorkspace(store: string, id: string): Workspace {
   }
   snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
   const pinned = names.includes(PIN);
-  return { id, checkouts: record.checkouts, snapshots, pinned, unrecorded: [...files], offloaded };
+  return { ...record, snapshots, pinned, unrecorded: [...files], offloaded, missing };
 }
 
 /** The record as it was written, with the snapshots whose file has gone since. */
@@ -130,12 +153,25 @@ export async function readWorkspaces(store: string): Promise<Workspace[]> {
 }
 
 export function isEmpty(workspace: Workspace): boolean {
-  return snapshotIdsOf(workspace).length + workspace.checkouts.length === 0 && !workspace.pinned;
+  return knownIdsOf(workspace).length + workspace.checkouts.length === 0 && !workspace.pinned;
 }
 
 /** Oldest first, recorded or not. */
 export function snapshotIdsOf(workspace: Workspace): string[] {
   return [...workspace.snapshots.map(({ id }) => id), ...workspace.unrecorded].sort(compareSnapshotIds);
+}
+
+/** As `snapshotIdsOf`, with the missing ones. */
+export function knownIdsOf(workspace: Workspace): string[] {
+  return [...snapshotIdsOf(workspace), ...workspace.missing.map(({ id }) => id)].sort(compareSnapshotIds);
+}
+
+/** Its number is above those of missing snapshots too, and of a deleted one that a checkout came from. */
+export function nextSnapshotId(workspace: Workspace): string {
+  return newSnapshotId([
+    ...knownIdsOf(workspace),
+    ...workspace.checkouts.flatMap(({ snapshotId }) => snapshotId ?? []),
+  ]);
 }
 
 /** Those of `snapshotIdsOf` whose file is in the store. */
@@ -154,8 +190,8 @@ export async function updateWorkspace(
   id: string,
   change: (record: WorkspaceRecord) => void,
 ): Promise<void> {
-  const { checkouts, snapshots } = readWorkspace(store, id);
-  const record = { id, checkouts, snapshots };
+  const { checkouts, snapshots, missing, bridges } = readWorkspace(store, id);
+  const record = { id, checkouts, snapshots: [...snapshots, ...missing], bridges };
   change(record);
   record.snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
   await mkdirDurably(workspaceFolder(store, id));
@@ -174,13 +210,20 @@ export function tidyWorkspace(store: string, id: string): void {
   const folder = workspaceFolder(store, id);
   fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
   const workspace = readWorkspace(store, id);
-  clearStaleCopies(store, id, snapshotIdsOf(workspace));
-  if (snapshotIdsOf(workspace).length > 0 || workspace.pinned) return;
-  fs.ifPresent(() => fs.unlink(join(folder, RECORD)));
+  clearStaleCopies(store, id, knownIdsOf(workspace));
+  if (knownIdsOf(workspace).length > 0 || workspace.pinned) return;
+  removeRecord(store, id);
+  for (const name of [HASHES, HASHES + UNFINISHED]) fs.ifPresent(() => fs.unlink(join(folder, name)));
   fs.rmdirIfEmpty(folder);
+}
+
+export function removeRecord(store: string, id: string): void {
+  fs.ifPresent(() => fs.unlink(join(workspaceFolder(store, id), RECORD)));
 }
 
 export function recordOf(manifest: Manifest, repositories: string[], fate: Fate): SnapshotRecord {
   const { snapshot: id, createdAt, origin, message, branch, roots: paths, counts, bytes, layers } = manifest;
-  return { id, createdAt, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
+  const { order, parent, repository } = manifest as Manifest & { order?: number };
+  const place = { order, parent, repository };
+  return { id, createdAt, ...place, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
 }

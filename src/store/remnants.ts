@@ -1,15 +1,24 @@
 // What remains to be cleared of a snapshot whose file has been deleted: its refs, and its line in the record.
-// A note beside the file says so, because the next write of the record drops that line. On a full disk there is
-// no room for a note until the file has gone, and the line stands in for it.
+// A note beside the file says that it went on purpose. Without one, a recorded snapshot with no file is only missing.
 import { join } from "node:path";
 import { isNoSpace } from "../report/errors.js";
 import { isSnapshotId } from "../snapshot/manifest.js";
 import { UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isText, listOf, shape, tryJson } from "../system/shape.js";
+import { isText, listOf, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { EXTENSION, listWorkspaceIds, namesIn, OFFLOADED, PARTIAL, workspaceFolder } from "./layout.js";
-import { readRecord } from "./records.js";
+import {
+  DELETING,
+  EXTENSION,
+  listWorkspaceIds,
+  namesIn,
+  OFFLOADED,
+  PARTIAL,
+  readJson,
+  snapshotFile,
+  workspaceFolder,
+} from "./layout.js";
+import { readRecord, readWorkspace, updateWorkspace } from "./records.js";
 
 export interface Remnant {
   workspaceId: string;
@@ -18,12 +27,11 @@ export interface Remnant {
   repositories: string[];
 }
 
-const NOTE = ".deleting";
 const isNote = shape<Pick<Remnant, "paths" | "repositories">>({ paths: listOf(isText), repositories: listOf(isText) });
 
 /** Does nothing on a full disk. A note means nothing while its snapshot is there. */
 export async function noteDeletion(store: string, { workspaceId, snapshotId, ...note }: Remnant): Promise<void> {
-  const file = join(workspaceFolder(store, workspaceId), snapshotId + NOTE);
+  const file = snapshotFile(store, workspaceId, snapshotId, DELETING);
   if (!fs.exists(file)) await unlessFull(writeDurably(file, JSON.stringify(note)));
 }
 
@@ -32,39 +40,59 @@ export async function listRemnants(store: string): Promise<Remnant[]> {
   await eachPaced(listWorkspaceIds(store), (workspaceId) => {
     const folder = workspaceFolder(store, workspaceId);
     const names = namesIn(folder);
-    const known = new Map<string, Pick<Remnant, "paths" | "repositories">>();
-    for (const name of names.filter((name) => name.endsWith(NOTE))) {
-      const note = tryJson(fs.readFile(join(folder, name)).toString());
-      known.set(name.slice(0, -NOTE.length), isNote(note) ? note : { paths: [], repositories: [] });
-    }
-    for (const snapshot of readRecord(store, workspaceId).snapshots) known.set(snapshot.id, snapshot);
-    for (const [snapshotId, { paths, repositories }] of known) {
-      const isGone =
-        isSnapshotId(snapshotId) && ![EXTENSION, OFFLOADED].some((end) => names.includes(snapshotId + end));
-      if (isGone) remnants.push({ workspaceId, snapshotId, paths, repositories });
+    for (const name of names.filter((name) => name.endsWith(DELETING))) {
+      const snapshotId = name.slice(0, -DELETING.length);
+      if (!isSnapshotId(snapshotId) || [EXTENSION, OFFLOADED].some((end) => names.includes(snapshotId + end))) continue;
+      const line = readRecord(store, workspaceId).snapshots.find(({ id }) => id === snapshotId);
+      const { paths = [], repositories = [] } = readJson(join(folder, name), isNote) ?? line ?? {};
+      remnants.push({ workspaceId, snapshotId, paths, repositories });
     }
   });
   return remnants;
 }
 
-/** The snapshots that held a removed checkout, and whose file something other than this program took away. */
+/**
+ * For an archive that is taken back after it wrote its record. Left there, the line would stand for a missing snapshot.
+ * The caller holds the workspace's lock.
+ */
+export async function withdrawSnapshot(store: string, workspaceId: string, snapshotId: string): Promise<void> {
+  const line = readWorkspace(store, workspaceId).missing.find(({ id }) => id === snapshotId);
+  if (!line) return;
+  try {
+    await updateWorkspace(store, workspaceId, (record) => {
+      record.snapshots = record.snapshots.filter(({ id }) => id !== snapshotId);
+      for (const checkout of record.checkouts.filter((checkout) => checkout.snapshotId === snapshotId))
+        Object.assign(checkout, { snapshotId: line.parent, parent: line.parent });
+    });
+  } catch (error) {
+    if (!isNoSpace(error)) throw error;
+    // An empty note takes no block of a full disk.
+    fs.writeFile(snapshotFile(store, workspaceId, snapshotId, DELETING), "", "w", 0o600);
+  }
+}
+
+/** The snapshots whose file something other than this program took away. */
 export function vanishedSnapshots(store: string, workspaceId: string): string[] {
-  const { snapshots } = readRecord(store, workspaceId);
   const names = namesIn(workspaceFolder(store, workspaceId));
-  const isGone = (id: string): boolean => ![EXTENSION, OFFLOADED, NOTE].some((end) => names.includes(id + end));
-  // An archive that was taken back leaves the line of a kept one.
-  return snapshots.filter(({ id, fate }) => fate !== "kept" && isGone(id)).map(({ id }) => id);
+  // An archive writes the record just before it gives the snapshot its name.
+  return readWorkspace(store, workspaceId).missing.flatMap(({ id }) => (names.includes(id + PARTIAL) ? [] : id));
 }
 
 /** Removes a workspace's notes, but for the snapshots that are still `owed`, and unfinished copies of `deleted` ones. */
 export function clearNotes(store: string, workspaceId: string, deleted: string[], owed: string[]): void {
   const folder = workspaceFolder(store, workspaceId);
-  for (const name of namesIn(folder)) {
+  const { snapshots } = readRecord(store, workspaceId);
+  const names = namesIn(folder);
+  // On a full disk the record could not be written, and still has the line.
+  const isStillNeeded = (id: string): boolean =>
+    owed.includes(id) ||
+    (snapshots.some((line) => line.id === id) && ![EXTENSION, OFFLOADED].some((end) => names.includes(id + end)));
+  for (const name of names) {
     const snapshotId = name.split(".")[0] as string;
     const isUnfinished = name.endsWith(UNFINISHED) || name.endsWith(PARTIAL);
     const goes = isUnfinished
-      ? deleted.includes(snapshotId) || name.endsWith(NOTE + UNFINISHED)
-      : name.endsWith(NOTE) && !owed.includes(snapshotId);
+      ? deleted.includes(snapshotId) || name.endsWith(DELETING + UNFINISHED)
+      : name.endsWith(DELETING) && !isStillNeeded(snapshotId);
     if (goes) fs.unlink(join(folder, name));
   }
 }
