@@ -1,6 +1,6 @@
-// ws-archive doctor [--fix]
-import type { Command } from "commander";
-import type { DoctorCheck, DoctorResult } from "../../index.js";
+// ws-archive doctor [--fix | --self-test [DIR]]
+import { type Command, Option } from "commander";
+import type { DoctorCheck, DoctorResult, SelfTestResult } from "../../index.js";
 import { EXIT_CODES, type Style, say } from "../output.js";
 import { runCall, withCommonOptions, withExamples } from "../session.js";
 
@@ -11,17 +11,27 @@ export function addDoctor(program: Command): void {
   const command = withCommonOptions(program.command("doctor"))
     .description("check git, the key and the store, and look for interrupted operations")
     .option("--fix", "finish or undo interrupted operations, and clear stale locks and temporary files")
-    .action(async ({ fix }: { fix?: boolean }) => {
-      const { status } = await runCall(command, (archiver, options) => archiver.doctor({ ...options, fix }), print);
+    .addOption(
+      new Option("--self-test [dir]", "try a throwaway worktree on the disk of dir (default: here)").conflicts("fix"),
+    )
+    .action(async ({ fix, selfTest }: { fix?: boolean; selfTest?: string | true }) => {
+      const folder = selfTest === true ? undefined : selfTest;
+      const { status } = await runCall<DoctorResult | SelfTestResult>(
+        command,
+        (archiver, options) =>
+          selfTest === undefined ? archiver.doctor({ ...options, fix }) : archiver.selfTest({ ...options, folder }),
+        print,
+      );
       if (status === "problem") process.exitCode = EXIT_CODES.failed;
     });
   withExamples(command, [
     ["ws-archive doctor", "change nothing; exit with 1 if there is a problem"],
     ["ws-archive doctor --fix", "after a crash or a power cut"],
+    ["ws-archive doctor --self-test .", "before the first archive on this disk"],
   ]);
 }
 
-function print({ checks }: DoctorResult): void {
+function print({ checks }: DoctorResult | SelfTestResult): void {
   for (const { status, name, message, hint } of checks) {
     say([STYLES[status], status.padEnd(STATUS_WIDTH)], name.padEnd(NAME_WIDTH), message);
     if (hint) say(" ".repeat(STATUS_WIDTH + NAME_WIDTH), ["cyan", "hint: "], hint);

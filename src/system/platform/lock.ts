@@ -13,11 +13,18 @@ export interface LockOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** Runs `action` holding the lock of a folder that exists. It writes nothing, so it works on a full disk. */
-export async function withFolderLock<T>(folder: string, options: LockOptions, action: () => Promise<T>): Promise<T> {
+/**
+ * Runs `action` holding the lock of a folder or file that exists. It writes nothing, so it works on a full disk.
+ * A process that inherits the descriptor holds the lock too, until it ends.
+ */
+export async function withFolderLock<T>(
+  folder: string,
+  options: LockOptions,
+  action: (fd: number) => Promise<T>,
+): Promise<T> {
   const fd = await openLocked(folder, fs.constants.O_RDONLY, options);
   try {
-    return await action();
+    return await action(fd);
   } finally {
     fs.close(fd);
   }
