@@ -12,6 +12,7 @@ import { type ExtractOptions, type ExtractResult, extract } from "./operations/e
 import { type FetchOptions, type FetchResult, fetch } from "./operations/fetch.js";
 import { type FindOptions, type FindResult, find } from "./operations/find.js";
 import { type ForgetOptions, forget } from "./operations/forget.js";
+import { type IdentifyOptions, type IdentifyResult, identify } from "./operations/identify.js";
 import {
   addRecipient,
   type KeyChangeResult,
@@ -100,6 +101,8 @@ export interface Archiver {
   slim(options?: SlimOptions): Promise<SlimResult>;
   /** Archives and restores a throwaway worktree on one disk, with a throwaway store and key, and tries the guards. */
   selfTest(options?: SelfTestOptions): Promise<SelfTestResult>;
+  /** Whose checkout a folder is, and where its branch left the trunk. It changes nothing. */
+  identify(options: IdentifyOptions): Promise<IdentifyResult>;
 
   /** A snapshot's branch, unpushed commits and uncommitted files. Like the next four, it needs no repository. */
   show(options: ShowOptions): Promise<ShowResult>;
@@ -183,7 +186,9 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     search: (options) => perform("search", options, search, false),
     fetch: (options) => perform("fetch", options, fetch),
     slim: (options = {}) => perform("slim", options, slim, !options?.dryRun),
-    selfTest: (options = {}) => perform("self-test", options, selfTest, false),
+    selfTest: (options = {}) =>
+      perform("self-test", options, (context) => selfTest(context, options, createArchiver), false),
+    identify: (options) => perform("identify", options, identify, false),
 
     show: (options) => perform("show", options, show, false),
     find: (options) => perform("find", options, find, false),

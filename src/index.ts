@@ -17,6 +17,7 @@ export type { ExtractOptions, ExtractResult } from "./operations/extract.js";
 export type { FetchOptions, FetchResult } from "./operations/fetch.js";
 export type { FindOptions, FindResult, FoundFile } from "./operations/find.js";
 export type { ForgetOptions } from "./operations/forget.js";
+export type { IdentifyOptions, IdentifyResult } from "./operations/identify.js";
 export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key/access.js";
 export type {
   ExportKeyOptions,
@@ -41,7 +42,7 @@ export type { PushedSnapshot, PushOptions, PushResult } from "./operations/push.
 export type { ReleaseOptions } from "./operations/release.js";
 export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
 export type { SearchOptions, SearchResult } from "./operations/search.js";
-export type { SelfTestOptions, SelfTestResult } from "./operations/self-test.js";
+export type { SelfTestCheck, SelfTestOptions, SelfTestResult } from "./operations/self-test.js";
 export type {
   ShownChange,
   ShownCheckout,
