@@ -4,7 +4,9 @@ import { WsArchiveError } from "../report/errors.js";
 import { nearest } from "../report/near.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
-import { type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
+import { compareSnapshotIds } from "../store/layout.js";
+import { orderOf } from "../store/order.js";
+import { knownIdsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 
 export interface Match<W extends Workspace = Workspace> {
   workspace: W;
@@ -30,8 +32,39 @@ export function matchWorkspace<W extends Workspace>(
   return undefined;
 }
 
+/**
+ * For a name that is no id and no path: the one workspace with that folder name or branch, or else with an id that
+ * begins so. A name that fits several means none of them.
+ */
+export function matchLoosely<W extends Workspace>(workspaces: W[], name: string): Match<W> | undefined {
+  if (/^\.{0,2}(\/|$)/.test(name)) return undefined;
+  const nameable = workspaces.filter(isNameable);
+  const named = nameable.filter((workspace) => namesOf(workspace).includes(name.normalize()));
+  const matches = named.length > 0 ? named : nameable.filter(({ id }) => id.startsWith(name));
+  if (matches.length <= 1) return matches[0] && { workspace: matches[0], others: [] };
+  const ids = matches.sort((a, b) => orderOf(newestOf(b)) - orderOf(newestOf(a))).map(({ id }) => id);
+  const message = `${quote(name)} could mean ${quoteSome(ids, 5)}`;
+  throw new WsArchiveError("AMBIGUOUS", message, "name one by its id; ws-archive list shows them, the newest first");
+}
+
+/** Only the newest snapshot counts: an older one's branch would lead to work on another. */
+function namesOf(workspace: Workspace): string[] {
+  const newest = newestOf(workspace);
+  const folders = [...(newest?.paths.slice(0, 1) ?? []), ...workspace.checkouts.map(({ path }) => path)];
+  return [...folders.map((path) => basename(path)), newest?.branch ?? []].flat().map((name) => name.normalize());
+}
+
+function newestOf(workspace: Workspace): SnapshotRecord | undefined {
+  return recordsOf(workspace).at(-1);
+}
+
+/** Oldest first, with those whose file is missing. */
+function recordsOf({ snapshots, missing }: Workspace): SnapshotRecord[] {
+  return [...snapshots, ...missing].sort((a, b) => compareSnapshotIds(a.id, b.id));
+}
+
 export function isNameable(workspace: Workspace): boolean {
-  return workspace.pinned || snapshotIdsOf(workspace).length > 0;
+  return workspace.pinned || knownIdsOf(workspace).length > 0;
 }
 
 /** A checkout that was pinned and never archived has no snapshot to be found by, once its folder is gone. */
@@ -49,24 +82,35 @@ export function newestFrom<W extends Workspace>(
 ): { workspace: W; snapshot: SnapshotRecord }[] {
   return workspaces
     .flatMap((workspace) => {
-      const snapshot = workspace.snapshots.findLast(({ paths }) => paths.includes(path));
+      const snapshot = recordsOf(workspace).findLast(({ paths }) => paths.includes(path));
       return snapshot ? { workspace, snapshot } : [];
     })
-    .sort((a, b) => Date.parse(b.snapshot.createdAt) - Date.parse(a.snapshot.createdAt));
+    .sort((a, b) => orderOf(b.snapshot) - orderOf(a.snapshot));
 }
 
 /** The snapshot that `given` names, or else the newest; of a path, the newest from there. */
 export function snapshotMeant({ workspace, from }: Match, given?: string): string {
-  if (given !== undefined) return matchSnapshot(workspace, given);
+  if (given !== undefined) return requirePresent(workspace, matchSnapshot(workspace, given));
   // A snapshot that cannot be read has no known path, and must not be passed over for an older one in silence.
-  const newest = workspace.unrecorded.length === 0 && from ? from.id : snapshotIdsOf(workspace).at(-1);
-  if (newest !== undefined) return newest;
+  const newest = workspace.unrecorded.length === 0 && from ? from.id : knownIdsOf(workspace).at(-1);
+  if (newest !== undefined) return requirePresent(workspace, newest);
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace.id)} has no snapshot yet`, "archive it first");
+}
+
+function requirePresent({ id, missing }: Workspace, snapshotId: string): string {
+  if (!missing.some((record) => record.id === snapshotId)) return snapshotId;
+  const message = `the file of snapshot ${snapshotId} of ${quote(id)} is missing from the store`;
+  const forget = `ws-archive forget ${shellWord(id)} --snapshot ${snapshotId}`;
+  throw new WsArchiveError(
+    "DAMAGED",
+    message,
+    `put it back, name another with --snapshot, or give it up with ${forget}`,
+  );
 }
 
 /** The one snapshot of a workspace that an id or a prefix means. A sequence number needs no leading zeros. */
 export function matchSnapshot(workspace: Workspace, given: string): string {
-  const ids = snapshotIdsOf(workspace);
+  const ids = knownIdsOf(workspace);
   const numbered = ids.filter((id) => /^\d+$/.test(given) && Number.parseInt(id, 10) === Number(given));
   const matches = numbered.length > 0 ? numbered : ids.filter((id) => given !== "" && id.startsWith(given));
   if (matches.length === 1) return matches[0] as string;
@@ -79,12 +123,12 @@ export function matchSnapshot(workspace: Workspace, given: string): string {
 
 export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiveError {
   const word = basename(name).toLowerCase();
-  const namesOf = ({ id, snapshots }: Workspace): string[] => [
-    id,
-    id.replace(/-[0-9a-f]+$/, ""),
-    basename(snapshots.at(-1)?.paths[0] ?? id),
+  const wordsOf = (workspace: Workspace): string[] => [
+    workspace.id,
+    ...namesOf(workspace),
+    workspace.id.replace(/-[0-9a-f]+$/, ""),
   ];
-  const near = workspaces.filter((workspace) => nearest(word, namesOf(workspace)).length > 0).map(({ id }) => id);
+  const near = workspaces.filter((workspace) => nearest(word, wordsOf(workspace)).length > 0).map(({ id }) => id);
   const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : "ws-archive list shows what the store holds";
   return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in the store`, hint);
 }

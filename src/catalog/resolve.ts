@@ -8,7 +8,7 @@ import { quoteSome } from "../report/text.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { isNameable, type Match, matchWorkspace, noSuchWorkspace, snapshotMeant } from "./names.js";
+import { isNameable, type Match, matchLoosely, matchWorkspace, noSuchWorkspace, snapshotMeant } from "./names.js";
 import { repairRecords } from "./repair.js";
 
 /** All but `file` are known only for a snapshot in the store, and `paths` only from its record. */
@@ -45,21 +45,14 @@ export async function locateSnapshot(context: Context, name: string, snapshot?: 
   return selection;
 }
 
-/** An agent names only ids. */
-export async function selectWorkspace(context: Context, name: string): Promise<Match> {
-  const byId = workspaceById(context, name);
-  if (byId) return { workspace: byId, others: [] };
-  if (context.origin === "agent") throw noSuchWorkspace(name, []);
-  const path = givenPath(name);
-  const workspaces = await repairRecords(context);
-  const match = matchWorkspace(workspaces, name, [path]);
-  if (!match) throw withUnreadable(workspaces, noSuchWorkspace(name, workspaces));
-  return match;
+/** An id or a path; failing those, a folder's name, a branch or the start of an id. An agent names only ids. */
+export function selectWorkspace(context: Context, name: string): Promise<Match> {
+  return select(context, name, true);
 }
 
 /** For commands that discard: an id or a path, and never a guess. */
 export function selectExactly(context: Context, name: string): Promise<Match> {
-  return selectWorkspace(context, name);
+  return select(context, name, false);
 }
 
 /**
@@ -84,6 +77,17 @@ export async function findSnapshotFiles(
 export function noteOthers({ notices }: Context, { others }: Pick<Match, "others">): void {
   const message = `Earlier workspaces were archived from the same path: ${quoteSome(others, 5)}. Name one by its id.`;
   if (others.length > 0) notices.push({ code: "other-workspaces", message });
+}
+
+async function select(context: Context, name: string, loosely: boolean): Promise<Match> {
+  const byId = workspaceById(context, name);
+  if (byId) return { workspace: byId, others: [] };
+  if (context.origin === "agent") throw noSuchWorkspace(name, []);
+  const path = givenPath(name);
+  const workspaces = await repairRecords(context);
+  const match = matchWorkspace(workspaces, name, [path]) ?? (loosely ? matchLoosely(workspaces, name) : undefined);
+  if (!match) throw withUnreadable(workspaces, noSuchWorkspace(name, workspaces));
+  return match;
 }
 
 function workspaceById({ store }: Context, name: string): Workspace | undefined {
