@@ -2,9 +2,10 @@
 //
 // The package streams a payload at a quarter of node:crypto's speed and cannot read a range, so snapshot/payload.ts does
 // that part and needs the file key. `decryptHeader` is the public way to it, and serves for reading. For writing there
-// is none when the secret key is locked or somebody else's, so a recipient that adds no stanza looks on, and
+// is none when the secret key is locked or somebody else's, so a recipient that wraps no key looks on, and
 // `extendHeader` overwrites the key that the package drew. Neither is documented: the package is pinned, and
 // test/snapshot/assumptions.test.ts fails if either stops working.
+import { createHmac } from "node:crypto";
 import type { Encrypter, Identity, Recipient, Stanza } from "age-encryption";
 import { damaged } from "../report/errors.js";
 
@@ -22,6 +23,8 @@ export interface KeyPair {
 
 /** The payload of an empty file: a nonce and a tag. */
 const EMPTY_PAYLOAD = 32;
+/** The type of a stanza of our own, which age passes over. See `markOf`. */
+const MARK = "ws-archive-reader";
 
 /**
  * Loading takes long enough to show in commands that need no key.
@@ -31,10 +34,15 @@ export function loadAge(): Promise<typeof import("age-encryption")> {
   return import("age-encryption");
 }
 
-export async function generateKey(): Promise<KeyPair> {
+export async function generateKey(postQuantum = false): Promise<KeyPair> {
   const age = await loadAge();
-  const secret = await age.generateX25519Identity();
+  const secret = await (postQuantum ? age.generateHybridIdentity() : age.generateX25519Identity());
   return { secret, recipient: await age.identityToRecipient(secret) };
+}
+
+/** For a public key. */
+export function isPostQuantum(recipient: string): boolean {
+  return /^age1(tag)?pq1/.test(recipient);
 }
 
 /** Undefined if `secret` is not a valid secret key. */
@@ -55,16 +63,37 @@ export async function isRecipient(text: string): Promise<boolean> {
 }
 
 export async function makeHeader(recipients: [string, ...string[]]): Promise<Seal> {
+  const age = await loadAge();
+  const all = [...new Set(recipients)];
   let fileKey = new Uint8Array();
   const witness: Recipient = {
     wrapFileKey(key) {
       fileKey = new Uint8Array(key);
-      return [];
+      return all.length > 1 ? all.map((one) => new age.Stanza([MARK, markOf(key, one)], new Uint8Array())) : [];
     },
   };
-  const encrypter = new (await loadAge()).Encrypter();
-  for (const recipient of [...new Set(recipients), witness]) encrypter.addRecipient(recipient);
+  const encrypter = new age.Encrypter();
+  for (const recipient of [...all, witness]) encrypter.addRecipient(recipient);
   return { header: await headerOf(encrypter), fileKey };
+}
+
+/** Whether a header that has been opened says that it is for `recipient`. One for a single key says nothing. */
+export function isMarkedFor({ header, fileKey }: Seal, recipient: string): boolean {
+  return Buffer.from(header).includes(`\n-> ${MARK} ${markOf(fileKey, recipient)}\n`);
+}
+
+/** How many keys a header is for. */
+export function countKeys(header: Uint8Array): number {
+  const [, ...stanzas] = Buffer.from(header).toString("latin1").split("\n-> ");
+  return stanzas.filter((stanza) => !stanza.startsWith(`${MARK} `)).length;
+}
+
+/**
+ * age's own stanzas do not show whom they are for, but a snapshot may reuse only a layer that all its recipients can
+ * open. A mark shows that to whoever has the file key, and nothing to anyone else.
+ */
+function markOf(fileKey: Uint8Array, recipient: string): string {
+  return createHmac("sha256", fileKey).update(`${MARK} ${recipient}`).digest("hex").slice(0, 32);
 }
 
 /** A header for the same file key, which `recipient` opens as well as everyone who could open it before. */
@@ -84,7 +113,7 @@ export async function extendHeader({ header, fileKey }: Seal, recipient: string)
   encrypter.addRecipient({
     wrapFileKey(drawn) {
       drawn.set(fileKey);
-      return present;
+      return [...present, new age.Stanza([MARK, markOf(fileKey, recipient)], new Uint8Array())];
     },
   });
   encrypter.addRecipient(recipient);

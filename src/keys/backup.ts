@@ -62,6 +62,8 @@ export function currentFingerprint({ path, bytes, encrypted }: KeyFile): string 
 
 /** A key's own public key, which its comment or label gives, is no second one. */
 function hasSecondRecipient({ path, bytes, encrypted }: KeyFile): boolean {
-  const own = encrypted ? findLabel(path, encrypted)?.recipient : /age1\w+/.exec(decodeSaved(bytes))?.[0];
+  const own = encrypted
+    ? findLabel(path, encrypted)?.recipient
+    : /age1(pq1)?[02-9ac-hj-np-z]+\b/.exec(decodeSaved(bytes))?.[0];
   return keyLines(readRecipientsText(path)).some(({ key }) => /^age1/i.test(key) && key.toLowerCase() !== own);
 }

@@ -31,6 +31,8 @@ export interface Keys {
   pairs: [KeyPair, ...KeyPair[]];
 }
 
+const PLUGIN = /^AGE-PLUGIN-\S+$/i;
+
 export function findKeyFile(path: string): KeyFile | undefined {
   const bytes = readSaved(path, (problem) => invalidKey(path, `the key file ${quote(path)} ${problem}`));
   return bytes && { path, bytes, encrypted: encryptedContent(bytes) };
@@ -42,11 +44,20 @@ export function readKeyFile(path: string): KeyFile {
   return file;
 }
 
-export async function readKeys(file: KeyFile, passphrase: KeyOptions["passphrase"]): Promise<Keys> {
-  const { path, bytes, encrypted } = file;
-  if (encrypted === undefined) return parseKeys(decodeSaved(bytes), path);
+export async function readKeys(
+  { path, bytes, encrypted }: KeyFile,
+  passphrase: KeyOptions["passphrase"],
+  notices: Notice[] = [],
+): Promise<Keys> {
   const ask = (): Promise<string> => (passphrase ? passphrase(path) : Promise.reject(lockedKey(path)));
-  return parseKeys(await unprotect(encrypted, path, ask), path);
+  const keys = await parseKeys(encrypted ? await unprotect(encrypted, path, ask) : decodeSaved(bytes), path);
+  const lines = pluginLines(keys.text).map(({ number }) => number);
+  if (lines.length > 0 && !notices.some(({ code, paths }) => code === "plugin-key" && paths?.[0] === path)) {
+    const which = lines.length === 1 ? `line ${lines[0]}` : `lines ${lines.slice(0, 10).join(", ")}`;
+    const message = `Passed over ${which} of ${quote(path)}: ws-archive cannot use the keys of age plugins.`;
+    notices.push({ code: "plugin-key", message, paths: [path] });
+  }
+  return keys;
 }
 
 export async function parseKeys(text: string, path: string): Promise<Keys> {
@@ -59,19 +70,25 @@ export async function parseKeys(text: string, path: string): Promise<Keys> {
     pairs.push({ secret, recipient });
   }
   const [current, ...others] = pairs;
-  if (current === undefined) throw invalidKey(path, `the key file ${quote(path)} holds no key`);
-  return { text, pairs: [current, ...others] };
+  if (current !== undefined) return { text, pairs: [current, ...others] };
+  const held = pluginLines(text).length > 0 ? "only keys of an age plugin, which ws-archive cannot use" : "no key";
+  throw invalidKey(path, `the key file ${quote(path)} holds ${held}`);
 }
 
 export function secretLines(text: string): KeyLine[] {
   // age-keygen prints this line to the terminal, from where it is copied along with the key.
-  return keyLines(text).filter(({ key }) => !/^public key: age1\w+$/i.test(key));
+  return keyLines(text).filter(({ key }) => !/^public key: age1\w+$/i.test(key) && !PLUGIN.test(key));
+}
+
+/** The keys of hardware tokens and the like. Only `age` can use them, so they are passed over, and always kept. */
+export function pluginLines(text: string): KeyLine[] {
+  return keyLines(text).filter(({ key }) => PLUGIN.test(key));
 }
 
 /** The text of a valid key file with its comments, in the strict form that `age` reads. */
 export function tidyKeys(text: string): string {
   const tidy = text.split("\n").map((line) => {
-    const [secret] = secretLines(line);
+    const [secret] = [...secretLines(line), ...pluginLines(line)];
     const comment = line.includes("#") ? `${line.slice(line.indexOf("#")).trim()}\n` : "";
     return secret ? `${comment}${secret.key.toUpperCase()}\n` : comment || "\n";
   });
@@ -88,7 +105,7 @@ export function missingKey(path: string, detail = ""): WsArchiveError {
   return new WsArchiveError("KEY_MISSING", `there is no key at ${quote(path)}${detail}`, hint, { paths: [path] });
 }
 
-export function lockedKey(path: string): WsArchiveError {
+function lockedKey(path: string): WsArchiveError {
   const hint = "run it at a terminal, or name a file that holds the passphrase in WS_ARCHIVE_PASSPHRASE_FILE";
   return new WsArchiveError("KEY_LOCKED", `the key ${quote(path)} needs its passphrase`, hint, { paths: [path] });
 }

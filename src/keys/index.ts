@@ -1,11 +1,11 @@
 // The keys that snapshots are encrypted to and opened with.
 import { type Notice, toWsArchiveError, WsArchiveError } from "../report/errors.js";
-import { generateKey, type KeyPair, makeHeader, type Seal } from "./age.js";
+import { generateKey, isPostQuantum, type KeyPair, makeHeader, type Seal } from "./age.js";
 import { createdNotice } from "./backup.js";
 import { addLabel, findLabel } from "./facts.js";
 import { findKeyFile, formatKey, type KeyOptions, missingKey, readKeyFile } from "./file.js";
 import { createKeyring, type Keyring, unlabelled } from "./keyring.js";
-import { checkCount, parseRecipient, readRecipients } from "./recipients.js";
+import { checkCount, noteMixedKinds, parseRecipient, readRecipients } from "./recipients.js";
 import { checkWritable, isUnsettled, isWritable, syncKeyFile, withKeyLock, writeKeyFile } from "./write.js";
 
 export { backupNotice, pendingNotices } from "./backup.js";
@@ -23,7 +23,7 @@ export async function keyForWriting(
   { storeHasSnapshots, dryRun }: WritingOptions,
 ): Promise<{ keyring: Keyring; notices: Notice[] }> {
   const { identity } = options;
-  await readRecipients(identity);
+  const recipients = await readRecipients(identity);
   const isFirstRun = needsNewKey(identity, storeHasSnapshots);
   if (isFirstRun) checkWritable(identity);
   if (isFirstRun && dryRun) return { keyring: createKeyring(options), notices: [] };
@@ -42,12 +42,15 @@ export async function keyForWriting(
   if (!dryRun && notices.length === 0) await syncKeyFile(identity);
   const keyring = createKeyring(options);
   const { encrypted } = readKeyFile(identity);
-  if (encrypted === undefined) await keyring.unlock();
-  else if (findLabel(identity, encrypted) === undefined) {
-    if (options.passphrase === undefined) throw unlabelled(identity);
-    const { pairs } = await keyring.unlock();
-    if (!dryRun) await labelIfPossible(identity, encrypted, pairs[0]);
+  let own = encrypted && findLabel(identity, encrypted)?.recipient;
+  if (own === undefined) {
+    if (encrypted && options.passphrase === undefined) throw unlabelled(identity);
+    const [current] = (await keyring.unlock()).pairs;
+    if (encrypted && !dryRun) await labelIfPossible(identity, encrypted, current);
+    own = current.recipient;
   }
+  // A classic recipient may have been put on the list by hand, where no key command could warn of it.
+  if (isPostQuantum(own)) noteMixedKinds(options.notices ?? notices, [own, ...recipients]);
   return { keyring, notices };
 }
 
@@ -59,10 +62,11 @@ export async function keyForReading(options: KeyOptions): Promise<Keyring> {
 }
 
 /** A new header for these public keys alone. */
-export async function sealTo(recipients: string[]): Promise<Seal> {
+export async function sealTo(recipients: string[], notices: Notice[] = []): Promise<Seal> {
   checkCount(recipients.length);
   const [first, ...others] = await Promise.all(recipients.map(parseRecipient));
   if (first === undefined) throw new WsArchiveError("USAGE", "no recipient was given", "give a public key, age1...");
+  noteMixedKinds(notices, [first, ...others]);
   return makeHeader([first, ...others]);
 }
 

@@ -1,6 +1,6 @@
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { makeHeader, openHeader, type Seal } from "./age.js";
+import { isMarkedFor, makeHeader, openHeader, type Seal } from "./age.js";
 import { findLabel } from "./facts.js";
 import { type KeyFile, type KeyOptions, type Keys, readKeyFile, readKeys } from "./file.js";
 import { readRecipients } from "./recipients.js";
@@ -19,6 +19,11 @@ export interface Keyring {
    * for a header that this keyring sealed.
    */
   open(header: Uint8Array): Promise<Uint8Array>;
+  /**
+   * Whether a header is shown to open for the current key and for every extra recipient. It never asks for a
+   * passphrase, and is false while the key is locked.
+   */
+  opensForAll(header: Uint8Array): Promise<boolean>;
 }
 
 /** A keyring that also hands out its keys, for the commands that look after them. */
@@ -27,7 +32,7 @@ export interface FullKeyring extends Keyring {
   unlock(): Promise<Keys>;
 }
 
-export function createKeyring({ identity, passphrase }: KeyOptions): FullKeyring {
+export function createKeyring({ identity, passphrase, notices }: KeyOptions): FullKeyring {
   const ask = passphrase && once(passphrase);
   const sealedWhileLocked = new Map<string, Uint8Array>();
   let seen: { file: KeyFile; reading?: Promise<Keys>; keys?: Keys } | undefined;
@@ -40,7 +45,7 @@ export function createKeyring({ identity, passphrase }: KeyOptions): FullKeyring
 
   async function unlock(): Promise<Keys> {
     const state = look();
-    state.reading ??= readKeys(state.file, ask);
+    state.reading ??= readKeys(state.file, ask, notices);
     state.keys = await state.reading;
     return state.keys;
   }
@@ -71,6 +76,16 @@ export function createKeyring({ identity, passphrase }: KeyOptions): FullKeyring
     return fileKey;
   }
 
+  async function opensForAll(header: Uint8Array): Promise<boolean> {
+    const { file, keys } = look();
+    if (file.encrypted !== undefined && keys === undefined) return false;
+    const [current] = (await unlock()).pairs;
+    const fileKey = await openHeader(header, [current.secret]).catch(() => undefined);
+    if (fileKey === undefined) return false;
+    const extra = await readRecipients(identity);
+    return extra.every((recipient) => recipient === current.recipient || isMarkedFor({ header, fileKey }, recipient));
+  }
+
   return {
     get locked() {
       const { file, keys } = seen ?? look();
@@ -78,6 +93,7 @@ export function createKeyring({ identity, passphrase }: KeyOptions): FullKeyring
     },
     seal,
     open,
+    opensForAll,
     unlock,
   };
 }

@@ -1,10 +1,10 @@
 // The public keys that every snapshot is encrypted to besides our own. `age -R` reads the same list.
-import { WsArchiveError } from "../report/errors.js";
-import { quote } from "../report/text.js";
+import { type Notice, WsArchiveError } from "../report/errors.js";
+import { quote, quoteSome } from "../report/text.js";
 import { writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
-import { isRecipient } from "./age.js";
+import { isPostQuantum, isRecipient } from "./age.js";
 import { bareKey, describeMisfit, keyLines } from "./lines.js";
 
 /** Keeps a header of the longest kind of key well under the size that readers accept. */
@@ -61,6 +61,15 @@ export async function parseRecipient(text: string): Promise<string> {
   if (await isRecipient(key.toLowerCase())) return key.toLowerCase();
   const hint = "give a public key, age1..., as age-keygen -y KEY_FILE prints it";
   throw new WsArchiveError("USAGE", `the recipient ${describeMisfit(key, "public")}`, hint);
+}
+
+/** age itself refuses to encrypt one file to both kinds of key, because the weaker kind then decides. */
+export function noteMixedKinds(notices: Notice[], recipients: string[]): void {
+  const classic = recipients.filter((recipient) => !isPostQuantum(recipient));
+  if (classic.length === 0 || classic.length === recipients.length) return;
+  if (notices.some(({ code }) => code === "not-post-quantum")) return;
+  const message = `These files are not post-quantum safe: beside a post-quantum key, they open with the classic key ${quoteSome(classic)}. For that safety, use post-quantum keys alone (age-keygen -pq).`;
+  notices.push({ code: "not-post-quantum", message });
 }
 
 export function checkCount(recipients: number): void {

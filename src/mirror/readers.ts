@@ -1,7 +1,7 @@
 // Whether the keys that should open a remote copy do. An age header shows how many keys it is for, but not which.
 
 import type { Context } from "../call/context.js";
-import { openHeader } from "../keys/age.js";
+import { countKeys, openHeader } from "../keys/age.js";
 import { isExported } from "../keys/backup.js";
 import { readFacts } from "../keys/facts.js";
 import { readKeyFile } from "../keys/file.js";
@@ -29,8 +29,8 @@ export async function isLayerForSameKeys(
   layer: LocalFile,
 ): Promise<boolean> {
   // A recipient that was added twice is in a header twice.
-  const expected = Math.min(countKeys(snapshot), 1 + (await readRecipients(keys.identity)).length);
-  if (countKeys(layer) < expected) return false;
+  const expected = Math.min(countKeys(snapshot.header), 1 + (await readRecipients(keys.identity)).length);
+  if (countKeys(layer.header) < expected) return false;
   for (const { secret } of (await keyring?.unlock())?.pairs ?? []) {
     if (await openHeader(snapshot.header, [secret])) return (await openHeader(layer.header, [secret])) !== undefined;
   }
@@ -40,15 +40,11 @@ export async function isLayerForSameKeys(
 /** Once this machine is gone, an offloaded file is worth only as much as a key that is somewhere else. */
 export function requireKeyElsewhere({ keys }: Context, files: LocalFile[]): void {
   const isBackedUp = isExported(readKeyFile(keys.identity));
-  if (isBackedUp || (backupNotice(keys) === undefined && files.every((file) => countKeys(file) > 1))) return;
+  if (isBackedUp || (backupNotice(keys) === undefined && files.every((file) => countKeys(file.header) > 1))) return;
   throw new WsArchiveError(
     "KEY_NOT_BACKED_UP",
     `the key ${quote(keys.identity)} is on this machine alone, and no remote copy can be read without it`,
     "back it up with ws-archive key export FILE and keep that file elsewhere, or add a second key with ws-archive key add",
     { paths: [keys.identity] },
   );
-}
-
-function countKeys({ header }: LocalFile): number {
-  return Buffer.from(header).toString("latin1").split("\n-> ").length - 1;
 }

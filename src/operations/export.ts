@@ -46,7 +46,7 @@ export async function exportSnapshot(context: Context, options: ExportOptions): 
   if (!listOf(isText)(recipients))
     throw new WsArchiveError("USAGE", "recipients is not a list", "give a list of strings");
   const file = requireFreeName(context, options.to);
-  const given = recipients.length > 0 ? await sealTo(recipients) : undefined;
+  const given = recipients.length > 0 ? await sealTo(recipients, context.notices) : undefined;
 
   return browse(context, options, async ({ reader }) => {
     const partial = join(dirname(file), `.ws-export-${newToken()}${PARTIAL}`);

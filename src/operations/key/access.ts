@@ -4,7 +4,7 @@
 // So at every instant each file opens with a key on disk. A note beside the key says that the change is under way.
 import { join } from "node:path";
 import { beginPhase, type CallOptions, type Context } from "../../call/context.js";
-import { extendHeader, generateKey } from "../../keys/age.js";
+import { extendHeader, generateKey, isPostQuantum } from "../../keys/age.js";
 import { rotatedNotice } from "../../keys/backup.js";
 import { type Pending, updatePending } from "../../keys/facts.js";
 import { formatKey, tidyKeys } from "../../keys/file.js";
@@ -139,7 +139,8 @@ export async function rotateKey(context: Context): Promise<KeyChangeResult> {
     const { text, pairs } = await session.keyring.unlock();
     // A recovery key that became the current one is still on the list, where it would keep its access.
     await unlistRecipient(identity, pairs[0].recipient);
-    await replaceKeys(session, `${formatKey(await generateKey(), "created")}\n${tidyKeys(text)}`);
+    const fresh = await generateKey(isPostQuantum(pairs[0].recipient));
+    await replaceKeys(session, `${formatKey(fresh, "created")}\n${tidyKeys(text)}`);
     context.notices.push(rotatedNotice(identity));
   }
   return changeAccess(session, { command: "rotate", apply });

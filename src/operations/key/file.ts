@@ -74,7 +74,7 @@ export async function exportKey(context: Context, { to }: ExportKeyOptions): Pro
 export async function importKey(context: Context, { from }: ImportKeyOptions): Promise<ImportKeyResult> {
   const source = importSource(from);
   const sourcePassphrase = context.keys.passphrase && once(context.keys.passphrase);
-  const incoming = await readKeys(source, sourcePassphrase);
+  const incoming = await readKeys(source, sourcePassphrase, context.notices);
   const session = beginKeySession(context);
   const { identity } = session.keys;
   if (findKeyFile(identity)) await session.keyring.unlock();

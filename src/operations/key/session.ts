@@ -6,7 +6,7 @@ import { findLabel } from "../../keys/facts.js";
 import { findKeyFile, missingKey, readKeyFile } from "../../keys/file.js";
 import { backupNotice, type KeyOptions, keyForWriting, labelIfPossible, pendingNotices } from "../../keys/index.js";
 import { createKeyring, type FullKeyring, once } from "../../keys/keyring.js";
-import { readRecipients } from "../../keys/recipients.js";
+import { noteMixedKinds, readRecipients } from "../../keys/recipients.js";
 import { withKeyLock, writeKeyFile } from "../../keys/write.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
@@ -45,7 +45,7 @@ export async function showKey(context: Context): Promise<KeyInfo> {
 
 export function beginKeySession(context: Context): KeySession {
   const { identity, passphrase } = context.keys;
-  const keys = { identity, passphrase: passphrase && once(passphrase) };
+  const keys = { identity, passphrase: passphrase && once(passphrase), notices: context.notices };
   return { context, keys, keyring: createKeyring(keys) };
 }
 
@@ -92,6 +92,7 @@ export async function describeKey({ context, keys, keyring }: KeySession): Promi
     olderKeys = older.map(({ recipient }) => recipient);
   }
   const recipients = (await readRecipients(identity)).filter((recipient) => recipient !== publicKey);
+  noteMixedKinds(context.notices, [publicKey, ...recipients]);
   const isAdvised = context.notices.some(({ code }) => code === "key-created" || code === "key-rotated");
   const reminder = isAdvised ? undefined : backupNotice(keys);
   context.notices.push(...pendingNotices(keys, context.store), ...(reminder ? [reminder] : []));
