@@ -15,10 +15,10 @@ import { newToken } from "../store/journal.js";
 import * as fs from "../system/fs.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import { targetsOf } from "../transaction/restore/places.js";
 import type { Unset } from "../tree/create.js";
 import { discardStaging } from "../tree/discard.js";
 import { isRestorable, settleFolders, unpack } from "../tree/unpack.js";
-import { targetsOf } from "./unarchive.js";
 
 /** Options of {@link Archiver.extract}. */
 export interface ExtractOptions extends SnapshotOptions {
