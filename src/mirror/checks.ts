@@ -1,6 +1,7 @@
 // What a file must pass before it enters a store or a remote, and what is done about those that fail.
 
 import type { Context } from "../call/context.js";
+import { unwrapperOf } from "../call/open.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { formatCount } from "../report/text.js";
 import { readRange, type Unwrap, withArchiveFile } from "../snapshot/archive-file.js";
@@ -9,6 +10,7 @@ import type { Work } from "../system/threads/work.js";
 import type { FileId } from "./names.js";
 
 const MOST_NOTICES = 20;
+const OF_ONE_FILE = ["KEY_MISMATCH", "REMOTE_COLD"];
 
 /** Decrypts and decompresses every byte, those between the members too. */
 export function readWhole(path: string, unwrap: Unwrap, work: Work): Promise<Manifest | LayerManifest> {
@@ -16,6 +18,10 @@ export function readWhole(path: string, unwrap: Unwrap, work: Work): Promise<Man
     for await (const _ of readRange(file, 0, file.frames.tarSize, work));
     return file.manifest;
   });
+}
+
+export async function requireLayer(context: Context, path: string): Promise<void> {
+  if ((await readWhole(path, unwrapperOf(context), context)).kind !== "layer") throw damaged("it is no layer");
 }
 
 /** Whoever can write to a bucket or a store can give one snapshot another's name. */
@@ -26,7 +32,7 @@ export function requireManifestOf(manifest: Manifest | LayerManifest, { workspac
 
 /** Returns an error that concerns one file, so that the others can go on. Throws any other. */
 export function faultOfFile(error: unknown): WsArchiveError {
-  if (error instanceof WsArchiveError && (error.kind === "damaged" || error.code === "KEY_MISMATCH")) return error;
+  if (error instanceof WsArchiveError && (error.kind === "damaged" || OF_ONE_FILE.includes(error.code))) return error;
   throw error;
 }
 

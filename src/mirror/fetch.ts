@@ -1,16 +1,16 @@
 import { dirname, join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import { unwrapperOf, withSnapshot } from "../call/open.js";
-import { damaged, WsArchiveError } from "../report/errors.js";
+import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { LayerError, SnapshotReader } from "../snapshot/reader.js";
 import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withNamedLock } from "../store/locks.js";
-import { clearOffload, noteCopies } from "../store/markers.js";
+import { clearOffload, noteCopies, readOffload } from "../store/markers.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
-import { faultOfFile, readWhole, requireManifestOf } from "./checks.js";
+import { faultOfFile, readWhole, requireLayer, requireManifestOf } from "./checks.js";
 import { stemOf } from "./names.js";
 import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
 import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
@@ -33,6 +33,8 @@ interface Arrival {
 
 interface Task {
   snapshot: RemoteSnapshot;
+  /** Those of its objects that are still to be tried. */
+  objects: RemoteFile[];
   size: number;
   /** Absent if the store has the snapshot, and lacks only layers. */
   arrival?: Arrival;
@@ -52,18 +54,36 @@ const BATCH = { snapshots: 64, bytes: 128 << 20 };
 /** The caller holds the store's lock. It may hold others too: no further lock is taken under the one for fetching. */
 export async function fetchSnapshots(context: Context, remote: Remote, wanted: RemoteSnapshot[]): Promise<Fetched> {
   const fetched: Fetched = { snapshots: new Map(), faults: new Map(), layers: 0, bytes: 0 };
-  for (const tasks of inBatches(wanted)) {
-    await withNamedLock(context, "incoming", async () => {
-      await clearIncoming(context.store);
-      try {
-        fs.mkdirs(incomingFolder(context.store), 0o700);
-        await fetchBatch({ context, remote, fetched, layers: new Map() }, tasks);
-      } finally {
+  let tasks = wanted.map((snapshot) => taskOf(snapshot, offloadedFirst(context.store, snapshot)));
+  while (tasks.length > 0) {
+    for (const batch of inBatches(tasks)) {
+      await withNamedLock(context, "incoming", async () => {
         await clearIncoming(context.store);
-      }
+        try {
+          fs.mkdirs(incomingFolder(context.store), 0o700);
+          await fetchBatch({ context, remote, fetched, layers: new Map() }, batch);
+        } finally {
+          await clearIncoming(context.store);
+        }
+      });
+    }
+    // Objects from before and after a repack need different layers, so where one's layers fail the other may do.
+    tasks = tasks.flatMap(({ snapshot, objects, arrival }) => {
+      const rest = arrival && fetched.faults.has(snapshot) ? objects.slice(objects.indexOf(arrival.object) + 1) : [];
+      return rest.length > 0 ? taskOf(snapshot, rest) : [];
     });
   }
   return fetched;
+}
+
+function taskOf(snapshot: RemoteSnapshot, objects: RemoteFile[]): Task {
+  return { snapshot, objects, size: objects[0]?.size ?? 0, layers: [] };
+}
+
+/** The store's record describes the file that was offloaded, so that one should come back. */
+function offloadedFirst(store: string, { workspaceId, id, objects }: RemoteSnapshot): RemoteFile[] {
+  const size = objects.length > 1 ? readOffload(store, workspaceId, id)?.size : undefined;
+  return objects.toSorted((a, b) => Number(b.size === size) - Number(a.size === size));
 }
 
 async function clearIncoming(store: string): Promise<void> {
@@ -72,10 +92,10 @@ async function clearIncoming(store: string): Promise<void> {
   fs.rmdirIfEmpty(folder);
 }
 
-function* inBatches(wanted: RemoteSnapshot[]): Generator<Task[]> {
+function* inBatches(all: Task[]): Generator<Task[]> {
   let tasks: Task[] = [];
-  for (const snapshot of wanted) {
-    tasks.push({ snapshot, size: snapshot.objects[0]?.size ?? 0, layers: [] });
+  for (const task of all) {
+    tasks.push(task);
     if (tasks.length < BATCH.snapshots && sizeOf(tasks) < BATCH.bytes) continue;
     yield tasks;
     tasks = [];
@@ -85,8 +105,13 @@ function* inBatches(wanted: RemoteSnapshot[]): Generator<Task[]> {
 
 async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
   const { context, fetched } = batch;
-  const sound = (): Task[] => tasks.filter(({ snapshot }) => !fetched.faults.has(snapshot));
-  const noteFault = (task: Task) => (error: unknown) => void fetched.faults.set(task.snapshot, faultOfFile(error));
+  const failed = new Set<Task>();
+  const sound = (): Task[] => tasks.filter((task) => !failed.has(task));
+  const noteFault = (task: Task) => (error: unknown) => {
+    const fault = faultOfFile(error);
+    failed.add(task);
+    if (!fetched.faults.has(task.snapshot)) fetched.faults.set(task.snapshot, fault);
+  };
 
   const work = beginPhase(context, "download", tasks.length, sizeOf(tasks));
   await forEachFile(work, tasks, (task) => getSnapshot(batch, task, work).catch(noteFault(task)));
@@ -103,14 +128,14 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
 
 async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> {
   const { context, remote } = batch;
-  const { workspaceId, id, objects } = task.snapshot;
+  const { workspaceId, id } = task.snapshot;
   const file = snapshotFile(context.store, workspaceId, id);
   if (fs.exists(file)) {
     task.layers = await withSnapshot(context, file, async ({ manifest }) => manifest.layers).catch((error) =>
       Promise.reject(localFault(error, file)),
     );
   } else {
-    await withAnyObject(remote, objects, async (object) => {
+    await withAnyObject(remote, task.objects, async (object) => {
       const arrival = await getObject(batch, object, work);
       task.layers = requireManifestOf(await readWhole(arrival.path, unwrapperOf(context), context), object).layers;
       task.arrival = arrival;
@@ -128,8 +153,7 @@ async function getLayer(batch: Batch, id: string): Promise<Arrival> {
   }
   return withAnyObject(remote, objects, async (object) => {
     const arrival = await getObject(batch, object, beginPhase(context, "download", 0, object.size));
-    if ((await readWhole(arrival.path, unwrapperOf(context), context)).kind !== "layer")
-      throw damaged("it is no layer");
+    await requireLayer(context, arrival.path);
     return arrival;
   });
 }
@@ -176,6 +200,7 @@ async function commit({ context: { store }, remote, fetched, layers }: Batch, ta
     if (arrival && (await place(arrival, layerFile(store, layer)))) fetched.layers++;
   }
   const isNew = task.arrival !== undefined && (await place(task.arrival, snapshotFile(store, workspaceId, id)));
+  fetched.faults.delete(task.snapshot);
   fetched.snapshots.set(task.snapshot, isNew);
   clearOffload(store, workspaceId, id);
   noteCopies(store, workspaceId, id, urls);

@@ -15,7 +15,7 @@ import type { Remote, RemoteFile } from "./remote.js";
 export interface RemoteSnapshot {
   workspaceId: string;
   id: string;
-  /** Never empty. */
+  /** Never empty. Each change of keys, repack and `slim` that was pushed adds one; the last pushed comes first. */
   objects: RemoteFile[];
 }
 
@@ -25,16 +25,18 @@ const END_BYTES = [256 << 10, 64 << 20];
 /** The snapshots whose names begin with `start`, those of a workspace oldest first. */
 export async function listSnapshots(remote: Remote, start: string): Promise<RemoteSnapshot[]> {
   const snapshots = new Map<string, RemoteSnapshot>();
-  for (const object of await remote.list(start)) {
+  for (const object of (await remote.list(start)).sort((a, b) => (b.time ?? 0) - (a.time ?? 0))) {
     const { workspaceId = "", id } = object;
     const snapshot = snapshots.get(`${id} ${workspaceId}`) ?? { workspaceId, id, objects: [] };
     snapshot.objects.push(object);
     snapshots.set(`${id} ${workspaceId}`, snapshot);
   }
-  return [...snapshots.values()].sort((a, b) => compareSnapshotIds(a.id, b.id));
+  return [...snapshots.values()].sort(
+    (a, b) => compareSnapshotIds(a.id, b.id) || (a.workspaceId < b.workspaceId ? -1 : 1),
+  );
 }
 
-/** Tries the objects in turn. If none will do, damage says more than a key that does not fit. */
+/** Tries the objects in turn. If none will do, cold storage says most, then damage, then a key that does not fit. */
 export async function withAnyObject<T>(
   remote: Remote,
   objects: RemoteFile[],
@@ -48,7 +50,7 @@ export async function withAnyObject<T>(
       faults.push(remoteFault(error, remote.url + object.name));
     }
   }
-  throw faults.find(({ kind }) => kind === "damaged") ?? faults[0];
+  throw faults.find(({ code }) => code === "REMOTE_COLD") ?? faults.find(({ kind }) => kind === "damaged") ?? faults[0];
 }
 
 export function remoteFault(error: unknown, url: string): WsArchiveError {

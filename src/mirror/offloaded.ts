@@ -7,7 +7,7 @@ import { snapshotFile } from "../store/layout.js";
 import { readOffload } from "../store/markers.js";
 import { readWorkspace, readWorkspaces } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { withRemote } from "./connect.js";
+import { isFolder, withRemote } from "./connect.js";
 import { fetchSnapshots } from "./fetch.js";
 import { stemOf } from "./names.js";
 import { listSnapshots } from "./objects.js";
@@ -18,14 +18,18 @@ export async function fetchIfOffloaded(context: Context, workspaceId: string, id
   if (fs.exists(snapshotFile(store, workspaceId, id)) || !readWorkspace(store, workspaceId).offloaded.includes(id))
     return;
   const what = `snapshot ${id} of ${quote(workspaceId)}`;
-  const hint = `name the remote that has it: ws-archive pull ${shellWord(workspaceId)} --remote s3://BUCKET/PREFIX`;
+  const hint = `name the remote that has it: ws-archive pull ${shellWord(workspaceId)} --remote REMOTE`;
   const url = readOffload(store, workspaceId, id)?.remote ?? settings.remote;
   if (url === undefined) throw new WsArchiveError("DAMAGED", `${what} is offloaded, and its marker is damaged`, hint);
   await withRemote(context, url, async (remote) => {
     const [snapshot] = await listSnapshots(remote, stemOf({ workspaceId, id }));
     if (!snapshot) {
       const message = `${what} was offloaded to ${quote(url)}, and is not there`;
-      throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, `check AWS_ENDPOINT_URL, or ${hint}`);
+      throw new WsArchiveError(
+        "NO_SUCH_SNAPSHOT",
+        message,
+        `check ${isFolder(url) ? "that its disk is mounted" : "AWS_ENDPOINT_URL"}, or ${hint}`,
+      );
     }
     const { faults, bytes } = await fetchSnapshots(context, remote, [snapshot]);
     if (faults.has(snapshot)) throw faults.get(snapshot);

@@ -2,13 +2,15 @@
 import type { Work } from "../system/threads/work.js";
 import type { FileId, LocalFile } from "./names.js";
 
-/** `s3://BUCKET/PREFIX`, or `true` for the config file's remote. */
+/** `s3://BUCKET/PREFIX`, a folder, or `true` for the config file's remote. */
 export type RemoteChoice = string | true;
 
 export interface RemoteFile extends FileId {
   /** The object's name below the remote's URL. */
   name: string;
   size: number;
+  /** When it was written, in milliseconds. It only decides which of several objects is tried first. */
+  time?: number | undefined;
 }
 
 export interface Remote {
@@ -20,6 +22,8 @@ export interface Remote {
   get(name: string, offset: number, length: number): Promise<Buffer>;
   /** Stores a file under its name. The object appears only once all of it has arrived. */
   put(file: LocalFile, work: Work): Promise<void>;
+  /** Makes sure that an object outlasts a power cut, where being readable does not show that. */
+  settle?(name: string): Promise<void>;
 }
 
 /** Files go up and come down in parts of this size, so that a retry repeats little and memory stays bounded. */

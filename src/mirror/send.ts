@@ -5,6 +5,7 @@ import { quote } from "../report/text.js";
 import type { Work } from "../system/threads/work.js";
 import { blame, faultOfFile, readWhole } from "./checks.js";
 import type { LocalFile } from "./names.js";
+import { remoteFault } from "./objects.js";
 import type { Remote } from "./remote.js";
 import { forEachFile, isSameAs } from "./transfer.js";
 
@@ -28,20 +29,32 @@ export async function sendFiles(sending: Sending, files: LocalFile[]): Promise<v
   const { remote, present, verify, sent, faults } = sending;
   const there = new Set(files.filter(({ name, size }) => present.get(name) === size));
   await inPhase(sending, "compare", verify ? [...there] : [], async (file, work) => {
-    if ((await isSound(sending, file)) && !(await isSameAs(remote, file, work))) there.delete(file);
+    if ((await isSound(sending, file)) && (await differs(sending, file, work))) there.delete(file);
   });
   const lacking = files.filter((file) => !there.has(file));
   await inPhase(sending, "upload", lacking, (file, work) => sendFile(sending, file, work));
   await inPhase(sending, "compare", verify ? lacking.filter(({ name }) => sent.has(name)) : [], async (file, work) => {
-    if (await isSameAs(remote, file, work)) return;
+    if (!(await differs(sending, file, work))) return;
     const message = `${quote(remote.url + file.name)} did not read back as it was sent; the local copy stays`;
-    faults.set(file.name, new WsArchiveError("DAMAGED", message, "check the server, then push again with --verify"));
+    faults.set(file.name, new WsArchiveError("DAMAGED", message, "check the remote, then push again with --verify"));
   });
 }
 
 export function localFault(error: unknown, path: string): WsArchiveError {
   const hint = "if the remote has a copy, move this file out of the store and pull";
   return blame(faultOfFile(error), quote(path), hint);
+}
+
+/** An object in cold storage cannot be compared. That is a fault of its file, and no reason to send it again. */
+async function differs({ remote, faults }: Sending, file: LocalFile, work: Work): Promise<boolean> {
+  try {
+    return !(await isSameAs(remote, file, work));
+  } catch (error) {
+    const fault = remoteFault(error, remote.url + file.name);
+    if (fault.kind === "damaged") return true;
+    faults.set(file.name, fault);
+    return false;
+  }
 }
 
 /** An object of the same name is replaced only by a file that is known to be sound, and is for the same keys. */

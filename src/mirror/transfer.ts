@@ -22,6 +22,7 @@ export async function download(remote: Remote, file: RemoteFile, path: string, w
 /** Reads all of a file's object, and compares each byte. */
 export async function isSameAs(remote: Remote, local: LocalFile, work: Work): Promise<boolean> {
   if ((await remote.list(local.name))[0]?.size !== local.size) return false;
+  await remote.settle?.(local.name);
   let offset = 0;
   for await (const part of readParts(remote, local, work)) {
     if (!part.equals(readLocal(local, offset, part.length))) return false;
@@ -53,9 +54,10 @@ function readParts(remote: Remote, { name, size }: RemoteFile, work: Work): Asyn
   return inOrder(work, tasks());
 }
 
-export function readLocal({ path }: LocalFile, offset: number, length: number): Buffer {
+export function readLocal({ path }: Pick<LocalFile, "path">, offset: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
-  if (fs.withFile(path, "r", (fd) => fs.readAt(fd, bytes, offset)) < length)
+  const flags = fs.constants.O_RDONLY | fs.constants.O_NONBLOCK;
+  if (fs.withFile(path, flags, (fd) => fs.readAt(fd, bytes, offset)) < length)
     throw damaged("it shrank while it was read");
   return bytes;
 }

@@ -15,7 +15,7 @@ import { eachPaced } from "../system/threads/pace.js";
 export interface ListRemoteOptions extends CallOptions {
   /** An id, or the path that it was archived from: list only this workspace. */
   workspace?: string | undefined;
-  /** `s3://BUCKET/PREFIX`. The default is the config file's. */
+  /** `s3://BUCKET/PREFIX` or a folder. The default is the config file's. */
   remote?: RemoteChoice | undefined;
 }
 

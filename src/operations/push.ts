@@ -9,7 +9,7 @@ import { backupNotice } from "../keys/index.js";
 import { createKeyring, type FullKeyring } from "../keys/keyring.js";
 import { type Bundle, filesOf, gatherBundles } from "../mirror/bundles.js";
 import { throwFaults } from "../mirror/checks.js";
-import { chooseRemote, withRemote } from "../mirror/connect.js";
+import { chooseRemote, isFolder, withRemote } from "../mirror/connect.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../mirror/names.js";
 import { requireKeyElsewhere, requireSettledKeys } from "../mirror/readers.js";
 import type { Remote, RemoteChoice } from "../mirror/remote.js";
@@ -21,6 +21,7 @@ import { withSharedStore } from "../store/locks.js";
 import { noteCopies, readOffload } from "../store/markers.js";
 import type { Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
+import { isInMemory } from "../system/platform/disks.js";
 import { isFlag, optional } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 
@@ -28,7 +29,7 @@ import { eachPaced } from "../system/threads/pace.js";
 export interface PushOptions extends CallOptions {
   /** An id or a path: push only this workspace. */
   workspace?: string | undefined;
-  /** `s3://BUCKET/PREFIX`. The default is the config file's. */
+  /** `s3://BUCKET/PREFIX` or a folder. The default is the config file's. */
   remote?: RemoteChoice | undefined;
   /** Read every remote copy back, and send again those that differ. */
   verify?: boolean | undefined;
@@ -75,16 +76,17 @@ export async function push(context: Context, options: PushOptions): Promise<Push
   const result: PushResult = { status: "up-to-date", remote: url, ...nothing };
   if (!fs.exists(context.store)) {
     if (name !== undefined) throw noSuchWorkspace(String(name), []);
-    await withRemote(context, url, (remote) => remote.list(LAYERS));
+    await withRemote(context, url, (remote) => remote.list(LAYERS), true);
     return result;
   }
   if (frees) requireKeyElsewhere(context, []);
+  if (frees && isFolder(url)) requireLastingFolder(url);
   const faults: WsArchiveError[] = [];
   const pushed = await withSharedStore(context, () =>
-    withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults)),
+    withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults), true),
   );
   if (result.uploadedBytes > 0) result.status = "pushed";
-  if (frees) {
+  if (frees && pushed.length > 0) {
     const { freed, bytes } = await withRemote(context, url, (remote) => offload(context, remote, pushed));
     for (const [index, snapshot] of result.snapshots.entries()) snapshot.offloaded = freed.has(pushed[index] as Bundle);
     result.freedBytes = bytes;
@@ -138,6 +140,14 @@ async function pushBundles(
   result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
   noteOffloadedElsewhere(context, workspaces, remote.url);
   return pushed;
+}
+
+function requireLastingFolder(url: string): void {
+  if (!isInMemory(fs.nearestExisting(url))) return;
+  const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
+  throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", {
+    paths: [url],
+  });
 }
 
 async function chooseWorkspaces(context: Context, name: string | undefined): Promise<Workspace[]> {

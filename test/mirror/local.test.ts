@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
 import { updatePending } from "../../src/keys/facts.js";
+import { chooseRemote } from "../../src/mirror/connect.js";
 import { parseName, stemOf } from "../../src/mirror/names.js";
 import { parseAddress } from "../../src/mirror/s3/address.js";
 import { PROJECT } from "../support/sandbox.js";
@@ -29,15 +30,18 @@ test.each([
 
 test.each([
   "",
-  "bucket/a",
-  "/mnt/a",
+  " ",
+  "host:archives",
+  "gs://bucket",
+  "/mnt/a\nb",
+  "file:///a%2Fb",
   "s3://",
   "s3:/bucket",
   "https://host/b",
   "s3://host:9000/b",
   "s3://bucket/../a",
   7,
-])("%j is no remote", (given) => expect(() => parseAddress(given)).toThrow("s3://BUCKET/PREFIX"));
+])("%j is no remote", (given) => expect(() => chooseRemote({ origin: "user" }, given)).toThrow("s3://BUCKET/PREFIX"));
 
 test("a secret in a remote's URL is not repeated", () => {
   expect(() => parseAddress("s3://key:sword/fish@bucket/a")).toThrow("the remote s3://...@bucket/a is not");

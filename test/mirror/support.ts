@@ -68,7 +68,8 @@ export async function serve(handler) {
 
 /**
  * Puts a relay between the SDK and the server, and returns its log of requests. `meddle` sees each one first. It may
- * change its `body`, or return "busy" (answer 503), "drop" (hang up), "cut" (half the answer) or "spoil" (flip a bit).
+ * change its `body`, or return "busy" (answer 503), "drop" (hang up), "lose" (hang up once the server has answered),
+ * "cut" (half the answer), "spoil" (flip a bit), or the `[status, code]` of an S3 error.
  */
 export async function relay(meddle = () => undefined, endpoint = inject("endpoint")) {
   const log = [];
@@ -79,8 +80,10 @@ export async function relay(meddle = () => undefined, endpoint = inject("endpoin
     const fate = await meddle(seen);
     if (fate === "drop") return outgoing.destroy();
     if (fate === "busy") return outgoing.writeHead(503).end("<Error><Code>SlowDown</Code></Error>");
+    if (Array.isArray(fate)) return outgoing.writeHead(fate[0]).end(`<Error><Code>${fate[1]}</Code></Error>`);
     const [answer] = await once(request(endpoint + url, { method, headers }).end(seen.body), "response");
     const body = await buffer(answer);
+    if (fate === "lose") return outgoing.destroy();
     outgoing.writeHead(answer.statusCode, answer.headers);
     if (fate === "cut") return outgoing.write(body.subarray(0, body.length / 2), () => outgoing.destroy());
     outgoing.end(fate === "spoil" ? flipped(body, body.length >> 1) : body);

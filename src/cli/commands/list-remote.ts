@@ -4,8 +4,8 @@ import { formatBytes, plural, quote } from "../../report/text.js";
 import { say, sayTable } from "../output.js";
 import { formatAge, headline } from "../units.js";
 
-const COLUMNS = ["BRANCH", "AGE", "OWN", "IN STORE"];
-const NUMBERS = ["AGE", "OWN"];
+const COLUMNS = ["BRANCH", "AGE", "SIZE", "IN STORE"];
+const NUMBERS = ["AGE", "SIZE"];
 
 export function printRemote({ remote, workspaces }: ListRemoteResult): void {
   const rows = workspaces.map(({ id, path, snapshots }) => {

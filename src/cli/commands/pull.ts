@@ -9,7 +9,7 @@ import { runCall, withCommonOptions, withExamples } from "../session.js";
 export function addPull(program: Command): void {
   const pull = program
     .command("pull")
-    .description("copy snapshots from S3 storage into the store")
+    .description("copy snapshots from S3 storage or a folder into the store")
     .argument("[workspace]", "an id, or the path that it was archived from (default: all)")
     .option("--remote <url>", REMOTE_HELP)
     .action(async (workspace: string | undefined, { remote }: { remote?: string }, command: Command) => {

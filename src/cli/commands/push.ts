@@ -15,7 +15,7 @@ interface Flags {
 export function addPush(program: Command): void {
   const push = program
     .command("push")
-    .description("copy snapshots to S3 storage")
+    .description("copy snapshots to S3 storage or a folder")
     .argument("[workspace]", "an id or a path (default: all)")
     .option("--remote <url>", REMOTE_HELP)
     .option("--verify", "read every remote copy back, and send again those that differ")
@@ -29,6 +29,7 @@ export function addPush(program: Command): void {
     });
   withExamples(withCommonOptions(push), [
     ["ws-archive push --remote s3://team/archives", "all that the remote lacks"],
+    ["ws-archive push --remote /media/usb/archives", "to a USB disk or a synced folder"],
     ["ws-archive push login-fix-3f9a1c --offload", "to the config's remote, and free the disk"],
   ]);
 }

@@ -20,11 +20,15 @@ export function parseAddress(text: unknown, source: "USAGE" | "BAD_CONFIG" = "US
   if (bucket !== undefined && isPlain && Buffer.byteLength(prefix) <= LONGEST_PREFIX) {
     return { url: `s3://${bucket}/${prefix}`, bucket, prefix };
   }
+  throw notARemote(text, source);
+}
+
+export function notARemote(text: unknown, source: "USAGE" | "BAD_CONFIG"): WsArchiveError {
   // What stands before an @ may be a secret.
   const shown = quote(String(text).replace(/\/\/.*@/s, "//...@"));
-  throw new WsArchiveError(
+  return new WsArchiveError(
     source,
-    `the remote ${shown}${source === "BAD_CONFIG" ? " in the config file" : ""} is not of the form s3://BUCKET/PREFIX`,
-    "name only the bucket and a plain prefix; a server goes in AWS_ENDPOINT_URL, and credentials in the AWS settings",
+    `the remote ${shown}${source === "BAD_CONFIG" ? " in the config file" : ""} is not of the form s3://BUCKET/PREFIX, nor a folder's path`,
+    "name only the bucket and a plain prefix, with a server in AWS_ENDPOINT_URL and credentials in the AWS settings; or a folder, as in ./usb",
   );
 }

@@ -56,10 +56,10 @@ export async function listFiles(bucket: Bucket, start: string): Promise<RemoteFi
     if (page.IsTruncated === undefined && page.Name === undefined) throw oddAnswer(bucket, "is no S3 listing");
     if (page.IsTruncated && (page.NextContinuationToken || token) === token)
       throw oddAnswer(bucket, "has no next page");
-    for (const { Key = "", Size: size = 0 } of page.Contents ?? []) {
+    for (const { Key = "", Size: size = 0, LastModified } of page.Contents ?? []) {
       const name = Key.slice(address.prefix.length);
       const file = parseName(name);
-      if (file && name.startsWith(start)) files.push({ ...file, name, size });
+      if (file && name.startsWith(start)) files.push({ ...file, name, size, time: LastModified?.getTime() });
     }
     token = page.IsTruncated ? page.NextContinuationToken : undefined;
   } while (token !== undefined);

@@ -11,8 +11,6 @@ interface SdkError {
 
 const NETWORK = /^(ECONN|ENET|EHOST|ETIMEDOUT$|EPIPE$|ENOTFOUND$|EAI_AGAIN$|ERR_STREAM_PREMATURE_CLOSE$)/;
 const SPOILT_ON_THE_WAY = /^(BadDigest|IncompleteBody|RequestTimeout|XAmzContentSHA256Mismatch)$/;
-/** An object in cold storage, and a wrong clock. */
-const OTHER_REFUSALS = /^(InvalidObjectState|RequestTimeTooSkewed)$/;
 const CREDENTIALS = /^(CredentialsProviderError|TokenProviderError|ExpiredToken|InvalidToken|InvalidAccessKeyId)$/;
 
 export function isTransient(error: unknown): boolean {
@@ -32,7 +30,11 @@ export function explainFailure(cause: unknown, address: Address, endpoint: strin
     const hint = "check its name and the endpoint, or create it: ws-archive never does";
     return new WsArchiveError("NO_SUCH_BUCKET", `there is no bucket ${quote(address.bucket)}${at}`, hint, { cause });
   }
-  if (CREDENTIALS.test(name) || status === 401 || (status === 403 && !OTHER_REFUSALS.test(name))) {
+  if (name === "InvalidObjectState") {
+    const hint = "have it thawed, as with aws s3api restore-object, and run this again when that has finished";
+    return new WsArchiveError("REMOTE_COLD", "the snapshot is in a cold storage class", hint, { cause });
+  }
+  if (CREDENTIALS.test(name) || status === 401 || (status === 403 && name !== "RequestTimeTooSkewed")) {
     const problem = status === undefined ? `there are no credentials for ${where}` : `${where} refused the credentials`;
     const hint =
       "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and their right to list, get and put objects";

@@ -1,4 +1,5 @@
 import type { Remote } from "../remote.js";
+import { isSameAs } from "../transfer.js";
 import type { Address } from "./address.js";
 import { type Bucket, listFiles, readBytes } from "./bucket.js";
 import { explainFailure } from "./failures.js";
@@ -15,10 +16,11 @@ export async function withS3<T>(
     throw explainFailure(error, address, undefined);
   });
   const bucket: Bucket = { address, sdk, client, endpoint, signal };
-  return use({
+  const remote: Remote = {
     url: address.url,
     list: (start) => listFiles(bucket, start),
     get: (name, offset, length) => readBytes(bucket, name, offset, length),
-    put: (file, work) => upload(bucket, file, work),
-  }).finally(() => client.destroy());
+    put: (file, work) => upload(bucket, file, work, () => isSameAs(remote, file, { ...work, advance: undefined })),
+  };
+  return use(remote).finally(() => client.destroy());
 }

@@ -32,6 +32,9 @@ export async function createClient({ S3Client }: Sdk): Promise<{ client: S3.S3Cl
     followRegionRedirects: true,
     // The SDK has no setting for this, and a server of one's own has no host name for each bucket.
     forcePathStyle: endpoint !== undefined,
+    // Uploads carry Content-MD5. The SDK would add a CRC32, and R2 and Google's storage reject a request with both.
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
     requestHandler: { connectionTimeout: CONNECT_MS, socketTimeout: SILENCE_MS },
   });
   return { client, endpoint };

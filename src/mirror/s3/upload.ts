@@ -10,37 +10,48 @@ import { type Bucket, objectOf, request } from "./bucket.js";
 const MOST_PARTS = 10_000;
 const CLEAN_UP_MS = 3000;
 
-export async function upload(bucket: Bucket, file: LocalFile, work: Work): Promise<void> {
+/** `isThere` compares the object with the file. */
+export async function upload(
+  bucket: Bucket,
+  file: LocalFile,
+  work: Work,
+  isThere: () => Promise<boolean>,
+): Promise<void> {
   const { sdk, client } = bucket;
-  if (file.size > PART_BYTES) return uploadParts(bucket, file, work);
+  if (file.size > PART_BYTES) return uploadParts(bucket, file, work, isThere);
   const input = { ...objectOf(bucket, file.name), ...partOf(file, 0, file.size) };
   await request(bucket, (options) => client.send(new sdk.PutObjectCommand(input), options));
   work.advance?.(0, file.size);
 }
 
-async function uploadParts(bucket: Bucket, file: LocalFile, work: Work): Promise<void> {
+async function uploadParts(
+  bucket: Bucket,
+  file: LocalFile,
+  work: Work,
+  isThere: () => Promise<boolean>,
+): Promise<void> {
   const { sdk, client } = bucket;
   const partBytes = Math.max(PART_BYTES, Math.ceil(file.size / MOST_PARTS));
-  // The SDK adds a CRC32 to each part unless its settings say otherwise, and S3 wants to know that from the start.
-  const hasCrc = (await client.config.requestChecksumCalculation()) === "WHEN_SUPPORTED";
   const object = objectOf(bucket, file.name);
-  const start = { ...object, ChecksumAlgorithm: hasCrc ? ("CRC32" as const) : undefined };
   const { UploadId } = await request(bucket, (options) =>
-    client.send(new sdk.CreateMultipartUploadCommand(start), options),
+    client.send(new sdk.CreateMultipartUploadCommand(object), options),
   );
   const parts: CompletedPart[] = Array.from({ length: Math.ceil(file.size / partBytes) }, () => ({}));
   try {
     await forEachAtOnce(work, parts.keys(), async (index) => {
       const length = Math.min(partBytes, file.size - index * partBytes);
       const input = { ...object, UploadId, PartNumber: index + 1, ...partOf(file, index * partBytes, length) };
-      const { ETag, ChecksumCRC32 } = await request(bucket, (options) =>
-        client.send(new sdk.UploadPartCommand(input), options),
-      );
-      parts[index] = { PartNumber: input.PartNumber, ETag, ChecksumCRC32 };
+      const { ETag } = await request(bucket, (options) => client.send(new sdk.UploadPartCommand(input), options));
+      parts[index] = { PartNumber: input.PartNumber, ETag };
       work.advance?.(0, length);
     });
     const end = { ...object, UploadId, MultipartUpload: { Parts: parts } };
-    await request(bucket, (options) => client.send(new sdk.CompleteMultipartUploadCommand(end), options));
+    await request(bucket, (options) => client.send(new sdk.CompleteMultipartUploadCommand(end), options)).catch(
+      async (error) => {
+        // If only the reply was lost, the object is there, and a second try is told that there is no such upload.
+        if (!(await isThere().catch(() => false))) throw error;
+      },
+    );
   } catch (error) {
     // The parts of an unfinished upload are no object, but they are paid for.
     const abortSignal = AbortSignal.timeout(CLEAN_UP_MS);

@@ -1,0 +1,125 @@
+// A remote that is a folder, such as a USB disk or a synced folder. It is laid out as a bucket is.
+import { randomBytes } from "node:crypto";
+import { basename, dirname, join } from "node:path";
+import type { Context } from "../call/context.js";
+import { codeOf, damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import { namesIn, PARTIAL } from "../store/layout.js";
+import { mkdirDurably, renameDurably, syncPath } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { liesWithin } from "../system/same-place.js";
+import { eachPaced } from "../system/threads/pace.js";
+import type { Work } from "../system/threads/work.js";
+import { type LocalFile, parseName } from "./names.js";
+import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
+import { readLocal } from "./transfer.js";
+
+/** With `mayBeNew` the folder need not exist, and the first `put` makes it. Its parent must. */
+export function openFolder(context: Context, url: string, mayBeNew: boolean): Remote {
+  const folder = url.slice(0, -1) || "/";
+  if (liesWithin(folder, context.store)) {
+    const message = `the remote ${quote(folder)} is inside the store, and would be lost with it`;
+    throw new WsArchiveError("STORE_INSIDE", message, "name a folder on another disk", { paths: [folder] });
+  }
+  requireFolder(mayBeNew && !fs.exists(folder) ? dirname(folder) : folder);
+  return {
+    url,
+    list: (start) => listFiles(folder, start, context.signal),
+    get: async (name, offset, length) => readBytes(folder, name, offset, length),
+    put: async (file, work) => {
+      if (!fs.exists(folder)) makeFolder(context, folder);
+      await copyIn(folder, file, work);
+    },
+    settle: (name) => syncObject(folder, name),
+  };
+}
+
+/** A folder that is missing must not pass for an empty remote: its disk may only be unplugged. */
+function requireFolder(path: string): void {
+  const stats = fs.ifPresent(() => fs.stat(path));
+  if (stats?.isDirectory()) return;
+  const details = { paths: [path] };
+  if (stats) throw new WsArchiveError("NOT_A_FOLDER", `${quote(path)} is not a folder`, "name a folder", details);
+  const hint = "check the path, and that its disk is mounted; a bucket is named s3://BUCKET/PREFIX";
+  throw new WsArchiveError("NO_SUCH_PATH", `there is no folder ${quote(path)} for the remote`, hint, details);
+}
+
+function makeFolder({ store, notices }: Context, folder: string): void {
+  requireFolder(dirname(folder));
+  fs.mkdirs(folder);
+  if (fs.stat(folder).dev !== fs.stat(store).dev) return;
+  const message = `Made the folder ${quote(folder)}, on the same disk as the store. If you meant another disk, it is not mounted.`;
+  notices.push({ code: "remote-on-same-disk", message, paths: [folder] });
+}
+
+async function listFiles(folder: string, start: string, signal: AbortSignal | undefined): Promise<RemoteFile[]> {
+  const top = start.slice(0, start.lastIndexOf("/") + 1);
+  const holders = top === "workspaces/" ? namesIn(join(folder, top)).map((name) => `${top}${name}/`) : [top];
+  function* names(): Generator<string> {
+    for (const holder of holders.sort()) for (const name of namesIn(join(folder, holder)).sort()) yield holder + name;
+  }
+  const files: RemoteFile[] = [];
+  function add(name: string): void {
+    const file = name.startsWith(start) ? parseName(name) : undefined;
+    const stats = file && fs.ifPresent(() => fs.stat(join(folder, name)));
+    if (file && stats?.isFile()) files.push({ ...file, name, size: Number(stats.size), time: Number(stats.mtimeMs) });
+  }
+  await eachPaced(names(), add, signal);
+  return files;
+}
+
+/** A file that has gone, has shrunk or has a bad sector is one damaged object, and the others can still be read. */
+function readBytes(folder: string, name: string, offset: number, length: number): Buffer {
+  try {
+    return readLocal({ path: join(folder, name) }, offset, length);
+  } catch (error) {
+    if (!fs.isMissing(error) && codeOf(error) !== "EIO") throw error;
+    requireFolder(folder);
+    throw damaged(fs.isMissing(error) ? "it went away while it was read" : "its disk cannot read it", error);
+  }
+}
+
+/** The temporary name is new each time, because other machines may be pushing the same file with no lock. */
+async function copyIn(folder: string, file: LocalFile, work: Work): Promise<void> {
+  const path = join(folder, file.name);
+  const partial = `${path}.${randomBytes(4).toString("hex")}${PARTIAL}`;
+  // The umask decides who may read: these are encrypted, and the next machine's user may have another number.
+  await mkdirDurably(dirname(path), 0o777);
+  const fd = fs.open(partial, "wx", 0o666);
+  try {
+    try {
+      for (let at = 0; at < file.size; at += PART_BYTES) {
+        throwIfAborted(work.signal);
+        const part = readLocal(file, at, Math.min(PART_BYTES, file.size - at));
+        await fs.writeAllAsync(fd, part);
+        work.advance?.(0, part.length);
+      }
+      await fs.fsync(fd);
+    } finally {
+      fs.close(fd);
+    }
+    await renameDurably(partial, path);
+  } catch (error) {
+    // Another push of this file has finished first, and has taken our copy for a leftover.
+    if (!fs.isMissing(error) || fs.exists(partial) || !fs.exists(path)) throw error;
+  } finally {
+    fs.ifPresent(() => fs.unlink(partial));
+  }
+  clearLeftovers(path);
+}
+
+/** What killed pushes of a file have left, now that the file is there. */
+function clearLeftovers(path: string): void {
+  for (const name of namesIn(dirname(path))) {
+    if (name.startsWith(`${basename(path)}.`) && name.endsWith(PARTIAL))
+      fs.ifPresent(() => fs.unlink(join(dirname(path), name)));
+  }
+}
+
+async function syncObject(folder: string, name: string): Promise<void> {
+  for (let step = name; step !== "."; step = dirname(step)) await syncPath(join(folder, step));
+  for (const path of [folder, dirname(folder)]) {
+    // A parent that we may pass through but not read cannot be synced.
+    await syncPath(path).catch((error) => (codeOf(error) === "EACCES" ? undefined : Promise.reject(error)));
+  }
+}

@@ -1,0 +1,108 @@
+// A folder as a remote.
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, test } from "vitest";
+import { createArchiver } from "../../src/index.js";
+import { fingerprint } from "../support/fingerprint.js";
+import { archiverOf, failureOf, noticeOf, plainBox } from "../support/library.js";
+import { sandbox } from "../support/sandbox.js";
+
+const filesIn = (folder) =>
+  fs
+    .readdirSync(folder, { recursive: true })
+    .filter((name) => fs.statSync(join(folder, name)).isFile())
+    .sort();
+const storedIn = (store) => filesIn(store).filter((name) => name.endsWith(".age"));
+
+function flip(file, at) {
+  const bytes = fs.readFileSync(file);
+  bytes[at] ^= 1;
+  fs.writeFileSync(file, bytes);
+}
+
+/** A plain folder that has been archived as "w", and a path for a remote. */
+async function archived() {
+  const box = plainBox();
+  fs.writeFileSync(join(box.ws, "note.txt"), "an idea");
+  const here = archiverOf(box);
+  await here.archive({ path: box.ws, workspaceId: "w", plain: true });
+  await here.exportKey({ to: join(box.root, "backup.txt") });
+  return { ...box, here, there: archiverOf({ ...box, store: join(box.root, "there") }), remote: join(box.root, "usb") };
+}
+
+test("a workspace and its layer reach a new machine, past other files and a layer that is gone", async () => {
+  const box = sandbox();
+  const { root, ws, sh, json } = box;
+  sh("mess; mkdir node_modules; head -c 17M /dev/zero >node_modules/big; head -c 99k /dev/urandom >node_modules/small");
+  const before = fingerprint(ws);
+  const [here, remote] = [archiverOf(box), join(root, "usb")];
+  await here.archive({ path: ws, workspaceId: "Team/Task 1" });
+  const pushed = await here.push({ remote: pathToFileURL(remote).href });
+  expect(pushed).toMatchObject({ status: "pushed", remote: `${remote}/`, uploadedLayers: 1 });
+  expect(noticeOf(pushed, "remote-on-same-disk")).toBeDefined();
+  const [layer, snapshot] = filesIn(remote);
+  expect([layer, snapshot].map((name) => name.replace(/\.[0-9a-f]{16}\./, "."))).toEqual(storedIn(box.store));
+  expect((await here.push({ remote, verify: true })).status).toBe("up-to-date");
+
+  for (const name of ["workspaces/.DS_Store", `${snapshot} (conflicted copy)`, `${layer}.0a0a0a0a.partial`])
+    fs.writeFileSync(join(remote, name), "x");
+  fs.rmSync(join(remote, layer));
+  const there = archiverOf({ ...box, store: join(root, "there") });
+  expect((await failureOf(there.pull({ remote }))).message).toMatch(/shared layer \w+ is missing from/);
+  expect((await here.push({ remote })).uploadedLayers).toBe(1);
+  expect(filesIn(join(remote, "shared"))).toHaveLength(1);
+
+  expect(json("ws-archive", ["list", "--remote", "usb"]).workspaces).toMatchObject([{ id: "Team/Task 1", path: ws }]);
+  await there.unarchive({ workspace: ws, remote });
+  expect(fingerprint(ws)).toEqual(before);
+});
+
+test("a damaged copy enters no store, and is mended; an offloaded one waits for its disk", async () => {
+  const { here, there, remote, store, ws } = await archived();
+  await here.push({ remote });
+  flip(join(remote, filesIn(remote)[0]), 400);
+  expect((await failureOf(there.pull({ remote }))).code).toBe("DAMAGED");
+  expect(storedIn(there.store)).toEqual([]);
+  const offloaded = await here.push({ remote, offload: true });
+  expect([offloaded.status, offloaded.notices[0].code, storedIn(store)]).toEqual(["offloaded", "remote-repaired", []]);
+
+  fs.renameSync(remote, `${remote}-unplugged`);
+  expect((await failureOf(here.unarchive({ workspace: "w" }))).hint).toContain("mounted");
+  fs.renameSync(`${remote}-unplugged`, remote);
+  await here.unarchive({ workspace: "w" });
+  expect(fs.readFileSync(join(ws, "note.txt"), "utf8")).toBe("an idea");
+  expect(noticeOf(await here.forget({ workspace: "w" }), "remote-copies").paths).toEqual([
+    join(remote, filesIn(remote)[0]),
+  ]);
+});
+
+test("a place that cannot serve is refused, and nothing is made", async () => {
+  const { here, root, remote, store } = await archived();
+  fs.symlinkSync(store, join(root, "alias"));
+  const codeOf = async (call) => (await failureOf(call)).code;
+  expect(await codeOf(here.pull({ remote }))).toBe("NO_SUCH_PATH");
+  expect(await codeOf(here.listRemote({ remote }))).toBe("NO_SUCH_PATH");
+  expect(await codeOf(here.push({ remote: join(remote, "archives") }))).toBe("NO_SUCH_PATH");
+  expect(await codeOf(here.push({ remote: join(root, "backup.txt") }))).toBe("NOT_A_FOLDER");
+  for (const inside of ["alias", "alias/copy"])
+    expect(await codeOf(here.push({ remote: join(root, inside), offload: true }))).toBe("STORE_INSIDE");
+  expect([fs.existsSync(remote), storedIn(store).length]).toEqual([false, 1]);
+});
+
+test.runIf(fs.existsSync("/dev/shm"))("nothing is offloaded into memory", async () => {
+  const { here } = await archived();
+  const remote = fs.mkdtempSync("/dev/shm/ws-test-");
+  const error = await failureOf(here.push({ remote, offload: true })).finally(() =>
+    fs.rmSync(remote, { recursive: true }),
+  );
+  expect(error.message).toContain("in memory");
+});
+
+test("the config file's folder is relative to that file, and two pushes at once agree", async () => {
+  const { root, store, identity, remote } = await archived();
+  const config = join(root, "config.json");
+  fs.writeFileSync(config, '{ "remote": "usb" }');
+  await Promise.all([0, 1].map(() => createArchiver({ store, identity, config }).push({ verify: true })));
+  expect(filesIn(remote)).toHaveLength(1);
+});
