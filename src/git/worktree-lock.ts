@@ -7,6 +7,9 @@ import { readText } from "./files/disk.js";
 
 const OUR_LOCK = /^ws-archive is moving this worktree \([0-9a-f]+\); if it was interrupted, run ws-archive doctor\n$/;
 
+/** Which of other people's locks may be lifted: all, or those whose reason begins with this text. */
+export type Unlock = boolean | string;
+
 export function lockText(token: string): string {
   return `ws-archive is moving this worktree (${token}); if it was interrupted, run ws-archive doctor\n`;
 }
@@ -18,6 +21,25 @@ export function readLock(privateDir: string): string | undefined {
 
 export function isOurLock(privateDir: string): boolean {
   return OUR_LOCK.test(readLock(privateDir) ?? "");
+}
+
+export function mayLiftLock(privateDir: string, unlock: Unlock = false): boolean {
+  if (isOurLock(privateDir)) return true;
+  return typeof unlock === "string" ? (readLock(privateDir) ?? unlock).startsWith(unlock) : unlock;
+}
+
+/**
+ * For a worktree that somebody else has locked. Their lock stays as it is, and keeps `git worktree prune` away as ours
+ * would; a file beside it says that the directory is this operation's.
+ */
+export async function markPrivate(privateDir: string, token: string): Promise<void> {
+  fs.writeFile(temporaryOf(privateDir, token), "");
+  await syncPath(privateDir);
+}
+
+/** Whether this operation has locked or marked the directory. */
+export function isHeldBy(privateDir: string, token: string): boolean {
+  return readLock(privateDir) === lockText(token) || fs.exists(temporaryOf(privateDir, token));
 }
 
 /** Locks a worktree durably. The file appears whole or not at all. */
@@ -34,13 +56,13 @@ export async function lockPrivate(privateDir: string, token: string): Promise<vo
   await syncPath(privateDir);
 }
 
-/** Removes our lock, and nobody else's. */
+/** Removes our lock or mark, and nobody else's. */
 export async function unlockPrivate(privateDir: string, token: string): Promise<void> {
   fs.ifPresent(() => fs.unlink(temporaryOf(privateDir, token)));
   if (isOurLock(privateDir)) fs.ifPresent(() => fs.unlink(`${privateDir}/locked`));
 }
 
-function temporaryOf(privateDir: string, token: string): string {
+export function temporaryOf(privateDir: string, token: string): string {
   return `${privateDir}/ws-archive-${token}`;
 }
 
@@ -60,12 +82,23 @@ export function claim(finished: string, path: string): boolean {
 }
 
 export function lockedError(privateDir: string, checkout: string): WsArchiveError {
-  const reason = readLock(privateDir)?.trim();
+  const reason = readLock(privateDir)?.trim() ?? "";
   const name = checkout === privateDir ? "PATH" : shellWord(checkout);
+  const pid = /\b(?:pid|process)\b[\s:=#"']*([1-9]\d{0,8})\b/i.exec(reason)?.[1];
+  const stale = pid !== undefined && !isRunning(Number(pid)) ? `; process ${pid} is not running on this machine` : "";
   return new WsArchiveError(
     "WORKTREE_LOCKED",
-    `the worktree ${quote(checkout)} is locked${reason ? `: ${quote(reason)}` : ""}`,
-    `run git worktree unlock ${name}, or take a snapshot without removing the checkout with --keep`,
+    `the worktree ${quote(checkout)} is locked${reason ? `: ${quote(reason)}` : ""}${stale}`,
+    `add --unlock, which saves the lock too; or run git worktree unlock ${name}; or keep the checkout with --keep`,
     { paths: [checkout] },
   );
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    // Signal 0 is never delivered.
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== "ESRCH";
+  }
 }

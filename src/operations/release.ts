@@ -2,7 +2,7 @@
 
 import type { CallOptions, Context } from "../call/context.js";
 import { noSuchPath } from "../call/given.js";
-import { reloadCapture, withSnapshot } from "../call/open.js";
+import { withSnapshot } from "../call/open.js";
 import { requireUnpinned } from "../call/origin.js";
 import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
@@ -15,7 +15,7 @@ import { requireWorkspaceId, snapshotFile } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, type SnapshotRecord } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import type { Captured } from "../transaction/archive/capture.js";
+import { type Captured, reloadCapture } from "../transaction/archive/capture.js";
 import type { Inspection } from "../transaction/archive/inspect.js";
 import { type ArchiveResult, alreadyArchived, archivedResult } from "../transaction/archive/result.js";
 import { newJournal, runArchiveSteps } from "../transaction/archive/steps.js";

@@ -1,7 +1,45 @@
-// Whether a folder on disk is a checkout that a record knows.
+// What a record knows of a checkout, and whether a folder on disk is that checkout.
 import { codeOf } from "../report/errors.js";
 import * as fs from "../system/fs.js";
-import type { Checkout, Workspace, WorkspaceRecord } from "./records.js";
+import { isSamePlace } from "../system/same-place.js";
+import { isText, listOf, optional, shape } from "../system/shape.js";
+
+/** A folder on disk that is a workspace: the captured one, or a restore. */
+export interface Checkout {
+  path: string;
+  /** Tells this folder from a later one at the same path: see `folderIdOf`. */
+  identity: string;
+  /** The snapshot that was last taken of it, or that it was restored from, even in part. */
+  snapshotId?: string | undefined;
+  /** The snapshot that it was last captured as, or fully restored from. */
+  parent?: string | undefined;
+  /** When it was last restored. */
+  restoredAt?: string | undefined;
+  /** The boot in which a restore wrote it, or "" if the system gives boots no id. Absent once it is on its disk. */
+  unsynced?: string | undefined;
+  /** One for each root of the workspace: see `markOf`. */
+  marks?: string[] | undefined;
+}
+
+interface HasCheckouts {
+  checkouts: Checkout[];
+}
+
+interface Recorded extends HasCheckouts {
+  snapshots: { id: string; paths: string[] }[];
+}
+
+type Noted = Pick<Checkout, "path" | "identity"> & { snapshotId: string };
+
+export const isCheckout = shape<Checkout>({
+  path: isText,
+  identity: isText,
+  snapshotId: optional(isText),
+  parent: optional(isText),
+  restoredAt: optional(isText),
+  unsynced: optional(isText),
+  marks: optional(listOf(isText)),
+});
 
 /**
  * Tells a folder from a later one at the same path, by inode and birth time: a rename keeps both, and a new folder that
@@ -9,33 +47,92 @@ import type { Checkout, Workspace, WorkspaceRecord } from "./records.js";
  * Undefined if no folder is there.
  */
 export function folderIdOf(path: string): string | undefined {
-  try {
-    const stats = fs.ifPresent(() => fs.lstat(path));
-    return stats?.isDirectory() ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
-  } catch (error) {
-    if (codeOf(error) === "EACCES" || codeOf(error) === "ELOOP") return undefined;
-    throw error;
-  }
+  const stats = lookAt(path);
+  return stats?.isDirectory() ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
 }
 
 export const identityOf = folderIdOf;
+
+/** A folder's id and that of its `.git`, because a folder can be emptied and given to a new worktree. */
+export function markOf(path: string): string {
+  const link = lookAt(`${path}/.git`);
+  // On a disk without birth times, a `.git` file's mtime is the next best: git writes it once.
+  const born = link && (link.birthtimeNs || (link.isDirectory() ? 0n : link.mtimeNs));
+  return `${folderIdOf(path)} ${link?.ino}-${born}`;
+}
 
 export function isLive(checkout: Checkout): boolean {
   return folderIdOf(checkout.path) === checkout.identity;
 }
 
 /** The workspaces that the folder at `path` is a checkout of, even if it has been moved there. */
-export function ownersOf(workspaces: Workspace[], path: string): Workspace[] {
+export function ownersOf<W extends HasCheckouts>(workspaces: W[], path: string): W[] {
   const identity = folderIdOf(path);
-  // Without a birth time, an inode number alone is too little to follow a move by.
-  const matches = (checkout: Checkout): boolean =>
-    checkout.identity === identity && (checkout.path === path || !identity.endsWith("-0"));
-  return workspaces.filter((workspace) => workspace.checkouts.some(matches));
+  return workspaces.filter(({ checkouts }) => checkouts.some((checkout) => isAt(checkout, path, identity)));
 }
 
-export function setCheckout(record: WorkspaceRecord, checkout: Checkout): void {
+/** What a record knows of the folder at `path`, even if it has been moved there. */
+export function checkoutAt({ checkouts }: HasCheckouts, path: string): Checkout | undefined {
+  const identity = folderIdOf(path);
+  return checkouts.find((checkout) => isAt(checkout, path, identity));
+}
+
+/**
+ * The parent of a snapshot that is taken now of the folder at `path`. A restore that was not synced before the machine
+ * stopped may have lost files, so what is there now does not stand in for the snapshot that it came from.
+ */
+export function parentOf(record: HasCheckouts, path: string, boot: string | undefined): string | undefined {
+  const checkout = checkoutAt(record, path);
+  return checkout?.unsynced === undefined || checkout.unsynced === boot ? checkout?.parent : undefined;
+}
+
+/** The record must have the snapshot already. */
+export function noteCaptured(record: Recorded, noted: Noted, boot: string | undefined): void {
+  const { restoredAt, unsynced } = record.checkouts.find(({ identity }) => identity === noted.identity) ?? {};
+  // After a restart, nothing of an earlier restore still waits to be written.
+  const waiting = unsynced === (boot ?? "") ? unsynced : undefined;
+  const marks = marksOf(record, noted);
+  setCheckout(record, { ...noted, parent: noted.snapshotId, restoredAt, unsynced: waiting, marks });
+}
+
+/** Only a restore that is `whole` makes the snapshot the parent of the next one. */
+export function noteRestored(
+  record: Recorded,
+  noted: Noted,
+  { whole, boot }: { whole: boolean; boot: string | undefined },
+): void {
+  const parent = whole ? noted.snapshotId : undefined;
+  const restoredAt = new Date().toISOString();
+  setCheckout(record, { ...noted, parent, restoredAt, unsynced: boot ?? "", marks: marksOf(record, noted) });
+}
+
+export function noteSynced(record: HasCheckouts, identity: string): void {
+  for (const checkout of record.checkouts) if (checkout.identity === identity) checkout.unsynced = undefined;
+}
+
+export function setCheckout(record: HasCheckouts, checkout: Checkout): void {
   const others = record.checkouts.filter(
     ({ path, identity }) => path !== checkout.path && identity !== checkout.identity,
   );
   record.checkouts = [...others, checkout];
+}
+
+/** Undefined for a checkout that is not at the snapshot's own paths. */
+function marksOf({ snapshots }: Recorded, noted: Noted): string[] | undefined {
+  const paths = snapshots.find(({ id }) => id === noted.snapshotId)?.paths;
+  return paths?.[0] === noted.path && isLive(noted) ? paths.map(markOf) : undefined;
+}
+
+function isAt(checkout: Checkout, path: string, identity: string | undefined): boolean {
+  // Without a birth time, an inode number alone is too little to follow a move by.
+  return checkout.identity === identity && (!identity.endsWith("-0") || isSamePlace(checkout.path, path));
+}
+
+function lookAt(path: string): fs.Stats | undefined {
+  try {
+    return fs.ifPresent(() => fs.lstat(path));
+  } catch (error) {
+    if (codeOf(error) === "EACCES" || codeOf(error) === "ELOOP") return undefined;
+    throw error;
+  }
 }

@@ -26,6 +26,8 @@ export interface Operation {
 export interface ArchiveJournal extends Operation {
   /** The checkout is in place; or whole, and perhaps under its hidden name; or being deleted. */
   readonly phase: "capturing" | "fencing" | "releasing";
+  /** An earlier call took the snapshot, so undoing this archive leaves its record and refs alone. */
+  readonly reused?: boolean | undefined;
   /** The repositories that may hold a ref for the snapshot. */
   readonly repositories?: string[] | undefined;
   /** The private git directories that may hold our `locked` file. */
@@ -34,6 +36,9 @@ export interface ArchiveJournal extends Operation {
   readonly message?: string | undefined;
   readonly exclude?: string[] | undefined;
   readonly fullHistory?: boolean | undefined;
+  readonly plain?: boolean | undefined;
+  readonly unlock?: boolean | string | undefined;
+  readonly deleteBranch?: boolean | undefined;
 }
 
 export interface RestoreJournal extends Operation {
@@ -70,6 +75,10 @@ export const isArchive = shape<ArchiveJournal>({
   message: optional(isText),
   exclude: optional(listOf(isText)),
   fullHistory: flag,
+  reused: flag,
+  plain: flag,
+  unlock: (value) => flag(value) || isText(value),
+  deleteBranch: flag,
 });
 
 export const isRestore = shape<RestoreJournal>({

@@ -1,14 +1,21 @@
 // The refusals that concern where a workspace is, and need no walk.
 import { homedir, userInfo } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Context } from "../call/context.js";
 import { noSuchPath } from "../call/given.js";
 import { enclosingCheckout } from "../git/index.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
-import { isRoots, MOST_ROOTS } from "../snapshot/manifest.js";
+import { type Area, areaOf, type Entry } from "../snapshot/entry.js";
+import { sharedFolder, workspacesFolder } from "../store/layout.js";
 import * as fs from "../system/fs.js";
-import { isWithin } from "../system/names.js";
+import { isInMemory } from "../system/platform/disks.js";
+import { isSamePlace, liesWithin } from "../system/same-place.js";
+import { filterPaced } from "../system/threads/pace.js";
+import { enclosingJjWorkspace, isJjWorkspace } from "../tree/jj.js";
+
+/** As many as the system follows in one path. */
+const MOST_LINKS = 40;
 
 /** Refuses a folder that cannot be made, because a file is in its place or in that of a parent. */
 export function requireFolderPossible(folder: string, what: string, hint: string): void {
@@ -22,8 +29,9 @@ export function requireFolderPossible(folder: string, what: string, hint: string
 export function requireSafeRoots(context: Context, paths: string[]): void {
   for (const path of paths) {
     const details = { paths: [path] };
-    if (path === "/" || homeFolders().some((home) => isWithin(home, path))) {
-      const what = path === "/" ? "is the root of the file system" : "is or holds the home folder";
+    const isTop = isSamePlace(path, "/");
+    if (isTop || homeFolders().some((home) => liesWithin(home, path))) {
+      const what = isTop ? "is the root of the file system" : "is or holds the home folder";
       throw new WsArchiveError(
         "PROTECTED_FOLDER",
         `${quote(path)} ${what}`,
@@ -35,22 +43,72 @@ export function requireSafeRoots(context: Context, paths: string[]): void {
     requireApart(context, path, "the workspace");
   }
   requireFolderPossible(context.store, "the store", "choose another with --store");
-  if (isRoots(paths)) return;
-  const message = `a workspace has at most ${MOST_ROOTS} paths, and none inside another`;
-  throw new WsArchiveError("USAGE", message, "give each checkout once");
+  for (const [index, path] of paths.entries()) {
+    const outer = paths.find((other, at) => at !== index && liesWithin(path, other));
+    if (outer === undefined) continue;
+    const message = `${quote(path)} is the same folder as ${quote(outer)}, or lies inside it`;
+    throw new WsArchiveError("USAGE", message, "give each checkout once, and none inside another", { paths: [path] });
+  }
 }
 
 /** Refuses a folder whose removal would take the store or the key with it. */
 export function requireApart({ store, keys }: Context, path: string, what: string): void {
-  const details = { paths: [path] };
-  if (passesThrough(store, path) || isWithin(path, fs.canonical(store))) {
-    const message = `the store ${quote(store)} and ${what} ${quote(path)} lie one inside the other`;
-    throw new WsArchiveError("STORE_INSIDE", message, "choose a store elsewhere with --store", details);
+  const storeParts = [workspacesFolder(store), sharedFolder(store)];
+  if (passesThrough(storeParts, path) || liesWithin(path, store)) throw storeInside(store, path, what);
+  if (passesThrough([keys.identity], path)) throw keyInside(keys.identity, path, what);
+}
+
+/** The same from a walk, which finds their inodes also where a mount hides the way from one to the other. */
+export async function requireNotAmong({ store, keys }: Context, roots: Area[], entries: Entry[]): Promise<void> {
+  for (const [place, refusal] of [
+    [store, storeInside],
+    [keys.identity, keyInside],
+  ] as const) {
+    const stats = fs.ifPresent(() => fs.stat(place));
+    // A key that has a further name keeps the one by which it was given.
+    if (!stats || (stats.isFile() && stats.nlink > 1n)) continue;
+    const ino = Number(stats.ino);
+    for (const { path } of await filterPaced(entries, (entry) => entry.ino === ino)) {
+      const root = areaOf(roots, path) as Area;
+      if (fs.lstat(root.location).dev === stats.dev) throw refusal(place, root.path, "the workspace");
+    }
   }
-  if (passesThrough(keys.identity, path)) {
-    const message = `the key ${quote(keys.identity)} lies inside ${what} ${quote(path)}, and would be locked in with it`;
-    throw new WsArchiveError("KEY_INSIDE", message, "move the key elsewhere, and name it with --identity", details);
+}
+
+function storeInside(store: string, path: string, what: string): WsArchiveError {
+  const message = `the store ${quote(store)} and ${what} ${quote(path)} lie one inside the other`;
+  return new WsArchiveError("STORE_INSIDE", message, "choose a store elsewhere with --store", { paths: [path] });
+}
+
+function keyInside(key: string, path: string, what: string): WsArchiveError {
+  const message = `the key ${quote(key)} lies inside ${what} ${quote(path)}, and would be locked in with it`;
+  const hint = "move the key elsewhere, and name it with --identity";
+  return new WsArchiveError("KEY_INSIDE", message, hint, { paths: [path] });
+}
+
+/** Says so if the next restart will take the store or the key. */
+export function noteVolatile({ store, keys, notices }: Context): void {
+  for (const [place, what, wayOut] of [
+    [
+      store,
+      "store",
+      "every snapshot in it is lost. Choose one on a disk with --store, or copy it with ws-archive push",
+    ],
+    [keys.identity, "key", "no snapshot opens without a backup of it. Make one with ws-archive key export"],
+  ] as const) {
+    if (!isInMemory(place)) continue;
+    const message = `The ${what} ${quote(place)} is on a file system in memory. After a restart, ${wayOut}.`;
+    notices.push({ code: "in-memory", message, paths: [place] });
   }
+}
+
+/** The top of the innermost checkout that a folder is in; the folder itself if there is none. */
+export function checkoutAround(path: string): string {
+  if (!fs.ifPresent(() => fs.lstat(path))?.isDirectory()) return path;
+  requireEnterable(path);
+  let top: string | undefined = path;
+  while (top !== undefined && !isCheckout(top)) top = enclosing(top);
+  return top ?? path;
 }
 
 /** Refuses what is not the top of a checkout, or with `plain` a folder of its own. */
@@ -67,14 +125,23 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
         details,
       );
     }
-    if (fs.exists(join(path, ".git"))) continue;
-    const top = enclosingCheckout(path);
+    if (isCheckout(path)) continue;
+    const top = enclosing(path);
     if (top !== undefined) {
       const message = `${quote(path)} is inside the checkout ${quote(top)}`;
       throw new WsArchiveError("INSIDE_CHECKOUT", message, "archive the top folder of the checkout instead", details);
     }
     if (!plain && !linksToOthers(path, paths)) throw notACheckout(path);
   }
+}
+
+function isCheckout(path: string): boolean {
+  return fs.exists(join(path, ".git")) || isJjWorkspace(path);
+}
+
+function enclosing(path: string): string | undefined {
+  const [git, jj] = [enclosingCheckout(path), enclosingJjWorkspace(path)];
+  return (jj ?? "").length > (git ?? "").length ? jj : git;
 }
 
 function requireEnterable(path: string): void {
@@ -88,7 +155,7 @@ function requireEnterable(path: string): void {
 }
 
 function notACheckout(path: string): WsArchiveError {
-  const holdsCheckouts = fs.readdir(path).some((name) => fs.exists(join(path, name, ".git")));
+  const holdsCheckouts = fs.readdir(path).some((name) => isCheckout(join(path, name)));
   const hint = holdsCheckouts
     ? `archive the checkouts in it with ws-archive ${shellWord(path)}/*, or all of it as one folder with --plain`
     : "to archive a folder that is no checkout, add --plain";
@@ -98,16 +165,25 @@ function notACheckout(path: string): WsArchiveError {
 /** A workspace of several checkouts may have a plain folder of links to them as a root. */
 function linksToOthers(path: string, paths: string[]): boolean {
   const others = paths.filter((other) => other !== path);
-  return others.length > 0 && fs.readdir(path).some((name) => others.includes(fs.canonical(join(path, name))));
+  return (
+    others.length > 0 && fs.readdir(path).some((name) => others.some((other) => isSamePlace(join(path, name), other)))
+  );
 }
 
-/** Whether reaching `file` needs anything in `root`: the file itself, or a link on the way to it. */
-function passesThrough(file: string, root: string): boolean {
-  if (isWithin(fs.canonical(file), root)) return true;
-  for (let step = file; step !== dirname(step); step = dirname(step)) {
-    if (isWithin(join(fs.canonical(dirname(step)), basename(step)), root)) return true;
+/** Whether reaching one of the files needs anything in `root`: the file itself, or a link on the way to it. */
+function passesThrough(files: string[], root: string): boolean {
+  const links = new Set<string>();
+  function follow(path: string): void {
+    for (let step = path; step !== dirname(step) && links.size < MOST_LINKS; step = dirname(step)) {
+      if (!fs.ifPresent(() => fs.lstat(step))?.isSymbolicLink()) continue;
+      const link = join(fs.canonical(dirname(step)), basename(step));
+      if (links.has(link)) continue;
+      links.add(link);
+      follow(resolve(dirname(link), fs.readlink(link)));
+    }
   }
-  return false;
+  for (const file of files) follow(file);
+  return [...files, ...[...links].map((link) => dirname(link))].some((place) => liesWithin(place, root));
 }
 
 function homeFolders(): string[] {
@@ -117,14 +193,5 @@ function homeFolders(): string[] {
   } catch {
     // A container may run as a user that has no account.
   }
-  return homes.filter((home) => home.startsWith("/")).map(canonicalIfVisible);
-}
-
-function canonicalIfVisible(path: string): string {
-  try {
-    return fs.canonical(path);
-  } catch (error) {
-    if (codeOf(error) === "EACCES") return path;
-    throw error;
-  }
+  return [...new Set(homes)].filter((home) => home.startsWith("/"));
 }

@@ -1,7 +1,7 @@
 // Takes a workspace's locks, after finishing or undoing whatever a journal shows was interrupted.
 
 import type { Context } from "../call/context.js";
-import { reloadCapture, withSnapshot } from "../call/open.js";
+import { withSnapshot } from "../call/open.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import {
@@ -17,7 +17,7 @@ import { snapshotFile } from "../store/layout.js";
 import { withPathLocks, withWorkspaceLock } from "../store/locks.js";
 import * as fs from "../system/fs.js";
 import { findHiddenSiblings } from "../tree/hidden.js";
-import type { Captured } from "./archive/capture.js";
+import { type Captured, reloadCapture } from "./archive/capture.js";
 import { fencedRoots } from "./archive/fence.js";
 import { recordRemoval, remove } from "./archive/remove.js";
 import { runArchiveSteps, undoArchive } from "./archive/steps.js";
@@ -88,8 +88,8 @@ async function settleArchive(context: Context, journal: ArchiveJournal): Promise
   }
   if ((await undoArchive(context, journal)).length === 0) return false;
   // The path has been taken: touch nothing there, and archive what is behind the fence.
-  const { message, exclude = [], fullHistory = false } = journal;
-  await runArchiveSteps(context, journal, { remove: true, keep: false, message, exclude, fullHistory });
+  const { message, exclude = [], fullHistory = false, plain, unlock } = journal;
+  await runArchiveSteps(context, journal, { remove: true, keep: false, message, exclude, fullHistory, plain, unlock });
   return true;
 }
 

@@ -7,38 +7,44 @@ import { isWithin } from "../system/names.js";
 import { type Hold, processName } from "../system/platform/processes.js";
 import { eachPaced } from "../system/threads/pace.js";
 
-/** The refusal for the first hold on anything in the areas: a writer, or with `workingFolders` any process inside. */
-export async function holderRefusal(
-  holds: Hold[],
-  areas: Area[],
-  entries: Entry[],
-  workingFolders: boolean,
-): Promise<WsArchiveError | undefined> {
-  const relevant = holds.filter(({ kind, pid }) => kind === "write" || (workingFolders && pid !== process.pid));
-  for (const hold of relevant) {
+export interface Holder {
+  hold: Hold;
+  /** The entry that is held. */
+  path: string;
+}
+
+/** The holds that are on something in the areas: by path, or by inode where the holder sees another path. */
+export async function holdersIn(holds: Hold[], areas: Area[], entries: Entry[]): Promise<Holder[]> {
+  const found: Holder[] = [];
+  const devices = new Set(areas.map(({ location }) => fs.ifPresent(() => fs.lstat(location).dev)));
+  const byInode = new Map<number | undefined, Hold[]>();
+  for (const hold of holds) {
     const area = areas.find(({ location }) => isWithin(hold.path, location));
-    if (area) return refusal(hold, areas, area.name + hold.path.slice(area.location.length));
+    if (area) found.push({ hold, path: area.name + hold.path.slice(area.location.length) });
+    else if (hold.dev !== undefined && devices.has(hold.dev))
+      byInode.set(hold.ino, [...(byInode.get(hold.ino) ?? []), hold]);
   }
-  const devices = new Set(areas.map(({ location }) => fs.lstat(location).dev));
-  const byInode = new Map(
-    relevant.filter(({ dev }) => dev !== undefined && devices.has(dev)).map((hold) => [hold.ino, hold]),
-  );
-  let found: WsArchiveError | undefined;
-  if (byInode.size === 0) return undefined;
+  if (byInode.size === 0) return found;
   await eachPaced(entries, ({ ino, path, type }) => {
-    const hold = byInode.get(ino);
-    if (hold && type === (hold.kind === "cwd" ? "folder" : "file")) found ??= refusal(hold, areas, path);
+    for (const hold of byInode.get(ino) ?? []) {
+      if (type === (hold.kind === "cwd" ? "folder" : "file")) found.push({ hold, path });
+    }
   });
   return found;
 }
 
-function refusal({ kind, pid }: Hold, areas: Area[], path: string): WsArchiveError {
-  const name = processName(pid);
-  const who = `process ${pid}${name === undefined ? "" : ` (${quote(name)})`}`;
+export function holderRefusal({ hold, path }: Holder, areas: Area[]): WsArchiveError {
+  const who = describeProcess(hold.pid);
   const what = quote(displayPath(areas, path));
   const details = { paths: [homeOf(areas, path)] };
-  if (kind === "cwd")
+  if (hold.kind === "cwd")
     return new WsArchiveError("IN_USE", `${who} is working in ${what}`, "stop that process first", details);
+  const how = hold.mayOnlyRead ? "is mapped into memory, perhaps for writing," : "is open for writing";
   const hint = "stop that process, or take a snapshot without removing the checkout with --keep";
-  return new WsArchiveError("OPEN_FOR_WRITING", `${what} is open for writing in ${who}`, hint, details);
+  return new WsArchiveError("OPEN_FOR_WRITING", `${what} ${how} in ${who}`, hint, details);
+}
+
+export function describeProcess(pid: number): string {
+  const name = processName(pid);
+  return `process ${pid}${name === undefined ? "" : ` (${quote(name)})`}`;
 }

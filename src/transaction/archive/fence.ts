@@ -2,22 +2,30 @@
 // with its snapshot once more. A process that has its working folder inside can still write; removal checks for that.
 import { dirname } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
-import { lockPrivate, privateAreasOf, removalObstacles, sharedStateUnchanged, unlockPrivate } from "../../git/index.js";
-import { WsArchiveError } from "../../report/errors.js";
+import {
+  isOurLock,
+  lockPrivate,
+  privateAreasOf,
+  removalObstacles,
+  sharedStateUnchanged,
+  unlockPrivate,
+} from "../../git/index.js";
+import { markPrivate, mayLiftLock, temporaryOf } from "../../git/worktree-lock.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
 import type { Area } from "../../snapshot/entry.js";
-import { rootAreas } from "../../snapshot/manifest.js";
 import { type ArchiveJournal, writeJournal } from "../../store/journal.js";
 import { renameDurably, syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { listHolds } from "../../system/platform/processes.js";
+import { filterPaced } from "../../system/threads/pace.js";
 import { type Baseline, findDifference } from "../../tree/compare.js";
-import { hiddenSibling } from "../../tree/hidden.js";
+import { hiddenRoots } from "../../tree/hidden.js";
 import { keepsChanging } from "../../tree/read-file.js";
+import { mountPoint, undeletable } from "../../tree/scan.js";
 import type { Captured } from "./capture.js";
-import { findHolder } from "./inspect.js";
+import { findHolder, type Guards, jjObstacle, lowerLayer } from "./guards.js";
 
 export function fencedRoots({ paths, token }: ArchiveJournal): Area[] {
-  return rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "archive", token) }));
+  return hiddenRoots(paths, "archive", token);
 }
 
 /** Each root where it is now: behind the fence, or at its path. */
@@ -25,28 +33,41 @@ export function currentRoots(journal: ArchiveJournal): Area[] {
   return fencedRoots(journal).map((root) => (fs.exists(root.location) ? root : { ...root, location: root.path }));
 }
 
-function baselineOf(journal: ArchiveJournal, { manifest, settledBefore }: Captured): Baseline {
+export async function fence({ store }: Context, before: ArchiveJournal, captured: Captured): Promise<ArchiveJournal> {
+  const { manifest } = captured;
   const privateAreas = privateAreasOf(manifest.repositories);
-  return {
-    areas: [...fencedRoots(journal), ...privateAreas],
-    settledBefore,
-    ours: privateAreas.map(({ name }) => `${name}/locked`),
-  };
-}
-
-export async function fence(
-  { store }: Context,
-  before: ArchiveJournal,
-  { manifest }: Captured,
-): Promise<ArchiveJournal> {
-  const privateDirs = privateAreasOf(manifest.repositories).map(({ path }) => path);
-  const locked = [...new Set([...(before.privateDirs ?? []), ...privateDirs])];
-  const journal: ArchiveJournal = { ...before, phase: "fencing", snapshotId: manifest.snapshot, privateDirs: locked };
+  const privateDirs = [...new Set([...(before.privateDirs ?? []), ...privateAreas.map(({ path }) => path)])];
+  const reused = manifest.snapshot !== before.snapshotId || undefined;
+  const journal: ArchiveJournal = { ...before, phase: "fencing", snapshotId: manifest.snapshot, reused, privateDirs };
   await writeJournal(store, journal);
   // Without the lock, anyone's `git worktree prune` would take the private directory of a renamed checkout.
-  for (const folder of privateDirs) await lockPrivate(folder, journal.token);
-  for (const { path, location } of fencedRoots(journal)) if (!fs.exists(location)) await renameDurably(path, location);
+  const theirs = await savedLocks(captured);
+  for (const { name, path } of privateAreas) {
+    const isLifted = theirs.includes(`${name}/locked`) && mayLiftLock(path, journal.unlock);
+    await (isLifted ? markPrivate : lockPrivate)(path, journal.token);
+  }
+  for (const root of fencedRoots(journal)) if (!fs.exists(root.location)) await hide(root);
   return journal;
+}
+
+/** Our own lock is never in a snapshot, so these are other people's. */
+async function savedLocks({ entries }: Captured): Promise<string[]> {
+  const locks = await filterPaced(entries, ({ path }) => path.startsWith("git/") && path.endsWith("/private/locked"));
+  return locks.map(({ path }) => path);
+}
+
+/** Some obstacles show only now: inside a container, nothing else reveals an overlay's lower layer. */
+async function hide(root: Area): Promise<void> {
+  try {
+    await renameDurably(root.path, root.location);
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === "EXDEV") throw lowerLayer(root.path);
+    if (code === "EBUSY") throw mountPoint([root], root.name);
+    if (code !== "EPERM" || fs.exists(root.location)) throw error;
+    const wayOut = "clear an append-only flag on it or on the folder that holds it";
+    throw undeletable([root], root.name, "the system forbids renaming it", wayOut);
+  }
 }
 
 /** Why the fenced workspace may not be removed; undefined if it is what the snapshot holds and nobody is writing. */
@@ -54,22 +75,38 @@ export async function recheck(
   context: Context,
   journal: ArchiveJournal,
   captured: Captured,
+  guards: Guards,
 ): Promise<WsArchiveError | undefined> {
   const { signal } = context;
   const { manifest, entries } = captured;
-  const baseline = baselineOf(journal, captured);
+  const roots = fencedRoots(journal);
+  const baseline = await baselineOf(journal, captured);
   // Writers first: once none is left behind the fence, the comparison is final.
-  const holder = await findHolder(context, (await listHolds(signal)) ?? [], baseline.areas, entries);
+  const holder = await findHolder(context, baseline.areas, entries, guards);
   if (holder) return holder;
   const difference = await findDifference(beginPhase(context, "recheck", entries.length), baseline, entries);
   if (difference !== undefined) return keepsChanging(baseline.areas, difference);
-  const [obstacle] = await removalObstacles(manifest.repositories, fencedRoots(journal), signal);
+  // A lock that the snapshot lacks has just shown as a difference, or has stopped the fence.
+  const obstacles = await removalObstacles(manifest.repositories, roots, signal);
+  const obstacle = obstacles.find(({ code }) => code !== "WORKTREE_LOCKED") ?? (await jjObstacle(roots, entries));
   if (obstacle || (await sharedStateUnchanged(manifest.repositories, signal))) return obstacle;
   return new WsArchiveError(
     "ACTIVE",
     "the workspace is active: its branch keeps moving",
     "let git finish, and run it again",
   );
+}
+
+async function baselineOf(journal: ArchiveJournal, captured: Captured): Promise<Baseline> {
+  const privateAreas = privateAreasOf(captured.manifest.repositories);
+  const theirs = await savedLocks(captured);
+  const ours = privateAreas.map(({ name, path }) => {
+    const lock = `${name}/locked`;
+    if (theirs.includes(lock)) return temporaryOf(name, journal.token);
+    // If somebody has replaced our lock with theirs, that is a file which the snapshot lacks.
+    return isOurLock(path) ? lock : "";
+  });
+  return { areas: [...fencedRoots(journal), ...privateAreas], settledBefore: captured.settledBefore, ours };
 }
 
 /** Renames the roots back. Returns those that stay hidden, because something else has taken their path. */

@@ -1,8 +1,7 @@
 // Looks at a workspace and makes the refusals, changing nothing. A dry run is this step alone.
-import { setTimeout as sleep } from "node:timers/promises";
 import { beginPhase, type Context } from "../../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, isOurLock, readGitState } from "../../git/index.js";
-import type { Notice, WsArchiveError } from "../../report/errors.js";
+import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { Counts, Dropped } from "../../snapshot/manifest.js";
@@ -10,14 +9,12 @@ import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { markExcluded } from "../../tree/exclude.js";
-import { holderRefusal } from "../../tree/holders.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { markHardLinks, walk } from "../../tree/walk.js";
-import { requireApart } from "../places.js";
+import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
+import { freesNothing, linkedToOutside } from "./hard-links.js";
 
-export interface InspectOptions {
-  /** Lifts the refusals that concern only removal. */
-  keep: boolean;
+export interface InspectOptions extends Guards {
   exclude: string[];
   fullHistory: boolean;
 }
@@ -36,12 +33,11 @@ export interface Inspection {
   counts: Counts;
   bytes: number;
   diskBytes: number;
+  /** The space of files that also have a name outside, which removal does not free. */
+  linkedBytes: number;
   dropped: Dropped | undefined;
   notices: Notice[];
 }
-
-/** How long a process that holds something gets to exit. */
-const PATIENCE_MS = 3000;
 
 export async function inspect(context: Context, roots: Area[], options: InspectOptions): Promise<Inspection> {
   const { signal } = context;
@@ -51,14 +47,13 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const work = beginPhase(context, "scan");
   const tree = await walk(work, roots, !options.keep);
   const layout = await findCheckouts(roots, tree.entries, signal);
-  for (const { path } of layout.privateAreas) requireApart(context, path, "the worktree's git directory");
-  if (!options.keep && layout.obstacles[0]) throw layout.obstacles[0];
+  const cautions = await requireRemovable(context, roots, tree.entries, layout, options);
 
   const privateTree = await walk(work, layout.privateAreas, !options.keep);
   const ours = layout.privateAreas.filter(({ path }) => isOurLock(path)).map(({ name }) => `${name}/locked`);
   const areas = [...roots, ...layout.privateAreas];
   const entries = privateTree.entries.filter(({ path }) => !ours.includes(path)).concat(tree.entries);
-  await waitForHolders(context, holds ?? [], areas, entries);
+  cautions.push(...(await waitForHolders(context, holds ?? [], areas, entries, options)));
 
   const git = await readGitState(layout, areas, entries, { fullHistory: options.fullHistory, signal });
   const deleted = await classifyEntries(
@@ -74,6 +69,8 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const { sockets, ...totals } = await tally(entries.concat(deleted), git.commits);
   const unread = [...tree.unreadXattrs, ...privateTree.unreadXattrs];
   const notices = [...layout.notices, ...git.notices, ...excludeNotices, ...blindSpots(areas, holds, unread, sockets)];
+  const linkedBytes = options.keep ? 0 : await linkedToOutside(tree);
+  notices.push(...cautions, ...freesNothing(linkedBytes));
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
   return {
     areas,
@@ -85,29 +82,10 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     createdAt,
     ...totals,
     diskBytes,
+    linkedBytes,
     dropped,
     notices,
   };
-}
-
-/** The refusal for a process that is at work in the areas. An agent is also held back by a working folder there. */
-export function findHolder(
-  context: Context,
-  holds: Hold[],
-  areas: Area[],
-  entries: Entry[],
-): Promise<WsArchiveError | undefined> {
-  return holderRefusal(holds, areas, entries, context.origin === "agent");
-}
-
-async function waitForHolders(context: Context, first: Hold[], areas: Area[], entries: Entry[]): Promise<void> {
-  const deadline = performance.now() + PATIENCE_MS;
-  for (let holds = first; ; holds = (await listHolds(context.signal)) ?? []) {
-    const refusal = await findHolder(context, holds, areas, entries);
-    if (!refusal) return;
-    if (performance.now() > deadline) throw refusal;
-    await sleep(150, undefined, { signal: context.signal });
-  }
 }
 
 async function tally(entries: Entry[], commits: number): Promise<{ counts: Counts; bytes: number; sockets: string[] }> {

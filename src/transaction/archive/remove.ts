@@ -2,6 +2,7 @@
 import { dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
 import { hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
+import { isHeldBy } from "../../git/worktree-lock.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, areaOf } from "../../snapshot/entry.js";
 import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
@@ -58,8 +59,7 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
  */
 async function unregister(area: Area, token: string, index: number): Promise<Area> {
   const location = join(dirname(dirname(area.path)), `ws-archive-${token}-${index}`);
-  const lock = fs.ifPresent(() => fs.readFile(join(area.path, "locked")));
-  if (lock?.includes(token) && !fs.exists(location)) {
+  if (isHeldBy(area.path, token) && !fs.exists(location)) {
     if (hasCheckout(area.path)) await unlockPrivate(area.path, token);
     else fs.rename(area.path, location);
   }

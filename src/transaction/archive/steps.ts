@@ -15,7 +15,8 @@ import {
   writeJournal,
 } from "../../store/journal.js";
 import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js";
-import { readWorkspace, snapshotIdsOf, tidyWorkspace } from "../../store/records.js";
+import { nextSnapshotId, readWorkspace, tidyWorkspace } from "../../store/records.js";
+import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
 import { type Captured, capture, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
@@ -26,6 +27,13 @@ export interface Steps extends InspectOptions {
   /** Go on after the capture, and remove the checkout. */
   remove: boolean;
   message?: string | undefined;
+  /** Take no snapshot if nothing has changed since the last. */
+  ifChanged?: boolean | undefined;
+  /** Leave the deletion of the files to a detached process. */
+  background?: boolean | undefined;
+  deleteBranch?: boolean | undefined;
+  /** See `Intent`. */
+  decide?: ((workspaceId: string) => Promise<void>) | undefined;
   /** An earlier capture that may stand in for the first attempt's, if it still fits what was just inspected. */
   reuse?: ((inspection: Inspection) => Promise<Captured | undefined>) | undefined;
 }
@@ -41,6 +49,7 @@ const ATTEMPTS = 3;
 
 async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attempt): Promise<Archived> {
   const inspection = await inspect(context, currentRoots(start), steps);
+  if (start.phase === "capturing") await steps.decide?.(start.workspaceId);
   const reused = await steps.reuse?.(inspection);
   const captured = reused ?? (await save(context, start, inspection, steps));
   if (!steps.remove) {
@@ -48,16 +57,22 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
     context.notices.push(...inspection.notices);
     return { captured, leftovers: [] };
   }
-  const journal = await fence(context, latest(context, start), captured);
-  const objection = await recheck(context, journal, captured);
-  if (objection) {
-    // Once the checkout is back, a snapshot that nobody has been told of is not needed.
-    const isBack = (await unfence(journal)).length === 0;
-    if (isBack && !reused) await fs.unlinkLarge(snapshotFile(context.store, journal.workspaceId, journal.snapshotId));
-    throw objection;
+  try {
+    const journal = await fence(context, latest(context, start), captured);
+    const objection = await recheck(context, journal, captured, steps);
+    if (objection) throw objection;
+  } catch (cause) {
+    if (toWsArchiveError(cause).kind === "refused") await discardUnneeded(context, latest(context, start));
+    throw cause;
   }
   context.notices.push(...inspection.notices);
-  return { captured, leftovers: await remove(context, journal, captured) };
+  return { captured, leftovers: await remove(context, latest(context, start), captured) };
+}
+
+/** A refusal changes nothing: once the checkout is back whole, a snapshot that nobody has been told of goes. */
+async function discardUnneeded({ store }: Context, journal: ArchiveJournal): Promise<void> {
+  const isBack = (await unfence(journal)).length === 0 && (journal.privateDirs ?? []).every(fs.exists);
+  if (isBack && !journal.reused) await fs.unlinkLarge(snapshotFile(store, journal.workspaceId, journal.snapshotId));
 }
 
 /** Archives, and starts again if the workspace changed meanwhile. A failure is taken back before it is thrown. */
@@ -82,9 +97,9 @@ export async function runArchiveSteps(context: Context, start: ArchiveJournal, s
 }
 
 export function newJournal({ origin }: Context, workspaceId: string, paths: string[], steps: Steps): ArchiveJournal {
-  const { message, exclude, fullHistory } = steps;
+  const { message, exclude, fullHistory, plain, unlock, deleteBranch } = steps;
   const ids = { token: newToken(), workspaceId, snapshotId: newSnapshotId([]) };
-  return { phase: "capturing", ...ids, origin, paths, message, exclude, fullHistory };
+  return { phase: "capturing", ...ids, origin, paths, message, exclude, fullHistory, plain, unlock, deleteBranch };
 }
 
 /** The journal on disk decides how far an archive is: a write that reported a failure may have landed. */
@@ -102,8 +117,8 @@ async function save(
   const { store } = context;
   try {
     const keyring = await steps.key();
-    const snapshotId = newSnapshotId(snapshotIdsOf(readWorkspace(store, start.workspaceId)));
-    const journal = { ...start, snapshotId, repositories: repositoriesOf(inspection.git.record) };
+    const snapshotId = nextSnapshotId(readWorkspace(store, start.workspaceId));
+    const journal = { ...start, snapshotId, reused: undefined, repositories: repositoriesOf(inspection.git.record) };
     return await capture(context, keyring, inspection, journal, steps.message);
   } catch (cause) {
     if (!isNoSpace(cause)) throw cause;
@@ -133,7 +148,10 @@ export async function undoArchive({ store }: Context, journal: ArchiveJournal): 
   const { workspaceId, snapshotId, paths } = journal;
   const hidden = await unfence(journal);
   await removePartials(store, journal);
-  if (!fs.exists(snapshotFile(store, workspaceId, snapshotId))) await dropBases(journal.repositories ?? [], snapshotId);
+  if (!journal.reused && !fs.exists(snapshotFile(store, workspaceId, snapshotId))) {
+    await dropBases(journal.repositories ?? [], snapshotId);
+    await withdrawSnapshot(store, workspaceId, snapshotId);
+  }
   tidyWorkspace(store, workspaceId);
   if (hidden.length > 0) await writeJournal(store, { ...journal, phase: "fencing", repositories: undefined });
   else clearJournal(store, paths[0] as string);

@@ -1,0 +1,134 @@
+// The refusals that concern only removal, and so are lifted by `keep`. `inspect` makes them before anything changes,
+// and the recheck makes those again that the comparison of files would miss.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Context } from "../../call/context.js";
+import type { GitLayout } from "../../git/capture/types.js";
+import { mayLiftLock, readLock, type Unlock } from "../../git/worktree-lock.js";
+import { type Notice, WsArchiveError } from "../../report/errors.js";
+import { quote, shellWord } from "../../report/text.js";
+import type { Area, Entry } from "../../snapshot/entry.js";
+import { isInLowerLayer } from "../../system/platform/disks.js";
+import { checkFlags } from "../../system/platform/flags.js";
+import { type Hold, listHolds } from "../../system/platform/processes.js";
+import { describeProcess, type Holder, holderRefusal, holdersIn } from "../../tree/holders.js";
+import { jjDependents } from "../../tree/jj.js";
+import { requireApart, requireNotAmong } from "../places.js";
+
+export interface Guards {
+  /** Lifts the refusals that concern only removal. */
+  keep: boolean;
+  /** The files will be replaced where they are. The folder and its registration stay, so their refusals are lifted. */
+  inPlace?: boolean | undefined;
+  /** The files alone will do, where the git state cannot be found. */
+  plain?: boolean | undefined;
+  unlock?: Unlock | undefined;
+  /** The processes that called a hook. Their working folders are no obstacle. */
+  callers?: number[] | undefined;
+}
+
+const OR_KEEP = "take a snapshot without removing the checkout with --keep";
+/** How long a process that holds something gets to exit. */
+const PATIENCE_MS = 3000;
+const MOST_NAMED = 3;
+
+/** For roots that have been walked. Returns what a person should know of a removal that may go ahead. */
+export async function requireRemovable(
+  context: Context,
+  roots: Area[],
+  entries: Entry[],
+  { privateAreas, obstacles }: GitLayout,
+  guards: Guards,
+): Promise<Notice[]> {
+  for (const { path } of privateAreas) requireApart(context, path, "the worktree's git directory");
+  const folders = [...roots, ...privateAreas].map(({ location }) => location);
+  const notices = await checkFlags(folders, !guards.keep, context.signal);
+  if (guards.keep) return notices;
+  await requireNotAmong(context, roots, entries);
+
+  const locked = privateAreas.filter(({ path }) => readLock(path) !== undefined);
+  const mayUnlock = locked.every(({ path }) => mayLiftLock(path, guards.unlock));
+  const isLifted = ({ code }: WsArchiveError): boolean =>
+    code === "WORKTREE_LOCKED" ? Boolean(guards.inPlace) || mayUnlock : code === "UNDELETABLE" && !!guards.inPlace;
+  const obstacle = obstacles.find((found) => !isLifted(found)) ?? (await jjObstacle(roots, entries));
+  if (obstacle) throw obstacle;
+  if (guards.inPlace) return notices;
+
+  for (const root of roots) if (isInLowerLayer(root.location)) throw lowerLayer(root.path);
+  for (const { paths } of obstacles.filter(({ code }) => code === "WORKTREE_LOCKED")) {
+    const message = `The worktree ${quote(paths[0] as string)} was locked. The lock is saved, and comes back with it.`;
+    notices.push({ code: "unlocked", message, paths });
+  }
+  return notices;
+}
+
+export function lowerLayer(path: string): WsArchiveError {
+  const message = `${quote(path)} is in a read-only layer of an overlay, such as a container's image, where removing it frees nothing`;
+  return new WsArchiveError("LOWER_LAYER", message, OR_KEEP, { paths: [path] });
+}
+
+export async function jjObstacle(roots: Area[], entries: Entry[]): Promise<WsArchiveError | undefined> {
+  const dependents = await jjDependents(roots, entries);
+  const [first] = dependents;
+  if (!first) return undefined;
+  const more = dependents.length > 1 ? ` and ${dependents.length - 1} more depend` : " depends";
+  return new WsArchiveError(
+    "HAS_WORKTREES",
+    `the jj workspace ${quote(first.path ?? first.name)}${more} on the repository in ${quote(first.holder)}`,
+    `archive that first, or if it is gone run jj workspace forget -- ${shellWord(first.name)}; or ${OR_KEEP}`,
+    { paths: dependents.flatMap(({ path }) => path ?? []) },
+  );
+}
+
+/** Refuses if a process stays at work in the areas. Returns the notice for those that stop only an agent. */
+export async function waitForHolders(
+  context: Context,
+  first: Hold[],
+  areas: Area[],
+  entries: Entry[],
+  guards: Guards,
+): Promise<Notice[]> {
+  const deadline = performance.now() + PATIENCE_MS;
+  for (let holds = first; ; holds = (await listHolds(context.signal)) ?? []) {
+    const holders = await othersIn(holds, areas, entries, guards);
+    const blocking = holders.find((holder) => isBlocking(context, holder));
+    if (!blocking) return guards.inPlace ? [] : inUse(holders);
+    if (performance.now() > deadline) throw holderRefusal(blocking, areas);
+    await sleep(150, undefined, { signal: context.signal });
+  }
+}
+
+/** The refusal for a process that is at work in the areas at this moment. */
+export async function findHolder(
+  context: Context,
+  areas: Area[],
+  entries: Entry[],
+  guards: Pick<Guards, "callers"> = {},
+): Promise<WsArchiveError | undefined> {
+  const holders = await othersIn((await listHolds(context.signal)) ?? [], areas, entries, guards);
+  const blocking = holders.find((holder) => isBlocking(context, holder));
+  return blocking && holderRefusal(blocking, areas);
+}
+
+/** A writer counts whoever it is. A working folder does not if it is ours, or that of a hook's caller. */
+function othersIn(
+  holds: Hold[],
+  areas: Area[],
+  entries: Entry[],
+  { callers = [] }: Pick<Guards, "callers">,
+): Promise<Holder[]> {
+  const counts = ({ kind, pid }: Hold): boolean => kind === "write" || (pid !== process.pid && !callers.includes(pid));
+  return holdersIn(holds.filter(counts), areas, entries);
+}
+
+function isBlocking({ origin }: Context, { hold }: Holder): boolean {
+  return hold.kind === "write" || origin === "agent";
+}
+
+function inUse(holders: Holder[]): Notice[] {
+  const pids = [...new Set(holders.map(({ hold }) => hold.pid))];
+  if (pids.length === 0) return [];
+  const more = pids.length > MOST_NAMED ? ` and ${pids.length - MOST_NAMED} more` : "";
+  const who = pids.slice(0, MOST_NAMED).map(describeProcess).join(", ") + more;
+  const message = `The checkout is in use, as the working folder of ${who}. Once it is removed, nothing can be saved there.`;
+  return [{ code: "in-use", message }];
+}

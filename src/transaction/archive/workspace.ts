@@ -1,0 +1,114 @@
+// Archives one workspace: from a caller's options to the steps, with the locks held.
+
+import type { Context } from "../../call/context.js";
+import { requireUnpinned } from "../../call/origin.js";
+import { repairRecords } from "../../catalog/repair.js";
+import { requireGit } from "../../git/index.js";
+import { quote } from "../../report/text.js";
+import { rootAreas } from "../../snapshot/manifest.js";
+import { ownersOf } from "../../store/checkouts.js";
+import { newWorkspaceId } from "../../store/layout.js";
+import { withSharedStore } from "../../store/locks.js";
+import { carryPin } from "../../store/pins.js";
+import { readWorkspace, readWorkspaces, type Workspace } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { checkoutAround, noteVolatile, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
+import { withWorkspace } from "../recover.js";
+import { findArchived } from "./gone.js";
+import { inspect } from "./inspect.js";
+import { type ArchiveOptions, pathsOf, stepsFor } from "./options.js";
+import { type ArchiveResult, archivedResult, dryRunResult } from "./result.js";
+import { newJournal, runArchiveSteps, type Steps, writingKey } from "./steps.js";
+
+export type { ArchiveOptions };
+
+export interface Intent {
+  /** False for `capture`, which leaves the removal to a later call. */
+  remove: boolean;
+  /**
+   * Called with the workspace's locks held, after each scan. Any later change makes the archive start again, and ask
+   * again. What it throws ends the call, with nothing changed.
+   */
+  decide?: ((workspaceId: string) => Promise<void>) | undefined;
+}
+
+export async function archiveWorkspace(
+  context: Context,
+  options: ArchiveOptions,
+  { remove, decide }: Intent,
+): Promise<ArchiveResult> {
+  const { workspaceId, plain = false } = options;
+  const given = pathsOf(options);
+  Object.assign(context.subject, { workspaceId, path: given[0] });
+  const steps = { ...(await stepsFor(context, options, remove)), decide };
+  // Not for `capture`: its caller may go on to remove the checkout, and named only a part of it.
+  const paths = remove && steps.keep && !plain ? given.map(checkoutAround) : given;
+  const path = paths[0] as string;
+  context.subject.path = path;
+  requireSafeRoots(context, paths);
+  // With no store nothing can be half done, and bad input should not make one.
+  if (!fs.exists(context.store)) requireWorkspaceRoots(paths, plain);
+  if (paths.some((root) => fs.exists(`${root}/.git`))) await requireGit(context.signal);
+  if (options.dryRun) return dryRun(context, paths, options, steps);
+
+  return withSharedStore(context, async () => {
+    const claim = { paths, identify: () => identify(context, path, workspaceId) };
+    const result = await withWorkspace(context, claim, async (id) => {
+      if (!paths.some(fs.exists)) return undefined;
+      context.subject.workspaceId = id;
+      requireWorkspaceRoots(paths, plain);
+      // A harness may remove the worktree whatever its hook answers, so a pin must not stop the checkpoint.
+      if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths);
+      await carryPin(context, id, paths);
+      const workspace = readWorkspace(context.store, id);
+      noteEarlierWork(context, workspace, path);
+      const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
+      noteStanding(context, workspace, steps);
+      return archivedResult(context, archived, steps.remove);
+    });
+    if (result) return result;
+    await repairRecords(context);
+    return findArchived(context, path, workspaceId);
+  });
+}
+
+async function identify(
+  { store }: Context,
+  path: string,
+  given: string | undefined,
+): Promise<{ id: string; isNew?: boolean }> {
+  const id = given ?? ownersOf(await readWorkspaces(store), path)[0]?.id;
+  return id === undefined ? { id: newWorkspaceId(path), isNew: true } : { id };
+}
+
+async function dryRun(
+  context: Context,
+  paths: string[],
+  options: ArchiveOptions,
+  steps: Steps,
+): Promise<ArchiveResult> {
+  if (!paths.some(fs.exists)) return findArchived(context, paths[0] as string, options.workspaceId);
+  requireWorkspaceRoots(paths, options.plain ?? false);
+  const { id } = await identify(context, paths[0] as string, options.workspaceId);
+  await requireUnpinned(context, id, paths);
+  const inspection = await inspect(context, rootAreas(paths), steps);
+  await writingKey(context, true);
+  context.notices.push(...inspection.notices);
+  noteStanding(context, readWorkspace(context.store, id), steps);
+  return dryRunResult(context, id, paths, inspection, steps.remove);
+}
+
+function noteStanding(context: Context, { id, pinned }: Workspace, { remove }: Steps): void {
+  noteVolatile(context);
+  if (!pinned || !remove) return;
+  const message = `${quote(id)} is pinned. That stops only agents from archiving it, and the pin stays.`;
+  context.notices.push({ code: "pinned", message });
+}
+
+/** An id that is used again hides the work that was archived under it. */
+function noteEarlierWork({ notices }: Context, workspace: Workspace, path: string): void {
+  const last = workspace.snapshots.at(-1);
+  if (last?.fate !== "removed" || ownersOf([workspace], path).length > 0) return;
+  const message = `${quote(workspace.id)} already had work that was never restored. It stays as snapshot ${last.id}; reach it with --snapshot.`;
+  notices.push({ code: "id-reused", message });
+}
