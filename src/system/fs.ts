@@ -99,9 +99,14 @@ export function readdir(path: string): string[] {
 export function setMtime(path: string, microseconds: number): void {
   // No disk holds a time beyond these bounds, and the system call would reject it.
   const time = Math.max(-1e24, Math.min(microseconds, 1e24));
-  // Half a microsecond survives the rounding to a double. Node takes a negative number, though not a string, for "now".
-  const seconds = String((time + (time < 0 ? -0.5 : 0.5)) / 1e6);
-  native.lutimesSync(os(path), Date.now() / 1000, seconds);
+  // Node takes a negative number, though not a string, for "now".
+  const set = (seconds: number): void => native.lutimesSync(os(path), Date.now() / 1000, String(seconds));
+  // Node 20 cuts the time to microseconds and Node 24 does not, so both get the least double that is not too early.
+  const [near, whole] = [time / 1e6, Math.floor(time / 1e6)];
+  const isEarly = (near - whole) * 1e9 < (time - whole * 1e6) * 1000;
+  set(isEarly ? near + Math.abs(near) * 2 ** -53 * 1.0000001 : near);
+  // Before 1970, Node 20's cut rounds up.
+  if (time < 0 && lstat(path).mtimeNs >= BigInt(Math.round(time) + 1) * 1000n) set((time - 0.5) / 1e6);
 }
 
 /** Fills `buffer` from `position`. Returns the count of bytes read, which is short only at the end of the file. */

@@ -61,3 +61,14 @@ export function clearInheritedAcls(path: string): void {
     if (isAcl(name)) addon()?.removeAttributeSync(path, name);
   }
 }
+
+/** Removes, as far as it may, the attributes whose names are not in `except`. */
+export function removeXattrs(path: string, except: Xattrs): void {
+  for (const [name] of readXattrs(path) ?? []) {
+    try {
+      if (!except.some(([kept]) => kept === name)) addon()?.removeAttributeSync(path, name);
+    } catch {
+      // Some, such as a security label, belong to the system.
+    }
+  }
+}
