@@ -7,6 +7,8 @@ import { ownersOf } from "../store/checkouts.js";
 import { compareSnapshotIds } from "../store/layout.js";
 import { orderOf } from "../store/order.js";
 import { knownIdsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
+import { foldName } from "../system/names.js";
+import { isSamePlace } from "../system/same-place.js";
 
 export interface Match<W extends Workspace = Workspace> {
   workspace: W;
@@ -71,7 +73,7 @@ export function isNameable(workspace: Workspace): boolean {
 export function pinnedAt<W extends Workspace>(workspaces: W[], path: string): W | undefined {
   return workspaces.find(
     ({ pinned, snapshots, checkouts }) =>
-      pinned && snapshots.length === 0 && checkouts.some((checkout) => checkout.path === path),
+      pinned && snapshots.length === 0 && checkouts.some((checkout) => isSpellingOf(checkout.path, path)),
   );
 }
 
@@ -82,10 +84,15 @@ export function newestFrom<W extends Workspace>(
 ): { workspace: W; snapshot: SnapshotRecord }[] {
   return workspaces
     .flatMap((workspace) => {
-      const snapshot = recordsOf(workspace).findLast(({ paths }) => paths.includes(path));
+      const snapshot = recordsOf(workspace).findLast(({ paths }) => paths.some((root) => isSpellingOf(root, path)));
       return snapshot ? { workspace, snapshot } : [];
     })
     .sort((a, b) => orderOf(b.snapshot) - orderOf(a.snapshot));
+}
+
+/** Once a folder is gone, its spelling on a disk that folds case cannot be looked up. */
+function isSpellingOf(recorded: string, path: string): boolean {
+  return recorded === path || (foldName(recorded) === foldName(path) && isSamePlace(recorded, path));
 }
 
 /** The snapshot that `given` names, or else the newest; of a path, the newest from there. */
