@@ -3,6 +3,7 @@
 import type { ArchiveOptions, Archiver } from "../index.js";
 import { codeOf, toWsArchiveError } from "../report/errors.js";
 import * as fs from "../system/fs.js";
+import { isFinderFile } from "../system/platform/finder.js";
 import { isBusy } from "./wording.js";
 
 /** Calls a listener of the host's. What is done is done, whatever the listener throws or rejects with. */
@@ -25,7 +26,7 @@ export async function requireArchivable(archiver: Archiver, options: ArchiveOpti
 
 /** Whether a folder with something in it is at the path. */
 export function isOccupied(path: string): boolean {
-  return (fs.ifPresent(() => fs.readdir(path)) ?? []).length > 0;
+  return (fs.ifPresent(() => fs.readdir(path)) ?? []).some((name) => !isFinderFile(`${path}/${name}`));
 }
 
 export function hasNoSnapshot(error: unknown): boolean {

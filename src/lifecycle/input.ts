@@ -18,6 +18,10 @@ export interface LifecycleInput {
   targets: LifecycleTargetInput[];
   /** Lets the host stop a target's running turns before it is archived. */
   interrupt_active?: boolean | null | undefined;
+  /** A key of xum's own schema, for which a model that fills that in sends null. Any other value is rejected. */
+  force?: null | undefined;
+  /** As `force`. */
+  acknowledged_untracked_paths?: null | undefined;
 }
 
 /** A target after validation, with one trimmed id. */
@@ -39,6 +43,9 @@ export interface LifecycleSchema {
     };
   };
 }
+
+/** xum's own schema has these too. Our JSON Schema does not offer them, so that no model is tempted. */
+const ONLY_NULL = ["force", "acknowledged_untracked_paths"];
 
 export function createSchema(): LifecycleSchema {
   return {
@@ -87,7 +94,7 @@ export function jsonSchema(): Record<string, unknown> {
 
 /** Why the value is not a `LifecycleInput`; undefined if it is one. */
 export function problemOf(value: unknown): string | undefined {
-  const problem = keysProblem(value, "the input", ["action", "targets", "interrupt_active"]);
+  const problem = keysProblem(value, "the input", ["action", "targets", "interrupt_active"], ONLY_NULL);
   if (problem !== undefined) return problem;
   const { action, targets, interrupt_active } = value as Record<string, unknown>;
   if (action !== "archive" && action !== "unarchive") return 'action must be "archive" or "unarchive"';
@@ -115,9 +122,11 @@ function targetProblem(target: unknown, index: number): string | undefined {
   return given.length === 1 ? undefined : `${name} must have exactly one of taskId and workspaceId`;
 }
 
-function keysProblem(value: unknown, name: string, keys: string[]): string | undefined {
+function keysProblem(value: unknown, name: string, keys: string[], onlyNull: string[] = []): string | undefined {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return `${name} must be an object`;
-  const unknown = Object.keys(value).find((key) => !keys.includes(key));
+  const unknown = Object.entries(value).find(
+    ([key, given]) => !keys.includes(key) && !(onlyNull.includes(key) && (given ?? null) === null),
+  )?.[0];
   return unknown === undefined
     ? undefined
     : `${name} has the unknown key ${quoted(unknown)}; it takes ${quoteSome(keys)}`;

@@ -155,7 +155,7 @@ async function act(
 
   try {
     if (action === "unarchive") {
-      const options = { ...call, workspace: workspaceId, expectedPath: path };
+      const options = { ...call, workspace: workspaceId, expectedPath: path, acceptChanged: true };
       return unarchivedOutcome(await passOn(await host.archiver.unarchive(options)));
     }
     const options = { ...call, workspaceId, path, extraPaths };
