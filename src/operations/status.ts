@@ -1,13 +1,30 @@
-import type { CallOptions, Context, WithNotices } from "../call/context.js";
-import { WsArchiveError } from "../report/errors.js";
+// `status`: the linked worktrees of some repositories, what each holds and what it costs.
+import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
+import { examineAll, type WorktreeStatus } from "../catalog/examine.js";
+import { findWorktrees } from "../catalog/worktrees.js";
+import { sum } from "../store/sizes.js";
 
 /** Options of {@link Archiver.status}. */
 export interface StatusOptions extends CallOptions {
-  dryRun?: boolean | undefined;
+  /** Repositories, single worktrees, or folders to search for both. The default is the current repository. */
+  dirs?: string[] | undefined;
 }
 
-export interface StatusResult extends WithNotices {}
+/** The result of {@link Archiver.status}. */
+export interface StatusResult extends WithNotices {
+  /** The largest first. */
+  worktrees: WorktreeStatus[];
+  /** The sum of their `bytes`. */
+  bytes: number;
+}
 
-export async function status(_context: Context, _options: StatusOptions): Promise<StatusResult> {
-  throw new WsArchiveError("INTERNAL", "status is not built yet", "use another command");
+export async function status(context: Context, { dirs }: StatusOptions): Promise<StatusResult> {
+  const work = beginPhase(context, "measure");
+  const worktrees: WorktreeStatus[] = [];
+  await examineAll(context, work, await findWorktrees(context, dirs), async (examined) => {
+    await examined.weigh(work);
+    worktrees.push(examined.status);
+  });
+  worktrees.sort((a, b) => b.bytes - a.bytes || (a.path < b.path ? -1 : 1));
+  return { worktrees, bytes: sum(worktrees.map(({ bytes }) => bytes)), notices: context.notices };
 }
