@@ -2,6 +2,7 @@
 import { parentPort } from "node:worker_threads";
 import { grepSpanJob } from "./browse/grep.js";
 import { hunksJob } from "./browse/hunks.js";
+import { digestRangeJob } from "./snapshot/file-digest.js";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
 import { entryWire } from "./snapshot/wire.js";
@@ -17,6 +18,7 @@ const JOBS: Job<never, unknown>[] = [
   compressJob,
   createBareJob,
   decompressJob,
+  digestRangeJob,
   discardJob,
   grepSpanJob,
   hunksJob,

@@ -53,6 +53,8 @@ export interface Entry {
   xattrs?: [string, string][] | undefined;
   /** A person excluded it: it is listed, and its content is not saved. */
   dropped?: true | undefined;
+  /** It kept changing while a checkpoint read it. A file may be torn, and a folder may lack its newest entries. */
+  restless?: true | undefined;
 }
 
 /** A folder on disk that a snapshot holds: a root of the workspace, or a worktree's private git directory. */

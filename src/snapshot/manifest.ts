@@ -51,6 +51,8 @@ export interface Manifest {
   parent?: string | undefined;
   /** The repository of the first root: its main checkout, or its git directory if it is bare. */
   repository?: string | undefined;
+  /** Larger than that of every snapshot that the store had at the time. */
+  order?: number | undefined;
   roots: string[];
   repositories: GitRecord;
   /** A person asked for all history to be packed. */
@@ -60,6 +62,10 @@ export interface Manifest {
   bytes: number;
   diskBytes: number;
   dropped?: Dropped | undefined;
+  /** The dependency folders that `slim` dropped. They are in `dropped` too. */
+  slimmed?: string[] | undefined;
+  /** By entry, a hash of what each git index says, which a mere refresh of the index leaves as it is. */
+  indexes?: Record<string, string> | undefined;
 }
 
 export interface LayerManifest {
@@ -98,6 +104,7 @@ const isManifest = shape<Manifest>({
   branch: optional(isText),
   parent: optional(isSnapshotId),
   repository: optional(textWhere(isPlainAbsolute)),
+  order: optional(isCount),
   roots: isRoots,
   repositories: isGitRecord,
   fullHistory: optional(oneOf(true)),
@@ -108,6 +115,8 @@ const isManifest = shape<Manifest>({
   dropped: optional(
     shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount }),
   ),
+  slimmed: optional(listOf(isText)),
+  indexes: optional(shape<Record<string, string>>({})),
 });
 
 const isLayerManifest = shape<LayerManifest>({ format: oneOf(FORMAT), kind: oneOf("layer"), createdAt: isTime });

@@ -37,8 +37,7 @@ export function isUnchanged({ areas, settledBefore }: Baseline, saved: Entry, lo
   const isRewritten = now?.type === "file" && now.ctime !== saved.ctime && REFLOG.test(saved.path);
   const entry = isRewritten ? { ...saved, ino: now.ino, mtime: now.mtime } : saved;
   if (!now || !isAlike(entry, now)) return false;
-  const isSettled = entry.ctime + (entry.ctime % 1e6 === 0 ? COARSE_TICK : TICK) < settledBefore;
-  if (entry.dropped || (isSettled && now.ctime === entry.ctime)) return true;
+  if (entry.dropped || (now.ctime === entry.ctime && isSettled(entry.ctime, settledBefore))) return true;
   if (!hasSameXattrs(entry, location)) return false;
   if (entry.type === "symlink") return fs.readlink(location) === entry.target;
   if (entry.type !== "file") return true;
@@ -53,8 +52,13 @@ export function isUnchanged({ areas, settledBefore }: Baseline, saved: Entry, lo
   return after === undefined ? undefined : after !== null && isAlike(entry, after);
 }
 
+/** Whether a write at `moment` or later would give a file a ctime other than `ctime`. Both are in microseconds. */
+export function isSettled(ctime: number, moment: number): boolean {
+  return ctime + (ctime % 1e6 === 0 ? COARSE_TICK : TICK) < moment;
+}
+
 /** Undefined if nothing is there, and null for a device node. */
-function look({ path }: Entry, location: string): Entry | null | undefined {
+function look({ path }: Pick<Entry, "path">, location: string): Entry | null | undefined {
   return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
 }
 
@@ -76,11 +80,12 @@ interface RecheckInput {
   children: number[];
 }
 
-/** Gives the first entry that differs. If every listed entry is there and each folder has as many, none is new. */
-export const recheckJob: Job<RecheckInput, string | undefined> = {
+/** Gives the places in `entries` of those that differ. If every listed entry is there and each folder has as many, none is new. */
+export const recheckJob: Job<RecheckInput, number[]> = {
   name: "recheck",
   run: ({ baseline, entries, children }) =>
-    entries.find((entry, index) => {
+    [...entries.keys()].filter((index) => {
+      const entry = entries[index] as Entry;
       const location = locate(baseline.areas, entry.path);
       if (entry.type !== "folder") return !isUnchanged(baseline, entry, location);
       const now = look(entry, location);
@@ -90,23 +95,50 @@ export const recheckJob: Job<RecheckInput, string | undefined> = {
         (path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)),
       );
       return names?.length !== (children[index] as number) + passedOver.length;
-    })?.path,
+    }),
 };
 
 /** The path of an entry that is no longer as listed, or of a folder that gained one; undefined if all agree. */
 export async function findDifference(work: Work, baseline: Baseline, entries: Entry[]): Promise<string | undefined> {
+  const [first] = await findDifferences(work, baseline, entries, entries, 1);
+  return first?.path;
+}
+
+/** Those of `checked` that are no longer as listed; it stops once it has `enough`. `entries` is the whole list. */
+export async function findDifferences(
+  work: Work,
+  baseline: Baseline,
+  entries: Entry[],
+  checked: Entry[],
+  enough = Number.POSITIVE_INFINITY,
+): Promise<Set<Entry>> {
   const counts = new Map<string, number>();
   await eachPaced(entries, ({ path }) => {
     const parent = parentOf(path);
     counts.set(parent, (counts.get(parent) ?? 0) + 1);
   });
-  let difference: string | undefined;
-  await forEachAtOnce(work, batches(entries), async (batch) => {
-    if (difference !== undefined) return;
+  const differing = new Set<Entry>();
+  await forEachAtOnce(work, batches(checked), async (batch) => {
+    if (differing.size >= enough) return;
     const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path) ?? 0) : 0));
     const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children }, batch);
-    difference ??= found;
+    for (const index of found) differing.add(batch.items[index] as Entry);
     work.advance?.(batch.entries, 0);
   });
-  return difference;
+  return differing;
 }
+
+type Written = readonly [path: string, size: number, mtime: number];
+
+/** Gives the inode and the ctime of each file that has the size and mtime that it was given, and two zeros for any other. */
+export const stampJob: Job<{ areas: Area[]; files: (Written | undefined)[] }, Float64Array> = {
+  name: "stamp",
+  run({ areas, files }) {
+    const stamps = new Float64Array(2 * files.length);
+    for (const [index, file] of files.entries()) {
+      const now = file && look({ path: file[0] }, locate(areas, file[0]));
+      if (now && now.size === file?.[1] && now.mtime === file[2]) stamps.set([now.ino, now.ctime], 2 * index);
+    }
+    return stamps;
+  },
+};

@@ -3,21 +3,27 @@ import type { Notice } from "../report/errors.js";
 import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { type Area, areaOf, displayPath, type Entry } from "../snapshot/entry.js";
 import type { Dropped } from "../snapshot/manifest.js";
-import { isWithin, parentOf } from "../system/names.js";
+import { foldName, isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
 
 const MOST_PATHS = 100;
 
-/** Sets `dropped` on the ignored entries that match. Says what it dropped, and what matched and was kept. */
+/**
+ * Sets `dropped` on the ignored entries that match. Says what it dropped, and what matched and was kept.
+ * `deleted` has the tracked paths that were not found: on a disk that folds names, one may be here in another spelling.
+ */
 export async function markExcluded(
   roots: Area[],
   entries: Entry[],
   patterns: string[],
+  deleted: Entry[] = [],
 ): Promise<{ dropped?: Dropped; notices: Notice[] }> {
   if (patterns.length === 0) return { notices: [] };
   const matcher = (await import("ignore")).default({ ignorecase: false, allowRelativePaths: true }).add(patterns);
   const holdsSomething = new Set<string>();
   const kept: string[] = [];
+  const tracked = new Set(deleted.map(({ path }) => foldName(path)));
+  const mayBeTracked = ({ path }: Entry): boolean => tracked.size > 0 && tracked.has(foldName(path));
   await eachPaced(entries.toReversed(), (entry) => {
     const root = areaOf(roots, entry.path);
     if (!root || root.name === entry.path) return;
@@ -25,7 +31,7 @@ export async function markExcluded(
     const matches =
       !holdsSomething.has(entry.path) &&
       matcher.ignores(entry.path.slice(root.name.length + 1) + (isFolder ? "/" : ""));
-    if (matches && entry.git === "ignored") entry.dropped = true;
+    if (matches && entry.git === "ignored" && !mayBeTracked(entry)) entry.dropped = true;
     else holdsSomething.add(parentOf(entry.path));
     if (matches && !entry.dropped && !isFolder) kept.push(displayPath(roots, entry.path));
   });

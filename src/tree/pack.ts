@@ -9,7 +9,7 @@ import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { type Claims, claim } from "./claims.js";
-import { hashEntries, keepsChanging, openEntry, readEntryAt, withEntry } from "./read-file.js";
+import { hashEntries, keepsChanging, openEntry, readEntryAt, readWhole } from "./read-file.js";
 
 interface Packing {
   writer: SnapshotWriter;
@@ -36,7 +36,7 @@ export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: Sh
       const start = packed.size + (header?.length ?? BLOCK);
       const content = bytes.subarray(start, start + storedSize(entry));
       if (entry.type === "file" && entry.link === undefined) {
-        if (entry.size > 0) withEntry(areas, entry, (fd) => readEntryAt(areas, entry, fd, content, 0));
+        if (entry.size > 0 && !readWhole(areas, entry, content)) continue;
         const sha256 = hash("sha256", content);
         packed.hashes[index] = sha256;
         if (claims && !claim(claims, sha256)) continue;
@@ -58,6 +58,7 @@ export function blobEntry(sha256: string, size: number): Entry {
 
 /**
  * Writes a member for each entry, and sets `sha256` and `offset` on the files that are not hard links.
+ * A small file that has gone or shrunk since the walk gets no member and no hash: the caller decides about it.
  * With `claims`, a file whose content has been claimed gets no member and no offset.
  */
 export function packEntries(
@@ -85,7 +86,7 @@ function batchTask({ writer, areas, claims }: Packing, entries: Entry[]): FrameT
     function placed(frameOffset: number): void {
       for (const [index, entry] of entries.entries()) {
         const offset = offsets[index];
-        if (hashes[index] !== undefined) entry.sha256 = hashes[index];
+        entry.sha256 = hashes[index];
         if (offset !== undefined) entry.offset = frameOffset + offset;
       }
     }
@@ -116,7 +117,9 @@ async function* largeFileTasks({ writer, areas, claims }: Packing, entry: Entry)
 
 /** Sets `sha256` on the files that are too large to be hashed within one frame's job. A layer needs that first. */
 export async function hashLargeFiles({ work }: SnapshotWriter, areas: Area[], entries: Entry[]): Promise<void> {
-  const large = entries.filter((entry) => headerBound(entry) + padded(entry.size) > FRAME_BYTES);
+  const large = entries.filter(
+    (entry) => entry.sha256 === undefined && headerBound(entry) + padded(entry.size) > FRAME_BYTES,
+  );
   const hashes = await hashEntries(work, areas, large, "content");
   for (const [index, entry] of large.entries()) entry.sha256 = hashes[index];
 }

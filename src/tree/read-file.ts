@@ -26,8 +26,18 @@ export function openEntry(areas: Area[], entry: Entry): number {
   return whileUnchanged(areas, entry, () => fs.open(locate(areas, entry.path), FLAGS));
 }
 
-export function withEntry<T>(areas: Area[], entry: Entry, use: (fd: number) => T): T {
+function withEntry<T>(areas: Area[], entry: Entry, use: (fd: number) => T): T {
   return whileUnchanged(areas, entry, () => fs.withFile(locate(areas, entry.path), FLAGS, use));
+}
+
+/** Fills `into` from the file's start. False if the file has gone, or is now too short. */
+export function readWhole(areas: Area[], entry: Entry, into: Uint8Array): boolean {
+  try {
+    return fs.withFile(locate(areas, entry.path), FLAGS, (fd) => fs.readAt(fd, into, 0)) === into.length;
+  } catch (error) {
+    if (REPLACED.includes(codeOf(error) ?? "")) return false;
+    throw error;
+  }
 }
 
 /** Fills `into`. A file that is too short for that has changed since the walk. */

@@ -82,12 +82,16 @@ export interface Batch<T> {
 }
 
 /** Cuts items into runs of a size that suits one job. */
-export function* batches<T extends { size: number }>(items: Iterable<T>, most = 500): Generator<Batch<T>> {
+export function* batches<T extends { size: number }>(
+  items: Iterable<T>,
+  most = 500,
+  mostBytes = 32 << 20,
+): Generator<Batch<T>> {
   let batch: Batch<T> = { items: [], entries: 0, bytes: 0 };
   for (const item of items) {
     batch.items.push(item);
     batch.bytes += item.size;
-    if (++batch.entries === most || batch.bytes >= 32 << 20) {
+    if (++batch.entries === most || batch.bytes >= mostBytes) {
       yield batch;
       batch = { items: [], entries: 0, bytes: 0 };
     }

@@ -1,10 +1,14 @@
 // Looks at a workspace and makes the refusals, changing nothing. A dry run is this step alone.
+import { createHash } from "node:crypto";
 import { beginPhase, type Context } from "../../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, isOurLock, readGitState } from "../../git/index.js";
+import { entryAt } from "../../git/places.js";
 import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { Counts, Dropped } from "../../snapshot/manifest.js";
+import * as fs from "../../system/fs.js";
+import { isWithin } from "../../system/names.js";
 import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -20,13 +24,20 @@ export interface InspectOptions extends Guards {
 }
 
 export interface Inspection {
+  roots: Area[];
   /** The roots, then the private git directories. */
   areas: Area[];
   /** What is on disk, in the order of the tar. */
   entries: Entry[];
   /** What git tracks and the disk lacks. */
   deleted: Entry[];
+  /** Our own `locked` files, which are left out of `entries`. */
+  ours: string[];
+  /** The inodes that were open or mapped for writing before the walk; undefined if there is no way to look. */
+  held: Set<number> | undefined;
   git: GitState;
+  /** See `Manifest`. */
+  indexes: Record<string, string>;
   fullHistory: boolean;
   project: string | undefined;
   createdAt: string;
@@ -43,7 +54,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const { signal } = context;
   const createdAt = new Date().toISOString();
   // Before the walk: a write through a mapping that is older than this would leave no trace in a file's times.
-  const holds = options.keep ? [] : await listHolds(signal);
+  const holds = await listHolds(signal);
   const work = beginPhase(context, "scan");
   const tree = await walk(work, roots, !options.keep);
   const layout = await findCheckouts(roots, tree.entries, signal);
@@ -53,7 +64,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const ours = layout.privateAreas.filter(({ path }) => isOurLock(path)).map(({ name }) => `${name}/locked`);
   const areas = [...roots, ...layout.privateAreas];
   const entries = privateTree.entries.filter(({ path }) => !ours.includes(path)).concat(tree.entries);
-  cautions.push(...(await waitForHolders(context, holds ?? [], areas, entries, options)));
+  cautions.push(...(await waitForHolders(context, (!options.keep && holds) || [], areas, entries, options)));
 
   const git = await readGitState(layout, areas, entries, { fullHistory: options.fullHistory, signal });
   const deleted = await classifyEntries(
@@ -63,20 +74,29 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     (files, kind) => hashEntries(context, areas, files, kind),
     signal,
   );
-  const { dropped, notices: excludeNotices } = await markExcluded(roots, tree.entries, options.exclude);
+  const { dropped, notices: excludeNotices } = await markExcluded(roots, tree.entries, options.exclude, deleted);
   await markHardLinks(tree);
 
   const { sockets, ...totals } = await tally(entries.concat(deleted), git.commits);
   const unread = [...tree.unreadXattrs, ...privateTree.unreadXattrs];
-  const notices = [...layout.notices, ...git.notices, ...excludeNotices, ...blindSpots(areas, holds, unread, sockets)];
+  const notices = [
+    ...layout.notices,
+    ...git.notices,
+    ...excludeNotices,
+    ...blindSpots(areas, options.keep ? [] : holds, unread, sockets),
+  ];
   const linkedBytes = options.keep ? 0 : await linkedToOutside(tree);
   notices.push(...cautions, ...freesNothing(linkedBytes));
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
   return {
+    roots,
     areas,
     entries,
     deleted,
+    ours,
+    held: holds && writtenInodes(holds, areas),
     git,
+    indexes: await digestIndexes(git),
     fullHistory: options.fullHistory,
     project: layout.project,
     createdAt,
@@ -86,6 +106,37 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     dropped,
     notices,
   };
+}
+
+/** Whether a path of a snapshot's list is a member that was never on disk in the workspace, such as the pack. */
+export function isMemberOnly(path: string): boolean {
+  return path.startsWith("git/") && !/^git\/\d+\/private(\/|$)/.test(path);
+}
+
+/** Makes a test of whether an entry is one of git's own: in a git directory, or a `.git` that links to one. */
+export function gitPathTest({ areas, git }: Inspection): (path: string) => boolean {
+  const repositories = git.layout.repositories.flatMap((path) => entryAt(areas, path) ?? []);
+  return (path) => path.startsWith("git/") || path.endsWith("/.git") || repositories.some((top) => isWithin(path, top));
+}
+
+/** `lsof` gives a path and no inode. A file on another disk may share an inode number, which only costs a read. */
+function writtenInodes(holds: Hold[], areas: Area[]): Set<number> {
+  const inodeAt = (path: string): number =>
+    Number(areas.some(({ location }) => isWithin(path, location)) && (fs.ifPresent(() => fs.lstat(path).ino) ?? 0));
+  return new Set(holds.filter(({ kind }) => kind === "write").map(({ ino, path }) => ino ?? inodeAt(path)));
+}
+
+async function digestIndexes({ checkouts }: GitState): Promise<Record<string, string>> {
+  const digests: Record<string, string> = {};
+  for (const { record, tracked } of checkouts) {
+    if (!tracked?.index) continue;
+    const digest = createHash("sha256");
+    await eachPaced(tracked.index.entries, ({ path, mode, oid, stage, skipWorktree, intentToAdd }) =>
+      digest.update(`${mode} ${oid} ${stage} ${skipWorktree} ${intentToAdd} ${path}\0`),
+    );
+    digests[`${record.gitDir}/index`] = digest.digest("hex");
+  }
+  return digests;
 }
 
 async function tally(entries: Entry[], commits: number): Promise<{ counts: Counts; bytes: number; sockets: string[] }> {

@@ -1,0 +1,35 @@
+// A hash of a snapshot's or a layer's file as it lies on disk, taken on all cores.
+import { createHash, hash } from "node:crypto";
+import * as fs from "../system/fs.js";
+import type { Job } from "../system/threads/job.js";
+import { forEachAtOnce, type Work } from "../system/threads/work.js";
+import type { ArchiveFile } from "./archive-file.js";
+
+const RANGE_BYTES = 32 << 20;
+
+let scratch: Buffer | undefined;
+
+export const digestRangeJob: Job<{ fd: number; start: number }, string> = {
+  name: "digest-range",
+  run({ fd, start }) {
+    const digest = createHash("sha256");
+    scratch ??= Buffer.allocUnsafeSlow(256 << 10);
+    for (let at = start; at < start + RANGE_BYTES; at += scratch.length) {
+      const count = fs.readAt(fd, scratch, at);
+      digest.update(scratch.subarray(0, count));
+      if (count < scratch.length) break;
+    }
+    return digest.digest("hex");
+  },
+};
+
+/** The SHA-256 of `name` and of the SHA-256 of each 32 MiB, so that one file's digest never vouches for another name. */
+export async function digestOf({ payload: { fd } }: ArchiveFile, name: string, work: Work): Promise<string> {
+  const size = Number(fs.fstat(fd).size);
+  const ranges = Array.from({ length: Math.ceil(size / RANGE_BYTES) }, () => "");
+  await forEachAtOnce(work, ranges.keys(), async (index) => {
+    const start = index * RANGE_BYTES;
+    ranges[index] = await work.pool.run(digestRangeJob, { fd, start }, { bytes: size - start });
+  });
+  return hash("sha256", [name, ...ranges].join());
+}

@@ -1,0 +1,32 @@
+// The checkpoint that is taken before a checkout's files are replaced.
+import type { Context } from "../../call/context.js";
+import type { Captured } from "./capture.js";
+import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
+
+export interface Checkpoint extends Captured {
+  /** Whether it holds all that the checkout has: nothing changed meanwhile, and all git state could be read. */
+  isComplete: boolean;
+}
+
+/**
+ * It excludes nothing, and reads every file outside the dependency folders again. The caller holds the workspace's
+ * locks, and writes its own journal afterwards: this writes and clears an archive's.
+ */
+export async function takeCheckpoint(
+  context: Context,
+  workspaceId: string,
+  paths: string[],
+  options: Pick<Steps, "message">,
+): Promise<Checkpoint> {
+  const wishes = {
+    remove: false,
+    keep: true,
+    plain: true,
+    replaces: true,
+    exclude: [],
+    fullHistory: false,
+    ...options,
+  };
+  const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, wishes), wishes);
+  return { ...captured, isComplete: !captured.changed?.length };
+}

@@ -1,0 +1,74 @@
+// Proves that a snapshot reads back, through the reader that a restore uses.
+import type { Context } from "../../call/context.js";
+import { codeOf, damaged } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import { isDamage, readEntries, readEntryRuns } from "../../snapshot/archive-file.js";
+import { blankEntry, type Entry } from "../../snapshot/entry.js";
+import { digestOf } from "../../snapshot/file-digest.js";
+import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
+import { noteVerified, verifiedDigests } from "../../store/verified.js";
+import * as fs from "../../system/fs.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import type { Work } from "../../system/threads/work.js";
+
+interface Content {
+  project: string | undefined;
+  /** The snapshot's entries. Those in layers may be left out, but for the `created` one. */
+  entries: Entry[];
+  /** A layer that was written for this snapshot, so that `entries` name all that it holds. */
+  created?: string | undefined;
+}
+
+const READ_BACK = ["path", "type", "sha256", "size", "offset", "layer", "target", "link", "dropped"] as const;
+
+/** The stored list must equal `entries`. The content can then be checked against those, and no copy is kept. */
+export async function readBack(context: Context, work: Work, reader: SnapshotReader, content: Content): Promise<void> {
+  async function compareList(): Promise<void> {
+    let index = 0;
+    for await (const run of readEntryRuns(reader.file, context)) {
+      for (const entry of run) {
+        const written = content.entries[index++];
+        if (READ_BACK.every((key) => entry[key] === written?.[key])) continue;
+        throw damaged(`${quote(entry.path)} did not read back as it was written`);
+      }
+    }
+    if (index !== content.entries.length) throw damaged("its entry list did not read back whole");
+  }
+  // The list keeps the main thread busy, and the content the others.
+  for (const outcome of await Promise.allSettled([compareList(), verifyContent(context, work, reader, content)])) {
+    if (outcome.status === "rejected") throw outcome.reason;
+  }
+}
+
+/**
+ * Compares every hash of the snapshot's own content, and reads every layer that it needs. A layer whose file is the
+ * same as when all of it was verified need not be unpacked. Throws a `LayerError` for a bad layer.
+ */
+export async function verifyContent(
+  { store }: Context,
+  work: Work,
+  reader: SnapshotReader,
+  { project, entries, created }: Content,
+): Promise<void> {
+  const { layers } = reader.manifest;
+  const isNew = ({ layer }: Entry): boolean => layer === undefined || layers[layer] === created;
+  await reader.verify(await filterPaced(entries, isNew), work);
+  const known = project === undefined ? [] : verifiedDigests(store, project);
+  const digests: string[] = [];
+  for (const [layer, id] of layers.entries()) {
+    const example = entries.find((entry) => entry.layer === layer) ?? { ...blankEntry(id, "file"), layer };
+    try {
+      const file = await reader.source(example);
+      const digest = await digestOf(file, id, work);
+      digests.push(digest);
+      if (id === created || known.includes(digest)) continue;
+      const blobs = await readEntries(file, work);
+      await eachPaced(blobs, (blob) => Object.assign(blob, { layer }));
+      await reader.verify(blobs, work);
+    } catch (error) {
+      const isBad = isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH";
+      throw isBad ? new LayerError(id, example, error) : error;
+    }
+  }
+  if (project !== undefined) noteVerified(store, project, digests);
+}
