@@ -10,6 +10,8 @@ export interface RestorePlan {
   privateAreas: Area[];
   /** One for each private area. */
   worktrees: WorktreePlan[];
+  /** The boot in which the files were written. */
+  boot?: string | undefined;
 }
 
 export interface WorktreePlan {

@@ -2,6 +2,8 @@
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
+import { encodeName, parentOf } from "../system/names.js";
+import { platform } from "../system/platform/current.js";
 import { writeXattrs } from "../system/platform/xattrs.js";
 import { entryOf } from "./scan.js";
 
@@ -58,7 +60,7 @@ export function createFile(areas: Area[], entry: Entry, pieces: Iterable<Uint8Ar
 export function createBare(areas: Area[], entry: Entry, unset: Unset): void {
   const location = locate(areas, entry.path);
   if (entry.type === "folder") {
-    exclusively(entry, () => fs.mkdir(location, 0o700));
+    exclusively(entry, () => makePrivateFolder(location));
   } else if (entry.link !== undefined) {
     const first = locate(areas, entry.link);
     const isAlike = fs.ifPresent(() => entryOf("", fs.lstat(first))?.type) === entry.type;
@@ -81,10 +83,18 @@ export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?:
     // They would now grant this user's rights instead.
     if (entry.type === "file") mode &= ~SET_ID;
   }
+  // A umask may have taken that access from a new file.
+  if (entry.xattrs && fd !== undefined) fs.fchmod(fd, 0o600);
   if (entry.xattrs && !writeXattrs(location, entry.xattrs)) unset.xattrs.push(entry.path);
   if (fd !== undefined) fs.fchmod(fd, mode);
   else if (entry.type !== "symlink") fs.chmod(location, mode);
   fs.setMtime(location, entry.mtime);
+}
+
+/** A folder that only its owner can use, and that its owner can use whatever the umask. */
+export function makePrivateFolder(location: string): void {
+  fs.mkdir(location, 0o700);
+  fs.chmod(location, 0o700);
 }
 
 /** Gives a folder this process's own group, so that what is made in it needs no change of owner. */
@@ -97,7 +107,7 @@ function trySetGroup(location: string, gid: number): void {
   trySetOwner(location, Number(fs.lstat(location).uid), gid);
 }
 
-function trySetOwner(location: string, uid: number, gid: number): boolean {
+export function trySetOwner(location: string, uid: number, gid: number): boolean {
   try {
     fs.lchown(location, uid, gid);
     return true;
@@ -107,14 +117,26 @@ function trySetOwner(location: string, uid: number, gid: number): boolean {
   }
 }
 
-/** The error's one path is the entry's. The caller, who has the whole list, names the other. */
+/** The error's one path is the entry's. The caller, who has the whole list, words the message. */
 export function exclusively<T>(entry: Entry, create: () => T): T {
   try {
     return create();
   } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
-    throw new WsArchiveError("NAME_COLLISION", "two names collide", "restore elsewhere", { paths: [entry.path] });
+    const details = { paths: [entry.path], cause: error };
+    if (codeOf(error) === "EEXIST") throw new WsArchiveError("NAME_COLLISION", "names collide", "use --to", details);
+    if (isRejected(entry, error)) throw new WsArchiveError("NAME_REJECTED", "a name is rejected", "use --to", details);
+    throw error;
   }
+}
+
+/** Whether the disk cannot hold this name, or this kind of entry. Each kind of disk says so in its own way. */
+function isRejected({ type, link }: Entry, error: unknown): boolean {
+  const { code = "", path = "", dest = path } = error as NodeJS.ErrnoException & { dest?: string };
+  if (code === "EILSEQ" || code === "EINVAL") return true;
+  if (code === "ENAMETOOLONG") return encodeName(dest).length < platform.longestPath;
+  if (code === "ENOENT") return fs.exists(parentOf(dest));
+  const isSpecial = link !== undefined || type === "symlink" || type === "fifo";
+  return isSpecial && ["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS", "EMLINK"].includes(code);
 }
 
 function writeAroundHoles(fd: number, piece: Uint8Array, position: number): void {

@@ -1,29 +1,19 @@
 // The folders that a salvage fills. Entries come in any order and unchecked, and some never come. Nothing is made but
 // in a folder that was made here, and always exclusively, so no entry can lead outside or pass through a link.
 import { codeOf } from "../report/errors.js";
-import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
+import { type Area, areaOf, blankEntry, type Entry, locate } from "../snapshot/entry.js";
 import type { Sink } from "../snapshot/sweep.js";
 import * as fs from "../system/fs.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { createBare, NewFile, type Unset } from "./create.js";
+import { createBare, exclusively, makePrivateFolder, NewFile, type Unset } from "./create.js";
 import { createPipe, createTop } from "./unpack.js";
 
 /** Where the members go that belong to no root: git's, and the roots of a snapshot that has lost its manifest. */
 export const ASIDE = "files/.git/salvaged";
 
 /** These concern one entry. Any other error, a full disk for one, ends the salvage. */
-const OF_ONE_ENTRY = [
-  "NAME_COLLISION",
-  "DAMAGED",
-  "EEXIST",
-  "ENAMETOOLONG",
-  "EILSEQ",
-  "EINVAL",
-  "EXDEV",
-  "EMLINK",
-  "EPERM",
-];
+const OF_ONE_ENTRY = ["NAME_COLLISION", "NAME_REJECTED", "DAMAGED", "ENAMETOOLONG", "EXDEV", "EPERM"];
 
 export class Salvaged {
   /** What has been saved, other than folders, by its path in the snapshot. */
@@ -33,8 +23,11 @@ export class Salvaged {
   /** The folders made, by where they are, with their entry if that has come. */
   readonly #folders = new Map<string, Entry | undefined>();
   readonly #later: Entry[] = [];
+  readonly #aside: string;
 
-  constructor(areas: Area[], unset: Unset) {
+  /** `aside` is the entry under which everything goes that lies in no area. */
+  constructor(areas: Area[], unset: Unset, aside: string) {
+    this.#aside = aside;
     this.#unset = unset;
     this.#areas = areas;
     for (const { name, location } of areas) {
@@ -71,7 +64,12 @@ export class Salvaged {
   /** Takes away a file that was made here. */
   remove({ path }: Entry): void {
     this.saved.delete(path);
-    fs.unlink(locate(this.#areas, this.#placeOf(path)));
+    fs.unlink(this.locationOf(path));
+  }
+
+  /** Where an entry is on disk. */
+  locationOf(path: string): string {
+    return locate(this.#areas, this.#placeOf(path));
   }
 
   /** Returns the folders whose entries have come. */
@@ -117,12 +115,12 @@ export class Salvaged {
   #makeFolder(path: string): void {
     if (this.#folders.has(path)) return;
     this.#makeFolder(parentOf(path));
-    fs.mkdir(locate(this.#areas, path), 0o700);
+    exclusively(blankEntry(path, "folder"), () => makePrivateFolder(locate(this.#areas, path)));
     this.#folders.set(path, undefined);
   }
 
   #placeOf(path: string): string {
-    return areaOf(this.#areas, path) ? path : `${ASIDE}/${path}`;
+    return areaOf(this.#areas, path) ? path : `${this.#aside}/${path}`;
   }
 }
 

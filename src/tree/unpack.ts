@@ -7,20 +7,31 @@ import { type Area, areaOf, displayPath, type Entry, locate } from "../snapshot/
 import type { SnapshotReader } from "../snapshot/reader.js";
 import { type Span, withSpan } from "../snapshot/span.js";
 import * as fs from "../system/fs.js";
-import { parentOf } from "../system/names.js";
+import { foldName, parentOf } from "../system/names.js";
 import { platform } from "../system/platform/current.js";
 import { clearInheritedAcls } from "../system/platform/xattrs.js";
 import { runProgram } from "../system/programs.js";
 import type { Job } from "../system/threads/job.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
-import { applyMetadata, createBare, createFile, exclusively, NewFile, takeOwnership, type Unset } from "./create.js";
+import {
+  applyMetadata,
+  createBare,
+  createFile,
+  exclusively,
+  makePrivateFolder,
+  NewFile,
+  takeOwnership,
+  type Unset,
+} from "./create.js";
 import { folderLevels } from "./levels.js";
 
 interface Bare {
   areas: Area[];
   entries: Entry[];
 }
+
+const OR_THE_REST = "or get all the rest with ws-unarchive --partial";
 
 export const unpackSpanJob: Job<{ areas: Area[]; span: Span }, Unset> = {
   name: "unpack-span",
@@ -76,8 +87,9 @@ export async function unpack(
     for (const entry of groups.pipes) await createPipe(areas, entry, unset);
     await runBare(work, createBareJob, areas, groups.links, unset);
   } catch (error) {
-    const collided = error instanceof WsArchiveError && error.code === "NAME_COLLISION" ? error.paths[0] : undefined;
-    throw collided === undefined ? error : collision(areas, entries, collided);
+    if (!(error instanceof WsArchiveError)) throw error;
+    if (error.code === "NAME_COLLISION") throw collision(areas, entries, error.paths[0] as string);
+    throw error.code === "NAME_REJECTED" ? rejection(areas, entries, error.paths[0] as string) : error;
   }
 }
 
@@ -116,7 +128,7 @@ async function groupByStep(
 
 /** Makes a folder that hands nothing down from its parent: no group, no ACL. Returns its device. */
 export function createTop(location: string): bigint {
-  fs.mkdir(location, 0o700);
+  makePrivateFolder(location);
   clearInheritedAcls(location);
   takeOwnership(location);
   fs.chmod(location, 0o700);
@@ -158,10 +170,14 @@ export async function createPipe(areas: Area[], entry: Entry, unset: Unset): Pro
   const { status, stderr } = await runProgram("mkfifo", ["-m", "600", temporary]);
   if (status !== 0) {
     const message = `cannot make the named pipe ${quote(displayPath(areas, entry.path))}: ${quote(stderr)}`;
-    throw new WsArchiveError("IO", message, "restore onto a disk that supports pipes, with --to");
+    if (/not (permitted|supported|implemented)/i.test(stderr)) throw rejection(areas, [entry], entry.path);
+    throw new WsArchiveError("IO", message, `restore onto another disk with --to DIR, ${OR_THE_REST}`);
   }
-  exclusively(entry, () => fs.link(temporary, location));
-  fs.unlink(temporary);
+  try {
+    exclusively(entry, () => fs.link(temporary, location));
+  } finally {
+    fs.unlink(temporary);
+  }
   applyMetadata(entry, location, unset);
 }
 
@@ -170,19 +186,27 @@ function addTo(unset: Unset, more: Unset): void {
   unset.xattrs.push(...more.xattrs);
 }
 
+function rejection(areas: Area[], entries: Entry[], path: string): WsArchiveError {
+  const { type, link } = entries.find((entry) => entry.path === path) as Entry;
+  const kinds: Partial<Record<Entry["type"], string>> = { symlink: "symbolic link", fifo: "named pipe" };
+  const what = link === undefined ? (kinds[type] ?? "name") : "hard link";
+  const name = displayPath(areas, path);
+  const hint = `restore onto another disk with --to DIR, ${OR_THE_REST}`;
+  return new WsArchiveError("NAME_REJECTED", `this disk rejects the ${what} ${quote(name)}`, hint, { paths: [name] });
+}
+
 function collision(areas: Area[], entries: Entry[], path: string): WsArchiveError {
   const siblings = entries.filter((entry) => parentOf(entry.path) === parentOf(path)).map((entry) => entry.path);
   if (siblings.indexOf(path) !== siblings.lastIndexOf(path)) return damaged(`it lists ${quote(path)} twice`);
-  const fold = (name: string): string => name.normalize("NFD").toUpperCase().toLowerCase();
   const inodeOf = (name: string): bigint | undefined => fs.ifPresent(() => fs.lstat(locate(areas, name)).ino);
   const others = siblings.filter((name) => name !== path);
   const other =
-    others.find((name) => fold(name) === fold(path)) ?? others.find((name) => inodeOf(name) === inodeOf(path));
+    others.find((name) => foldName(name) === foldName(path)) ?? others.find((name) => inodeOf(name) === inodeOf(path));
   const names = [other ?? path, path].map((name) => displayPath(areas, name));
   return new WsArchiveError(
     "NAME_COLLISION",
     `${names.map(quote).join(" and ")} would be one name on this disk`,
-    "restore with --to onto a disk that tells them apart, or take single files with ws-archive extract",
+    `restore with --to DIR onto a disk that tells them apart, ${OR_THE_REST}`,
     { paths: names },
   );
 }

@@ -7,7 +7,7 @@ import { entryWire } from "../../src/snapshot/wire.js";
 import { SnapshotWriter } from "../../src/snapshot/writer.js";
 import { Pool } from "../../src/system/threads/pool.js";
 import { fingerprint } from "../support/fingerprint.js";
-import { cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
+import { codesOf, cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
 
 /** 120 files of 80 kB, half of each compressible, in five frames; then one of several frames, and a last one. */
 async function archived(packages) {
@@ -27,7 +27,7 @@ async function archived(packages) {
   /** Whatever is saved must be right. Gives the result, with the names of what is missing. */
   async function salvage(options) {
     const to = fs.mkdtempSync(join(box.root, "out"));
-    const result = await box.archiver.salvage({ workspace: "one", to, ...options });
+    const result = await box.archiver.salvage({ workspace: "one", to, filesOnly: true, ...options });
     const found = fingerprint(to, { filesOnly: true }).files;
     const essence = ({ mode, sha1, target, sameFileAs } = {}) => ({ mode, sha1, target, sameFileAs });
     for (const [name, entry] of Object.entries(found)) {
@@ -41,13 +41,13 @@ async function archived(packages) {
   return { ...box, path, file, work, salvage };
 }
 
-test("an intact snapshot comes out whole at its old path, and stays archived", async () => {
+test("with --files-only, an intact snapshot comes out whole at its old path, and no repository or record changes", async () => {
   const box = await archived();
   const before = [
     fs.readFileSync(box.recordFile("one"), "utf8"),
     box.sh("git worktree list; git for-each-ref", box.repo),
   ];
-  expect(box.json("ws-unarchive", ["one", "--partial"])).toMatchObject({
+  expect(box.json("ws-unarchive", ["one", "--partial", "--files-only"])).toMatchObject({
     path: box.path,
     by: "entry-list",
     lost: [],
@@ -62,6 +62,30 @@ test("an intact snapshot comes out whole at its old path, and stays archived", a
     status: 3,
     stderr: expect.stringContaining("--to"),
   });
+});
+
+test("intact git state comes back: beside a damaged layer, and before a cut; with no repository it is set aside", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one", "a");
+  fs.writeFileSync(join(path, "zz"), noise(1, 3 * MIB));
+  box.sh("git commit -qm unpushed; echo staged >>app.txt; git add app.txt", path);
+  const stateOf = (folder) => box.sh("git log -1 --format=%H; git ls-files -s; git fsck", folder);
+  const before = stateOf(path);
+  const { file } = await box.archive(path);
+  box.sh("git branch -qD one; git reflog expire --expire=now --all; git prune", box.repo);
+  spoil(box.layers()[0], 9 * MIB);
+  const { lost, checkouts } = await box.archiver.salvage({ workspace: "one" });
+  expect([lost.length, checkouts[0].branch, stateOf(path)]).toEqual([1, "one", before]);
+  expect(fs.readdirSync(path).filter((name) => name.startsWith(".ws"))).toEqual([]);
+  const { checkouts: recorded, snapshots } = JSON.parse(fs.readFileSync(box.recordFile("one"), "utf8"));
+  expect([recorded[0].parent, snapshots[0].fate]).toEqual([undefined, "removed"]);
+
+  const salvage = (name) => box.archiver.salvage({ workspace: "one", to: join(box.root, name) });
+  cut(file, MIB);
+  expect(await salvage("cut")).toMatchObject({ by: "tar-headers", lost: ["zz"] });
+  expect(stateOf(join(box.root, "cut"))).toBe(before);
+  fs.renameSync(box.repo, `${box.repo}-away`);
+  expect(codesOf(await salvage("alone"))).toEqual(["git-state-aside", "git-state-not-restored"]);
 });
 
 test("by the entry list, a wrong byte costs about one file, and a bad stretch the rest of its frame", async () => {
@@ -80,7 +104,11 @@ test("by the entry list, a wrong byte costs about one file, and a bad stretch th
 test("a file that lacks only its last bytes loses nothing, layers included", async () => {
   const box = await archived("a");
   cut(box.file, 20);
-  expect(await box.salvage()).toMatchObject({ by: "tar-headers", lost: [], missing: [], unverified: [] });
+  const { unverified, ...rest } = await box.salvage();
+  expect(rest).toMatchObject({ by: "tar-headers", lost: [], missing: [] });
+  // The last chunk has lost its tag. The last headers are in it, and so are the lines that lead to the layer.
+  expect(unverified).toEqual(expect.arrayContaining(["zz", "node_modules/p0/addon.node"]));
+  expect(unverified).not.toContain("data/100");
 });
 
 test("with the entry list gone it goes by headers, and picks up again after a bad stretch", async () => {
@@ -114,7 +142,7 @@ test("wherever it is cut or spoiled, nothing wrong is saved", async () => {
   expect(fewest).toBeGreaterThan(120);
 });
 
-test("in a snapshot of one chunk, where nothing is authentic after a wrong byte, the hashes decide", async () => {
+test("in a snapshot of one chunk, where nothing is authentic after a wrong byte, the hashes decide and nothing is verified", async () => {
   const box = stockedStore();
   const path = box.worktree("one");
   const work = fingerprint(path, { filesOnly: true }).files;
@@ -123,9 +151,10 @@ test("in a snapshot of one chunk, where nothing is authentic after a wrong byte,
   for (let position = 1000; position < storedBytes; position += position < 5000 || position > 40_000 ? 701 : 17_000) {
     spoil(file, position);
     const to = join(box.root, `out${position}`);
-    const { files } = await box.archiver.salvage({ workspace: "one", to });
+    const { files, unverified, checkouts } = await box.archiver.salvage({ workspace: "one", to });
     const found = Object.entries(fingerprint(to, { filesOnly: true }).files);
     expect(files).toBeGreaterThan(0);
+    expect([unverified.length, checkouts]).toEqual([files, []]);
     for (const [name, { sha1 }] of found) if (work[name]) expect(sha1, `${name} at ${position}`).toBe(work[name].sha1);
     spoil(file, position);
   }

@@ -1,13 +1,13 @@
 // What ws-unarchive --partial prints.
 import type { SalvageResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote } from "../../report/text.js";
-import { say } from "../output.js";
+import { type Piece, say } from "../output.js";
 
 const MOST_NAMES = 100;
 
-export function printSalvage({ paths, by, files, bytes, lost, unverified }: SalvageResult): void {
-  printNames("lost        ", lost);
-  printNames("unverified  ", unverified);
+export function printSalvage({ paths, by, files, bytes, lost, unverified, checkouts }: SalvageResult): void {
+  printNames(["red", "lost        "], lost);
+  printNames(["yellow", "unverified  "], unverified);
   const counts = `${formatCount(lost.length)} lost, ${formatCount(unverified.length)} unverified`;
   say(
     ["yellow", "Salvaged "],
@@ -15,11 +15,13 @@ export function printSalvage({ paths, by, files, bytes, lost, unverified }: Salv
   );
   if (by === "tar-headers")
     say("The snapshot's entry list could not be relied on, so more may be lost than is named here.");
-  say("This does not count as a restore: the snapshot stays archived.");
+  const branch = checkouts[0]?.branch;
+  if (checkouts.length > 0) say(`Git state is back too${branch === undefined ? "" : `, on branch ${quote(branch)}`}.`);
+  say("This does not count as a full restore: the snapshot stays archived.");
 }
 
 /** Of a long list, the fullest top folders are summed up until the rest fits. */
-function printNames(label: string, names: string[]): void {
+export function printNames(label: Piece, names: string[]): void {
   const groups = new Map<string, string[]>();
   for (const name of names) {
     const top = /^\/?[^/]*\/?/.exec(name)?.[0] as string;
@@ -33,7 +35,7 @@ function printNames(label: string, names: string[]): void {
     lines -= length - 1;
   }
   for (const [top, group] of groups) {
-    if (summed.has(top)) say(["red", label], `${plural(group.length, "file")} in ${quote(top)} (--json names them)`);
-    else for (const name of group) say(["red", label], quote(name));
+    if (summed.has(top)) say(label, `${plural(group.length, "file")} in ${quote(top)} (--json names them)`);
+    else for (const name of group) say(label, quote(name));
   }
 }

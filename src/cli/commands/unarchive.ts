@@ -1,82 +1,147 @@
-// ws-unarchive WORKSPACE
-import type { Command } from "commander";
-import type { UnarchiveResult } from "../../index.js";
-import { quote } from "../../report/text.js";
-import { say, usageError } from "../output.js";
+// ws-unarchive WORKSPACE, and ws-unarchive --all
+import { homedir } from "node:os";
+import { type Command, Option } from "commander";
+import type { UnarchiveAllResult, UnarchiveResult } from "../../index.js";
+import { formatCount, plural, quote, shellWord } from "../../report/text.js";
+import { EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { runCall, withCommonOptions, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
-import { printSalvage } from "./salvage.js";
+import { printNames, printSalvage } from "./salvage.js";
 
 interface Flags {
   snapshot?: string;
   to?: string;
   repo?: string;
+  map?: string[];
   filesOnly?: boolean;
   partial?: boolean;
+  inPlace?: boolean;
+  all?: boolean;
+  dryRun?: boolean;
+  agent?: boolean;
   remote?: string | true;
 }
 
 export function defineUnarchive(program: Command): void {
+  const all = new Option("--all", "every workspace that has no checkout on disk");
+  const partial = new Option("--partial", "restore what is intact, and list what is not");
   program
-    .description("Bring back an archived workspace as it was. Nothing is overwritten, and the snapshot stays.")
+    .description("Bring back an archived workspace as it was. Nothing is lost, and the snapshot stays.")
     .usage("WORKSPACE [options]")
-    .argument(
-      "[workspace]",
-      "an id, the path that it was archived from, a snapshot file, or xum's archive-state folder",
-    )
+    .argument("[workspace]", "an id, its path, folder name or branch, a snapshot file, or xum's archive-state folder")
     .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")
+    .option("--map <old=new>", "checkouts and repositories under OLD are now under NEW (repeatable)", collect)
+    .addOption(all.conflicts(["snapshot", "to", "repo", "inPlace", "partial", "remote"]))
     .option("--files-only", "restore the files and leave git alone")
     .option("--remote [url]", `fetch it from ${REMOTE_HELP}`)
-    .option("--partial", "save what is intact of a damaged snapshot, and list what is not")
+    .addOption(partial.conflicts(["inPlace", "dryRun"]))
+    .option("--dry-run", "say what would be done, and change nothing")
+    .option("--agent", "act as an agent, which chooses no snapshot and no place")
     .action(run);
   withExamples(withCommonOptions(program), [
-    ["ws-unarchive ../trees/login-fix", "by the path it had"],
-    ["ws-unarchive login-fix-3f9a1c --to /tmp/look", "by id, to another place"],
-    ["ws-unarchive login-fix-3f9a1c --snapshot 2", "an older snapshot"],
-    ["ws-unarchive login-fix-3f9a1c --partial --to /tmp/rest", "from a damaged snapshot"],
-    ["ws-unarchive api-07c2e1 --remote --repo ~/api", "on another machine, into its clone"],
-    ["ws-unarchive ID/archive-state --to back", "a patch snapshot that xum took"],
+    ["ws-unarchive login-fix", "by its folder's name"],
+    ["ws-unarchive login-fix --to /tmp/look", "to another place"],
+    ["ws-unarchive login-fix --snapshot 2 --in-place", "back to a checkpoint"],
+    ["ws-unarchive login-fix --partial", "from a damaged snapshot"],
+    ["ws-unarchive api --remote --repo ~/api", "from a remote, into a clone"],
+    ["ws-unarchive --all --map /home/me=/Users/me", "all, on a new machine"],
   ]);
 }
 
 async function run(given: string | undefined, flags: Flags, command: Command): Promise<void> {
-  const { snapshot, to, repo, filesOnly, partial } = flags;
+  const { snapshot, to, repo, filesOnly, dryRun } = flags;
+  const common = { map: parseMap(flags.map), filesOnly, origin: flags.agent ? ("agent" as const) : undefined };
+  if (flags.agent) requireDefaultPlaces(command);
+  if (flags.all) {
+    if (given !== undefined) throw usageError("--all takes no workspace", "leave out one of the two");
+    const { failed } = await runCall(
+      command,
+      (archiver, call) => archiver.unarchiveAll({ ...call, ...common, dryRun }),
+      printAll,
+    );
+    if (failed[0]) process.exitCode = EXIT_CODES[failed[0].kind];
+    return;
+  }
   const { workspace, remote } = splitRemote(flags.remote, given);
   if (workspace === undefined)
     throw usageError("no workspace was given", "run ws-unarchive WORKSPACE, or ws-unarchive --help");
-  if (partial) {
-    if (repo !== undefined) throw usageError("--partial uses no repository", "leave out --repo");
-    if (flags.remote)
-      throw usageError("--partial reads only this store", "fetch the snapshot first with ws-archive pull");
-    await runCall(
-      command,
-      (archiver, options) => archiver.salvage({ ...options, workspace, snapshot, to }),
-      printSalvage,
-    );
-    return;
-  }
-  await runCall(
-    command,
-    (archiver, options) => archiver.unarchive({ ...options, workspace, snapshot, to, repo, filesOnly, remote }),
-    print,
-  );
+  const options = { ...common, workspace, snapshot, to, repo };
+  if (flags.partial && flags.remote)
+    throw usageError("--partial reads only this store", "fetch the snapshot first with ws-archive pull");
+  if (flags.partial)
+    await runCall(command, (archiver, call) => archiver.salvage({ ...call, ...options }), printSalvage);
+  else await runCall(command, (archiver, call) => archiver.unarchive({ ...call, ...options, dryRun, remote }), print);
 }
 
-function print({ status, workspaceId, paths, checkouts, counts }: UnarchiveResult): void {
-  const places = paths.map(quote).join(", ");
-  if (status === "already-restored") {
-    say("Already restored: ", ["bold", quote(workspaceId)], ` is at ${places}`);
-    return;
-  }
+function requireDefaultPlaces(command: Command): void {
+  const { store, identity } = command.optsWithGlobals();
+  if ((store ?? identity) !== undefined)
+    throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function parseMap(rules: string[] | undefined): Record<string, string> | undefined {
+  const pairs = rules?.map((rule) => {
+    // A path may hold an equals sign too, so one before an absolute path comes first. Shells leave a tilde there alone.
+    const [, old, to] = /^(.+?)=([/~].*)$/s.exec(rule) ?? /^(.+?)=(.+)$/s.exec(rule) ?? [];
+    if (!old || !to)
+      throw usageError(`--map ${quote(rule)} is not OLD=NEW`, "give two folders, as in --map /home/me=/Users/me");
+    return [old, to].map((path) => path.replace(/^~(?=\/|$)/, () => homedir()));
+  });
+  return pairs && Object.fromEntries(pairs);
+}
+
+function print(result: UnarchiveResult): void {
+  const { status, workspaceId, paths, checkouts, counts } = result;
+  const [id, places] = [quote(workspaceId), paths.map(quote).join(", ")];
   const branch = checkouts[0]?.branch;
   const on = branch === undefined ? "" : ` on branch ${quote(branch)}`;
+  if (result.inPlace) printInPlace(result, result.inPlace);
+  else if (status === "already-restored") say("Already restored: ", ["bold", id], ` is at ${places}`);
+  else if (status === "dry-run") say("Would restore ", ["bold", id], ` to ${places}`);
+  else say(["green", "Restored "], ["bold", id], ` to ${places}${on}`, counts ? `: ${describeCounts(counts)}` : "");
+}
+
+function printInPlace(
+  { workspaceId, snapshotId, path }: UnarchiveResult,
+  changes: NonNullable<UnarchiveResult["inPlace"]>,
+): void {
+  const { added, replaced, removed, branches, gitState, undoSnapshotId } = changes;
+  const counts = Object.entries({ added, replaced, removed }).filter(([, { length }]) => length > 0);
+  const parts = counts
+    .map(([what, { length }]) => `${formatCount(length)} ${what}`)
+    .concat(gitState ? "git state" : []);
+  const summary = `back to snapshot ${snapshotId}: ${parts.join(", ") || "only folders' modes and times"}`;
+  if (undoSnapshotId === undefined) {
+    printNames(["green", "add      "], added);
+    printNames(["yellow", "replace  "], replaced);
+    printNames(["red", "remove   "], removed);
+    say(`Would take ${quote(path)} ${summary}`);
+  } else say(["green", "Took "], ["bold", quote(workspaceId)], ` ${summary}`);
+  const commit = (id: string | undefined): string => id?.slice(0, 10) ?? "nothing";
+  const verb = undoSnapshotId === undefined ? "would move" : "moved";
+  for (const { name, from, to } of branches) say(`Branch ${quote(name)} ${verb} from ${commit(from)} to ${commit(to)}`);
+  if (undoSnapshotId !== undefined)
+    say(`Undo with: ws-unarchive ${shellWord(workspaceId)} --snapshot ${undoSnapshotId} --in-place`);
+}
+
+function printAll({ restored, failed, present }: UnarchiveAllResult): void {
+  for (const result of restored) {
+    print(result);
+    reportNotices(result.notices);
+  }
+  for (const { workspaceId, message, hint } of failed) {
+    warn(["red", "error: "], `${quote(workspaceId)}: ${message}`);
+    warn(["cyan", "hint: "], hint);
+  }
+  const verb = restored[0]?.status === "dry-run" ? "to restore" : "restored";
   say(
-    ["green", "Restored "],
-    ["bold", quote(workspaceId)],
-    ` to ${places}${on}`,
-    counts ? `: ${describeCounts(counts)}` : "",
+    `${plural(restored.length, "workspace")} ${verb}, ${formatCount(failed.length)} failed, ${formatCount(present.length)} already on disk`,
   );
 }

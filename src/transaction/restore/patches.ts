@@ -25,8 +25,6 @@ import { requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
 import { PATCH_SNAPSHOT, runRestoreSteps, type Source } from "./steps.js";
 
-export { unarchive as unarchiveAnyKind } from "../../operations/unarchive.js";
-
 /** One checkout to build. */
 export interface PatchTarget {
   patches: Patches;

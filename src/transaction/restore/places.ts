@@ -7,7 +7,10 @@ import { formatBytes, quote, shellWord } from "../../report/text.js";
 import { type Area, areaOf, type Entry } from "../../snapshot/entry.js";
 import { readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { isWithin } from "../../system/names.js";
+import { foldName, isWithin } from "../../system/names.js";
+import { isVacantFolder } from "../../system/platform/finder.js";
+import { mountPoints } from "../../system/platform/mounts.js";
+import { liesWithin } from "../../system/same-place.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { requireFolderPossible } from "../places.js";
 
@@ -15,9 +18,10 @@ export function targetsOf(roots: string[], to: string | undefined): string[] {
   if (to === undefined) return roots.map((root) => fs.canonical(root));
   const folder = givenPath(to);
   if (roots.length === 1) return [folder];
-  const names = roots.map((root) => basename(root));
-  return names.map((name, index) =>
-    join(folder, names.indexOf(name) === names.lastIndexOf(name) ? name : `${name}-${index}`),
+  const names = roots.map((root) => foldName(basename(root)));
+  const isUnique = (name: string): boolean => names.indexOf(name) === names.lastIndexOf(name);
+  return roots.map((root, index) =>
+    join(folder, basename(root) + (isUnique(names[index] as string) ? "" : `-${index}`)),
   );
 }
 
@@ -26,8 +30,9 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
   for (const path of paths) {
     const details = { paths: [path] };
     requireVacant(path);
+    requireReplaceable(path);
     requireFolderPossible(path, "the checkout", "restore to another place with --to DIR");
-    if (isWithin(path, fs.canonical(store))) {
+    if (liesWithin(path, store)) {
       throw new WsArchiveError(
         "STORE_INSIDE",
         `${quote(path)} is inside the store`,
@@ -35,7 +40,8 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
         details,
       );
     }
-    const isAbove = (root: string): boolean => root !== path && isWithin(path, root) && !fs.exists(root);
+    const isAbove = (root: string): boolean =>
+      isWithin(foldName(path), foldName(root)) && !fs.exists(root) && liesWithin(dirname(path), root);
     const above = workspaces.find(({ id, snapshots }) => id !== workspaceId && snapshots.at(-1)?.paths.some(isAbove));
     if (!above) continue;
     const message = `${quote(path)} is beneath the path of the archived workspace ${quote(above.id)}, and would block its restore`;
@@ -48,10 +54,25 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
   }
 }
 
-/** An empty folder counts as vacant: nothing is lost by replacing it. */
+/** A folder that is empty but for the Finder's file counts as vacant: nothing is lost by replacing it. */
 export function requireVacant(path: string): void {
+  if (!fs.exists(path) || isVacantFolder(path)) return;
+  // A new ext4 volume is empty but for this.
+  if (isMountPoint(path) && fs.readdir(path).join() === "lost+found") return;
+  throw pathTaken(path);
+}
+
+/** A restore appears in one step, by a rename, and no rename can replace a mount point. */
+function requireReplaceable(path: string): void {
+  if (!isMountPoint(path)) return;
+  const message = `${quote(path)} is a mount point, which a restored folder cannot replace`;
+  const hint = `restore to a folder inside it, with --to ${shellWord(join(path, basename(path)))}`;
+  throw new WsArchiveError("MOUNT_POINT", message, hint, { paths: [path] });
+}
+
+export function isMountPoint(path: string): boolean {
   const stats = fs.ifPresent(() => fs.lstat(path));
-  if (stats && !(stats.isDirectory() && fs.readdir(path).length === 0)) throw pathTaken(path);
+  return !!stats?.isDirectory() && (stats.dev !== fs.lstat(dirname(path)).dev || mountPoints().includes(path));
 }
 
 export function pathTaken(path: string): WsArchiveError {

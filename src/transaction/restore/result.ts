@@ -4,8 +4,8 @@ import type { Counts, Dropped } from "../../snapshot/manifest.js";
 
 /** The result of {@link Archiver.unarchive}. */
 export interface UnarchiveResult extends WithNotices {
-  /** `already-restored` means that this workspace's own checkout is there. */
-  status: "restored" | "already-restored";
+  /** `already-restored` means that the checkout there came from this snapshot, or equals it. */
+  status: "restored" | "already-restored" | "dry-run";
   /** The workspace's id. */
   workspaceId: string;
   /** The snapshot's id. */
@@ -22,4 +22,22 @@ export interface UnarchiveResult extends WithNotices {
   bytes?: number | undefined;
   /** What a person's patterns left out of the snapshot. */
   dropped?: Dropped | undefined;
+  /** What changed in the checkout, if it was restored in place. */
+  inPlace?: InPlaceChanges | undefined;
+}
+
+/** What a restore in place changed, or would change. A folder's name ends in a slash, and stands for all in it. */
+export interface InPlaceChanges {
+  /** The snapshot of the state before, to which going back in place undoes this. Absent in a dry run. */
+  undoSnapshotId?: string | undefined;
+  /** What the snapshot has and the checkout lacked. */
+  added: string[];
+  /** What differed. */
+  replaced: string[];
+  /** What the checkout had and the snapshot lacks. */
+  removed: string[];
+  /** The branches of the repository that move. A commit is absent where the branch is missing. */
+  branches: { name: string; from?: string | undefined; to?: string | undefined }[];
+  /** Whether anything of git's changes: an index, HEAD, a rebase in progress or a branch. */
+  gitState: boolean;
 }

@@ -3,22 +3,16 @@ import { createHash } from "node:crypto";
 import type { Context } from "../../call/context.js";
 import { findLayerFor, unwrapperOf } from "../../call/open.js";
 import { codeOf } from "../../report/errors.js";
-import { closeArchiveFile, openArchiveFile } from "../../snapshot/archive-file.js";
+import { closeArchiveFile, isDamage, openArchiveFile, readFrames } from "../../snapshot/archive-file.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { decodeEntry } from "../../snapshot/entry-list.js";
+import type { Piece } from "../../snapshot/frames.js";
 import { LIMITS } from "../../snapshot/limits.js";
 import { MANIFEST_NAME, type Manifest, parseManifest } from "../../snapshot/manifest.js";
 import { type MemberSink, readMembers } from "../../snapshot/members.js";
 import { openCutPayload, readHeader } from "../../snapshot/payload.js";
-import { rescueFrame, Wreck, walkFrames } from "../../snapshot/salvage.js";
-import {
-  contentBySource,
-  framesHolding,
-  isDamage,
-  type Piece,
-  readFrames,
-  sweepContent,
-} from "../../snapshot/sweep.js";
+import { salvageFrame, type WalkedFrame, Wreck, walkFrames } from "../../snapshot/salvage.js";
+import { contentBySource, framesHolding, sweepContent } from "../../snapshot/sweep.js";
 import { BLOCK, sizeOfMember } from "../../snapshot/tar.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -40,8 +34,10 @@ export interface Task {
 export interface Findings {
   /** Everything but folders that the snapshot is known to hold. */
   known: Set<string>;
-  /** The files that were saved with no hash to compare. */
+  /** What was saved with no proof that its name and content are right. */
   unverified: Set<string>;
+  /** Whether `known` is sure to have all of git's members, and those that were saved are sure to be right. */
+  vouchesForGit: boolean;
 }
 
 export async function salvageByList(task: Task, listed: Entry[]): Promise<Findings> {
@@ -49,7 +45,7 @@ export async function salvageByList(task: Task, listed: Entry[]): Promise<Findin
   const entries = await filterPaced(listed, (entry) => isRestorable(entry) && !task.isLeftOut(entry));
   await eachPaced(entries, ({ path, type }) => type !== "folder" && known.add(path));
   await saveEntries(task, entries);
-  return { known, unverified: new Set() };
+  return { known, unverified: new Set(), vouchesForGit: true };
 }
 
 /** Whatever of the entry list turns up at the end checks the files, names those that are lost, and leads to layers. */
@@ -57,30 +53,19 @@ export async function salvageByHeaders(task: Task): Promise<Findings> {
   const { context, work, file, target } = task;
   const known = new Set<string>();
   const written = new Map<string, { entry: Entry; sha256: string; isSound: boolean }>();
-  const listed: Entry[] = [];
-  const hashes = new Map<string, string | undefined>();
+  const list: ListRemains = { entries: [], hashes: new Map(), authentic: new Set() };
+  const authenticHeaders = new Set<string>();
+  let isUnbroken = true;
+  let vouchesForGit = false;
 
-  function readListPart(): MemberSink {
-    const parts: Uint8Array[] = [];
-    let isSound = true;
-    return {
-      write(bytes, sound) {
-        parts.push(bytes);
-        isSound &&= sound;
-      },
-      close() {
-        for (const entry of Buffer.concat(parts).toString().split("\n").flatMap(decodeIfValid)) {
-          hashes.set(entry.path, entry.sha256);
-          if (isSound && isMember(entry.path) && isRestorable(entry) && !task.isLeftOut(entry)) listed.push(entry);
-        }
-      },
-    };
-  }
-
-  function open(entry: Entry): MemberSink | undefined {
-    if (/^entries\.\d+\.jsonl$/.test(entry.path)) return entry.size <= LIMITS.partBytes ? readListPart() : undefined;
+  function open(entry: Entry, isAuthentic: boolean): MemberSink | undefined {
+    if (/^entries\.\d+\.jsonl$/.test(entry.path))
+      return entry.size <= LIMITS.partBytes ? readListPart(list) : undefined;
+    // Git's members all come before this one.
+    if (entry.path === "files") vouchesForGit = isAuthentic && isUnbroken;
     if (entry.path === MANIFEST_NAME || task.isLeftOut(entry)) return undefined;
     if (entry.type !== "folder") known.add(entry.path);
+    if (isAuthentic) authenticHeaders.add(entry.path);
     if (entry.size === 0) target.add(entry);
     const sink = entry.size === 0 ? undefined : target.open(entry);
     if (!sink) return undefined;
@@ -101,36 +86,88 @@ export async function salvageByHeaders(task: Task): Promise<Findings> {
     };
   }
 
-  await withWreck(context, file, (wreck) => readMembers(walkFrames(wreck, context.signal), open));
+  async function* frames(wreck: Wreck): AsyncGenerator<WalkedFrame> {
+    for await (const frame of walkFrames(wreck, context.signal)) {
+      isUnbroken &&= frame.follows;
+      yield frame;
+      isUnbroken &&= frame.authentic === frame.content.length;
+    }
+  }
+
+  await withWreck(context, file, (wreck) => readMembers(frames(wreck), open));
   const unverified = new Set<string>();
+  const listed = await filterPaced(
+    list.entries,
+    (entry) => isMember(entry.path) && isRestorable(entry) && !task.isLeftOut(entry),
+  );
   const isListed = new Set<string>();
   await eachPaced(listed, ({ path }) => isListed.add(path));
   await eachPaced(written, ([path, { entry, sha256, isSound }]) => {
-    if (hashes.get(path) === sha256) return;
-    if (isSound && !isListed.has(path)) unverified.add(path);
+    const hasItsName = authenticHeaders.has(path) || list.authentic.has(path);
+    if (list.hashes.get(path) === sha256 && hasItsName) return;
+    if (list.hashes.get(path) === sha256 || (isSound && !isListed.has(path))) unverified.add(path);
     else target.remove(entry);
   });
   // A spoiled header hides the rest of its frame from tar, and not from the list.
   const rest = await filterPaced(listed, ({ path, size, link }) =>
     size > 0 && link === undefined ? !target.saved.has(path) : !known.has(path),
   );
-  await eachPaced(rest, ({ path, type }) => type !== "folder" && known.add(path));
+  // A link or an empty file has no hash: its header is all there is to it.
+  await eachPaced(known, (path) => written.has(path) || authenticHeaders.has(path) || unverified.add(path));
+  await eachPaced(rest, ({ path, type }) => {
+    if (type !== "folder") known.add(path);
+    if (list.authentic.has(path)) unverified.delete(path);
+    else unverified.add(path);
+  });
   await saveEntries(task, rest);
-  return { known, unverified };
+  return { known, unverified, vouchesForGit };
 }
 
-/** The manifest of a file that may not open in the usual way, if its bytes are sound. */
-export function salvageManifest(context: Context, file: string): Promise<Manifest | undefined> {
+/** The lines of a damaged entry list that still parse. */
+interface ListRemains {
+  /** Those of the parts in which nothing is known to be spoiled. */
+  entries: Entry[];
+  hashes: Map<string, string | undefined>;
+  /** The paths whose lines age has authenticated. */
+  authentic: Set<string>;
+}
+
+function readListPart(list: ListRemains): MemberSink {
+  const parts: Uint8Array[] = [];
+  let isSound = true;
+  let authenticParts = 0;
+  const decode = (bytes: Uint8Array[]): Entry[] => Buffer.concat(bytes).toString().split("\n").flatMap(decodeIfValid);
+  return {
+    write(bytes, sound, isAuthentic) {
+      if (isAuthentic && authenticParts === parts.length) authenticParts++;
+      parts.push(bytes);
+      isSound &&= sound;
+    },
+    close() {
+      for (const { path } of decode(parts.slice(0, authenticParts))) list.authentic.add(path);
+      for (const entry of decode(parts)) {
+        list.hashes.set(entry.path, entry.sha256);
+        if (isSound) list.entries.push(entry);
+      }
+    },
+  };
+}
+
+/** The manifest of a file that may not open in the usual way. One that is not authentic is no more than a hint. */
+export function salvageManifest(
+  context: Context,
+  file: string,
+): Promise<{ manifest?: Manifest; isAuthentic: boolean }> {
   return withWreck(context, file, async (wreck) => {
-    const { content, sound } = await rescueFrame(wreck, 0);
+    const { content, sound, authentic } = await salvageFrame(wreck, 0);
     try {
       const end = BLOCK + sizeOfMember(content, MANIFEST_NAME);
       const manifest = end <= sound ? parseManifest(content.subarray(BLOCK, end)) : undefined;
-      return manifest?.kind === "snapshot" ? manifest : undefined;
+      if (manifest?.kind === "snapshot") return { manifest, isAuthentic: end <= authentic };
     } catch (error) {
-      if (isDamage(error)) return undefined;
-      throw error;
+      if (!isDamage(error)) throw error;
     }
+    return { isAuthentic: false };
   });
 }
 
@@ -153,7 +190,7 @@ async function* piecesOf({ context, work }: Task, path: string, entries: Entry[]
       const wreck = new Wreck(file.payload);
       const frames = await framesHolding(file, entries);
       yield* readFrames(file, frames, work, async ({ position, size }) =>
-        (await rescueFrame(wreck, position)).content.subarray(0, size),
+        (await salvageFrame(wreck, position)).content.subarray(0, size),
       );
     } finally {
       closeArchiveFile(file);

@@ -2,23 +2,31 @@
 import { beginPhase, type Context } from "../../call/context.js";
 import { quoteSome } from "../../report/text.js";
 import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
-import { rootAreas } from "../../snapshot/manifest.js";
+import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
+import { droppedNotice } from "../../tree/exclude.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
+import type { Wanted } from "./compare.js";
 import { requireRoom } from "./places.js";
 import type { Source } from "./steps.js";
+
+export async function readWanted(reader: SnapshotReader): Promise<Wanted> {
+  return { manifest: reader.manifest, entries: await reader.entries() };
+}
 
 export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
-  entries: Entry[],
-  choices: Pick<Source, "repo" | "filesOnly">,
+  { entries }: Wanted,
+  choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
 ): Source {
-  const { repositories, roots, counts, bytes } = reader.manifest;
+  const { roots, counts, bytes } = reader.manifest;
+  const { repositories } = choices;
   return {
-    ...{ ...choices, repositories, originalPaths: roots },
+    ...choices,
+    originalPaths: roots,
     recordAs: choices.filesOnly ? "checkout" : "whole",
     async stage(areas, unset) {
       const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
@@ -27,6 +35,18 @@ export function snapshotSource(
       return { repositories, entries, created, stream: (name) => reader.readJoined(entries, name) };
     },
   };
+}
+
+/** Names what the snapshot lacks on purpose. */
+export function noteLeftOut(
+  { notices }: Context,
+  { dropped, slimmed = [] }: Manifest & { slimmed?: string[] | undefined },
+): void {
+  if (dropped?.paths.some((path) => !slimmed.some((folder) => isWithin(path, folder))))
+    notices.push(droppedNotice(dropped));
+  if (slimmed.length === 0) return;
+  const message = `This snapshot was slimmed. Install or build these again: ${quoteSome(slimmed, 10)}.`;
+  notices.push({ code: "slimmed", message, paths: slimmed.slice(0, 100) });
 }
 
 /** Says what in a restore to another place still leads to the old one. */

@@ -18,8 +18,7 @@ import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
-import { rootAreas } from "../../snapshot/manifest.js";
-import { folderIdOf, setCheckout } from "../../store/checkouts.js";
+import { folderIdOf, noteRestored } from "../../store/checkouts.js";
 import {
   clearJournal,
   isRestore,
@@ -32,9 +31,11 @@ import {
 import { updateWorkspace } from "../../store/records.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import type { Unset } from "../../tree/create.js";
+import { bootId } from "../../system/platform/disks.js";
+import { isVacantFolder, rmdirIfVacant } from "../../system/platform/finder.js";
+import { trySetOwner, type Unset } from "../../tree/create.js";
 import { discardStaging } from "../../tree/discard.js";
-import { hiddenSibling } from "../../tree/hidden.js";
+import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { pathTaken, requireVacant } from "./places.js";
 
@@ -55,6 +56,8 @@ export interface Staged extends Pick<AttachOptions, "entries" | "stream"> {
   repositories: GitRecord;
   /** Those of these entries that are folders are still to get their modes and times. */
   created: Entry[];
+  /** Takes out of the roots what was only there for git to be attached from. */
+  tidy?(): Promise<void>;
 }
 
 /** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
@@ -64,14 +67,17 @@ export async function runRestoreSteps(context: Context, target: Target, source: 
   const { store, signal, origin } = context;
   const operation = { ...target, origin, token: newToken() };
   const roots = stagedRoots(operation);
-  const plan = await planRestore(source.repositories, roots, { ...source, ...operation, signal });
+  const plan = {
+    ...(await planRestore(source.repositories, roots, { ...source, ...operation, signal })),
+    boot: await bootId(),
+  };
   const madeFolders = [...new Set(target.paths.flatMap(missingParents))];
   const journal: RestoreJournal = { ...operation, phase: "unpacking", plan, madeFolders };
   const areas = [...roots, ...plan.privateAreas];
   const unset: Unset = { owners: [], xattrs: [] };
   try {
     await writeJournal(store, journal);
-    for (const folder of madeFolders) fs.mkdirs(folder);
+    for (const folder of madeFolders) makeParent(folder);
     const staged = await source.stage(areas, unset);
     const { notices, checkouts } = await attachStaged(context, journal, staged, unset);
     await place(context, await commit(context, journal, source));
@@ -95,6 +101,7 @@ async function attachStaged(
   const savePlan = (plan: RestorePlan): Promise<void> => writeJournal(store, { ...journal, plan });
   await settleFolders(context, journal.plan.privateAreas, staged.created, unset);
   const outcome = await attach(journal.plan, staged.repositories, { ...staged, roots, savePlan, signal });
+  await staged.tidy?.();
   await settleFolders(context, roots, staged.created, unset);
   return outcome;
 }
@@ -116,7 +123,7 @@ export async function settleRestore(context: Context, journal: RestoreJournal): 
 }
 
 function stagedRoots({ paths, token }: Operation): Area[] {
-  return rootAreas(paths).map((root) => ({ ...root, location: hiddenSibling(root.path, "restore", token) }));
+  return hiddenRoots(paths, "restore", token);
 }
 
 /** Once a root has been in place, someone may have worked in it: there is no way back. */
@@ -125,17 +132,21 @@ function isPlaced(journal: RestoreJournal): boolean {
 }
 
 async function place({ store }: Context, journal: RestoreJournal): Promise<void> {
-  const { workspaceId, snapshotId, identity, whole } = journal;
+  const { workspaceId, snapshotId, identity, whole = false } = journal;
   const path = journal.paths[0] as string;
   for (const root of stagedRoots(journal)) {
-    if (fs.exists(root.location) && !fs.renameUnlessTaken(root.location, root.path)) throw pathTaken(root.path);
+    if (!fs.exists(root.location)) continue;
+    if (isVacantFolder(root.path)) rmdirIfVacant(root.path);
+    if (!fs.renameUnlessTaken(root.location, root.path)) throw pathTaken(root.path);
   }
   for (const folder of new Set(journal.paths.map((root) => dirname(root))))
     if (fs.exists(folder)) await syncPath(folder);
   await finishRestore(journal.plan);
+  // A restore that is finished after a restart was written in an earlier boot, and may have lost files in it.
+  const boot = journal.plan.boot;
   if (identity !== undefined)
     await updateWorkspace(store, workspaceId, (record) => {
-      setCheckout(record, { path, identity, snapshotId });
+      noteRestored(record, { path, identity, snapshotId }, { whole, boot });
       const snapshot = record.snapshots.find(({ id }) => id === snapshotId);
       if (whole && snapshot && snapshot.fate !== "kept" && folderIdOf(path) === identity) snapshot.fate = "restored";
     });
@@ -148,7 +159,7 @@ async function undo({ store, pool }: Context, journal: RestoreJournal): Promise<
   if (journal.phase === "placing") await writeJournal(store, { ...journal, phase: "unpacking" });
   await undoRestore(plan);
   for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await discardStaging(pool, location);
-  for (const folder of journal.madeFolders.toReversed()) fs.rmdirIfEmpty(folder);
+  for (const folder of journal.madeFolders.toReversed()) rmdirIfVacant(folder);
   clearJournal(store, journal.paths[0] as string);
 }
 
@@ -186,7 +197,14 @@ function missingParents(path: string): string[] {
   return fs.exists(parent) ? [] : [...missingParents(parent), parent];
 }
 
-function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
+/** A folder that root makes belongs to the owner of the one around it, who could otherwise add nothing to it. */
+function makeParent(folder: string): void {
+  if (fs.mkdirs(folder) === undefined || process.geteuid?.() !== 0) return;
+  const { uid, gid } = fs.stat(dirname(folder));
+  trySetOwner(folder, Number(uid), Number(gid));
+}
+
+export function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
   const leads = { owners: "The owner could not be set", xattrs: "Extended attributes or ACLs could not be set" };
   for (const kind of ["owners", "xattrs"] as const) {
     const paths = unset[kind].map((path) => displayPath(areas, path));
