@@ -9,12 +9,14 @@ import { byPath, type Difference, findChanges } from "../../tree/difference.js";
 import { markExcluded } from "../../tree/exclude.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { isRestorable } from "../../tree/unpack.js";
-import type { Inspection } from "../archive/inspect.js";
+import { type Inspection, isMemberOnly } from "../archive/inspect.js";
 
 /** A snapshot, as a restore would bring it back. */
 export interface Wanted {
   manifest: Manifest;
-  /** Its whole entry list, less git's stale lock files. */
+  /** Its whole entry list. */
+  listed: Entry[];
+  /** That, less git's stale lock files. */
   entries: Entry[];
 }
 
@@ -37,7 +39,6 @@ export interface Likeness {
   hashFrom?: number;
 }
 
-const MEMBER_ONLY = /^git\/(?!\d+\/private(\/|$))/;
 /** Going back deletes no object, and no ref that holds the base of a snapshot. */
 const KEPT_IN_GIT = /^(objects\/|lfs(\/|$)|refs\/ws-archive(\/|$))/;
 /** Files that hold one path and nothing else. */
@@ -52,7 +53,7 @@ export async function compare(present: Present, wanted: Wanted, strictness: Stri
   const isOurRef = (path: string): boolean => isWithin(inGit(path) ?? "", "refs/ws-archive");
   const listed = await filterPaced(
     wanted.entries,
-    (entry) => isRestorable(entry) && !MEMBER_ONLY.test(entry.path) && !isOurRef(entry.path),
+    (entry) => isRestorable(entry) && !isMemberOnly(entry.path) && !isOurRef(entry.path),
   );
   return findChanges(present.entries, listed, {
     isSpared: ({ path, type }) => type === "socket" || excluded.has(path) || KEPT_IN_GIT.test(inGit(path) ?? ""),
@@ -94,8 +95,7 @@ export async function isEqual(
   // A restore of the files alone has no git state to compare.
   if (strictness !== "work" || present.repositories.length > 0) {
     if (headsOf(present.repositories) !== headsOf(wanted.manifest.repositories)) return false;
-    const staged = await stagedIn(inspection.entries.concat(inspection.deleted));
-    if (staged !== (await stagedIn(wanted.entries))) return false;
+    if (!(await hasSameIndexes(inspection, wanted))) return false;
   }
   if (!(await agrees())) return false;
   await hashCandidates(context, present, wanted, hashFrom);
@@ -186,6 +186,13 @@ async function excludedPaths(present: Present, { manifest: { dropped }, entries 
 function headsOf(record: GitRecord): string {
   const checkouts = record.filter(({ kind }) => kind !== "bare");
   return JSON.stringify(checkouts.map(({ prefix, head }) => [prefix, head]).sort());
+}
+
+/** The snapshots of release 0.1.0 have no digests of their indexes. */
+async function hasSameIndexes({ indexes, entries, deleted }: Inspection, wanted: Wanted): Promise<boolean> {
+  const saved = wanted.manifest.indexes;
+  if (saved) return Object.values(saved).sort().join() === Object.values(indexes).sort().join();
+  return (await stagedIn(entries.concat(deleted))) === (await stagedIn(wanted.entries));
 }
 
 /** What the indexes hold, as far as it differs from HEAD. */

@@ -94,8 +94,8 @@ async function attempt(
         const parts = entries.map(({ path }) => path).filter((path) => path.replace(/\.\d{6,}$/, "") === name);
         for (const path of parts.sort()) yield fs.readFile(tree.locationOf(path));
       }
-      const tidy = (): Promise<void> => discardStaging(context.pool, locate(areas, WAITING));
-      return { repositories, entries, created, stream, ...(git && { tidy }) };
+      const afterAttach = (): Promise<void> => discardStaging(context.pool, locate(areas, WAITING));
+      return { repositories, entries, created, stream, ...(git && { afterAttach }) };
     },
   });
   return { by: listed ? "entry-list" : "tar-headers", ...counted, checkouts };

@@ -8,18 +8,21 @@ import { isWithin, parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
+import { rememberRestore } from "../knowledge.js";
 import type { Wanted } from "./compare.js";
 import { requireRoom } from "./places.js";
 import type { Source } from "./steps.js";
 
 export async function readWanted(reader: SnapshotReader): Promise<Wanted> {
-  return { manifest: reader.manifest, entries: await reader.entries() };
+  const listed = await reader.entries();
+  return { manifest: reader.manifest, listed, entries: listed };
 }
 
 export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
-  { entries }: Wanted,
+  workspaceId: string,
+  { entries, listed }: Wanted,
   choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
 ): Source {
   const { roots, counts, bytes } = reader.manifest;
@@ -32,16 +35,18 @@ export function snapshotSource(
       const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
       await requireRoom(areas, created);
       await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);
-      return { repositories, entries, created, stream: (name) => reader.readJoined(entries, name) };
+      const written = { reader, roots: areas.slice(0, roots.length), listed };
+      return {
+        ...{ repositories, entries, created },
+        stream: (name) => reader.readJoined(entries, name),
+        afterAttach: () => rememberRestore(context, workspaceId, written),
+      };
     },
   };
 }
 
 /** Names what the snapshot lacks on purpose. */
-export function noteLeftOut(
-  { notices }: Context,
-  { dropped, slimmed = [] }: Manifest & { slimmed?: string[] | undefined },
-): void {
+export function noteLeftOut({ notices }: Context, { dropped, slimmed = [] }: Manifest): void {
   if (dropped?.paths.some((path) => !slimmed.some((folder) => isWithin(path, folder))))
     notices.push(droppedNotice(dropped));
   if (slimmed.length === 0) return;

@@ -56,8 +56,8 @@ export interface Staged extends Pick<AttachOptions, "entries" | "stream"> {
   repositories: GitRecord;
   /** Those of these entries that are folders are still to get their modes and times. */
   created: Entry[];
-  /** Takes out of the roots what was only there for git to be attached from. */
-  tidy?(): Promise<void>;
+  /** Called once git is attached, while the roots are still hidden and their folders writable. */
+  afterAttach?(): Promise<void>;
 }
 
 /** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
@@ -101,7 +101,7 @@ async function attachStaged(
   const savePlan = (plan: RestorePlan): Promise<void> => writeJournal(store, { ...journal, plan });
   await settleFolders(context, journal.plan.privateAreas, staged.created, unset);
   const outcome = await attach(journal.plan, staged.repositories, { ...staged, roots, savePlan, signal });
-  await staged.tidy?.();
+  await staged.afterAttach?.();
   await settleFolders(context, roots, staged.created, unset);
   return outcome;
 }

@@ -81,7 +81,7 @@ async function restore(
     const { roots, counts, bytes, dropped } = reader.manifest;
     if (roots.length !== paths.length) throw damaged("it is not the snapshot that its record describes");
     const wanted = await readWanted(reader);
-    const source = snapshotSource(context, reader, wanted, {
+    const source = snapshotSource(context, reader, workspaceId, wanted, {
       repositories: mapRepositories(reader.manifest.repositories, choices.map),
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
