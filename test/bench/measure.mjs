@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 
 export const PROJECT = resolve(import.meta.dirname, "../..");
 export const BENCH = resolve(process.env.BENCH_DIR ?? join(tmpdir(), "ws-archive-bench"));
-export const RUNS = Number(process.env.BENCH_RUNS ?? 3);
+export const RUNS = Number(process.env.BENCH_RUNS ?? (process.argv.includes("quick") ? 1 : 3));
 mkdirSync(BENCH, { recursive: true });
 
 const environment = {
@@ -43,7 +43,7 @@ export function timed(script, ...args) {
     NODE_EXTRA_CA_CERTS: undefined,
   });
   const seconds = (performance.now() - start) / 1000;
-  return { seconds, megabytes: (Number(readFileSync(report, "utf8")) * 1024) / 1e6, output };
+  return { start, seconds, megabytes: (Number(readFileSync(report, "utf8")) * 1024) / 1e6, output };
 }
 
 export function bytesIn(folder) {

@@ -3,7 +3,7 @@ import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { BENCH, bytesIn, median, printTable, sh, timed } from "./measure.mjs";
 import { ARCHIVE, resetStores, TOOLS } from "./tools.mjs";
-import { large, layered } from "./workspaces.mjs";
+import { large, layered, onDay } from "./workspaces.mjs";
 
 export function benchSpace() {
   const workspaces = Array.from({ length: 10 }, (_, index) => large(index + 1));
@@ -36,6 +36,33 @@ export function benchSpace() {
     "Against restic",
   ];
   printTable(`Ten worktrees of ${Math.round(size / 1e6)} MB each`, heading, rows);
+}
+
+/** Thirty worktrees are archived in turn while their dependencies drift. Then the oldest twenty are forgotten. */
+export function benchMonth() {
+  resetStores(TOOLS.restic);
+  mkdirSync(join(BENCH, "out/tracked/ws-archive"), { recursive: true });
+  writeFileSync(join(BENCH, "out/tracked/ws-archive/config.json"), '{ "shareTracked": true }');
+  const withTracked = `XDG_CONFIG_HOME="$PWD/out/tracked" WS_ARCHIVE_STORE="$PWD/out/tracked/store" ${ARCHIVE}`;
+  for (let day = 0; day < 30; day++) {
+    const script = `(${TOOLS.restic.checkpoint}); ${withTracked} --keep --id "$2" "$1"; ${ARCHIVE} --id "$2" "$1"`;
+    sh(script, onDay(day), `day-${day}`);
+  }
+  const oldest = Array.from({ length: 20 }, (_, day) => `day-${day}`).join(" ");
+  const forget = (command) => `${command} forget ${oldest} --yes; ${command} prune --yes`;
+  const steps = {
+    "all thirty": "true",
+    "the newest ten": `${forget(ARCHIVE)}; ${forget(withTracked)}; restic forget -q --group-by "" --keep-last 10 --prune`,
+    "after slim": `${ARCHIVE} slim --yes; ${withTracked} slim --yes`,
+  };
+  const rows = Object.entries(steps).map(([name, script]) => {
+    sh(script);
+    const sizes = ["store", "tracked/store", "restic"].map((folder) => bytesIn(join(BENCH, "out", folder)));
+    const ratios = sizes.slice(0, 2).map((bytes) => (bytes / sizes[2]).toFixed(2));
+    return [name, ...sizes.map((bytes) => (bytes / 1e6).toFixed(1)), ...ratios];
+  });
+  const heading = ["Kept", "Ours, MB", "With shareTracked", "restic", "Ours / restic", "With shareTracked / restic"];
+  printTable("A month of use", heading, rows);
 }
 
 /** Every snapshot is of a new workspace and has an edit of its own in node_modules, so each adds a layer. */

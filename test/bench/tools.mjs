@@ -14,6 +14,8 @@ export const TOOLS = {
     folder: join(BENCH, "out/store"),
     init: "true",
     archive: `${ARCHIVE} "$1"`,
+    background: `${ARCHIVE} --background "$1"`,
+    checkpoint: `${ARCHIVE} --keep --if-changed "$1"`,
     unarchive: `${UNARCHIVE} "$1"`,
   },
   pipe: {
@@ -27,6 +29,7 @@ export const TOOLS = {
     folder: join(BENCH, "out/restic"),
     init: "restic init -q",
     archive: `(cd "$1" && restic backup -q --tag "$(basename "$1")" .); restic check -q --read-data; rm -rf "$1"`,
+    checkpoint: `cd "$1" && restic backup -q --tag "$(basename "$1")" .`,
     unarchive: `restic restore -q latest --tag "$(basename "$1")" --target "$1"`,
   },
 };

@@ -34,6 +34,17 @@ const DEPENDENCIES = {
   webpack: "5.114.2",
 };
 
+/** The dependencies of the middling workspace, which has about 400 MB. */
+const FEWER = "aws-sdk core-js date-fns echarts eslint monaco-editor react react-dom rxjs three typescript webpack";
+
+/** In the month of use, each of these goes through its versions at an even pace. */
+const DRIFTING = {
+  prettier: ["3.2.5", "3.3.3", "3.4.2", "3.5.3", "3.6.2"],
+  "react-dom": ["18.2.0", "18.3.1", "19.0.0", "19.1.0"],
+  three: ["0.165.0", "0.166.1", "0.167.1", "0.168.0", "0.169.0", "0.170.0"],
+  typescript: ["5.3.3", "5.4.5", "5.5.4", "5.6.3", "5.7.3", "5.8.3", "5.9.3"],
+};
+
 const NPM = "--ignore-scripts --legacy-peer-deps --no-audit --no-fund --loglevel=error";
 const REPO = join(BENCH, "repo");
 
@@ -98,6 +109,42 @@ export const large = (number) =>
     appendFileSync(join(folder, "node_modules/react/index.js"), `// patched in ${number}\n`);
   });
 
+export const middling = () =>
+  worktree("middling", (folder) =>
+    sh(`mkdir "$2/node_modules"; cd "$1/node_modules"; cp -a ${FEWER} "$2/node_modules"`, large(1), folder),
+  );
+
+/** The middling workspace as it is on one day of 30. Its packages are hard links, which are quick to make. */
+export function onDay(day) {
+  const versions = once(join(BENCH, "versions"), () => {
+    const all = Object.entries(DRIFTING).flatMap(([name, list]) =>
+      list.map((v) => [`${name}-${v}`, `npm:${name}@${v}`]),
+    );
+    mkdirSync(join(BENCH, "versions"));
+    writeFileSync(join(BENCH, "versions/package.json"), JSON.stringify({ dependencies: Object.fromEntries(all) }));
+    sh(`cd versions && npm install ${NPM} && cp -a "$1/node_modules" base`, middling());
+  });
+  return worktree(`day-${day}`, (folder) => {
+    sh('cp -al "$1/base" "$2/node_modules"', versions, folder);
+    for (const [name, list] of Object.entries(DRIFTING)) {
+      const from = join(versions, "node_modules", `${name}-${list[Math.floor((day * list.length) / 30)]}`);
+      sh('rm -rf "$2"; cp -al "$1" "$2"', from, join(folder, "node_modules", name));
+    }
+  });
+}
+
+/** A repository of its own with ten worktrees of 100,000 files, nearly all of them in node_modules. */
+export function fleet() {
+  const folder = join(BENCH, "fleet");
+  return once(folder, () => {
+    sh('git clone -q "$1.git" fleet/repo', repository());
+    for (let tree = 0; tree < 10; tree++) {
+      sh('git -C fleet/repo worktree add -q -b "task-$1" "../task-$1"; git -C "fleet/task-$1" status', String(tree));
+      writeTiny(join(folder, `task-${tree}/node_modules`), 97_000, 10, () => "");
+    }
+  });
+}
+
 /** Small, with 25 MB of dependencies: enough for a layer. */
 export const layered = () =>
   worktree("layered", (folder) =>
@@ -112,10 +159,14 @@ export const oneFile = (gigabytes) =>
   });
 
 export const tinyFiles = (count) =>
-  worktree(`tiny-${count}`, (folder) => {
-    for (let n = 0; n < count; n++) {
-      const parent = join(folder, "data", String(Math.floor(n / 1000)));
-      if (n % 1000 === 0) mkdirSync(parent, { recursive: true });
-      writeFileSync(join(parent, `${n}.json`), `{"row":${n},"value":${(n * 7919) % 10007}}\n`);
-    }
-  });
+  worktree(`tiny-${count}`, (folder) =>
+    writeTiny(join(folder, "data"), count, 1000, (n) => `{"row":${n},"value":${(n * 7919) % 10007}}\n`),
+  );
+
+function writeTiny(folder, count, inEach, contentOf) {
+  for (let n = 0; n < count; n++) {
+    const parent = join(folder, String(Math.floor(n / inEach)));
+    if (n % inEach === 0) mkdirSync(parent, { recursive: true });
+    writeFileSync(join(parent, `${n}.json`), contentOf(n));
+  }
+}
