@@ -11,6 +11,7 @@ import { type Job, type JobReply, type JobRequest, sendError } from "./system/th
 import { discardJob } from "./tree/discard.js";
 import { READING_JOBS } from "./tree/jobs.js";
 import { removeJob } from "./tree/remove.js";
+import { replaceJob } from "./tree/replace.js";
 import { createBareJob, settleFoldersJob, unpackSpanJob } from "./tree/unpack.js";
 
 const JOBS: Job<never, unknown>[] = [
@@ -23,6 +24,7 @@ const JOBS: Job<never, unknown>[] = [
   grepSpanJob,
   hunksJob,
   removeJob,
+  replaceJob,
   settleFoldersJob,
   unpackSpanJob,
   verifySpanJob,

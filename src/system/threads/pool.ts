@@ -36,6 +36,9 @@ const TASKS_PER_THREAD = 2;
 /** A job with less to do than this takes a few milliseconds, which is less than starting a thread. */
 export const LIGHT = { entries: 100, bytes: 256 << 10 };
 
+/** Bun 1.3 can crash when a worker thread ends, so there every job runs on the main thread. */
+const HAS_THREADS = process.versions.bun === undefined;
+
 export class Pool {
   readonly size: number;
   readonly #source: string;
@@ -67,7 +70,7 @@ export class Pool {
   }
 
   async run<Input, Output>(job: Job<Input, Output>, input: Input, load: Load): Promise<Output> {
-    if (this.#threads.length === 0 && isLight(load)) {
+    if (!HAS_THREADS || (this.#threads.length === 0 && isLight(load))) {
       await nextTurn();
       return job.run(input);
     }
@@ -81,7 +84,7 @@ export class Pool {
 
   /** Says what work is coming, so that threads can start while the caller does other things. */
   expect(load: Load): void {
-    if (!isLight(load)) this.#startThreads(this.size);
+    if (HAS_THREADS && !isLight(load)) this.#startThreads(this.size);
   }
 
   /** Gives back the memory that the threads have gathered, if nobody else is using them. New ones start on demand. */
