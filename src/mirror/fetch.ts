@@ -81,7 +81,7 @@ function taskOf(snapshot: RemoteSnapshot, objects: RemoteFile[]): Task {
 }
 
 /** The store's record describes the file that was offloaded, so that one should come back. */
-function offloadedFirst(store: string, { workspaceId, id, objects }: RemoteSnapshot): RemoteFile[] {
+export function offloadedFirst(store: string, { workspaceId, id, objects }: RemoteSnapshot): RemoteFile[] {
   const size = objects.length > 1 ? readOffload(store, workspaceId, id)?.size : undefined;
   return objects.toSorted((a, b) => Number(b.size === size) - Number(a.size === size));
 }

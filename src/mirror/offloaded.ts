@@ -10,30 +10,48 @@ import * as fs from "../system/fs.js";
 import { isFolder, withRemote } from "./connect.js";
 import { fetchSnapshots } from "./fetch.js";
 import { stemOf } from "./names.js";
-import { listSnapshots } from "./objects.js";
+import { listSnapshots, type RemoteSnapshot } from "./objects.js";
+import type { Remote } from "./remote.js";
 
 /** Does nothing for a snapshot that is not offloaded. The caller holds the store's lock. */
 export async function fetchIfOffloaded(context: Context, workspaceId: string, id: string): Promise<void> {
-  const { store, settings } = context;
+  const { store, notices } = context;
   if (fs.exists(snapshotFile(store, workspaceId, id)) || !readWorkspace(store, workspaceId).offloaded.includes(id))
     return;
+  await withOffloaded(context, workspaceId, id, async (remote, snapshot) => {
+    const { faults, bytes } = await fetchSnapshots(context, remote, [snapshot]);
+    const fault = faults.get(snapshot);
+    if (fault?.code === "DAMAGED") {
+      const hint = `${fault.hint}; or save what is intact with ws-unarchive ${shellWord(workspaceId)} --snapshot ${id} --partial`;
+      throw new WsArchiveError(fault.code, fault.message, hint, { paths: fault.paths, cause: fault });
+    }
+    if (fault) throw fault;
+    const message = `Fetched snapshot ${id} of ${quote(workspaceId)} from ${quote(remote.url)}: ${formatBytes(bytes)}.`;
+    notices.push({ code: "fetched", message });
+  });
+}
+
+/** Finds an offloaded snapshot in the remote that its marker names. */
+export async function withOffloaded<T>(
+  context: Context,
+  workspaceId: string,
+  id: string,
+  use: (remote: Remote, snapshot: RemoteSnapshot) => Promise<T>,
+): Promise<T> {
   const what = `snapshot ${id} of ${quote(workspaceId)}`;
   const hint = `name the remote that has it: ws-archive pull ${shellWord(workspaceId)} --remote REMOTE`;
-  const url = readOffload(store, workspaceId, id)?.remote ?? settings.remote;
+  const url = readOffload(context.store, workspaceId, id)?.remote ?? context.settings.remote;
   if (url === undefined) throw new WsArchiveError("DAMAGED", `${what} is offloaded, and its marker is damaged`, hint);
-  await withRemote(context, url, async (remote) => {
+  function notThere(): WsArchiveError {
+    const message = `${what} was offloaded to ${quote(url as string)}, and is not there`;
+    const check = isFolder(url as string) ? "that its disk is mounted" : "AWS_ENDPOINT_URL";
+    return new WsArchiveError("NO_SUCH_SNAPSHOT", message, `check ${check}, or ${hint}`);
+  }
+  if (isFolder(url) && !fs.exists(url)) throw notThere();
+  return withRemote(context, url, async (remote) => {
     const [snapshot] = await listSnapshots(remote, stemOf({ workspaceId, id }));
-    if (!snapshot) {
-      const message = `${what} was offloaded to ${quote(url)}, and is not there`;
-      throw new WsArchiveError(
-        "NO_SUCH_SNAPSHOT",
-        message,
-        `check ${isFolder(url) ? "that its disk is mounted" : "AWS_ENDPOINT_URL"}, or ${hint}`,
-      );
-    }
-    const { faults, bytes } = await fetchSnapshots(context, remote, [snapshot]);
-    if (faults.has(snapshot)) throw faults.get(snapshot);
-    context.notices.push({ code: "fetched", message: `Fetched ${what} from ${quote(url)}: ${formatBytes(bytes)}.` });
+    if (!snapshot) throw notThere();
+    return use(remote, snapshot);
   });
 }
 
