@@ -7,10 +7,11 @@ import { parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { contentOf, digest } from "./content.js";
 import { contentOnDisk, listFolder } from "./folder.js";
-import { GITLINK } from "./history.js";
+import { requireCommit } from "./history.js";
 import { checkoutAround, checkoutsOf, isGitInternal } from "./names.js";
 import type { GitObjects } from "./objects.js";
 import type { Change, Version } from "./patch.js";
+import { GITLINK, treeChanges } from "./trees.js";
 import type { View } from "./view.js";
 
 export function isUncommitted({ git, staged }: Entry): boolean {
@@ -34,6 +35,22 @@ export async function uncommittedChanges(view: View, top: string, objects: GitOb
     changes.push({ path, before: head && objects && committed(objects, path, head), after });
   });
   return changes;
+}
+
+/** From a commit, or from nothing, to the disk: what was committed since, with the uncommitted changes on top. */
+export async function changesFromCommit(view: View, objects: GitObjects, start: string | undefined): Promise<Change[]> {
+  const { prefix, head } = objects.checkout;
+  const uncommitted = await uncommittedChanges(view, prefix, objects);
+  if (head === undefined || head === start) return uncommitted;
+  const from = start === undefined ? undefined : (await requireCommit(objects, start)).tree;
+  const changes = new Map(uncommitted.map((change) => [change.path, change]));
+  for await (const { path, before, after } of treeChanges(objects, from, (await requireCommit(objects, head)).tree)) {
+    // Git's own version is taken, not the disk's, which a filter may have changed or a sparse checkout left out.
+    const last = changes.has(path) ? changes.get(path)?.after : after && committed(objects, path, after);
+    if (before || last) changes.set(path, { path, before: before && committed(objects, path, before), after: last });
+    else changes.delete(path);
+  }
+  return [...changes.values()];
 }
 
 /** From the files of `other` to those of `view`. What one ignores is compared only if the other has it and does not. */

@@ -1,10 +1,7 @@
-// Commits and trees: what `git log`, `git rev-parse` and `git ls-tree` would answer.
+// Commits: what `git log` and `git rev-parse` would answer.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
-import type { GitVersion } from "../snapshot/entry.js";
-import { oidLength } from "../snapshot/git-record.js";
-import { encodeName } from "../system/names.js";
 import type { GitObjects } from "./objects.js";
 
 export interface Commit {
@@ -15,10 +12,9 @@ export interface Commit {
   /** When it was committed, in seconds. */
   time: number;
   subject: string;
+  message: string;
 }
 
-export const TREE = "40000";
-export const GITLINK = "160000";
 /** Beyond this many, the walk stops looking for what the hidden commits reach. */
 const MOST_HIDDEN = 1000;
 const DEEPEST_TAG = 8;
@@ -41,6 +37,7 @@ export async function readCommit(objects: GitObjects, oid: string, depth = 0): P
     author: field("author")[0]?.split(" <")[0] ?? "",
     time: Number(/> (\d{1,11}) /.exec(field("committer")[0] ?? "")?.[1] ?? 0),
     subject: body.trimStart().split("\n", 1)[0] as string,
+    message: body,
   };
 }
 
@@ -90,6 +87,32 @@ export async function walkCommits(
   return found.filter((commit) => !isHidden(commit));
 }
 
+/** The tip of `main` or `master`, if the checkout is on another branch. It stands in for a remote where there is none. */
+export async function localTrunk(objects: GitObjects): Promise<{ name: string; tip: string } | undefined> {
+  for (const name of ["main", "master"]) {
+    if (name === objects.checkout.branch) return undefined;
+    const tip = await objects.ref(`refs/heads/${name}`);
+    if (tip !== undefined) return { name, tip };
+  }
+  return undefined;
+}
+
+/** The newest commit that both reach, if that is found within `most` commits of `head`. */
+export async function forkPoint(
+  objects: GitObjects,
+  head: string,
+  other: string,
+  most: number,
+): Promise<string | undefined> {
+  const own = await walkCommits(objects, [head], [other], most);
+  if (own.length === most) return undefined;
+  const ownIds = new Set(own.map(({ oid }) => oid));
+  const shared = own.length === 0 ? [head] : own.flatMap(({ parents }) => parents).filter((oid) => !ownIds.has(oid));
+  const commits: Commit[] = [];
+  for (const oid of new Set(shared)) commits.push(await requireCommit(objects, oid));
+  return commits.sort((a, b) => b.time - a.time)[0]?.oid;
+}
+
 /** A commit by id, prefix or ref, then any number of `~N` and `^N`. */
 export async function resolveCommit(objects: GitObjects, revision: string): Promise<Commit> {
   const [, name, steps = ""] = /^([^~^]+)((?:[~^]\d*)*)$/.exec(revision) ?? [];
@@ -133,32 +156,8 @@ async function commitNamed(objects: GitObjects, name: string): Promise<Commit | 
   return commits[0];
 }
 
-async function requireCommit(objects: GitObjects, oid: string): Promise<Commit> {
+export async function requireCommit(objects: GitObjects, oid: string): Promise<Commit> {
   const commit = await readCommit(objects, oid);
   if (!commit) throw objects.missing(`the commit ${oid.slice(0, 12)}`);
   return commit;
-}
-
-/** What a commit has at a path. Undefined if it has nothing there. */
-export async function versionIn(objects: GitObjects, commit: Commit, path: string): Promise<GitVersion | undefined> {
-  let version: GitVersion | undefined = { mode: TREE, oid: commit.tree };
-  for (const name of path.split("/")) {
-    if (version?.mode !== TREE) return undefined;
-    const tree = await objects.readSmall(version.oid);
-    if (!tree) throw objects.missing(`the folder of ${quote(path)} in ${commit.oid.slice(0, 12)}`, [path]);
-    version = findInTree(tree.bytes, encodeName(name), oidLength(objects.checkout.objectFormat) / 2);
-  }
-  return version;
-}
-
-function findInTree(tree: Buffer, name: Buffer, idBytes: number): GitVersion | undefined {
-  for (let at = 0, end = tree.indexOf(0); end >= 0; at = end + 1 + idBytes, end = tree.indexOf(0, at)) {
-    const space = tree.indexOf(" ", at);
-    if (!name.equals(tree.subarray(space + 1, end))) continue;
-    return {
-      mode: tree.toString("latin1", at, space).replace(/^0+/, ""),
-      oid: tree.toString("hex", end + 1, end + 1 + idBytes),
-    };
-  }
-  return undefined;
 }

@@ -9,6 +9,7 @@ import type { Remote, RemoteChoice } from "../mirror/remote.js";
 import { quote, shellWord } from "../report/text.js";
 import { compareSnapshotIds, layerFile, snapshotFile } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
+import { orderOf } from "../store/order.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/threads/pace.js";
@@ -76,5 +77,5 @@ export function noteDivergence({ notices }: Context, workspace: Workspace): bool
 }
 
 function latestOf(records: SnapshotRecord[]): SnapshotRecord | undefined {
-  return records.toSorted((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)).at(-1);
+  return records.toSorted((a, b) => orderOf(a) - orderOf(b)).at(-1);
 }

@@ -1,9 +1,10 @@
 // `cat`: one file of a snapshot, as it was on disk, in the index or in a commit.
 import { basename } from "node:path";
 import { blobId, type Content, collector, STREAM_IT, type Write } from "../browse/content.js";
-import { GITLINK, resolveCommit, TREE, versionIn } from "../browse/history.js";
+import { resolveCommit } from "../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../browse/names.js";
 import { GitObjects } from "../browse/objects.js";
+import { GITLINK, TREE, versionIn } from "../browse/trees.js";
 import { browse, requireTexts, type SnapshotOptions, type SnapshotResult, type View } from "../browse/view.js";
 import type { Context } from "../call/context.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";

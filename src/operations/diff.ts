@@ -1,7 +1,14 @@
-// `diff`: a snapshot's uncommitted work, or what sets it apart from another snapshot or a folder, as a patch.
+// `diff`: a snapshot's uncommitted work, all its work, or what sets it apart from another snapshot or a folder, as a patch.
 
-import { changesFromFolder, changesFromSnapshot, isUncommitted, uncommittedChanges } from "../browse/changes.js";
+import {
+  changesFromCommit,
+  changesFromFolder,
+  changesFromSnapshot,
+  isUncommitted,
+  uncommittedChanges,
+} from "../browse/changes.js";
 import { collector, STREAM_IT, type Write } from "../browse/content.js";
+import { forkPoint, localTrunk } from "../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../browse/names.js";
 import { GitObjects } from "../browse/objects.js";
 import { type Change, type DiffFile, type PatchOutput, writeChange } from "../browse/patch.js";
@@ -30,6 +37,8 @@ export interface DiffOptions extends SnapshotOptions {
    * workspace, a snapshot file, or a folder on disk.
    */
   against?: string | undefined;
+  /** Start from the merge base with the remote's default branch, so that the patch has the commits too. */
+  base?: boolean | undefined;
   /** The submodule, nested checkout or further root that the patch is for. The default is the first root. */
   checkout?: string | undefined;
   /** Only count; make no patch. */
@@ -48,9 +57,14 @@ export interface DiffResult extends SnapshotResult {
   patch?: Uint8Array | undefined;
 }
 
+/** How far back to look for the commit where a branch left the local trunk. */
+const MOST_COMMITS = 2000;
+
 export function diff(context: Context, options: DiffOptions): Promise<DiffResult> {
-  const { against, checkout: folder, stat, binary = true, write } = options;
+  const { against, base, checkout: folder, stat, binary = true, write } = options;
   requireTexts({}, { against, checkout: folder });
+  if (base && against !== undefined)
+    throw new WsArchiveError("USAGE", "--base and --against each say where the patch starts", "give one of them");
   return browse(context, options, async (view) => {
     const top = topOf(view, folder);
     const checkout = checkoutsOf(view.manifest).find(({ prefix }) => prefix === top);
@@ -61,9 +75,11 @@ export function diff(context: Context, options: DiffOptions): Promise<DiffResult
     const writeAll = (changes: Change[]): Promise<DiffFile[]> => writePatch(context, output, changes, objects);
 
     const other = against === undefined ? undefined : await selectOther(view, against);
-    await (other ? noteOtherRoots : noteLeftOut)(view, top);
+    if (other) noteOtherRoots(view, top);
+    else await noteLeftOut(view, top, base);
     let files: DiffFile[];
-    if (other === undefined) files = await writeAll(await uncommittedChanges(view, top, objects));
+    if (base && objects) files = await writeAll(await changesFromCommit(view, objects, await baseOf(view, objects)));
+    else if (other === undefined) files = await writeAll(await uncommittedChanges(view, top, objects));
     else if (typeof other === "string") files = await writeAll(await changesFromFolder(view, other, top));
     else files = await withView(context, other, async (older) => writeAll(await changesFromSnapshot(view, older, top)));
     return { files, patch: stat || write ? undefined : kept.result() };
@@ -86,6 +102,26 @@ function topOf(view: View, folder = "."): string {
   });
 }
 
+/** With no remote to give a base, the local trunk does. With neither, all history is work, and every file is new. */
+async function baseOf({ context: { notices } }: View, objects: GitObjects): Promise<string | undefined> {
+  const { base, head, operation } = objects.checkout;
+  if (operation === "rebase" || operation === "am") {
+    const message = `In the middle of git ${operation}: the patch lacks the commits that were still to be applied.`;
+    notices.push({ code: "operation-in-progress", message });
+  }
+  if (base !== undefined || head === undefined) return base;
+  const trunk = await localTrunk(objects);
+  const fork = trunk && (await forkPoint(objects, head, trunk.tip, MOST_COMMITS));
+  const start = fork
+    ? `the patch starts where it left ${trunk.name}, at ${fork.slice(0, 12)}`
+    : "all its files are new";
+  notices.push({
+    code: "no-base",
+    message: `The checkout shared no history with a remote's default branch, so ${start}.`,
+  });
+  return fork;
+}
+
 /** A snapshot of the same workspace comes first, then a workspace's id, then what is on disk. */
 async function selectOther({ context, selection }: View, name: string): Promise<Selection | string> {
   const idsOf = (id: string): string[] => (isWorkspaceId(id) ? snapshotIdsOf(readWorkspace(context.store, id)) : []);
@@ -100,7 +136,7 @@ async function selectOther({ context, selection }: View, name: string): Promise<
   return isSnapshot && !stats ? own() : selectSnapshot(context, name);
 }
 
-/** A file whose version in HEAD is not to be had does not stop the rest, but the call fails in the end. */
+/** A file whose committed version is not to be had does not stop the rest, but the call fails in the end. */
 async function writePatch(
   context: Context,
   output: PatchOutput,
@@ -120,15 +156,18 @@ async function writePatch(
     }
   }
   if (objects && missing.length > 0)
-    throw objects.missing(`the patch lacks ${quoteSome(missing)}, whose version in HEAD`, missing);
+    throw objects.missing(`the patch lacks ${quoteSome(missing)}, whose committed version`, missing);
   return files;
 }
 
 /** Each checkout has a HEAD of its own, so one patch cannot apply to two. */
-async function noteLeftOut(view: View, top: string): Promise<void> {
+async function noteLeftOut(view: View, top: string, withCommits: boolean | undefined): Promise<void> {
   const { notices } = view.context;
   const checkouts = checkoutsOf(view.manifest);
-  const others = new Set<string>();
+  const withOwnCommits = withCommits
+    ? checkouts.filter(({ prefix, head, base }) => prefix !== top && head !== base)
+    : [];
+  const others = new Set(withOwnCommits.map(({ prefix }) => prefix));
   let isUnclassified = false;
   await eachPaced(await view.entries(), (entry) => {
     const isUnknown = entry.git === undefined && entry.type === "file" && !isGitInternal(entry.path);
@@ -144,7 +183,7 @@ async function noteLeftOut(view: View, top: string): Promise<void> {
       "Git had no view of some files, so the patch lacks them; ws-archive show lists them as other files.";
     notices.push({ code: "not-classified", message });
   }
-  noteOthers(view, [...others], "There is uncommitted work");
+  noteOthers(view, [...others], withCommits ? "There is work" : "There is uncommitted work");
 }
 
 function noteOtherRoots(view: View, top: string): void {

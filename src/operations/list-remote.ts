@@ -8,6 +8,7 @@ import { listSnapshots } from "../mirror/objects.js";
 import type { RemoteChoice } from "../mirror/remote.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { snapshotFile } from "../store/layout.js";
+import { orderOf } from "../store/order.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
 
@@ -72,9 +73,9 @@ export async function listRemote(context: Context, options: ListRemoteOptions): 
   );
   noteUnreadable(context, found);
   const workspaces: ListedRemoteWorkspace[] = [];
+  found.sort((a, b) => orderOf(b.snapshots.at(-1)) - orderOf(a.snapshots.at(-1)));
   await eachPaced(found, (workspace) => workspaces.push(describe(context.store, url, workspace)));
-  const timeOf = ({ snapshots }: ListedRemoteWorkspace): number => Date.parse(snapshots.at(-1)?.createdAt ?? "") || 0;
-  return { remote: url, workspaces: workspaces.sort((a, b) => timeOf(b) - timeOf(a)), notices: context.notices };
+  return { remote: url, workspaces, notices: context.notices };
 }
 
 function describe(store: string, url: string, workspace: RemoteWorkspace): ListedRemoteWorkspace {

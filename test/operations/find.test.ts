@@ -84,7 +84,7 @@ test("a hit is found wherever the content is cut", () => {
   const piece = fc.string({ unit: fc.constantFrom("a", "b", "\n", "c".repeat(70)) });
   fc.assert(
     fc.property(fc.array(piece), (pieces) => {
-      const search = new Search(Buffer.from("aba"));
+      const search = new Search({ bytes: Buffer.from("aba") });
       for (const piece of pieces) search.add(Buffer.from(piece));
       const line =
         pieces

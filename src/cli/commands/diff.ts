@@ -11,19 +11,21 @@ const COLOURS: Record<string, number> = { "diff ": 1, "--- ": 1, "+++ ": 1, "@@"
 export function addDiff(program: Command): void {
   const command = withSnapshotArgument(program.command("diff"))
     .description("print a snapshot's uncommitted work as a patch that git apply takes")
+    .option("--base", "all the work, committed or not: start from the merge base with the remote's default branch")
     .option("--against <other>", "start from another snapshot, workspace or folder, and not from HEAD")
     .option("--checkout <dir>", "the patch of this submodule, nested checkout or further root")
     .option("--stat", "only count the lines in each file")
     .action(run);
   withExamples(withCommonOptions(command), [
     ["ws-archive diff login-fix-3f9a1c | git apply", "bring the work into this checkout"],
+    ["ws-archive diff login-fix-3f9a1c --base", "its commits too, as one patch"],
     ["ws-archive diff login-fix-3f9a1c --against 1 --stat", "what changed since its first snapshot"],
   ]);
 }
 
 async function run(workspace: string, flags: Partial<DiffOptions>, command: Command): Promise<void> {
-  const { snapshot, against, checkout, stat } = flags;
-  const choices = { workspace, snapshot, against, checkout, stat };
+  const { snapshot, against, base, checkout, stat } = flags;
+  const choices = { workspace, snapshot, against, base, checkout, stat };
   if (stat) {
     await runCall(command, (archiver, options) => archiver.diff({ ...options, ...choices }), printStat);
     return;
