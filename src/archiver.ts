@@ -50,6 +50,7 @@ import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operat
 import { type UnarchiveAllOptions, type UnarchiveAllResult, unarchiveAll } from "./operations/unarchive-all.js";
 import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/unarchive-patches.js";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
+import { type WorktreesOptions, type WorktreesResult, worktrees } from "./operations/worktrees.js";
 import { toWsArchiveError } from "./report/errors.js";
 import type { DeletionResult } from "./retention/deletion.js";
 import type { Origin } from "./snapshot/manifest.js";
@@ -89,6 +90,8 @@ export interface Archiver {
 
   /** The linked worktrees of some repositories, what each holds and costs. It changes nothing and needs no key. */
   status(options?: StatusOptions): Promise<StatusResult>;
+  /** The linked worktrees of some repositories, from their registrations alone. */
+  worktrees(options?: WorktreesOptions): Promise<WorktreesResult>;
   /** Archives the worktrees that all the given rules pick. It goes on past one that fails, and does not ask. */
   sweep(options: SweepOptions): Promise<SweepResult>;
   /** Restores every workspace that has no checkout on disk. It goes on past one that fails. */
@@ -177,12 +180,13 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
     archive: (options) => perform("archive", options, (context) => archive(context, options, true), !options?.dryRun),
     capture: (options) => perform("capture", options, (context) => archive(context, options, false), !options?.dryRun),
     release: (options) => perform("release", options, releaseCaptured),
-    unarchive: (options) => perform("unarchive", options, unarchive),
+    unarchive: (options) => perform("unarchive", options, unarchive, !options?.dryRun),
     unarchivePatches: (options) => perform("unarchive", options, unarchivePatches),
 
     status: (options = {}) => perform("status", options, status, false),
+    worktrees: (options = {}) => perform("worktrees", options, worktrees, false),
     sweep: (options) => perform("sweep", options, sweep, !options?.dryRun),
-    unarchiveAll: (options = {}) => perform("unarchive-all", options, unarchiveAll),
+    unarchiveAll: (options = {}) => perform("unarchive-all", options, unarchiveAll, false),
     search: (options) => perform("search", options, search, false),
     fetch: (options) => perform("fetch", options, fetch),
     slim: (options = {}) => perform("slim", options, slim, !options?.dryRun),

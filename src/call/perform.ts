@@ -26,7 +26,7 @@ export type Perform = <O extends CallOptions, R>(
 
 const OPEN_TO_AGENTS = ["archive", "capture", "release", "unarchive"];
 /** Beside every call that is logged, which all change something: these are refused on Windows, as dry runs too. */
-const NEED_A_SUPPORTED_SYSTEM = ["archive", "capture", "sweep", "self-test"];
+const NEED_A_SUPPORTED_SYSTEM = ["archive", "capture", "unarchive", "unarchive-all", "sweep", "self-test"];
 /** Each holds its entries in memory. More at once would only queue for the same threads. */
 const MOST_AT_ONCE = 4;
 
