@@ -17,7 +17,8 @@ import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { type Inspection, isMemberOnly } from "./inspect.js";
-import { consultPrevious, forgetPlaces } from "./previous.js";
+import { consultPrevious, distrustUnremembered, forgetPlaces } from "./previous.js";
+import { verifyContent } from "./read-back.js";
 import { changedNotice } from "./settle.js";
 import { type Writing, type Written, writeAndReadBack } from "./write.js";
 
@@ -88,15 +89,21 @@ export async function capture(
 }
 
 /**
- * An earlier capture, read back again so that a removal may rest on it. Nobody has watched for writers since,
- * so no file's times are trusted.
+ * An earlier capture, read back again so that a removal may rest on it. Nobody has watched for writers since, so the
+ * only times that are trusted are those that are remembered of files in dependency folders.
  */
 export async function reloadCapture(context: Context, reader: SnapshotReader): Promise<Captured> {
   const { manifest } = reader;
   const listed = await reader.entries();
-  await reader.verify(listed, beginPhase(context, "verify", manifest.counts.files, manifest.bytes));
+  const work = beginPhase(context, "verify", manifest.counts.files, manifest.bytes);
+  await verifyContent(context, work, reader, { entries: listed }).catch(async (error) => {
+    // The damage may be in a part of a layer that this snapshot does not need.
+    if (!(error instanceof LayerError)) throw error;
+    await reader.verify(listed, work);
+  });
   const entries = await filterPaced(listed, ({ type, path }) => type !== "deleted" && !isMemberOnly(path));
-  return { manifest, entries, storedBytes: 0, settledBefore: 0 };
+  const isRemembered = await distrustUnremembered(context, reader, listed);
+  return { manifest, entries, storedBytes: 0, settledBefore: isRemembered ? Date.parse(manifest.createdAt) * 1000 : 0 };
 }
 
 export async function removePartials(store: string, journal: Journal): Promise<void> {

@@ -56,6 +56,31 @@ export async function consultPrevious(context: Context, question: Question): Pro
   }
 }
 
+/**
+ * Gives every entry a ctime that no file has, so that it is compared by content, except the files in dependency folders
+ * that are remembered as they are listed. False, with nothing changed, if nothing is remembered of this snapshot.
+ */
+export async function distrustUnremembered(
+  context: Context,
+  reader: SnapshotReader,
+  listed: Entry[],
+): Promise<boolean> {
+  const { workspace: workspaceId, roots } = reader.manifest;
+  const stamps = await readStamps({
+    store: context.store,
+    workspaceId,
+    snapshot: reader.file,
+    location: roots[0] as string,
+  });
+  if (!stamps) return false;
+  const isDependency = dependencyTest(context.settings.sharedFolders);
+  await eachPaced(listed.entries(), ([index, entry]) => {
+    const isRemembered = stamps[2 * index] === entry.ino && stamps[2 * index + 1] === entry.ctime;
+    if (!isDependency(entry) || !isRemembered) entry.ctime = -1;
+  });
+  return true;
+}
+
 /** Makes entries as the walk left them, so that they are read again. */
 export function forgetPlaces(entries: Entry[]): Promise<void> {
   return eachPaced(entries, (entry) => {

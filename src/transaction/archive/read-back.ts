@@ -12,7 +12,6 @@ import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 
 interface Content {
-  project: string | undefined;
   /** The snapshot's entries. Those in layers may be left out, but for the `created` one. */
   entries: Entry[];
   /** A layer that was written for this snapshot, so that `entries` name all that it holds. */
@@ -48,12 +47,12 @@ export async function verifyContent(
   { store }: Context,
   work: Work,
   reader: SnapshotReader,
-  { project, entries, created }: Content,
+  { entries, created }: Content,
 ): Promise<void> {
   const { layers } = reader.manifest;
   const isNew = ({ layer }: Entry): boolean => layer === undefined || layers[layer] === created;
   await reader.verify(await filterPaced(entries, isNew), work);
-  const known = project === undefined ? [] : verifiedDigests(store, project);
+  const known = layers.length === 0 ? [] : verifiedDigests(store);
   const digests: string[] = [];
   for (const [layer, id] of layers.entries()) {
     const example = entries.find((entry) => entry.layer === layer) ?? { ...blankEntry(id, "file"), layer };
@@ -70,5 +69,5 @@ export async function verifyContent(
       throw isBad ? new LayerError(id, example, error) : error;
     }
   }
-  if (project !== undefined) noteVerified(store, project, digests);
+  if (layers.length > 0) noteVerified(store, digests);
 }

@@ -43,12 +43,12 @@ export function compareWith(reader: SnapshotReader, inspection: Inspection): Com
 
   async function conclude(context: Context, workspaceId: string): Promise<boolean> {
     if (!isEqual || next !== present.length) return false;
-    const { areas, roots, project, held, createdAt, bytes } = inspection;
+    const { areas, roots, held, createdAt, bytes } = inspection;
     const files = unread.map(([file]) => file);
     const hashes = await hashEntries(context, areas, files, "content");
     if (unread.some(([, sha256], index) => hashes[index] !== sha256)) return false;
     const work = beginPhase(context, "verify", inspection.counts.files, bytes);
-    await verifyContent(context, work, reader, { project, entries: own });
+    await verifyContent(context, work, reader, { entries: own });
     if (held && files.some(({ path }) => !path.startsWith("git/")) && canRemember(roots, bytes)) {
       const of = { store: context.store, workspaceId, snapshot: reader.file, location: (roots[0] as Area).location };
       await writeStamps(of, await stampsOf(counterparts, Date.parse(createdAt) * 1000, held));

@@ -89,7 +89,7 @@ export async function writeAndReadBack(context: Context, writing: Writing): Prom
     // A file that was read again no longer names its first content in the new layer.
     const created = settled.changed.length === 0 ? shared.created : undefined;
     const verifying = beginPhase(context, "verify", counts.files, bytes);
-    await readBack(context, verifying, reader, { project, entries: listed, created });
+    await readBack(context, verifying, reader, { entries: listed, created });
     if (!checkpoint || !held || keyring.locked || !canRemember(roots, bytes)) return;
     const of = { store: context.store, workspaceId: manifest.workspace, location: (roots[0] as Area).location };
     const stamps = await stampsOf(listed, Date.parse(manifest.createdAt) * 1000, held);

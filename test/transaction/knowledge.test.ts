@@ -1,0 +1,112 @@
+// How much is read is taken from the kernel's count for this process, which includes its threads. The packages
+// compress to almost nothing, so that reading a layer does not count for much.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { hasTrueCtime } from "../../src/system/platform/disks.js";
+import { fingerprint } from "../support/fingerprint.js";
+import { archiverOf, noticeOf } from "../support/library.js";
+import { sandbox } from "../support/sandbox.js";
+import { spoil } from "../support/upkeep.js";
+
+const MIB = 1 << 20;
+const testHere = test.skipIf(!fs.existsSync("/proc/self/io") || !hasTrueCtime(process.env.TMPDIR ?? "/tmp"));
+
+/** A write that is too close to its reading is not remembered. */
+const letTimesSettle = () => sleep(80);
+
+/** 24 MiB of packages, and 8 MiB of tracked files. */
+async function stocked() {
+  const box = sandbox();
+  fs.mkdirSync(join(box.ws, "node_modules"));
+  for (let n = 0; n < 24; n++) fs.writeFileSync(join(box.ws, `node_modules/${n}`), Buffer.alloc(MIB, `package ${n}`));
+  for (let n = 0; n < 8; n++) fs.writeFileSync(join(box.ws, `lib/${n}`), Buffer.alloc(MIB, `asset ${n}`));
+  box.sh("touch -d 2020-01-01 lib/*; save");
+  await letTimesSettle();
+  const archiver = archiverOf(box);
+  const options = { path: box.ws, workspaceId: "w" };
+  return { ...box, archiver, options, checkpoint: () => archiver.archive({ ...options, keep: true, ifChanged: true }) };
+}
+
+/** The result of an action, with the MiB that it read. */
+async function measured(action) {
+  const count = () => Number(/rchar: (\d+)/.exec(fs.readFileSync("/proc/self/io", "utf8"))[1]);
+  const before = count();
+  return { ...(await action()), read: (count() - before) / MIB };
+}
+
+const editKeepingTimes = (file) =>
+  `cp -p ${file} old; printf X | dd of=${file} conv=notrunc status=none; touch -r old ${file}; rm old`;
+
+testHere("further checkpoints read only what changed, an edit that keeps size and mtime included", async () => {
+  const box = await stocked();
+  expect((await measured(box.checkpoint)).read).toBeGreaterThan(32);
+  const unchanged = await measured(box.checkpoint);
+  expect([unchanged.status, unchanged.read < 6]).toEqual(["unchanged", true]);
+  box.sh(editKeepingTimes("node_modules/3"));
+  const edited = await measured(box.checkpoint);
+  expect([edited.status, edited.read < 8]).toEqual(["captured", true]);
+
+  // Before a removal the tracked files are read again, and the packages are not.
+  const work = fingerprint(box.ws);
+  const { read } = await measured(() => box.archiver.archive(box.options));
+  expect([read > 8, read < 24]).toEqual([true, true]);
+  await box.archiver.unarchive({ workspace: "w" });
+  expect(fingerprint(box.ws)).toEqual(work);
+});
+
+testHere("a restore leaves the knowledge behind, and so does a capture for its release", async () => {
+  const box = await stocked();
+  await box.archiver.capture(box.options);
+  expect((await measured(() => box.archiver.release({ workspaceId: "w" }))).read).toBeLessThan(24);
+  await box.archiver.unarchive({ workspace: "w" });
+  box.sh(`${editKeepingTimes("node_modules/5")}; git status`);
+  const work = fingerprint(box.ws);
+  expect(fs.readdirSync(join(box.store, "workspaces/w"))).toContainEqual(expect.stringMatching(/^hashes/));
+  await box.archiver.archive(box.options);
+  await box.archiver.unarchive({ workspace: "w" });
+  expect(fingerprint(box.ws)).toEqual(work);
+});
+
+testHere("a write through a mapping that was open at the last checkpoint is saved", async () => {
+  const box = await stocked();
+  const script = `import mmap, sys
+with open("node_modules/7", "r+b") as file: view = mmap.mmap(file.fileno(), 0)
+for line in sys.stdin: view[0:3] = line[:3].encode(); print(flush=True)`;
+  const child = spawn("python3", ["-c", script], { cwd: box.ws });
+  onTestFinished(() => void child.kill());
+  for (const text of ["one", "two"]) {
+    child.stdin.write(`${text}\n`);
+    await once(child.stdout, "data");
+    await letTimesSettle();
+    expect((await box.checkpoint()).status).toBe("captured");
+    const { content } = await box.archiver.cat({ workspace: "w", file: "node_modules/7" });
+    expect(Buffer.from(content).toString("latin1", 0, 3)).toBe(text);
+  }
+});
+
+testHere("a damaged layer or cache is never taken for proof that nothing needs saving", async () => {
+  const box = await stocked();
+  await box.checkpoint();
+  const folder = join(box.store, "workspaces/w");
+  spoil(
+    join(
+      folder,
+      fs.readdirSync(folder).find((name) => name.startsWith("hashes")),
+    ),
+    20,
+  );
+  const reread = await measured(box.checkpoint);
+  expect([reread.status, reread.read > 32]).toEqual(["unchanged", true]);
+  expect((await measured(box.checkpoint)).read).toBeLessThan(6);
+
+  const layer = join(box.store, "shared", fs.readdirSync(join(box.store, "shared"))[0]);
+  spoil(layer, 1000);
+  expect(noticeOf(await box.checkpoint(), "layer-damaged")).toBeDefined();
+  fs.rmSync(layer);
+  await box.archiver.unarchive({ workspace: "w", to: join(box.root, "copy"), filesOnly: true });
+  box.sh('diff -r -x .git . "$ROOT/copy"');
+});
