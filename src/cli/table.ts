@@ -4,22 +4,27 @@
 interface Give {
   /** It is not made narrower than this while any other column can be left out. */
   least: number;
-  /** The part of a cell that goes. An id is needed whole: the rest of its row moves to the next line. */
-  cut: "end" | "start" | "row";
+  /**
+   * What becomes of a cell that is too wide. It loses its `end` or its `start`; or a `list` goes on in the next line;
+   * or it is an `id`, which is needed whole, and the rest of its row moves down.
+   */
+  cut: "end" | "start" | "list" | "id";
   /** Columns with a rank are left out when narrowing is not enough, the lowest first. */
   rank?: number;
 }
 
 const GIVES: Record<string, Give> = {
-  WORKSPACE: { least: 24, cut: "row" },
-  SNAPSHOT: { least: 13, cut: "row" },
-  WORKTREE: { least: 20, cut: "start" },
+  WORKSPACE: { least: 22, cut: "id" },
+  WORKTREE: { least: 16, cut: "id" },
   FILE: { least: 24, cut: "start" },
   FOLDER: { least: 24, cut: "start" },
-  WORK: { least: 12, cut: "end" },
+  WORK: { least: 14, cut: "list" },
+  STATE: { least: 10, cut: "list" },
+  OUTCOME: { least: 12, cut: "list" },
   PATH: { least: 20, cut: "start", rank: 1 },
-  MESSAGE: { least: 16, cut: "end", rank: 2 },
-  BRANCH: { least: 10, cut: "end", rank: 3 },
+  BRANCH: { least: 10, cut: "end", rank: 2 },
+  MESSAGE: { least: 14, cut: "end", rank: 3 },
+  SNAPSHOT: { least: 13, cut: "id", rank: 4 },
 };
 const OTHERS: Give = { least: 20, cut: "end" };
 const GAP = 2;
@@ -29,38 +34,24 @@ interface Column extends Give {
   index: number;
   full: number;
   width: number;
+  isRight: boolean;
 }
 
 /** The lines of a table whose first row is its heading. None is wider than `room`. */
 export function layOutTable(rows: string[][], right: string[], room: number): string[] {
-  const heading = rows[0] as string[];
-  const columns = chooseWidths(
-    heading.map((title, index): Column => {
-      const give = GIVES[title] ?? OTHERS;
-      const full = rows.reduce((most, row) => Math.max(most, widthOf(row[index] ?? "")), 0);
-      return { ...give, index, full, width: Math.min(full, give.least) };
-    }),
-    room,
-  );
-  return rows.flatMap((row) => {
-    const lines: string[] = [];
-    let [line, offset] = ["", 0];
-    for (const { index, width, cut } of columns) {
-      const cell = shorten(row[index] ?? "", cut === "row" ? room - offset : width, cut);
-      const spare = width - widthOf(cell);
-      offset += width + GAP;
-      if (spare < 0) lines.push(line + cell);
-      const padded = right.includes(heading[index] as string) ? blanks(spare) + cell : cell + blanks(spare);
-      line = spare < 0 ? blanks(offset) : line + padded + blanks(GAP);
-    }
-    return [...lines, line.trimEnd()].filter((text) => text !== "");
+  const all = (rows[0] as string[]).map((title, index): Column => {
+    const give = GIVES[title] ?? OTHERS;
+    const full = rows.reduce((most, row) => Math.max(most, widthOf(row[index] ?? "")), 0);
+    return { ...give, index, full, width: Math.min(full, give.least), isRight: right.includes(title) };
   });
+  const columns = chooseWidths(chooseColumns(all, rows, room), room);
+  return rows.flatMap((row) => layOutRow(row, columns, room));
 }
 
 /** Breaks a sentence between words. A word that is wider than `room` stays whole. */
-export function wrap(text: string, room: number): string[] {
+export function wrap(text: string, room: number, between = / /): string[] {
   const lines: string[] = [];
-  for (const word of text.split(" ")) {
+  for (const word of text.split(between)) {
     const last = lines.at(-1);
     if (last !== undefined && widthOf(`${last} ${word}`) <= room) lines[lines.length - 1] = `${last} ${word}`;
     else lines.push(word);
@@ -68,30 +59,57 @@ export function wrap(text: string, room: number): string[] {
   return lines;
 }
 
-function chooseWidths(all: Column[], room: number): Column[] {
-  let columns = all;
-  const spare = (): number => room - columns.reduce((sum, { width }) => sum + width + GAP, -GAP);
-  // In a table of files, the path is what each row is about.
-  const hasName = all.some(({ cut }) => cut === "row");
-  const optional = all.filter(({ rank, cut }) => rank !== undefined && (hasName || cut !== "start"));
-  for (const column of optional.sort((a, b) => (a.rank as number) - (b.rank as number))) {
-    if (spare() < 0) columns = columns.filter((other) => other !== column);
+function chooseColumns(all: Column[], rows: string[][], room: number): Column[] {
+  if (spareOf(all, room, "full") >= 0) return all;
+  const filled = all.filter(({ index }) => rows.some((row, at) => at > 0 && row[index]));
+  // The first column says what each row is about; in a table of files, the path does.
+  const hasId = filled.some(({ cut }) => cut === "id");
+  const optional = filled.filter(({ rank, index, cut }) => rank && index > 0 && (hasId || cut !== "start"));
+  const kept = filled.filter((column) => !optional.includes(column));
+  for (const column of optional.sort((a, b) => (b.rank as number) - (a.rank as number))) {
+    if (spareOf([...kept, column], room) >= 0) kept.push(column);
   }
+  return filled.filter((column) => kept.includes(column));
+}
+
+function chooseWidths(columns: Column[], room: number): Column[] {
+  const spare = (): number => spareOf(columns, room);
   while (spare() < 0) {
     const widest = columns.reduce((a, b) => (b.width > a.width ? b : a));
     if (widest.width > NARROWEST) widest.width--;
-    else if (columns.length > 1) columns = columns.slice(0, -1);
+    else if (columns.length > 1) columns.pop();
     else break;
   }
+  const fitsWhole = spareOf(columns, room, "full") >= 0;
   for (const column of columns) {
-    const isWorthIt = column.cut === "row" || room === Number.POSITIVE_INFINITY;
-    if (isWorthIt && column.full - column.width <= spare()) column.width = column.full;
+    if (fitsWhole || (column.cut === "id" && column.full - column.width <= spare())) column.width = column.full;
   }
   for (let short = columns; spare() > 0 && short.length > 0; ) {
-    short = columns.filter(({ width, full, cut }) => width < full && cut !== "row");
+    short = columns.filter(({ width, full, cut }) => width < full && cut !== "id");
     for (const column of short.slice(0, spare())) column.width++;
   }
   return columns;
+}
+
+function spareOf(columns: Column[], room: number, size: "width" | "full" = "width"): number {
+  return room - columns.reduce((sum, column) => sum + column[size] + GAP, -GAP);
+}
+
+function layOutRow(row: string[], columns: Column[], room: number): string[] {
+  const lines: string[] = [];
+  let [top, offset] = [0, 0];
+  for (const { index, width, cut, isRight } of columns) {
+    const cell = row[index] ?? "";
+    const parts = cut === "list" ? wrap(cell, width, /(?<=,) | (?=\()/) : [cell];
+    for (const [down, part] of parts.entries()) {
+      const text = shorten(part, cut === "id" ? room - offset : width, cut);
+      const line = lines[top + down] ?? "";
+      lines[top + down] = line + blanks(offset + (isRight ? width - widthOf(text) : 0) - widthOf(line)) + text;
+    }
+    if (cut === "id" && widthOf(cell) > width) top++;
+    offset += width + GAP;
+  }
+  return lines.map((line) => line.trimEnd()).filter((line) => line !== "");
 }
 
 function shorten(text: string, width: number, cut: Give["cut"]): string {

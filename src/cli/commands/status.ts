@@ -1,0 +1,32 @@
+// ws-archive status [DIR...]
+import type { Command } from "commander";
+import type { StatusResult } from "../../index.js";
+import { formatBytes, formatCount, plural } from "../../report/text.js";
+import { sayWrapped } from "../output.js";
+import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { chosenDirs, DIRS_HELP, describePlace, printWorktrees } from "../worktrees.js";
+
+export function addStatus(program: Command): void {
+  const command = withCommonOptions(program.command("status"))
+    .description("show each worktree's size, work and state")
+    .argument("[dir...]", DIRS_HELP)
+    .action(async (dirs: string[]) => {
+      await runCall(command, (archiver, options) => archiver.status({ ...options, dirs: chosenDirs(dirs) }), print);
+    });
+  withExamples(command, [
+    ["ws-archive status", "this repository's worktrees"],
+    ["ws-archive status ~/code", "those of every repository there"],
+  ]);
+}
+
+function print({ worktrees, bytes }: StatusResult): void {
+  if (worktrees.length === 0) {
+    sayWrapped("No linked worktree was found. Name a repository, or a folder that holds some: ws-archive status DIR");
+    return;
+  }
+  printWorktrees(worktrees);
+  sayWrapped(`${plural(worktrees.length, "worktree")}${describePlace(worktrees)}, ${formatBytes(bytes)} in all`);
+  const done = worktrees.filter(({ merged, inUse, locked, pinned }) => merged && !inUse && !locked && !pinned);
+  const freed = formatBytes(done.reduce((sum, worktree) => sum + worktree.bytes, 0));
+  if (done.length > 0) sayWrapped(`ws-archive sweep --merged would take ${formatCount(done.length)} and free ${freed}`);
+}

@@ -1,0 +1,103 @@
+// ws-archive sweep [DIR...]
+import type { Command } from "commander";
+import type { SweepOptions, SweepResult } from "../../index.js";
+import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
+import { canAsk, confirm } from "../confirm.js";
+import { reportError, reportNotices, say, sayJson, sayWrapped, usageError, warn } from "../output.js";
+import { type CommonFlags, openSession, withCommonOptions, withExamples } from "../session.js";
+import { parseAge, parseSize } from "../units.js";
+import { chosenDirs, DIRS_HELP, describePlace, printWorktrees, shortPath } from "../worktrees.js";
+
+interface Flags {
+  idle?: number;
+  merged?: boolean;
+  free?: number;
+  deleteBranch?: boolean;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+const REASONS: Record<SweepResult["skipped"][number]["reason"], string> = {
+  pinned: "it is pinned",
+  locked: "it is locked",
+  "in-use": "it is in use",
+  "holds-worktree": "another worktree is inside it",
+  changed: "it has changed meanwhile",
+};
+
+export function addSweep(program: Command): void {
+  const command = program
+    .command("sweep")
+    .description("archive the worktrees that every given rule picks")
+    .argument("[dir...]", DIRS_HELP)
+    .option("--idle <age>", "those not active for this long: 12h, 30d, 2w, 6mo", parseAge)
+    .option("--merged", "those whose commits the remote's default branch has")
+    .option("--free <size>", "the longest idle first, until this much is freed: 20GB", parseSize)
+    .option("--delete-branch", "delete each one's branch too; a restore brings it back")
+    .option("--dry-run", "show what would go; archive nothing")
+    .option("-y, --yes", "do not ask")
+    .action(run);
+  withExamples(withCommonOptions(command), [
+    ["ws-archive sweep --merged", "what has landed"],
+    ["ws-archive sweep --free 20GB", "make room, the stalest first"],
+    ["ws-archive sweep ~/code --idle 30d -y -q", "from cron"],
+  ]);
+}
+
+async function run(dirs: string[], _: unknown, command: Command): Promise<void> {
+  const flags = command.optsWithGlobals<Flags & CommonFlags>();
+  const { idle: idleMs, merged, free: freeBytes, deleteBranch, dryRun, yes } = flags;
+  const rules = { dirs: chosenDirs(dirs), idleMs, merged, freeBytes, deleteBranch };
+  const session = await openSession(command);
+  const call = (choices: SweepOptions): Promise<SweepResult> =>
+    session.call((archiver, options) => archiver.sweep({ ...options, ...rules, ...choices }));
+
+  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
+  const only = plan?.worktrees.map(({ path }) => path);
+  if (plan && plan.worktrees.length > 0) await askFor(plan, flags, session.signal);
+  const result =
+    plan && only?.length === 0 ? { ...plan, status: "nothing-to-sweep" as const } : await call({ dryRun, only });
+  if (session.json) sayJson(result);
+  else print(result, flags, plan !== undefined);
+  reportNotices(result.notices);
+  for (const { path, error } of result.failed) {
+    reportError({ ...error, message: `${shortPath(path)} was not archived: ${error.message}` }, false);
+  }
+}
+
+async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortSignal): Promise<void> {
+  printWorktrees(plan.worktrees, warn);
+  printSkipped(plan, warn);
+  const what = summarise(plan);
+  if (!canAsk()) throw usageError(`there is no terminal to ask before archiving ${what}`, "add --yes, or --dry-run");
+  if (await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, signal)) return;
+  const { WsArchiveError } = await import("../../index.js");
+  throw new WsArchiveError("ABORTED", "nothing was archived", "answer y to archive them");
+}
+
+function print(result: SweepResult, flags: Flags & CommonFlags, wasShown: boolean): void {
+  const { worktrees, failed, freedBytes, storedBytes } = result;
+  if (worktrees.length > 0 && !wasShown) printWorktrees(worktrees);
+  printSkipped(result, say);
+  if (worktrees.length === 0) {
+    if (failed.length === 0) say("Nothing to sweep.");
+  } else if (flags.dryRun) {
+    sayWrapped(`Would archive ${summarise(result)}`);
+  } else {
+    const sizes = `${formatBytes(freedBytes)} freed, ${formatBytes(storedBytes)} stored`;
+    say(["green", "Archived "], `${plural(worktrees.length, "worktree")}: ${sizes}`);
+    const branches = worktrees.flatMap(({ deletedBranches = [] }) => deletedBranches);
+    if (branches.length > 0)
+      sayWrapped(`Deleted ${plural(branches.length, "branch", "branches")}: ${branches.map(quote).join(", ")}`);
+    const where = (["store", "identity"] as const).map((name) => flags[name] && ` --${name} ${shellWord(flags[name])}`);
+    say(`Get one back by its name or branch: ws-unarchive NAME${where.filter(Boolean).join("")}`);
+  }
+}
+
+function printSkipped({ skipped }: SweepResult, write: typeof say): void {
+  for (const { path, reason } of skipped) sayWrapped(`Passed over ${shortPath(path)}: ${REASONS[reason]}`, write);
+}
+
+function summarise({ worktrees, freedBytes }: SweepResult): string {
+  return `${plural(worktrees.length, "worktree")}${describePlace(worktrees)} (${formatBytes(freedBytes)})`;
+}

@@ -1,0 +1,63 @@
+// The table of worktrees that status and sweep print.
+import { homedir } from "node:os";
+import { basename, dirname, relative } from "node:path";
+import type { WorktreeStatus } from "../catalog/examine.js";
+import { formatBytes, formatCount, plural, quote } from "../report/text.js";
+import { say, sayTable } from "./output.js";
+import { formatAgo } from "./units.js";
+
+export const DIRS_HELP = "repositories, worktrees, or folders that hold some (default: this repository)";
+
+/** A linked worktree that is named stands for itself alone, but `.` means the same as no folder at all. */
+export function chosenDirs(dirs: string[]): string[] | undefined {
+  return dirs.every((dir) => dir === "." || dir === "./") ? undefined : dirs;
+}
+
+/** Names that two worktrees share, or that lie in several folders, are given as paths. */
+export function printWorktrees(worktrees: WorktreeStatus[], print = say): void {
+  const folders = new Set(worktrees.map(({ path }) => dirname(path)));
+  const rows = worktrees.map((worktree) => [
+    folders.size === 1 ? quote(basename(worktree.path)) : shortPath(worktree.path),
+    worktree.branch ?? "(detached)",
+    formatBytes(worktree.bytes),
+    formatAgo(worktree.lastActive),
+    describeWork(worktree),
+    describeState(worktree),
+  ]);
+  sayTable(["WORKTREE", "BRANCH", "FREES", "LAST ACTIVE", "WORK", "STATE"], rows, ["FREES"], print);
+}
+
+/** Says where the worktrees are, if the table gives only their names. */
+export function describePlace(worktrees: WorktreeStatus[]): string {
+  const [folder, ...more] = new Set(worktrees.map(({ path }) => dirname(path)));
+  return folder === undefined || more.length > 0 ? "" : ` in ${shortPath(folder)}`;
+}
+
+/** The shortest way to write a path in this shell. */
+export function shortPath(path: string): string {
+  const home = homedir();
+  const spellings = [path, path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path];
+  try {
+    spellings.push(relative(process.cwd(), path) || ".");
+  } catch {
+    // The current folder has been removed.
+  }
+  const shortest = spellings.reduce((best, next) => (next.length < best.length ? next : best));
+  return shortest.startsWith("~/") && quote(shortest.slice(1)) === shortest.slice(1) ? shortest : quote(shortest);
+}
+
+/** Commits that are merged are not work. */
+function describeWork({ counts, ownIgnored, operation, merged }: WorktreeStatus): string {
+  const parts = [
+    operation && `in ${operation}`,
+    counts.commits > 0 && !merged && plural(counts.commits, "commit"),
+    counts.changed > 0 && `${formatCount(counts.changed)} changed`,
+    counts.untracked > 0 && `${formatCount(counts.untracked)} untracked`,
+    ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`,
+  ];
+  return parts.filter(Boolean).join(", ") || "clean";
+}
+
+function describeState({ merged, inUse, locked, pinned }: WorktreeStatus): string {
+  return [merged && "merged", inUse && "in use", locked && "locked", pinned && "pinned"].filter(Boolean).join(", ");
+}
