@@ -1,7 +1,8 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
-import { Command, CommanderError, type Option } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { defineArchive } from "./commands/archive.js";
 import { addCat } from "./commands/cat.js";
+import { addCompletion } from "./commands/completion.js";
 import { addDiff } from "./commands/diff.js";
 import { addDoctor } from "./commands/doctor.js";
 import { addExport } from "./commands/export.js";
@@ -16,11 +17,18 @@ import { addPrune } from "./commands/prune.js";
 import { addPull } from "./commands/pull.js";
 import { addPush } from "./commands/push.js";
 import { addShow } from "./commands/show.js";
+import { addStatus } from "./commands/status.js";
+import { addSweep } from "./commands/sweep.js";
 import { defineUnarchive } from "./commands/unarchive.js";
 import { addVerify } from "./commands/verify.js";
+import { rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
+import { standInForLostFolder } from "./lost-folder.js";
+import { manualOf } from "./manual.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError } from "./output.js";
 
 const SUBCOMMANDS: ((program: Command) => void)[] = [
+  addStatus,
+  addSweep,
   addList,
   addShow,
   addFind,
@@ -37,6 +45,7 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addDoctor,
   addPush,
   addPull,
+  (program) => addCompletion(program, () => defineProgram("ws-unarchive")),
 ];
 
 /** What these print is all that they are run for, so --quiet only hides their progress. */
@@ -46,25 +55,9 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   endQuietlyOnClosedPipe();
   // It speaks of future versions of the AWS SDK, on every run.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
-  const program = new Command(name)
-    .version(PACKAGE_VERSION)
-    .exitOverride()
-    .configureOutput({ outputError: () => undefined })
-    .enablePositionalOptions();
-  program.hook("preAction", rejectSwallowedOptions);
-  program.hook("preAction", (_, action) => {
-    const { quiet, dryRun } = action.optsWithGlobals();
-    if (quiet && !dryRun && !ANSWERING.includes(action.name())) holdResults();
-  });
-  if (name === "ws-unarchive") {
-    defineUnarchive(program);
-  } else {
-    defineArchive(program);
-    for (const add of SUBCOMMANDS) add(program);
-    program.hook("preAction", rejectStrayOptions);
-  }
+  standInForLostFolder();
   try {
-    await program.parseAsync();
+    await defineProgram(name).parseAsync();
   } catch (error) {
     const json = process.argv.includes("--json");
     if (!(error instanceof CommanderError)) reportError(error, json);
@@ -76,25 +69,28 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   }
 }
 
-/** In `-m $NOTE --keep` with no note, the message would be "--keep" and the checkout would go. */
-function rejectSwallowedOptions(_: Command, action: Command): void {
-  const optionOf = (word?: string): Option | undefined =>
-    action.options.find(({ long, short }) => word !== undefined && (word === long || word === short));
-  const words = process.argv.slice(2);
-  for (const [index, word] of words.entries()) {
-    if (word === "--") return;
-    const [option, next] = [optionOf(word), words[index + 1]];
-    if (!option?.required || !optionOf(next)) continue;
-    const hint = `give it one; if that is its value, write ${option.long}=${next}`;
-    throw usageError(`${word} needs a value, and is followed by the option ${next}`, hint);
+export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
+  const program = new Command(name)
+    .version(PACKAGE_VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined })
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .enablePositionalOptions()
+    .addOption(new Option("--manual").hideHelp())
+    .hook("preAction", rejectSwallowedOptions)
+    .hook("preAction", (_, action) => {
+      const { quiet, dryRun } = action.optsWithGlobals();
+      if (quiet && !dryRun && !ANSWERING.includes(action.name())) holdResults();
+    });
+  program.on("option:manual", () => {
+    process.stdout.write(manualOf(program));
+    throw new CommanderError(0, "manual", "");
+  });
+  if (name === "ws-unarchive") {
+    defineUnarchive(program);
+    return program;
   }
-}
-
-/** An option of archiving that stands before a subcommand would be ignored in silence. */
-function rejectStrayOptions(program: Command, action: Command): void {
-  const given = program.options.filter((option) => program.getOptionValueSource(option.attributeName()) === "cli");
-  const stray = given.find(({ long }) => !action.options.some((option) => option.long === long));
-  if (!stray) return;
-  const hint = `to archive a folder of that name, write ./${action.name()}`;
-  throw usageError(`${stray.long} is not an option of the command ${action.name()}`, hint);
+  defineArchive(program);
+  for (const add of SUBCOMMANDS) add(program);
+  return program.hook("preAction", rejectStrayOptions).hook("preAction", rejectUnknownCommand);
 }

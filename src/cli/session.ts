@@ -21,6 +21,11 @@ export interface CommonFlags {
   identity?: string;
 }
 
+type Example = [command: string, meaning: string];
+
+const HELP_WIDTH = 80;
+const examplesByCommand = new WeakMap<Command, Example[]>();
+
 export function withCommonOptions(command: Command): Command {
   return command
     .option("--json", "print the result as JSON")
@@ -29,20 +34,28 @@ export function withCommonOptions(command: Command): Command {
     .option("--identity <file>", "the key file (default: $WS_ARCHIVE_IDENTITY, then the config file)");
 }
 
-export function withExamples(command: Command, examples: [command: string, meaning: string][]): Command {
+export function withExamples(command: Command, examples: Example[]): Command {
+  examplesByCommand.set(command, examples);
   const width = Math.max(...examples.map(([text]) => text.length));
-  return command.addHelpText(
-    "after",
-    `\nExamples:\n${examples.map(([text, meaning]) => `  ${text.padEnd(width)}  # ${meaning}`).join("\n")}`,
-  );
+  const beside = examples.map(([text, meaning]) => `  ${text.padEnd(width)}  # ${meaning}`);
+  const above = examples.map(([text, meaning]) => `  # ${meaning}\n  ${text}`);
+  const lines = beside.every((line) => line.length <= HELP_WIDTH) ? beside : above;
+  return command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`);
 }
 
-export async function openSession(command: Command): Promise<Session> {
+export function examplesOf(command: Command): Example[] {
+  return examplesByCommand.get(command) ?? [];
+}
+
+/** An `unattended` command runs beneath a program that owns the terminal, so it draws no bar and asks nothing there. */
+export async function openSession(command: Command, { unattended = false } = {}): Promise<Session> {
   const { json = false, quiet, store, identity } = command.optsWithGlobals<CommonFlags>();
   const { createArchiver } = await import("../index.js");
-  const bar = quiet ? undefined : createProgressBar();
+  const bar = quiet || unattended ? undefined : createProgressBar();
   const stop = new AbortController();
-  const archiver = createArchiver({ store, identity, passphrase: passphraseSource(stop.signal, bar?.clear) });
+  const canUnlock = !unattended || process.env.WS_ARCHIVE_PASSPHRASE_FILE;
+  const passphrase = canUnlock ? passphraseSource(stop.signal, bar?.clear) : undefined;
+  const archiver = createArchiver({ store, identity, passphrase });
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     // Only once: a second signal kills, which the journal makes safe too.
     process.once(name, () => {

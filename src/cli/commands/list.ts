@@ -21,7 +21,7 @@ export function addList(program: Command): void {
   const list = program
     .command("list")
     .description("list the workspaces in the store, or the snapshots of one")
-    .argument("[workspace]", "an id or a path")
+    .argument("[workspace]", "an id, a path, a folder's name or a branch")
     .option("--remote [url]", `list what is in ${REMOTE_HELP}`)
     .action(async (given: string | undefined, flags: { remote?: string | true }, command: Command) => {
       const { workspace, remote } = splitRemote(flags.remote, given);

@@ -8,7 +8,7 @@ import { runCall, withCommonOptions, withExamples } from "../session.js";
 export function addLog(program: Command): void {
   const command = withCommonOptions(program.command("log"))
     .description("show who did what and when, refusals included")
-    .argument("[workspace]", "an id or a path")
+    .argument("[workspace]", "an id, a path, a folder's name or a branch")
     .option("--by <origin>", "only what a user, or an agent, asked for")
     .option("-n, --limit <count>", "only the newest so many", Number)
     .action(async (workspace: string | undefined, { by, limit }: { by?: Origin; limit?: number }) => {

@@ -1,0 +1,64 @@
+// Slips in a command line that would remove a checkout which was meant to stay. Each is a hook that runs before an action.
+import { realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Command, Option } from "commander";
+import { nearest } from "../report/near.js";
+import { quote, shellWord } from "../report/text.js";
+import { usageError } from "./output.js";
+import type { CommonFlags } from "./session.js";
+
+/** In `-m $NOTE --keep` with no note, the message would be "--keep" and the checkout would go. */
+export function rejectSwallowedOptions(_: Command, action: Command): void {
+  const optionOf = (word?: string): Option | undefined =>
+    action.options.find(({ long, short }) => word !== undefined && (word === long || word === short));
+  const words = process.argv.slice(2);
+  for (const [index, word] of words.entries()) {
+    if (word === "--") return;
+    const [option, next] = [optionOf(word), words[index + 1]];
+    if (!option?.required || !optionOf(next)) continue;
+    const hint = `give it one; if that is its value, write ${option.long}=${next}`;
+    throw usageError(`${word} needs a value, and is followed by the option ${next}`, hint);
+  }
+}
+
+/** An option of archiving that stands before a subcommand would be ignored in silence. */
+export function rejectStrayOptions(program: Command, action: Command): void {
+  const given = program.options.filter((option) => program.getOptionValueSource(option.attributeName()) === "cli");
+  const stray = given.find(({ long }) => !action.options.some((option) => option.long === long));
+  if (!stray) return;
+  const hint = `to archive a folder of that name, write ./${action.name()}`;
+  throw usageError(`${stray.long} is not an option of the command ${action.name()}`, hint);
+}
+
+/**
+ * In `ws-archive inspect ./wt` the first word would be taken for a path that is missing, and ./wt would go. Alone,
+ * such a word can harm nothing, and is a path that is not found unless it looks like a command.
+ */
+export async function rejectUnknownCommand(program: Command, action: Command): Promise<void> {
+  const [first, ...rest] = program.args;
+  if (action !== program || !first || first.includes("/") || isFolder(first)) return;
+  const commands = program.commands.map((command) => command.name());
+  const [meant] = nearest(first, commands);
+  if ((!meant && rest.length === 0) || (await isKnownWorkspace(first, program.opts()))) return;
+  const guess = meant ? `did you mean ws-archive ${meant}?` : "ws-archive --help lists the commands.";
+  throw usageError(
+    `${quote(first)} is neither a command nor a folder`,
+    `${guess} For a path, write ${shellWord(`./${first}`)}`,
+  );
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+/** So that `ws-archive a b` can be run again. A prefix or a branch does not count: `rm` may well be one. */
+async function isKnownWorkspace(word: string, { store, identity }: CommonFlags): Promise<boolean> {
+  const { createArchiver } = await import("../index.js");
+  const { workspaces } = await createArchiver({ store, identity }).list();
+  const path = resolve(realpathSync("."), word);
+  return workspaces.some(({ id, snapshots }) => id === word || snapshots.some(({ paths }) => paths?.includes(path)));
+}
