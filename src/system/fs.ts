@@ -34,10 +34,7 @@ export const access = (path: string, mode: number): void => native.accessSync(os
 export const realpath = (path: string): string => decodeName(native.realpathSync.native(os(path), BYTES));
 export const readlink = (path: string): string => decodeName(native.readlinkSync(os(path), BYTES));
 export const readFile = (path: string): Buffer => native.readFileSync(os(path));
-export const open = (path: string, flags: string | number, mode?: number): number =>
-  native.openSync(os(path), flags, mode);
 export const close = (fd: number): void => native.closeSync(fd);
-export const mkdir = (path: string, mode = 0o777): void => native.mkdirSync(os(path), mode);
 export const rmdir = (path: string): void => native.rmdirSync(os(path));
 export const unlink = (path: string): void => native.unlinkSync(os(path));
 export const link = (existing: string, path: string): void => native.linkSync(os(existing), os(path));
@@ -49,6 +46,31 @@ export const ftruncate = (fd: number, size: number): void => native.ftruncateSyn
 export const fsync = (fd: number): Promise<void> => settle((done) => native.fsync(fd, done));
 /** For a file that may be large, whose blocks take long to free. */
 export const unlinkLarge = (path: string): Promise<void> => settle((done) => native.unlink(os(path), done));
+
+/** With a `mode`, the file's owner gets its share of that even under a umask such as 277. */
+export function open(path: string, flags: string | number, mode?: number): number {
+  const fd = native.openSync(os(path), flags, mode);
+  const mayCreate = typeof flags === "string" ? flags[0] !== "r" : (flags & constants.O_CREAT) !== 0;
+  if (mode === undefined || !mayCreate) return fd;
+  try {
+    unmask(mode, native.fstatSync(fd).mode, (unmasked) => fchmod(fd, unmasked));
+    return fd;
+  } catch (error) {
+    close(fd);
+    throw error;
+  }
+}
+
+/** The folder's owner gets its share of `mode`, whatever the umask. */
+export function mkdir(path: string, mode = 0o777): void {
+  native.mkdirSync(os(path), mode);
+  unmask(mode, lstatQuickly(path).mode, (unmasked) => chmod(path, unmasked));
+}
+
+function unmask(asked: number, given: number, change: (mode: number) => void): void {
+  // Some disks have no execute bit to give to a file.
+  if ((asked & (given & constants.S_IFDIR ? 0o700 : 0o600) & ~given) !== 0) change((given & 0o7777) | (asked & 0o700));
+}
 
 /** macOS renames a folder only if the folder itself is writable, so one that is not is made so for that moment. */
 export function rename(from: string, to: string): void {
@@ -83,9 +105,6 @@ export function mkdirs(path: string, mode = 0o777): string | undefined {
     if (codeOf(error) === "EEXIST" && isFolder()) return first;
     throw error;
   }
-  // A umask such as 277 would leave a folder in which its owner can make nothing.
-  const made = Number(stat(path).mode & 0o7777n);
-  if ((made & 0o700) !== 0o700) chmod(path, made | 0o700);
   return first ?? path;
 }
 
