@@ -13,14 +13,9 @@ const STAND_INS = {
     const input = { action: "archive", targets: [{ workspaceId: "${ID}" }] };
     export const model = new MockLanguageModelV3({ doGenerate: toolCalls("task_workspace_lifecycle", [input]) });`,
   "xum.mjs": `
-    const entry = { path: process.env.WS };
-    export const xum = {
-      home: process.env.HOME + "/.xum",
-      config: { get: () => entry, update: (id, change) => Object.assign(entry, change) },
-      metadata: (id) => ({ id, name: "task", projectName: "repo", projectPath: process.env.REPO }),
-      stopProcesses() {},
-      show() {},
-    };`,
+    import { createXum } from ${JSON.stringify(join(PROJECT, "test/support/xum-host.mjs"))};
+    export const xum = createXum(process.env.HOME + "/.xum", process.env.REPO);
+    xum.create("${ID}", process.env.WS);`,
 };
 
 test.each(["library.md", "xum.md"])("the examples of %s print what they say", (page) => {

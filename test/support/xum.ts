@@ -1,7 +1,8 @@
 // Patch snapshots in the format that xum writes, made with the git commands that define it.
 import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ID } from "./host.js";
+
+export const ID = "a1b2c3d4e5";
 
 /** Saves the sandbox's worktree as patches and removes it. */
 export function takePatchSnapshot(box) {

@@ -1,38 +1,59 @@
-// The record that xum is given for a snapshot of ours. xum only stores it; nothing is restored from it.
-import type { ArchiveResult } from "../../index.js";
-import { ABSENT_PATCH, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
-import * as fs from "../../system/fs.js";
-import type { XumProject } from "./types.js";
+// The record that xum keeps of an archived workspace. Of ours, xum only stores it; nothing is restored from it.
+import type { ArchiveResult, RestoredCheckout } from "../../index.js";
+import { quote } from "../../report/text.js";
+import { ABSENT_PATCH, isOurRecord, isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
+import { isSamePlace } from "../../system/same-place.js";
+import { callHost, type Job } from "./job.js";
+import type { XumProject, XumWorkspace } from "./types.js";
 
 /** Git's own way to write "no commit". */
 const NO_COMMIT = "0".repeat(40);
 
-export function recordFor(
-  projects: XumProject[],
+export async function recordFor(
+  job: Job,
+  workspace: XumWorkspace,
   checkouts: ArchiveResult["checkouts"],
-  trunkBranch = "HEAD",
-): XumRecord {
-  return {
-    version: 1,
-    capturedAt: new Date().toISOString(),
-    stateDirPath: STATE_DIR,
-    projects: projects.map(({ projectPath, projectName, path }, index) => {
-      const {
-        branch = "HEAD",
-        head = NO_COMMIT,
-        base = head,
-      } = checkouts.find((c) => c.path === fs.canonical(path)) ?? {};
+): Promise<XumRecord> {
+  const projects = projectsOf(job, workspace);
+  const records = projects.map(
+    async ({ projectPath, projectName, path, trunkBranch = workspace.trunkBranch }, index) => {
+      const checkout = checkouts.find((captured) => isSamePlace(captured.path, path));
+      const { branch = "HEAD", head = NO_COMMIT, base = head } = checkout ?? {};
+      const identity = checkout && (await job.archiver.identify({ path, trunk: trunkBranch, signal: job.call.signal }));
       const isFirst = projects.findIndex((other) => other.projectName === projectName) === index;
       return {
         projectPath,
         projectName,
         storageKey: isFirst ? projectName : `${projectName}-${index}`,
         branchName: branch,
-        trunkBranch,
-        baseSha: base,
+        trunkBranch: trunkBranch ?? "HEAD",
+        baseSha: identity?.trunkBase ?? base,
         headSha: head,
         stagedPatchPath: ABSENT_PATCH,
       };
-    }),
-  };
+    },
+  );
+  const capturedAt = new Date().toISOString();
+  return { version: 1, capturedAt, stateDirPath: STATE_DIR, projects: await Promise.all(records) };
+}
+
+export function projectsOf({ given }: Job, { path, projects }: XumWorkspace): XumProject[] {
+  const { projectName = "", projectPath = "" } = given.workspaceMetadata ?? {};
+  return projects?.length ? projects : [{ projectName, projectPath, path }];
+}
+
+/** Whether the adapter wrote the record. Any other is taken for one of xum's own patch snapshots. */
+export function isOurs(record: unknown): boolean {
+  return isXumRecord(record) && isOurRecord(record);
+}
+
+/** xum deletes the branch that it has on file for a workspace, so it must learn when a restore took another. */
+export async function reportBranches(job: Job, workspace: XumWorkspace, checkouts: RestoredCheckout[]): Promise<void> {
+  for (const { path, projectPath } of projectsOf(job, workspace)) {
+    const { branch, archivedBranch } = checkouts.find((restored) => isSamePlace(restored.path, path)) ?? {};
+    if (branch === undefined || archivedBranch === undefined) continue;
+    const lead = `xum could not note that the workspace is now on ${quote(branch)}, and may later delete ${quote(archivedBranch)}`;
+    const change = { projectPath, path, branch, archivedBranch };
+    await callHost(job, "branch-not-recorded", lead, () => job.host.onBranchChanged?.(job.workspaceId, change));
+  }
 }

@@ -1,9 +1,21 @@
 // The adapter's interface.
-import type { ArchiverOptions, CallOptions, Notice, WsArchiveError } from "../../index.js";
+import type {
+  ArchiverOptions,
+  CallOptions,
+  ErrorCode,
+  ExportKeyOptions,
+  ImportKeyOptions,
+  KeyInfo,
+  Notice,
+  PruneOptions,
+  PruneResult,
+  WsArchiveError,
+} from "../../index.js";
 import type { XumRecord } from "../../snapshot/xum-record.js";
 
-/** xum's result type. No method of the adapter rejects. */
-export type XumResult<T> = { success: true; data: T } | { success: false; error: string };
+/** xum's result type, with the error's code and paths beside its text. No method of the adapter rejects. */
+export type XumResult<T> =
+  { success: true; data: T } | { success: false; error: string; code: ErrorCode; paths: string[] };
 
 /** The part of xum's workspace metadata that the adapter reads. */
 export interface XumWorkspaceMetadata {
@@ -13,18 +25,30 @@ export interface XumWorkspaceMetadata {
   projectPath: string;
 }
 
-/** What the adapter's methods take. The origin is `agent` unless the call says `user`. */
-export interface XumCall extends CallOptions {
+/** What every method takes. The origin is `agent` unless the call says `user`. */
+export interface XumCallOptions extends CallOptions {
+  /** The passphrase of a protected key, for this call alone: what a person typed after `KEY_LOCKED`. */
+  passphrase?: string | undefined;
+}
+
+/** What the methods that concern one workspace take. */
+export interface XumCall extends XumCallOptions {
   /** xum's id for the workspace. */
   workspaceId: string;
   /** xum's metadata for it. */
   workspaceMetadata: XumWorkspaceMetadata;
+  /** A person says that the folder at the workspace's path is its checkout. A restore then keeps that folder. */
+  adopt?: boolean | undefined;
+  /** A person has given the archived workspace a new path: restore it where `getWorkspace` now says. */
+  relocate?: boolean | undefined;
 }
 
 /** One checkout of a multi-project workspace. */
 export interface XumProject extends XumWorkspaceMetadata {
   /** The worktree. */
   path: string;
+  /** Its trunk, if that is not the workspace's. */
+  trunkBranch?: string | undefined;
 }
 
 /** What xum's config says about a workspace now. */
@@ -35,12 +59,54 @@ export interface XumWorkspace {
   projects?: XumProject[] | undefined;
   /** With `none`, the checkout is another workspace's, and is neither captured nor removed. */
   taskIsolation?: string | undefined;
-  /** Goes into the record. The default is `HEAD`. */
+  /** xum's `taskTrunkBranch`. It goes into the record, with its merge base. The default is `HEAD`. */
   trunkBranch?: string | undefined;
-  /** The record in xum's config, if there is one. */
+  /** When xum last archived it, in ISO 8601. A folder that was made later is another workspace's. */
+  archivedAt?: string | undefined;
+  /** When xum last unarchived it. If that is the later of the two, `release` does nothing. */
+  unarchivedAt?: string | undefined;
+  /** xum's `worktreeArchiveSnapshot`, if there is one. */
   record?: XumRecord | null | undefined;
   /** The folder `sessions/ID`. Needed to restore a patch snapshot that xum itself took. */
   sessionDir?: string | undefined;
+}
+
+/** A worktree that was restored onto a new branch, because its own had moved or was in use. */
+export interface XumBranchChange {
+  /** The project's main checkout. */
+  projectPath: string;
+  /** The worktree. */
+  path: string;
+  /** The branch that it is on now. */
+  branch: string;
+  /** The branch that it was archived on, which is no longer this workspace's. */
+  archivedBranch: string;
+}
+
+/** What the store holds of one workspace. */
+export interface XumStored {
+  /** xum's id for it. */
+  workspaceId: string;
+  /** Where its checkout is or was. */
+  path?: string | undefined;
+  /** The branch of its newest snapshot. */
+  branch?: string | undefined;
+  /** Its snapshots, oldest first. */
+  snapshotIds: string[];
+  /** The size of their files. */
+  ownBytes: number;
+  /** The size of the layers that they need, which other workspaces may need too. */
+  sharedBytes: number;
+  /** Whether it is protected from agents and from deletion. */
+  pinned: boolean;
+}
+
+/** The result of {@link XumAdapter.sweep}. */
+export interface XumSweep {
+  /** `listed` means that nothing was deleted. */
+  status: "listed" | "deleted";
+  /** Those whose snapshots would go, or went. */
+  workspaces: XumStored[];
 }
 
 /** Options of {@link createXumAdapter}. */
@@ -55,13 +121,15 @@ export interface XumAdapterOptions extends Pick<ArchiverOptions, "passphrase"> {
   getWorkspace(workspaceId: string): Promise<XumWorkspace | null | undefined> | XumWorkspace | null | undefined;
   /** Removes the record from xum's config. Called once the checkout is in place. */
   clearRecord(workspaceId: string): unknown;
+  /** Told when a restore had to take another branch. Write it to xum's branch map, or xum may delete the old one. */
+  onBranchChanged?: ((workspaceId: string, change: XumBranchChange) => unknown) | undefined;
   /** Told when `release` fails. xum only logs a hook's failure, and would show "archived" over a live checkout. */
   onReleaseFailed?: ((workspaceId: string, error: WsArchiveError) => unknown) | undefined;
-  /** Told what a person should know, such as that a key was made or that a restore used another branch. */
+  /** Told what a person should know, such as that a key was made. The id is "" if no one workspace is concerned. */
   onNotice?: ((workspaceId: string, notice: Notice) => unknown) | undefined;
 }
 
-/** The four methods of xum's snapshot service, and two for the places where xum deletes. */
+/** The four methods of xum's snapshot service, two for the places where xum deletes, and housekeeping. */
 export interface XumAdapter {
   /** Makes the refusals and changes nothing. Running processes do not count, because xum stops them afterwards. */
   preflightSnapshotForArchive(call: XumCall): Promise<XumResult<undefined>>;
@@ -75,4 +143,17 @@ export interface XumAdapter {
   release(call: XumCall): Promise<XumResult<undefined>>;
   /** Deletes the workspace's snapshots for good, when a person deletes it. Refused unless the origin is `user`. */
   forget(call: Omit<XumCall, "workspaceMetadata">): Promise<XumResult<undefined>>;
+
+  /** What the store holds of each workspace, and its whole size. */
+  sizes(call?: XumCallOptions): Promise<XumResult<{ workspaces: XumStored[]; totalBytes: number }>>;
+  /** Deletes the snapshots that the rules pick, but never an only copy. Like all that follow, only for a person. */
+  prune(call: XumCallOptions & PruneOptions): Promise<XumResult<PruneResult>>;
+  /** Lists the snapshots whose workspace xum no longer knows. Given that list as `confirmed`, deletes them for good. */
+  sweep(call: XumCallOptions & { confirmed?: XumStored[] | undefined }): Promise<XumResult<XumSweep>>;
+  /** Writes a backup of the key to a new file, or hands its text to a function. */
+  exportKey(call: XumCallOptions & ExportKeyOptions): Promise<XumResult<KeyInfo>>;
+  /** Adds the keys of a backup, given as a path or as bytes. */
+  importKey(call: XumCallOptions & ImportKeyOptions): Promise<XumResult<KeyInfo>>;
+  /** Where the key file is lost, makes a new key and backs it up, so that archiving works again. It deletes nothing. */
+  replaceLostKey(call: XumCallOptions & ExportKeyOptions): Promise<XumResult<KeyInfo>>;
 }

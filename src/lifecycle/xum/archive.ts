@@ -1,0 +1,66 @@
+// What the adapter does on the way to an archive.
+import type { ArchiveOptions } from "../../index.js";
+import { quote } from "../../report/text.js";
+import { STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
+import * as fs from "../../system/fs.js";
+import { isOccupied, requireArchivable } from "../host.js";
+import { findStored, type Job, requireWorkspace, rootsOf } from "./job.js";
+import { isUnarchived, requireOwnCheckout } from "./owner.js";
+import { isOurs, recordFor } from "./record.js";
+import type { XumWorkspace } from "./types.js";
+
+export async function preflight(job: Job): Promise<undefined> {
+  const workspace = await requireWorkspace(job);
+  const roots = rootsOf(job, workspace);
+  if (!roots) return;
+  await requireOwnCheckout(job, workspace, roots, await findStored(job), "capture");
+  await requireArchivable(job.archiver, optionsFor(job, roots));
+}
+
+export async function capture(job: Job): Promise<XumRecord> {
+  const workspace = await requireWorkspace(job);
+  const { record } = workspace;
+  const roots = rootsOf(job, workspace);
+  if (!roots) return recordFor(job, workspace, []);
+  await requireOwnCheckout(job, workspace, roots, await findStored(job), "capture");
+  const result = await job.archiver.capture(optionsFor(job, roots));
+  job.notices.push(...result.notices);
+  if (result.status === "already-archived" && record && isOurs(record)) return record;
+  return recordFor(job, workspace, result.checkouts);
+}
+
+export async function release(job: Job): Promise<undefined> {
+  const { archiver, workspaceId, call, given } = job;
+  const workspace = await requireWorkspace(job);
+  const roots = rootsOf(job, workspace);
+  // An unarchive can come between xum's writing of the record and its hook.
+  if (!roots || isUnarchived(workspace)) return;
+  const stored = await findStored(job);
+  if (!roots.some(fs.exists) && stored?.state !== "busy") return;
+  await requireOwnCheckout(job, workspace, roots, stored, "release");
+  // The last capture may be of another place: renaming a workspace moves its folder.
+  const isCaptured =
+    stored?.state === "live" &&
+    stored.path === roots[0] &&
+    stored.snapshots.at(-1)?.paths?.join("\0") === roots.join("\0");
+  const result = await (isCaptured && !given.adopt
+    ? archiver.release({ ...call, workspaceId })
+    : archiver.archive(optionsFor(job, roots)));
+  job.notices.push(...result.notices);
+}
+
+/** Makes the folder at the workspace's path its checkout, by capturing it. False if nothing is there. */
+export async function adopt(job: Job, workspace: XumWorkspace, roots: [string, ...string[]]): Promise<boolean> {
+  const [path] = roots;
+  if (!isOccupied(path)) return false;
+  await requireOwnCheckout(job, workspace, roots, undefined, "capture");
+  const { notices } = await job.archiver.capture({ ...optionsFor(job, roots), keep: true });
+  const where = workspace.record && !isOurs(workspace.record) ? `xum's ${STATE_DIR} folder` : "its earlier snapshot";
+  const message = `The checkout at ${quote(path)} was kept, and nothing was restored. The archived work stays in ${where}.`;
+  job.notices.push(...notices, { code: "checkout-kept", message, paths: [path] });
+  return true;
+}
+
+function optionsFor({ workspaceId, call }: Job, [path, ...extraPaths]: [string, ...string[]]): ArchiveOptions {
+  return { ...call, workspaceId, path, extraPaths };
+}
