@@ -73,8 +73,7 @@ const DISTRUST = "do not archive work that is on this disk, and report this outp
 /** Notices that say what this system cannot save or check. */
 const LIMITS = /-(unsaved|unread|unchecked|unset)$/;
 
-export async function selfTest(context: Context, options: SelfTestOptions, create?: Create): Promise<SelfTestResult> {
-  if (!create) throw new WsArchiveError("INTERNAL", "the self-test has no archiver", "report this as a bug");
+export async function selfTest(context: Context, options: SelfTestOptions, create: Create): Promise<SelfTestResult> {
   const { signal } = context;
   const folder = givenPath(options.folder ?? ".");
   if (!fs.exists(folder)) throw noSuchPath(folder, "name a folder on the disk to try");

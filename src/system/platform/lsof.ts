@@ -1,5 +1,6 @@
 // What other processes hold, on a system without /proc.
 import { codeOf } from "../../report/errors.js";
+import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
 import { runProgram } from "../programs.js";
 
@@ -49,7 +50,7 @@ export function parseLsof(output: Buffer): LsofReport {
     const isMapped = (use === "mem" || (use === "txt" && hasProgram)) && !LIBRARY.test(path);
     hasProgram ||= use === "txt";
     if (!path.startsWith("/") || fields.get("k") === "0") continue;
-    const hold = { pid, path, ...inodeOf(fields.get("D") ?? "", fields.get("i") ?? "") };
+    const hold = { pid, path: withControls(path), ...inodeOf(fields.get("D") ?? "", fields.get("i") ?? "") };
     if (use === "cwd") report.holds.push({ kind: "cwd", ...hold });
     else if (fields.get("t") !== "REG") continue;
     else if (/[wu]/.test(fields.get("a") ?? "")) report.holds.push({ kind: "write", ...hold });
@@ -58,7 +59,17 @@ export function parseLsof(output: Buffer): LsofReport {
   return report;
 }
 
-/** lsof writes a control character as `^A`, which a name may also hold as it is. Only the inode finds such a file. */
+/** lsof writes a control character as `^A`, which a name may also hold as it is. The disk says which is meant. */
+function withControls(path: string): string {
+  const other = path.replace(/\^([A-_?])/g, (_, letter: string) => String.fromCharCode(letter.charCodeAt(0) ^ 0x40));
+  try {
+    return other !== path && !fs.exists(path) && fs.exists(other) ? other : path;
+  } catch {
+    return path;
+  }
+}
+
+/** These find a file whose name lsof has spelt in another way. */
 function inodeOf(device: string, inode: string): Pick<Hold, "dev" | "ino"> {
   return /^0x[0-9a-f]+$/.test(device) && /^\d+$/.test(inode) ? { dev: BigInt(device), ino: Number(inode) } : {};
 }
