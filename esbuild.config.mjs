@@ -1,5 +1,6 @@
 // Builds dist/: a bundle each for the library, the commands and the MCP server, and the entry points that
-// re-export the library.
+// re-export the library; the manual pages; the licence notices.
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, join, relative } from "node:path";
@@ -117,6 +118,9 @@ async function main() {
     emit(`${name}.mjs`, `export { ${names} } from "./${name}.cjs";\n`);
     const types = source.replace("./src/", "./types/").replace(/ts$/, "js");
     for (const extension of ["d.cts", "d.mts"]) emit(`${name}.${extension}`, `export * from "${types}";\n`);
+  }
+  for (const command of ["ws-archive", "ws-unarchive"]) {
+    emit(`${command}.1`, execFileSync(process.execPath, [join(root, `bin/${command}.cjs`), "--manual"]));
   }
   // tsc writes the declarations here. They describe the one bundle, which is CommonJS.
   emit("types/package.json", '{ "type": "commonjs" }\n');

@@ -55,7 +55,7 @@ export type {
 } from "./operations/show.js";
 export type { SlimOptions, SlimResult } from "./operations/slim.js";
 export type { StatusOptions, StatusResult } from "./operations/status.js";
-export type { SweepOptions, SweepResult } from "./operations/sweep.js";
+export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/sweep.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
 export type { UnarchiveAllOptions, UnarchiveAllResult } from "./operations/unarchive-all.js";
 export type { UnarchivePatchesOptions } from "./operations/unarchive-patches.js";
