@@ -22,12 +22,14 @@ export function openFolder(context: Context, url: string, mayBeNew: boolean): Re
     throw new WsArchiveError("STORE_INSIDE", message, "name a folder on another disk", { paths: [folder] });
   }
   requireFolder(mayBeNew && !fs.exists(folder) ? dirname(folder) : folder);
+  let isUnused = !["workspaces", "shared"].some((name) => fs.exists(join(folder, name)));
   return {
     url,
     list: (start) => listFiles(folder, start, context.signal),
     get: async (name, offset, length) => readBytes(folder, name, offset, length),
     put: async (file, work) => {
-      if (!fs.exists(folder)) makeFolder(context, folder);
+      if (isUnused) beginFolder(context, folder);
+      isUnused = false;
       await copyIn(folder, file, work);
     },
     settle: (name) => syncObject(folder, name),
@@ -44,11 +46,12 @@ function requireFolder(path: string): void {
   throw new WsArchiveError("NO_SUCH_PATH", `there is no folder ${quote(path)} for the remote`, hint, details);
 }
 
-function makeFolder({ store, notices }: Context, folder: string): void {
+/** The empty mount point of an unplugged disk looks like any other folder, but for the disk that it is on. */
+function beginFolder({ store, notices }: Context, folder: string): void {
   requireFolder(dirname(folder));
   fs.mkdirs(folder);
   if (fs.stat(folder).dev !== fs.stat(store).dev) return;
-  const message = `Made the folder ${quote(folder)}, on the same disk as the store. If you meant another disk, it is not mounted.`;
+  const message = `The new remote ${quote(folder)} is on the same disk as the store. If you meant another disk, that is not mounted.`;
   notices.push({ code: "remote-on-same-disk", message, paths: [folder] });
 }
 

@@ -212,5 +212,3 @@ function unlessDamaged<T>(read: () => T): T | undefined {
     throw error;
   }
 }
-
-export { salvageFrame as rescueFrame };

@@ -117,6 +117,3 @@ export async function contentBySource(entries: Iterable<Entry>): Promise<Map<num
   });
   return sources;
 }
-
-export { isDamage, readFrames } from "./archive-file.js";
-export type { Piece };

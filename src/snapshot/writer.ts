@@ -252,5 +252,3 @@ function fillFrom(bytes: Buffer): Fill {
     at += bytes.copy(into, 0, at, at + into.length);
   };
 }
-
-export type { Seal };

@@ -100,7 +100,10 @@ test("a SHA-256 worktree needs git for changed files, and says so", async () => 
 
 test.each([
   ["a large file", "head -c 40M /dev/zero >big"],
-  ["many bytes", "for n in 1 2; do head -c 26M /dev/urandom >big$n; done"],
+  [
+    "many bytes",
+    "git config core.compression 0; git config core.bigFileThreshold 1m; for n in 1 2; do head -c 26M /dev/urandom >big$n; done",
+  ],
 ])("a pack of %s is left to git", async (_, fill) => {
   const box = browsing();
   box.sh(`${fill}; echo staged >app.txt; git add .; echo later >app.txt`);
