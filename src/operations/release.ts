@@ -6,14 +6,14 @@ import { withSnapshot } from "../call/open.js";
 import { requireUnpinned } from "../call/origin.js";
 import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { requireGit } from "../git/index.js";
+import { holdBases, requireGit } from "../git/index.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { isLive } from "../store/checkouts.js";
+import { type Checkout, isLive, markOf, ownersOf } from "../store/checkouts.js";
 import { requireWorkspaceId, snapshotFile } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
-import { readWorkspace, type SnapshotRecord } from "../store/records.js";
+import { readWorkspace, readWorkspaces, type SnapshotRecord } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { type Captured, reloadCapture } from "../transaction/archive/capture.js";
 import type { Inspection } from "../transaction/archive/inspect.js";
@@ -58,10 +58,7 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   const checkout = readWorkspace(context.store, id).checkouts.find((known) => known.path === path);
   if (!checkout && (snapshot.fate !== "unknown" || !fs.exists(path))) return alreadyArchived(context, id, snapshot);
   if (!fs.exists(path)) throw noSuchPath(path, "if the checkout was moved, archive it by its new path");
-  if (!checkout || !isLive(checkout)) {
-    const problem = `the folder at ${quote(path)} is not known to be the one that was captured`;
-    throw new WsArchiveError("PATH_TAKEN", problem, "archive it by its path", { paths: [path] });
-  }
+  await requireCaptured(context, id, checkout, paths);
   requireSafeRoots(context, paths);
   requireWorkspaceRoots(paths, true);
   await requireUnpinned(context, id, paths);
@@ -73,11 +70,33 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   async function reuse({ git }: Inspection): Promise<Captured | undefined> {
     const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);
     if (!fits || (context.origin === "agent" && manifest?.dropped)) return undefined;
-    return ifReadable(withSnapshot(context, file, (reader) => reloadCapture(context, reader)));
+    const captured = await ifReadable(withSnapshot(context, file, (reader) => reloadCapture(context, reader)));
+    // The ref may have been deleted since, and without it nothing keeps the base once the worktree is gone.
+    if (captured) await holdBases(git.record, snapshot.id, context.signal);
+    return captured;
   }
   const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];
   const steps = { remove: true, keep: false, fullHistory: manifest?.fullHistory ?? false, exclude, message, reuse };
   return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths, steps), steps), true);
+}
+
+/** Refuses unless each root is the very folder, with the very `.git`, that was captured or restored. */
+async function requireCaptured(
+  { store }: Context,
+  id: string,
+  checkout: Checkout | undefined,
+  paths: string[],
+): Promise<void> {
+  const { marks } = checkout ?? {};
+  // The first release recorded only the first root.
+  const others = marks ? [] : (await readWorkspaces(store)).filter((workspace) => workspace.id !== id);
+  const stranger = paths.find((path, index) => {
+    if (marks) return fs.exists(path) && markOf(path) !== marks[index];
+    return index === 0 ? !checkout || !isLive(checkout) : ownersOf(others, path).length > 0;
+  });
+  if (stranger === undefined) return;
+  const problem = `the folder at ${quote(stranger)} is not known to be the one that was captured`;
+  throw new WsArchiveError("PATH_TAKEN", problem, "archive it by its path", { paths: [stranger] });
 }
 
 /** A snapshot that is damaged, or that the key does not open now, is no ground for removal: a new one is taken. */

@@ -1,5 +1,6 @@
 // What an archive or a restore is in the middle of. It is written before each step that a later run would have to
-// finish or undo, and is named after the first path, whose lock its writer holds.
+// finish or undo, and is named after the first path, whose lock its writer holds. A removal in the background
+// has given that path up, so its journal is named after its token.
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { WsArchiveError } from "../report/errors.js";
@@ -9,6 +10,7 @@ import { mkdirDurably, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
+import { type Ground, groundOf, isGround } from "./ground.js";
 import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
 import type { RestorePlan } from "./restore-plan.js";
 
@@ -21,6 +23,8 @@ export interface Operation {
   readonly origin: Origin;
   /** Where the roots belong. */
   readonly paths: string[];
+  /** One for each root; `writeJournal` fills them in. */
+  readonly grounds?: Ground[] | undefined;
 }
 
 export interface ArchiveJournal extends Operation {
@@ -53,9 +57,12 @@ export interface RestoreJournal extends Operation {
   readonly whole?: boolean | undefined;
 }
 
-type Loose<T> = { -readonly [K in Exclude<keyof T, "phase">]?: T[K] | undefined };
-export type Journal = { -readonly [K in keyof Operation]: Operation[K] } & Loose<ArchiveJournal> &
-  Loose<RestoreJournal> & { phase: ArchiveJournal["phase"] | RestoreJournal["phase"] };
+/** The workspace is archived and its path is free. Only the files in its hidden siblings are still to be deleted. */
+export interface RemovalJournal extends Operation {
+  readonly phase: "clearing";
+}
+
+export type Journal = ArchiveJournal | RestoreJournal | RemovalJournal;
 
 const paths = listOf(textWhere(isPlainAbsolute));
 const flag = optional(oneOf(true, false));
@@ -65,6 +72,7 @@ const operation = {
   snapshotId: isSnapshotId,
   origin: isOrigin,
   paths: isRoots,
+  grounds: optional(listOf(isGround)),
 };
 
 export const isArchive = shape<ArchiveJournal>({
@@ -90,8 +98,10 @@ export const isRestore = shape<RestoreJournal>({
   whole: flag,
 });
 
+export const isRemoval = shape<RemovalJournal>({ ...operation, phase: oneOf("clearing") });
+
 function isJournal(value: unknown): value is Journal {
-  return isArchive(value) || isRestore(value);
+  return isArchive(value) || isRestore(value) || isRemoval(value);
 }
 
 export function newToken(): string {
@@ -102,9 +112,14 @@ export function journalFile(store: string, firstPath: string): string {
   return join(journalsFolder(store), `${digestName(`path ${firstPath}`)}.json`);
 }
 
+export function fileOfJournal(store: string, { phase, token, paths }: Journal): string {
+  return phase === "clearing" ? removalFile(store, token) : journalFile(store, paths[0] as string);
+}
+
 export async function writeJournal(store: string, journal: Journal): Promise<void> {
+  const grounds = journal.paths.map((path) => groundOf(path, "madeFolders" in journal ? journal.madeFolders : []));
   await mkdirDurably(journalsFolder(store));
-  await writeDurably(journalFile(store, journal.paths[0] as string), JSON.stringify(journal));
+  await writeDurably(fileOfJournal(store, journal), JSON.stringify({ ...journal, grounds }));
 }
 
 export function readJournal(store: string, firstPath: string): Journal | undefined {
@@ -142,7 +157,18 @@ function readAll(store: string): { file: string; content: unknown }[] {
 
 /** Not synced: every step of recovery can be taken twice. */
 export function clearJournal(store: string, firstPath: string): void {
-  const file = journalFile(store, firstPath);
+  clear(journalFile(store, firstPath));
+}
+
+export function clearRemoval(store: string, { token }: Operation): void {
+  clear(removalFile(store, token));
+}
+
+function clear(file: string): void {
   fs.ifPresent(() => fs.unlink(file + UNFINISHED));
   fs.ifPresent(() => fs.unlink(file));
+}
+
+function removalFile(store: string, token: string): string {
+  return join(journalsFolder(store), `removal-${token}.json`);
 }

@@ -7,7 +7,7 @@ import * as fs from "../system/fs.js";
 import { clearFileLock, isLocked, withFileLock, withFolderLock } from "../system/platform/lock.js";
 import { digestName, journalsFolder, namesIn, projectsFolder } from "./layout.js";
 
-interface Holder {
+export interface Holder {
   store: string;
   signal?: AbortSignal | undefined;
 }

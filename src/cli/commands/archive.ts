@@ -1,17 +1,20 @@
 // ws-archive PATH...
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../../index.js";
-import { nearest } from "../../report/near.js";
-import { formatBytes, formatCount, plural, quote, shellWord } from "../../report/text.js";
+import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
 import { openSession, withCommonOptions, withExamples } from "../session.js";
 
 interface Flags {
   id?: string;
   keep?: boolean;
+  ifChanged?: boolean;
   plain?: boolean;
+  unlock?: boolean;
+  agent?: boolean;
+  background?: boolean;
+  deleteBranch?: boolean;
   dryRun?: boolean;
   exclude?: string[];
   fullHistory?: boolean;
@@ -33,11 +36,16 @@ export function defineArchive(program: Command): void {
     .argument("[path...]", "the top folder of a checkout; write ./NAME for one named like a command")
     .option("--id <id>", "the workspace's id (default: the folder's name and a random part)")
     .option("--keep", "take a snapshot and leave the checkout")
+    .option("--if-changed", "with --keep: take none if nothing has changed since the last")
     .option("--plain", "allow a folder that is no git checkout")
     .option("--dry-run", "make the checks and show sizes by folder; change nothing")
     .option("--exclude <pattern>", "leave out ignored files that match (gitignore syntax; repeatable)", collect)
     .option("--full-history", "pack all history, to restore with no repository at hand")
     .option("-m, --message <text>", "a note to find the snapshot by")
+    .option("--unlock", "archive a locked worktree; the lock is saved and comes back")
+    .option("--delete-branch", "delete its branch too; a restore brings that back")
+    .option("--background", "return once it is saved and the path is free; delete the files afterwards")
+    .option("--agent", "act as an agent: no exclusions, nothing pinned, locked or in use")
     .helpCommand(true)
     .action(run);
   withExamples(withCommonOptions(program), [
@@ -53,16 +61,17 @@ function collect(value: string, earlier: string[] = []): string[] {
 }
 
 async function run(given: string[], flags: Flags, program: Command): Promise<void> {
-  requireSensiblePaths(given, flags, program);
+  requireSensiblePaths(given, flags);
   // All are made absolute first: the working folder may be inside one of them.
   const paths = given.map((path) => (path === "" ? path : resolve(path)));
   const session = await openSession(program);
-  const { id: workspaceId, keep, plain, dryRun, exclude, fullHistory, message } = flags;
+  const { keep, ifChanged, plain, dryRun, exclude, fullHistory, message, unlock, background, deleteBranch } = flags;
+  const what = { keep, ifChanged, plain, dryRun, exclude, fullHistory, message, unlock, background, deleteBranch };
+  const choices = { ...what, workspaceId: flags.id, origin: flags.agent ? ("agent" as const) : undefined };
   const results: Outcome[] = [];
   for (const path of paths) {
     try {
-      const choices = { path, workspaceId, keep, plain, dryRun, exclude, fullHistory, message };
-      const result = await session.call((archiver, options) => archiver.archive({ ...options, ...choices }));
+      const result = await session.call((archiver, options) => archiver.archive({ ...options, ...choices, path }));
       results.push(result);
       if (!session.json) print(result, flags, paths.length > 1);
       reportNotices(result.notices);
@@ -82,42 +91,37 @@ async function run(given: string[], flags: Flags, program: Command): Promise<voi
     );
 }
 
-function requireSensiblePaths(paths: string[], flags: Flags, program: Command): void {
-  const [first] = paths;
-  if (first === undefined) throw usageError("no path was given", "run ws-archive PATH, or ws-archive --help");
+function requireSensiblePaths(paths: string[], flags: Flags): void {
+  if (paths.length === 0) throw usageError("no path was given", "run ws-archive PATH, or ws-archive --help");
   if (flags.id !== undefined && paths.length > 1) throw usageError("--id names one workspace", "give one path with it");
-  // A mistyped command must not archive the paths that follow it.
-  if (first.includes("/") || first === "" || existsSync(first)) return;
-  const [meant] = nearest(
-    first,
-    program.commands.map((command) => command.name()),
-  );
-  if (meant)
-    throw usageError(
-      `${quote(first)} is neither a command nor a folder`,
-      `did you mean ws-archive ${meant}? For a path, write ./${shellWord(first)}`,
-    );
 }
 
 function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): void {
-  const { status, workspaceId, counts, freedBytes, storedBytes } = result;
-  if (status === "dry-run") {
-    printDryRun(result);
-    return;
+  const { status, workspaceId, snapshotId = "", counts, deletedBranches = [] } = result;
+  const name: ["bold", string] = ["bold", quote(workspaceId)];
+  if (status === "dry-run") printDryRun(result);
+  else if (status === "already-archived") say("Already archived as ", name, `. ${wayBack(result, flags)}`);
+  else if (status === "unchanged") say("No change in ", name, ` since snapshot ${Number.parseInt(snapshotId, 10)}.`);
+  else {
+    const verb = status === "archived" ? "Archived " : "Took a snapshot of ";
+    say(["green", verb], name, `: ${describeCounts(counts)}`, isOneOfSeveral ? `. ${describeSizes(result)}` : "");
+    if (deletedBranches.length > 0) say(`Deleted the branch ${quoteSome(deletedBranches)}; a restore brings it back.`);
+    if (!isOneOfSeveral) say(`${describeSizes(result)}. ${wayBack(result, flags)}`);
   }
-  const where = (["store", "identity"] as const).flatMap((name) =>
+}
+
+function describeSizes({ status, freedBytes, storedBytes, removing }: ArchiveResult): string {
+  const freed = `${formatBytes(freedBytes)} ${removing ? "being freed" : "freed"}`;
+  return `${status === "archived" ? freed : "Checkout kept"}, ${formatBytes(storedBytes)} stored`;
+}
+
+function wayBack({ status, workspaceId, snapshotId = "" }: ArchiveResult, flags: Flags): string {
+  const options = (["store", "identity"] as const).flatMap((name) =>
     flags[name] === undefined ? [] : [`--${name}`, flags[name]],
   );
-  const words = workspaceId.startsWith("-") ? [...where, "--", workspaceId] : [workspaceId, ...where];
-  const restore = `Restore with: ws-unarchive ${words.map(shellWord).join(" ")}`;
-  if (status === "already-archived") {
-    say("Already archived as ", ["bold", quote(workspaceId)], `. ${restore}`);
-    return;
-  }
-  const verb = status === "archived" ? "Archived " : "Took a snapshot of ";
-  const sizes = `${status === "archived" ? `${formatBytes(freedBytes)} freed` : "Checkout kept"}, ${formatBytes(storedBytes)} stored`;
-  say(["green", verb], ["bold", quote(workspaceId)], `: ${describeCounts(counts)}`, isOneOfSeveral ? `. ${sizes}` : "");
-  if (!isOneOfSeveral) say(`${sizes}. ${restore}`);
+  if (status === "captured") options.unshift("--snapshot", `${Number.parseInt(snapshotId, 10)}`, "--in-place");
+  const words = workspaceId.startsWith("-") ? [...options, "--", workspaceId] : [workspaceId, ...options];
+  return `${status === "captured" ? "Go back" : "Restore"} with: ws-unarchive ${words.map(shellWord).join(" ")}`;
 }
 
 function printDryRun({ path, counts, bytes, folders = [] }: ArchiveResult): void {

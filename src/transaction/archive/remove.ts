@@ -3,45 +3,60 @@ import { dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
 import { hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
 import { isHeldBy } from "../../git/worktree-lock.js";
+import type { Keyring } from "../../keys/index.js";
+import { codeOf } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
-import { type Area, areaOf } from "../../snapshot/entry.js";
+import type { Area } from "../../snapshot/entry.js";
+import { forgetHashes } from "../../store/hashes.js";
 import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
-import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { filterPaced } from "../../system/threads/pace.js";
-import { listLeftovers, removeEntries } from "../../tree/remove.js";
+import type { Work } from "../../system/threads/work.js";
+import { removeAreas } from "../../tree/remove.js";
+import { handOver } from "./background.js";
 import type { Captured } from "./capture.js";
 import { fencedRoots } from "./fence.js";
 
-const MOST_LEFTOVERS = 100;
+export interface Removal {
+  /** The paths that stay, because they changed or appeared at the last moment. */
+  leftovers: string[];
+  deletedBranches?: string[] | undefined;
+  /** A detached process is still deleting the files. */
+  removing?: true | undefined;
+}
 
-/** Returns the paths that stay, because they changed or appeared at the last moment. */
-export async function remove(context: Context, journal: ArchiveJournal, captured: Captured): Promise<string[]> {
+/** Less than this is deleted sooner than a process is started. */
+const WORTH_DETACHING = { entries: 200, bytes: 16 << 20 };
+
+/** With `detachWith`, the keyring that sealed the snapshot, the files are left to a detached process. */
+export async function remove(
+  caller: Context,
+  journal: ArchiveJournal,
+  captured: Captured,
+  detachWith?: Keyring,
+): Promise<Removal> {
+  const context = unstoppable(caller);
   const { manifest, entries, settledBefore } = captured;
+  const isLarge = entries.length > WORTH_DETACHING.entries || manifest.bytes > WORTH_DETACHING.bytes;
+  const keyring = isLarge ? detachWith : undefined;
   await writeJournal(context.store, { ...journal, phase: "releasing" });
-  const work = beginPhase(unstoppable(context), "remove", manifest.counts.files, manifest.bytes);
-  async function removeAreas(areas: Area[]): Promise<string[]> {
-    const listed = await filterPaced(entries, ({ path }) => areaOf(areas, path) !== undefined);
-    await removeEntries(work, { areas, settledBefore, ours: [] }, listed);
-    // Or a power cut could bring back files that no journal speaks of.
-    for (const { location } of areas) if (fs.exists(dirname(location))) await syncPath(dirname(location));
-    return areas.flatMap(({ location }) => listLeftovers(location, MOST_LEFTOVERS));
-  }
+  const work = beginPhase(context, "remove", manifest.counts.files, manifest.bytes);
+  const removeFiles = (): Promise<string[]> => removeAreas(work, fencedRoots(journal), entries, settledBefore);
 
-  const leftovers = await removeAreas(fencedRoots(journal));
-  const privateAreas: Area[] = [];
-  for (const [index, area] of privateAreasOf(manifest.repositories).entries()) {
-    privateAreas.push(await unregister(area, journal.token, index));
-  }
-  leftovers.push(...(await removeAreas(privateAreas)));
+  const leftovers = keyring ? [] : await removeFiles();
+  leftovers.push(...(await removePrivateDirs(work, journal.token, captured)));
+  const removing = (keyring && (await handOver(context, journal, keyring, settledBefore))) || undefined;
+  if (keyring && !removing) leftovers.push(...(await removeFiles()));
 
   await recordRemoval(context.store, journal);
-  if (leftovers.length > 0) {
-    const message = `Not deleted, because it changed or appeared during removal and the snapshot lacks it, or because the system refused: ${quoteSome(leftovers)}.`;
-    context.notices.push({ code: "leftovers", message, paths: leftovers });
-  }
-  return leftovers;
+  noteLeftovers(context, leftovers);
+  return { leftovers, removing };
+}
+
+export function noteLeftovers({ notices }: Context, paths: string[]): void {
+  if (paths.length === 0) return;
+  const message = `Not deleted, because it changed or appeared during removal and the snapshot lacks it, or because the system refused: ${quoteSome(paths)}.`;
+  notices.push({ code: "leftovers", message, paths });
 }
 
 export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: ArchiveJournal): Promise<void> {
@@ -49,7 +64,21 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
     for (const snapshot of record.snapshots) if (snapshot.id === snapshotId) snapshot.fate = "removed";
     record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);
   });
+  forgetHashes(store, workspaceId);
   clearJournal(store, paths[0] as string);
+}
+
+async function removePrivateDirs(work: Work, token: string, captured: Captured): Promise<string[]> {
+  const { manifest, entries, settledBefore } = captured;
+  const leftovers: string[] = [];
+  for (const [index, registered] of privateAreasOf(manifest.repositories).entries()) {
+    const area = await unregister(registered, token, index);
+    // In a directory that could not be moved, our lock goes last: after a kill, it shows whose the rest is.
+    if (area.location === area.path) await removeAreas(work, [area], entries, settledBefore);
+    await unlockPrivate(area.location, token);
+    leftovers.push(...(await removeAreas(work, [area], entries, settledBefore)));
+  }
+  return leftovers;
 }
 
 /**
@@ -59,10 +88,14 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
  */
 async function unregister(area: Area, token: string, index: number): Promise<Area> {
   const location = join(dirname(dirname(area.path)), `ws-archive-${token}-${index}`);
-  if (isHeldBy(area.path, token) && !fs.exists(location)) {
+  if (!isHeldBy(area.path, token) || fs.exists(location)) return { ...area, location };
+  try {
     if (hasCheckout(area.path)) await unlockPrivate(area.path, token);
     else fs.rename(area.path, location);
+    return { ...area, location };
+  } catch (error) {
+    // A folder from an overlay's lower layer cannot be renamed, but can be emptied where it is.
+    if (codeOf(error) === "EXDEV") return area;
+    throw error;
   }
-  await unlockPrivate(location, token);
-  return { ...area, location };
 }

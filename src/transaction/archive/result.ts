@@ -35,8 +35,8 @@ export interface CapturedCheckout {
 
 /** The result of {@link Archiver.archive}, {@link Archiver.capture} and {@link Archiver.release}. */
 export interface ArchiveResult extends WithNotices {
-  /** `captured` means that the checkout is still there. */
-  status: "archived" | "captured" | "already-archived" | "dry-run";
+  /** `captured` means that the checkout is still there; `unchanged`, that `ifChanged` found the last snapshot to hold it. */
+  status: "archived" | "captured" | "unchanged" | "already-archived" | "dry-run";
   /** What to restore it by. In a dry run of a new workspace, only an example. */
   workspaceId: string;
   /** Absent in a dry run. */
@@ -59,6 +59,12 @@ export interface ArchiveResult extends WithNotices {
   storedBytes: number;
   /** The disk space that removal freed, or in a dry run would free. */
   freedBytes: number;
+  /** The space of files that also have a name outside, such as in a package cache. Removal does not free it. */
+  linkedBytes?: number | undefined;
+  /** With `background`: a detached process is still deleting the files, so `freedBytes` are not yet free. */
+  removing?: boolean | undefined;
+  /** With `deleteBranch`: the branches that were deleted. A notice names any that was kept. */
+  deletedBranches?: string[] | undefined;
   /** What a person's patterns left out. */
   dropped?: Dropped | undefined;
   /** What changed or appeared during removal, and so was not deleted. */
@@ -67,19 +73,19 @@ export interface ArchiveResult extends WithNotices {
   folders?: FolderSize[] | undefined;
 }
 
-export function archivedResult(context: Context, { captured, leftovers }: Archived, removed: boolean): ArchiveResult {
+export function archivedResult(context: Context, { captured, ...removal }: Archived, removed: boolean): ArchiveResult {
   const { manifest, storedBytes } = captured;
   const roots = rootAreas(manifest.roots);
   return {
     ...alreadyArchived(context, manifest.workspace, { ...manifest, id: manifest.snapshot, paths: manifest.roots }),
-    status: removed ? "archived" : "captured",
+    status: removed ? "archived" : captured.isUnchanged ? "unchanged" : "captured",
     checkouts: manifest.repositories
       .filter(({ kind, prefix }) => kind !== "bare" && areaOf(roots, prefix))
       .map(({ prefix, branch, head, base }) => ({ path: homeOf(roots, prefix), branch, head, base })),
     storedBytes,
     freedBytes: removed ? manifest.diskBytes : 0,
     dropped: manifest.dropped,
-    leftovers,
+    ...removal,
   };
 }
 
@@ -112,7 +118,7 @@ export async function dryRunResult(
   inspection: Inspection,
   removes: boolean,
 ): Promise<ArchiveResult> {
-  const { git, counts, bytes, diskBytes, dropped } = inspection;
+  const { git, counts, bytes, diskBytes, linkedBytes, dropped } = inspection;
   return {
     status: "dry-run",
     workspaceId,
@@ -124,6 +130,7 @@ export async function dryRunResult(
     bytes,
     storedBytes: 0,
     freedBytes: removes ? diskBytes : 0,
+    linkedBytes,
     dropped,
     leftovers: [],
     folders: await folderSizes(inspection),

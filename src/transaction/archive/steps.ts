@@ -21,7 +21,7 @@ import * as fs from "../../system/fs.js";
 import { type Captured, capture, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
-import { remove } from "./remove.js";
+import { type Removal, remove } from "./remove.js";
 
 export interface Steps extends InspectOptions {
   /** Go on after the capture, and remove the checkout. */
@@ -38,12 +38,12 @@ export interface Steps extends InspectOptions {
   reuse?: ((inspection: Inspection) => Promise<Captured | undefined>) | undefined;
 }
 
-export interface Archived {
+export interface Archived extends Removal {
   captured: Captured;
-  leftovers: string[];
+  linkedBytes?: number | undefined;
 }
 
-type Attempt = Steps & { key(): Promise<Keyring> };
+type Attempt = Steps & { isLastAttempt: boolean; key(): Promise<Keyring> };
 
 const ATTEMPTS = 3;
 
@@ -66,7 +66,9 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
     throw cause;
   }
   context.notices.push(...inspection.notices);
-  return { captured, leftovers: await remove(context, latest(context, start), captured) };
+  const detachWith = steps.background ? await steps.key() : undefined;
+  const { linkedBytes } = inspection;
+  return { captured, linkedBytes, ...(await remove(context, latest(context, start), captured, detachWith)) };
 }
 
 /** A refusal changes nothing: once the checkout is back whole, a snapshot that nobody has been told of goes. */
@@ -83,7 +85,7 @@ export async function runArchiveSteps(context: Context, start: ArchiveJournal, s
   for (let left = ATTEMPTS, reuse = steps.reuse; ; reuse = undefined) {
     if (!reuse) left--;
     try {
-      return await archiveOnce(context, latest(context, start), { ...steps, reuse, key });
+      return await archiveOnce(context, latest(context, start), { ...steps, reuse, key, isLastAttempt: left === 0 });
     } catch (cause) {
       const { wasFenced, hidden } = await takeBack(context, start, cause);
       // Before the fence, a process that holds a file has been waited for already.
@@ -119,7 +121,7 @@ async function save(
     const keyring = await steps.key();
     const snapshotId = nextSnapshotId(readWorkspace(store, start.workspaceId));
     const journal = { ...start, snapshotId, reused: undefined, repositories: repositoriesOf(inspection.git.record) };
-    return await capture(context, keyring, inspection, journal, steps.message);
+    return await capture(context, keyring, inspection, journal, steps);
   } catch (cause) {
     if (!isNoSpace(cause)) throw cause;
     throw new WsArchiveError(

@@ -52,7 +52,7 @@ export async function archiveWorkspace(
   if (options.dryRun) return dryRun(context, paths, options, steps);
 
   return withSharedStore(context, async () => {
-    const claim = { paths, identify: () => identify(context, path, workspaceId) };
+    const claim = { paths, onlyAsks: !paths.some(fs.exists), identify: () => identify(context, path, workspaceId) };
     const result = await withWorkspace(context, claim, async (id) => {
       if (!paths.some(fs.exists)) return undefined;
       context.subject.workspaceId = id;

@@ -1,0 +1,53 @@
+// What a store knows of removals in the background: whether one still runs, and what one had to leave.
+import { join } from "node:path";
+import type { Notice } from "../report/errors.js";
+import { quote, quoteSome } from "../report/text.js";
+import * as fs from "../system/fs.js";
+import { isLocked } from "../system/platform/lock.js";
+import { isText, listOf, shape } from "../system/shape.js";
+import { fileOfJournal, isRemoval, type Journal, listJournals, type RemovalJournal } from "./journal.js";
+import { journalsFolder, namesIn, readJson } from "./layout.js";
+import { type Holder, isPathLocked } from "./locks.js";
+
+/** Like a record, it holds no name from inside the workspace. */
+interface Report {
+  path: string;
+  /** The hidden siblings that are still there. */
+  folders: string[];
+}
+
+const REPORT = ".left";
+const isReport = shape<Report>({ path: isText, folders: listOf(isText) });
+
+/** An archive or a restore holds the lock of its first path. A detached removal holds that of its journal's file. */
+export async function isRunning(holder: Holder, journal: Journal): Promise<boolean> {
+  if (await isPathLocked(holder, journal.paths[0] as string)) return true;
+  return isRemoval(journal) && isLocked(fileOfJournal(holder.store, journal), holder.signal);
+}
+
+/** For a detached process, which has nobody to tell. */
+export function leaveReport(store: string, { token, paths }: RemovalJournal, folders: string[]): void {
+  const report: Report = { path: paths[0] as string, folders };
+  fs.writeFile(join(journalsFolder(store), token + REPORT), JSON.stringify(report), "w", 0o600);
+}
+
+/** What a person should hear of earlier removals. What one left is told once; one that stopped, until it is finished. */
+export async function removalNotices(holder: Holder): Promise<Notice[]> {
+  const folder = journalsFolder(holder.store);
+  const notices: Notice[] = [];
+  for (const file of namesIn(folder).flatMap((name) => (name.endsWith(REPORT) ? join(folder, name) : []))) {
+    const report = readJson(file, isReport);
+    const paths = report?.folders.filter(fs.exists) ?? [];
+    if (report && paths.length > 0) {
+      const message = `The removal of ${quote(report.path)} in the background left what changed or appeared meanwhile, or could not be deleted, in ${quoteSome(paths)}. No snapshot may have it: look through it, then rename or delete it.`;
+      notices.push({ code: "leftovers", message, paths });
+    }
+    if (report) fs.ifPresent(() => fs.unlink(file));
+  }
+  for (const journal of listJournals(holder.store).filter(isRemoval)) {
+    if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;
+    const message = `${quote(journal.paths[0] as string)} is archived, but deleting its files was interrupted. ws-archive doctor --fix frees the rest.`;
+    notices.push({ code: "removal-unfinished", message, paths: journal.paths });
+  }
+  return notices;
+}
