@@ -1,5 +1,5 @@
-// Builds dist/: a bundle each for the library, the commands and the MCP server, and the entry points that
-// re-export the library; the manual pages; the licence notices.
+// Builds dist/: a bundle each for the library, the commands, the MCP server and the removal in the background;
+// the entry points that re-export the library; the manual pages; the licence notices.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -108,6 +108,7 @@ async function main() {
   emit("library.cjs", await bundle({ stdin: { contents, resolveDir: root } }));
   emit("cli.cjs", await bundle({ entryPoints: ["src/cli/main.ts"], plugins: [bundlesBeside] }));
   emit("mcp.cjs", await bundle({ entryPoints: ["src/lifecycle/mcp/index.ts"], plugins: [bundlesBeside] }));
+  emit("remover.cjs", await bundle({ entryPoints: ["src/remover.ts"] }));
   const library = createRequire(import.meta.url)("./dist/library.cjs");
   for (const [name, source] of Object.entries(ENTRY_POINTS)) {
     const names = Object.keys(library[`${name}Entry`]).join(", ");

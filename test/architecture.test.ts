@@ -5,7 +5,7 @@ import { findCycle, imports, sources } from "./support/imports.js";
 /** From top to bottom. Places on one line do not import each other. */
 const LEVELS = [
   ["cli"],
-  ["lifecycle", "worker.ts"],
+  ["lifecycle", "worker.ts", "remover.ts"],
   ["index.ts"],
   ["archiver.ts"],
   ["operations"],
@@ -35,6 +35,7 @@ test("every file has a place on the map, and every import is found", () => {
     "cli/main.ts",
     "lifecycle/index.ts",
     "lifecycle/xum/index.ts",
+    "remover.ts",
     "worker.ts",
   ]);
 });

@@ -6,12 +6,13 @@ import type { KeyOptions } from "../keys/index.js";
 import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
+import { removalNotices } from "../store/removals.js";
 import * as fs from "../system/fs.js";
 import { requireSupportedPlatform } from "../system/platform/support.js";
 import { isText } from "../system/shape.js";
 import { Pool } from "../system/threads/pool.js";
 import { Turns } from "../system/threads/turns.js";
-import type { CallOptions, Context } from "./context.js";
+import type { CallOptions, Context, WithNotices } from "./context.js";
 import { appendLog, type LogEntry } from "./log.js";
 import { requireUser } from "./origin.js";
 import type { Settings } from "./settings.js";
@@ -63,6 +64,7 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
       const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
       if (logged) logResult(context, action, result);
+      if (origin === "user" && action !== "doctor") await addRemovalNotices(context, result);
       return result;
     } catch (cause) {
       const error = toWsArchiveError(cause);
@@ -90,6 +92,13 @@ export async function performPart<R>(
     logError(context, action, error);
     throw error;
   }
+}
+
+/** A removal in the background has nobody to tell what it left, so the next call does. */
+async function addRemovalNotices(context: Context, result: unknown): Promise<void> {
+  // The operation is done, and stays a success if the store cannot be read now.
+  const found = await removalNotices(context).catch(() => []);
+  (result as Partial<WithNotices> | undefined)?.notices?.push(...found);
 }
 
 /** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */
