@@ -1,7 +1,7 @@
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { findSnapshotFiles, type SnapshotFile } from "../catalog/resolve.js";
-import { fetchIfOffloaded } from "../mirror/offloaded.js";
+import { withFileEvenIfDamaged } from "../mirror/damaged.js";
 import { WsArchiveError } from "../report/errors.js";
 import { isDamage } from "../snapshot/archive-file.js";
 import { isWorkspaceId, newSnapshotId, newWorkspaceId } from "../store/layout.js";
@@ -45,11 +45,16 @@ export interface SalvageResult extends Salvage, WithNotices {
 }
 
 export async function salvage(context: Context, options: SalvageOptions): Promise<SalvageResult> {
+  const [located] = (await findSnapshotFiles(context, options.workspace, options.snapshot, "meant")) as [SnapshotFile];
+  const from = (file: string): Promise<SalvageResult> => salvageFile(context, { ...located, file }, options);
+  if (fs.exists(located.file)) return from(located.file);
+  return withFileEvenIfDamaged(context, located.workspaceId as string, located.snapshotId as string, from);
+}
+
+async function salvageFile(context: Context, located: SnapshotFile, options: SalvageOptions): Promise<SalvageResult> {
+  const { file } = located;
   const map = parsePathMap(options.map);
   const repo = options.repo === undefined ? undefined : givenPath(options.repo);
-  const [located] = (await findSnapshotFiles(context, options.workspace, options.snapshot, "meant")) as [SnapshotFile];
-  const { file } = located;
-  if (!fs.exists(file)) await fetchIfOffloaded(context, located.workspaceId as string, located.snapshotId as string);
   const { manifest, isAuthentic } = await salvageManifest(context, file).catch((error) => {
     throw isDamage(error) ? nothingLeft((error as Error).message, error) : error;
   });

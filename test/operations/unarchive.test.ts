@@ -88,3 +88,17 @@ test("--all restores a clone before its worktree, at mapped paths, and goes on p
   });
   expect((await failureOf(box.unarchive({ workspace: "here", map, origin: "agent" }))).code).toBe("NOT_ALLOWED");
 });
+
+test("--agent finds a workspace by its path, chooses nothing, and is logged", async () => {
+  const box = setUp();
+  await box.archiver.archive({ path: box.ws, workspaceId: "w" });
+  expect(box.run("ws-unarchive", [box.ws, "--agent", "--to", "elsewhere"]).status).toBe(3);
+  expect(box.json("ws-unarchive", [box.ws, "--agent"]).status).toBe("restored");
+  const { entries } = await box.archiver.log();
+  expect(
+    entries
+      .filter(({ origin }) => origin === "agent")
+      .map(({ outcome }) => outcome)
+      .sort(),
+  ).toEqual(["refused", "restored"]);
+});

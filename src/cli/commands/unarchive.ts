@@ -1,9 +1,9 @@
 // ws-unarchive WORKSPACE, and ws-unarchive --all
 import { homedir } from "node:os";
 import { type Command, Option } from "commander";
-import type { UnarchiveAllResult, UnarchiveResult } from "../../index.js";
+import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from "../../index.js";
 import { formatCount, plural, quote, shellWord } from "../../report/text.js";
-import { EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
+import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { runCall, withCommonOptions, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
@@ -71,15 +71,27 @@ async function run(given: string | undefined, flags: Flags, command: Command): P
   const options = { ...common, workspace, snapshot, to, repo };
   if (flags.partial && flags.remote)
     throw usageError("--partial reads only this store", "fetch the snapshot first with ws-archive pull");
+  async function unarchive(archiver: Archiver, call: CallOptions): Promise<UnarchiveResult> {
+    const id = flags.agent ? await idOf(archiver, options.workspace) : options.workspace;
+    return archiver.unarchive({ ...call, ...options, workspace: id, dryRun, remote });
+  }
   if (flags.partial)
     await runCall(command, (archiver, call) => archiver.salvage({ ...call, ...options }), printSalvage);
-  else await runCall(command, (archiver, call) => archiver.unarchive({ ...call, ...options, dryRun, remote }), print);
+  else await runCall(command, unarchive, print);
 }
 
 function requireDefaultPlaces(command: Command): void {
   const { store, identity } = command.optsWithGlobals();
   if ((store ?? identity) !== undefined)
     throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
+}
+
+/** In the library an agent names only ids. In a shell it may know only the path that it archived. */
+async function idOf(archiver: Archiver, workspace: string): Promise<string> {
+  const found = await archiver.list({ workspace }).catch((error) => {
+    if (asFailure(error).kind !== "not-found") throw error;
+  });
+  return found?.workspaces[0]?.id ?? workspace;
 }
 
 function collect(value: string, earlier: string[] = []): string[] {

@@ -22,7 +22,7 @@ export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
   workspaceId: string,
-  { entries, listed }: Wanted,
+  wanted: Promise<Wanted>,
   choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
 ): Source {
   const { roots, counts, bytes } = reader.manifest;
@@ -32,6 +32,7 @@ export function snapshotSource(
     originalPaths: roots,
     recordAs: choices.filesOnly ? "checkout" : "whole",
     async stage(areas, unset) {
+      const { entries, listed } = await wanted;
       const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
       await requireRoom(areas, created);
       await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);

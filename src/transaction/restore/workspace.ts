@@ -80,15 +80,18 @@ async function restore(
   return withSnapshot(context, selection.file, async (reader) => {
     const { roots, counts, bytes, dropped } = reader.manifest;
     if (roots.length !== paths.length) throw damaged("it is not the snapshot that its record describes");
-    const wanted = await readWanted(reader);
-    const source = snapshotSource(context, reader, workspaceId, wanted, {
+    // The entry list is read while git is asked about the repository. A refusal from there may leave it unused.
+    const reading = readWanted(reader);
+    const settled = reading.catch(() => undefined);
+    const source = snapshotSource(context, reader, workspaceId, reading, {
       repositories: mapRepositories(reader.manifest.repositories, choices.map),
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
     });
-    const checkouts = await runRestoreSteps(context, { workspaceId, snapshotId, paths }, source);
+    const checkouts = await runRestoreSteps(context, { workspaceId, snapshotId, paths }, source).finally(() => settled);
     noteLeftOut(context, reader.manifest);
-    if (roots.some((root, index) => root !== paths[index])) await noteOldPaths(context, roots, paths, wanted.entries);
+    if (roots.some((root, index) => root !== paths[index]))
+      await noteOldPaths(context, roots, paths, (await reading).entries);
     return { status: "restored", ...common, checkouts, counts, bytes, dropped };
   });
 }
