@@ -1,21 +1,27 @@
 // Repository state: what a snapshot needs from git, and how it goes back. docs/git.md says what is kept.
 
+export type { InPlacePlan, RestorePlan } from "../snapshot/git-plans.js";
 export {
   type CheckoutRecord,
   type GitRecord,
+  isDamaged,
   isGitRecord,
   privateAreasOf,
   repositoriesOf,
 } from "../snapshot/git-record.js";
-export { checkBases, dropBases, holdBases } from "./bases.js";
+export { checkBases, dropBases, holdBases, holdBasesOrPackAll } from "./bases.js";
 export { classifyEntries } from "./capture/classify.js";
-export { findCheckouts } from "./capture/layout.js";
-export { gitMembers } from "./capture/members.js";
+export { type BranchWish, branchesOf } from "./capture/history.js";
+export { findCheckouts, unsavedGitState } from "./capture/layout.js";
+export { gitMembers, PackAgain } from "./capture/members.js";
 export { hasCheckout, removalObstacles } from "./capture/obstacles.js";
-export { readGitState, sharedStateUnchanged } from "./capture/state.js";
+export { readGitState, sameGitRecord, sharedStateUnchanged } from "./capture/state.js";
 export type { GitState } from "./capture/types.js";
+export { deleteBranches } from "./delete-branch.js";
 export { enclosingCheckout, findRepository } from "./files/disk.js";
 export { attach, finishRestore, type GitOutcome, type RestoredCheckout, undoRestore } from "./restore/attach.js";
-export { planRestore, type RestorePlan } from "./restore/plan.js";
+export { abandonInPlace, finishInPlace, inPlaceLinks, planInPlace, prepareInPlace } from "./restore/in-place.js";
+export { planRestore } from "./restore/plan.js";
 export { requireGit } from "./run.js";
+export { staleLockNotice, staleLocks } from "./stale-locks.js";
 export { isOurLock, lockPrivate, unlockPrivate } from "./worktree-lock.js";

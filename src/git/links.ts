@@ -6,7 +6,7 @@ import * as fs from "../system/fs.js";
 import type { Checkout } from "./capture/types.js";
 import { settingOf } from "./files/config.js";
 import { readGitFile, readLines, readSettings, readValue } from "./files/disk.js";
-import { entryAt, follow, now } from "./places.js";
+import { entryAt, follow, followToEntry, now } from "./places.js";
 
 /** The folder that a relative link in `file` starts from. */
 export function originOf(kind: GitLink["kind"], file: string): string {
@@ -36,7 +36,7 @@ export function repositoryLinks(areas: Area[], gitDir: string): GitLink[] {
   ];
 }
 
-/** The link in a regular file that the snapshot holds under this very name. */
+/** The link in a regular file, or a `.git` that is a symbolic link, that the snapshot holds under this very name. */
 function linkIn(
   areas: Area[],
   kind: GitLink["kind"],
@@ -44,9 +44,10 @@ function linkIn(
   read: (file: string) => string | undefined,
 ): GitLink[] {
   const file = entryAt(areas, path);
-  if (file === undefined || !fs.ifPresent(() => fs.lstat(now(areas, path)))?.isFile()) return [];
-  const text = read(now(areas, path));
-  if (!text || text.includes("\0") || follow(areas, path, ".") !== path) return [];
+  const stats = file === undefined ? undefined : fs.ifPresent(() => fs.lstat(now(areas, path)));
+  if (file === undefined || !(stats?.isFile() || (kind === "gitfile" && stats?.isSymbolicLink()))) return [];
+  const text = stats.isFile() ? read(now(areas, path)) : fs.readlink(now(areas, path));
+  if (!text || text.includes("\0") || followToEntry(areas, path, ".") !== path) return [];
   const target = follow(areas, originOf(kind, path), text);
   return target === "/" ? [] : [{ file, kind, text, target: entryAt(areas, target) ?? target }];
 }

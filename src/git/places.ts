@@ -1,9 +1,9 @@
 // Git's links name the places where things belong. While a tree is fenced or staged, they are somewhere else.
-import { resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { Area } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { ifReachable } from "./files/disk.js";
+import { ifReachable, unlessForbidden } from "./files/disk.js";
 
 /** Where the thing that belongs at `path` is now. */
 export function now(areas: readonly Area[], path: string): string {
@@ -22,5 +22,31 @@ export function follow(areas: readonly Area[], from: string, text: string): stri
   const named = resolve(from, text);
   const real = ifReachable(() => fs.canonical(now(areas, named))) ?? named;
   const area = areas.find((candidate) => isWithin(real, candidate.location));
-  return area ? area.path + real.slice(area.location.length) : real;
+  return area ? area.path + real.slice(area.location.length) : (throughBindMount(areas, real) ?? real);
+}
+
+/** As `follow`, but the last name stays as it is: a checkout's `.git` may itself be a link. */
+export function followToEntry(areas: readonly Area[], from: string, text: string): string {
+  const named = resolve(from, text);
+  return resolve(follow(areas, dirname(named), "."), basename(named));
+}
+
+/** The place in an area that `path` is another name for. */
+function throughBindMount(areas: readonly Area[], path: string): string | undefined {
+  const inodeOf = (place: string): string | undefined => {
+    const stats = unlessForbidden(() => ifReachable(() => fs.lstat(place)));
+    return stats && `${stats.dev}:${stats.ino}`;
+  };
+  // While an area is fenced or staged, it is its parent folder that can still be recognised.
+  const parents = areas.map((area) => inodeOf(dirname(area.path)));
+  const tops = areas.map((area) => inodeOf(area.location));
+  for (let top = path; areas.length > 0 && top !== dirname(top); top = dirname(top)) {
+    const [own, parent] = [inodeOf(top), inodeOf(dirname(top))];
+    const area = areas.find(
+      (one, at) =>
+        (own && own === tops[at]) || (parent && parent === parents[at] && basename(top) === basename(one.path)),
+    );
+    if (area) return area.path + path.slice(top.length);
+  }
+  return undefined;
 }

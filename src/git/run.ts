@@ -1,7 +1,9 @@
 // The one module that starts git: no shell, no credentials, no network, and nothing that a repository configures.
 import { type ChildProcess, spawn } from "node:child_process";
+import { resolve } from "node:path";
 import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { isMainThread } from "node:worker_threads";
 import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { printable, quote, shellWord } from "../report/text.js";
 import * as fs from "../system/fs.js";
@@ -22,6 +24,10 @@ export interface GitCall {
   useIndex?: boolean | undefined;
   /** The command changes refs or the index, which would start hooks. */
   writes?: boolean | undefined;
+  /** The command writes a pack into the object directory. */
+  addsObjects?: boolean | undefined;
+  /** The user to run git as. Only root may choose one. */
+  user?: { uid: number; gid: number } | undefined;
   /** Exit codes other than 0 that are answers. */
   accept?: number[] | undefined;
   /** The command may work for a long time without output. */
@@ -30,6 +36,8 @@ export interface GitCall {
 }
 
 const OLDEST = "2.30";
+/** No git before this one runs hooks that the config defines. */
+const BEFORE_CONFIG_HOOKS = "2.50";
 const SILENCE_MS = 120_000;
 const SLOW_SILENCE_MS = 3_600_000;
 const STDERR_KEPT = 4000;
@@ -67,6 +75,9 @@ const ENVIRONMENT = {
 /** What git said when it ran to its end and turned the request down. */
 class Complaint extends Error {}
 
+/** What `requireGit` last found. Each operation asks anew. */
+let lastVersion: string | undefined;
+
 /** Git's version. Throws if there is no git or it is too old. */
 export async function requireGit(signal?: AbortSignal): Promise<string> {
   const said = await gitText(["version"], { signal });
@@ -74,6 +85,7 @@ export async function requireGit(signal?: AbortSignal): Promise<string> {
   if (version === undefined) {
     throw new WsArchiveError("GIT_FAILED", `git gave no version, but ${quote(said)}`, "check the git on your PATH");
   }
+  lastVersion = version;
   if (isAtLeast(version, OLDEST)) return version;
   throw new WsArchiveError("GIT_TOO_OLD", `git ${version} is too old`, `install git ${OLDEST} or later`);
 }
@@ -144,7 +156,9 @@ export async function* asInput(items: Iterable<string>, separator = "\n"): Async
 /** Git's output as it comes. It throws at the end if git or its input failed; leaving early stops git. */
 export async function* gitStream(args: string[], call: GitCall): AsyncGenerator<Buffer> {
   throwIfAborted(call.signal);
-  const child = start(args, call.writes ? { ...call, env: { ...call.env, ...(await hookSwitches(call)) } } : call);
+  const env = call.writes ? { ...call.env, ...(await hookSwitches(call)) } : call.env;
+  const child =
+    call.writes || call.addsObjects ? withUsableUmask(() => start(args, { ...call, env })) : start(args, call);
   let failure: unknown;
   let stderr = "";
   // SIGTERM lets git remove its lock files.
@@ -188,14 +202,28 @@ export async function* gitStream(args: string[], call: GitCall): AsyncGenerator<
   if (child.exitCode !== 0 && !call.accept?.includes(child.exitCode ?? -1)) throw exitError(args, call, child, stderr);
 }
 
+/** Git inherits the umask, and under one such as 277 cannot use the folders that it makes. No worker may set it. */
+function withUsableUmask(run: () => ChildProcess): ChildProcess {
+  if (!isMainThread) return run();
+  const mask = process.umask(0o077);
+  process.umask(mask & 0o077);
+  try {
+    return run();
+  } finally {
+    process.umask(mask);
+  }
+}
+
 function start(args: string[], call: GitCall): ChildProcess {
   const descriptors: number[] = [];
   // Node passes only UTF-8 to a program. Any other name, which only Linux allows, goes as an open folder.
   const pass = (folder: string): string =>
     folder.isWellFormed() ? folder : `/proc/self/fd/${2 + descriptors.push(fs.open(folder, "r"))}`;
   try {
-    const { PATH = "", HOME, XDG_CONFIG_HOME } = process.env;
+    const { PATH = "", HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL: global } = process.env;
     const env: NodeJS.ProcessEnv = { ...ENVIRONMENT, HOME, XDG_CONFIG_HOME, ...call.env };
+    // Git starts in another folder than ours. An empty value turns the user's settings off.
+    env.GIT_CONFIG_GLOBAL = global && resolve(global);
     const folders = PATH.split(":").filter((folder) => folder.startsWith("/"));
     env.PATH = folders.join(":") || NOWHERE;
     if (!call.useIndex) env.GIT_INDEX_FILE = NOWHERE;
@@ -209,6 +237,7 @@ function start(args: string[], call: GitCall): ChildProcess {
     return spawn("git", [...place, ...settings, ...args], {
       cwd: "/",
       env,
+      ...call.user,
       detached: true,
       stdio: [call.input === undefined ? "ignore" : "pipe", "pipe", "pipe", ...descriptors],
     });
@@ -241,6 +270,7 @@ async function feed(
 
 /** Newer versions of git also run hooks that the config defines, which only a setting for each turns off. */
 async function hookSwitches({ gitDir, workTree, paths, signal }: GitCall): Promise<Record<string, string>> {
+  if (lastVersion !== undefined && !isAtLeast(lastVersion, BEFORE_CONFIG_HOOKS)) return {};
   const args = ["config", "-z", "--name-only", "--get-regexp", "^hook\\..*\\.(event|command)$"];
   const keys = await gitLines(args, { gitDir, workTree, paths, signal, accept: [1] }, "\0");
   const env: Record<string, string> = { GIT_CONFIG_COUNT: String(keys.length) };

@@ -1,7 +1,7 @@
 // What a manifest says about git, under `repositories`. docs/format.md describes each field.
 
 import { isPlainAbsolute, isPlainRelative, isWithin } from "../system/names.js";
-import { type Check, isFlag, isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
+import { type Check, isCount, isFlag, isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
 import type { Area } from "./entry.js";
 
 export type ObjectFormat = "sha1" | "sha256";
@@ -43,7 +43,7 @@ export interface CheckoutRecord {
 export interface GitLink {
   /** The entry that holds the path. */
   file: string;
-  /** A `.git` file; a worktree's `gitdir` or `commondir`; `core.worktree`; a line of `objects/info/alternates`. */
+  /** A `.git` file or link; a worktree's `gitdir` or `commondir`; `core.worktree`; a line of `objects/info/alternates`. */
   kind: "gitfile" | "gitdir" | "commondir" | "worktree" | "alternate";
   /** The path as it is written there. */
   text: string;
@@ -76,6 +76,20 @@ export interface SharedRecord {
   rerere: string[];
   /** The remote that gave the base, with no credentials in its URL. */
   remote?: { name: string; url: string } | undefined;
+  /** The stash entries that were made on its branch, newest first. Their commits are in the pack. */
+  stash?: StashEntry[] | undefined;
+  /** The repository had objects that git could not read, so the pack has gaps. Only a checkpoint is saved like this. */
+  damaged?: true | undefined;
+  /** The repository kept HEAD and its reflog outside the private directory. Only a checkpoint is saved like this. */
+  refsOutside?: true | undefined;
+}
+
+export interface StashEntry {
+  oid: string;
+  /** As `git stash list` shows it. */
+  message: string;
+  /** Seconds since 1970. */
+  time: number;
 }
 
 export type WorktreeExtension = "worktreeconfig" | "relativeworktrees";
@@ -87,6 +101,10 @@ export interface BranchRecord {
   tip?: string | undefined;
   /** The repository's `branch.NAME.KEY` settings, in order. */
   settings: { key: string; value: string }[];
+  /** The newest lines of its reflog, as git writes them, oldest first. The pack has the commits of all its lines. */
+  reflog?: string[] | undefined;
+  /** The worktree did not use it: its tip was saved because a restore in place was about to move it. */
+  idle?: true | undefined;
 }
 
 /** A checkout whose repository stays behind. */
@@ -126,6 +144,8 @@ const isBranch = shape<BranchRecord>({
   name: textWhere(isBranchName),
   tip: optional(isOid),
   settings: listOf(shape({ key: textWhere(/^[a-z][a-z0-9-]*$/), value: textWhere(/^[^\0]*$/) })),
+  reflog: optional(listOf(isLine)),
+  idle: optional(oneOf(true)),
 });
 
 const isShared = shape<SharedRecord>({
@@ -141,6 +161,9 @@ const isShared = shape<SharedRecord>({
   exclude: listOf(isLine),
   rerere: listOf(textWhere(/^[0-9a-f]{40,64}\/(pre|post|this)image(\.\d+)?$/)),
   remote: optional(shape({ name: textWhere(isBranchName), url: isLine })),
+  stash: optional(listOf(shape<StashEntry>({ oid: isOid, message: isLine, time: isCount }))),
+  damaged: optional(oneOf(true)),
+  refsOutside: optional(oneOf(true)),
 });
 
 const isCheckout = shape<CheckoutRecord>({
@@ -188,6 +211,11 @@ export function oidLength(format: ObjectFormat): number {
 
 export function sharedCheckouts(record: GitRecord): SharedCheckout[] {
   return record.filter((checkout): checkout is SharedCheckout => checkout.shared !== undefined);
+}
+
+/** Whether git state is missing from the snapshot, because it was damaged or out of reach. */
+export function isDamaged(record: GitRecord): boolean {
+  return record.some(({ shared }) => shared?.damaged || shared?.refsOutside);
 }
 
 /** The commit that a repository must have for the checkout to be restored, if there is one. */

@@ -1,6 +1,6 @@
 // Says how git sees each entry, from the index's data and our own hashes: git's own answer would run filters.
 import { type Area, blankEntry, type Entry, type GitVersion } from "../../snapshot/entry.js";
-import { isPlainRelative, parentOf } from "../../system/names.js";
+import { foldName, isPlainRelative, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { isBare } from "../files/disk.js";
 import { FOLDER, GITLINK, type Index, type IndexEntry } from "../files/index-file.js";
@@ -9,16 +9,10 @@ import { ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import { findChanged, type HashBlobs, type Pair } from "./changes.js";
 import { findIgnored } from "./ignored.js";
+import { matchSpellings } from "./spellings.js";
 import { unclassified } from "./state.js";
 import { listTree, readTracked } from "./tracked.js";
-import type { CheckoutState, GitState } from "./types.js";
-
-/** What git knows of one path. */
-interface Known {
-  index?: IndexEntry | undefined;
-  head?: GitVersion | undefined;
-  conflict?: boolean;
-}
+import type { CheckoutState, GitState, Known } from "./types.js";
 
 interface Context {
   state: GitState;
@@ -87,6 +81,7 @@ async function classifyCheckout(context: Context, checkout: CheckoutState, own: 
   const { index, head, problem } = await readTracked(checkout, signal);
   if (!index || problem !== undefined) return void state.notices.push(unclassified(checkout.path, problem as string));
   const known = await knownPaths(checkout, index, head, signal);
+  await matchSpellings(checkout, known, own, signal);
   const pairs: Pair[] = [];
   const others: Entry[] = [];
   await eachPaced(
@@ -193,7 +188,10 @@ async function confirmDeleted({ absent, signal }: Context, entries: Entry[]): Pr
   const deleted = new Map<string, Entry>();
   const holders = new Set<string>();
   await eachPaced(absent, (entry) => deleted.set(entry.path, entry), signal);
-  await eachPaced(entries, ({ path }) => deleted.delete(path) && addWithParents(holders, path), signal);
+  const folded = new Set([...deleted.keys()].map(foldName));
+  const isTracked = ({ path, git }: Entry): boolean =>
+    deleted.delete(path) || (git === "ignored" && folded.has(foldName(path)));
+  await eachPaced(entries, (entry) => isTracked(entry) && addWithParents(holders, entry.path), signal);
   const keep = (entry: Entry): unknown => entry.git === "ignored" && holders.has(entry.path) && delete entry.git;
   if (holders.size > 0) await eachPaced(entries, keep, signal);
   return [...deleted.values()];

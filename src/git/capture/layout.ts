@@ -2,12 +2,21 @@
 
 import { basename, dirname } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
-import { quote } from "../../report/text.js";
-import { type Area, type Entry, homeOf } from "../../snapshot/entry.js";
+import { quote, shellWord } from "../../report/text.js";
+import { type Area, type Entry, homeOf, rootName } from "../../snapshot/entry.js";
+import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { settingOf } from "../files/config.js";
-import { hasValidHead, isRepository, readGitFile, readSettings, readValue } from "../files/disk.js";
+import {
+  hasValidHead,
+  isFolder,
+  isRepository,
+  readGitFile,
+  readRepository,
+  readSettings,
+  readValue,
+} from "../files/disk.js";
 import { remotesOf } from "../files/remotes.js";
 import { entryAt, follow, now } from "../places.js";
 import { isOurLock } from "../worktree-lock.js";
@@ -22,16 +31,17 @@ export async function findCheckouts(roots: Area[], entries: Entry[], signal?: Ab
   await eachPaced(
     entries,
     (entry) => {
-      if (entry.path.endsWith("/HEAD")) {
+      // Some disks list every name in lower case.
+      if (entry.path.endsWith("/HEAD") || entry.path.endsWith("/head")) {
         const folder = homeOf(roots, parentOf(entry.path));
         if (isRepository(now(roots, folder))) found.push(folder);
       } else if (entry.path.endsWith("/.git")) {
-        const checkout = examine(roots, entry);
-        if (typeof checkout !== "string") checkouts.push(checkout);
+        const checkout = examine(roots, entry.path);
+        if (!("problem" in checkout)) checkouts.push(checkout);
         else {
           const path = homeOf(roots, entry.path);
           unknown.push(parentOf(entry.path));
-          const message = `${quote(path)} ${checkout}, so it is saved as it is, with no git state.`;
+          const message = `${quote(path)} ${checkout.problem}, so it is saved as it is, with no git state.`;
           notices.push({ code: "git-link-not-followed", message, paths: [path] });
         }
       }
@@ -54,6 +64,12 @@ export async function findCheckouts(roots: Area[], entries: Entry[], signal?: Ab
   for (const { path, gitDir } of checkouts.filter((checkout) => entryAt(areas, checkout.gitDir) === undefined)) {
     const message = `The git directory of ${quote(path)} is ${quote(gitDir)}, outside the workspace: it stays there and is not in the snapshot.`;
     notices.push({ code: "git-directory-outside", message, paths: [gitDir] });
+  }
+  for (const { path, commonDir } of checkouts) {
+    const { refStore } = readRepository(now(areas, commonDir));
+    if (refStore === undefined || entryAt(areas, follow(areas, refStore, ".")) !== undefined) continue;
+    const message = `The refs and reflogs of ${quote(path)} are in ${quote(refStore)} (extensions.refStorage): they stay there and are not in the snapshot.`;
+    notices.push({ code: "refs-outside", message, paths: [refStore] });
   }
   const obstacles = [
     ...shared.flatMap(({ path, gitDir }) => worktreeObstacles(areas, path, gitDir)),
@@ -80,28 +96,55 @@ function rootOrder(roots: Area[], { prefix }: Checkout): number {
   return roots.findIndex((root) => isWithin(prefix, root.name));
 }
 
+/** The refusal for a root whose `.git` may stand for git state that cannot be found or saved. */
+export function unsavedGitState(root: string): WsArchiveError | undefined {
+  if (!fs.exists(`${root}/.git`)) return undefined;
+  const found = examine([{ name: rootName(0), path: root, location: root }], `${rootName(0)}/.git`);
+  if (!("problem" in found) || !found.mayHideState) return undefined;
+  return new WsArchiveError(
+    "GIT_STATE_UNSAVED",
+    `${quote(`${root}/.git`)} ${found.problem}, so its commits and staged changes cannot be saved`,
+    `if the repository was moved, run git worktree repair ${shellWord(root)} in it; or archive the files alone with --plain`,
+    { paths: [root] },
+  );
+}
+
+interface NoCheckout {
+  problem: string;
+  /** False where there is nothing to lose: all is in the workspace, is another checkout's, or has been pruned. */
+  mayHideState: boolean;
+}
+
 /** The checkout that a `.git` entry makes of its folder, or why it makes none. */
-function examine(roots: Area[], entry: Entry): Checkout | string {
-  const dotGit = homeOf(roots, entry.path);
-  const place = { prefix: parentOf(entry.path), path: dirname(dotGit) };
-  const text = entry.type === "file" ? readGitFile(now(roots, dotGit)) : ".git";
-  if (text === undefined) return "is not a link to a git directory";
+function examine(roots: Area[], entry: string): Checkout | NoCheckout {
+  const dotGit = homeOf(roots, entry);
+  const place = { prefix: parentOf(entry), path: dirname(dotGit) };
+  const text = readGitFile(now(roots, dotGit)) ?? (isFolder(now(roots, dotGit)) ? ".git" : undefined);
+  if (text === undefined) return { problem: "is not a link to a git directory", mayHideState: true };
   const gitDir = follow(roots, place.path, text);
   const common = readValue(`${now(roots, gitDir)}/commondir`);
   const commonDir = common === undefined ? gitDir : follow(roots, gitDir, common);
   if (!hasValidHead(now(roots, gitDir)) || !isRepository(now(roots, commonDir))) {
-    return gitDir === dotGit ? "is not a whole repository" : `points at ${quote(gitDir)}, which is no git directory`;
+    const isPruned =
+      !isPresent(roots, gitDir) && basename(dirname(gitDir)) === "worktrees" && isRepository(dirname(dirname(gitDir)));
+    return {
+      problem:
+        gitDir === dotGit ? "is not a whole repository" : `points at ${quote(gitDir)}, which is no git directory`,
+      mayHideState: !isPruned && entryAt(roots, gitDir) === undefined,
+    };
   }
   if (gitDir === dotGit) return { ...place, kind: "standalone", gitDir, commonDir };
 
   const isLinked = commonDir !== gitDir;
-  if (isLinked && (entry.type !== "file" || dirname(gitDir) !== `${commonDir}/worktrees`)) {
-    return "is not linked to its repository the way git links a worktree";
+  // A symbolic link to a `.git` file: the path in that file could not follow the workspace to a new place.
+  const isIndirect = fs.lstat(now(roots, dotGit)).isSymbolicLink() && !isFolder(now(roots, follow(roots, dotGit, ".")));
+  if (isLinked && (isIndirect || dirname(gitDir) !== `${commonDir}/worktrees`)) {
+    return { problem: "is not linked to its repository the way git links a worktree", mayHideState: true };
   }
   const owner = isLinked ? ownerOf(roots, gitDir) : separateOwner(roots, gitDir);
   // An owner that is absent under our own lock is only hidden, while it is archived or restored.
   if (owner !== undefined && owner !== dotGit && (isPresent(roots, owner) || isOurLock(now(roots, gitDir)))) {
-    return `belongs to the checkout at ${quote(dirname(owner))}`;
+    return { problem: `belongs to the checkout at ${quote(dirname(owner))}`, mayHideState: false };
   }
   return { ...place, kind: isLinked ? "linked" : "separate", gitDir, commonDir };
 }

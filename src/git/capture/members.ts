@@ -1,14 +1,16 @@
 // What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
 
+import { Readable } from "node:stream";
 import { plural, quote } from "../../report/text.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { neededBase, type SharedCheckout } from "../../snapshot/git-record.js";
-import { eachPaced } from "../../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { readBytes } from "../files/disk.js";
-import { FOLDER } from "../files/index-file.js";
+import { FOLDER, type IndexEntry } from "../files/index-file.js";
 import { presentObjects } from "../files/refs.js";
 import { lfsMembers } from "../lfs.js";
-import { asInput, complaintOf, type GitCall, git, gitStream } from "../run.js";
+import { asInput, complaintOf, type GitCall, gitStream, ifDeclined } from "../run.js";
+import { damageNotice, findIntact, repositoryDamaged } from "./damage.js";
 import { requireReadableObjects } from "./readable.js";
 import { findTips } from "./tips.js";
 import { readTracked } from "./tracked.js";
@@ -23,47 +25,75 @@ interface Selection {
   tips: string[];
   /** Packed even though the base may reach them. */
   trees: string[];
+  /** In a damaged repository, the objects that could be read. They are packed instead. */
+  intact?: string[];
 }
 
 const PACK_SETTINGS = ["pack.windowMemory=32m", "pack.deltaCacheSize=32m", "pack.threads=2", "pack.compression=1"];
+
+/** A checkpoint met a damaged object while it packed. The record now says so, and the snapshot must be begun again. */
+export class PackAgain extends Error {}
 
 /** The members for each linked worktree. Each one's chunks must be read before the next is asked for. */
 export async function* gitMembers(state: GitState, _entries: Entry[], signal?: AbortSignal): AsyncGenerator<GitMember> {
   for (const checkout of state.checkouts) {
     const { shared } = checkout.record;
     if (!shared) continue;
-    const selection = await select(checkout, signal);
+    const selection = await select(state, checkout, signal);
     yield { name: `${shared.members}/pack`, chunks: pack(state, checkout, selection) };
     yield* lfsMembers(shared.members, checkout.repository, selection.call, () => listObjects(selection));
     for (const file of shared.rerere) {
       const bytes = readBytes(`${shared.repository}/rr-cache/${file}`);
-      if (bytes) yield { name: `${shared.members}/rr-cache/${file}`, size: bytes.length, chunks: once(bytes) };
+      if (bytes)
+        yield { name: `${shared.members}/rr-cache/${file}`, size: bytes.length, chunks: Readable.from([bytes]) };
     }
   }
 }
 
-async function* once(bytes: Buffer): AsyncGenerator<Buffer> {
-  yield bytes;
-}
-
-async function select(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Selection> {
+async function select(state: GitState, checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Selection> {
   const record = checkout.record as SharedCheckout;
-  const { partial } = checkout.repository;
+  const { partial, commonDir } = checkout.repository;
   const call = { gitDir: checkout.gitDir, signal, slow: true };
   const { head } = await readTracked(checkout, signal);
-  const trees = new Set<string>();
+  const trees = new Set(checkout.tree === undefined ? [] : [checkout.tree]);
   await eachPaced(head.values(), ({ mode, oid }) => mode === FOLDER && trees.add(oid), signal);
   const candidates = await findTips(checkout, signal);
   for (const oid of checkout.changedBlobs) candidates.add(oid);
   const certain = essentialTips(record);
   for (const oid of [...trees, ...certain]) candidates.delete(oid);
-  const present = await presentObjects(call, partial, candidates);
-  if (present.length < candidates.size) await requireReadableObjects(checkout.repository.commonDir, signal);
-  const tips = [...certain, ...present];
-  if (record.head !== undefined) {
-    trees.add((await git(["rev-parse", `${record.head}^{tree}`], call)).toString().trim());
+  const present = await presentObjects(call, partial, candidates).catch(
+    ifDeclined((said) => (record.shared.damaged ? [...candidates] : giveUp(state, checkout, said))),
+  );
+  let lost: string[] = [];
+  if (present.length < candidates.size) {
+    await requireReadableObjects(commonDir, signal);
+    for (const oid of present) candidates.delete(oid);
+    lost = partial ? [] : await stagedAmong(checkout, candidates, signal);
   }
-  return { call, partial, base: neededBase(record), tips, trees: [...trees] };
+  const selection = { call, partial, base: neededBase(record), tips: [...certain, ...present], trees: [...trees] };
+  if (!record.shared.damaged) {
+    return lost.length === 0
+      ? selection
+      : giveUp(state, checkout, `the staged object ${lost[0]} is missing or corrupt`);
+  }
+  const found = await findIntact(call, record.objectFormat, [...selection.tips, ...lost], selection.base);
+  state.notices.push(damageNotice(checkout.path, found.lost));
+  return { ...selection, intact: found.intact };
+}
+
+/** Those of the objects that hold a staged version. */
+async function stagedAmong(checkout: CheckoutState, oids: Set<string>, signal?: AbortSignal): Promise<string[]> {
+  const { index, head } = await readTracked(checkout, signal);
+  const isStaged = ({ path, oid, intentToAdd }: IndexEntry): boolean =>
+    oids.has(oid) && !intentToAdd && head.get(path)?.oid !== oid;
+  return (await filterPaced(index?.entries ?? [], isStaged, signal)).map(({ oid }) => oid);
+}
+
+function giveUp({ keep }: GitState, { record, repository }: CheckoutState, problem: string): never {
+  const { shared } = record as SharedCheckout;
+  if (!keep || shared.damaged) throw repositoryDamaged(repository.commonDir, problem);
+  shared.damaged = true;
+  throw new PackAgain(problem);
 }
 
 function essentialTips({ head, shared }: SharedCheckout): string[] {
@@ -72,6 +102,7 @@ function essentialTips({ head, shared }: SharedCheckout): string[] {
 
 /** Every tip is itself in the pack, so a restore can check the history by checking each object of the pack. */
 async function* listObjects(selection: Selection): AsyncGenerator<Buffer> {
+  if (selection.intact) return yield* asInput(selection.intact);
   yield* walk(selection, selection.tips, []);
   yield* asInput([...selection.tips, ...selection.trees]);
 }
@@ -84,25 +115,26 @@ function walk({ call, partial, base }: Selection, tips: string[], options: strin
 
 async function* pack(state: GitState, checkout: CheckoutState, selection: Selection): AsyncGenerator<Buffer> {
   const args = ["pack-objects", "--stdout", "--quiet", "--delta-base-offset"];
-  const run = (): AsyncGenerator<Buffer> =>
-    gitStream(args, { ...selection.call, config: PACK_SETTINGS, input: listObjects(selection) });
+  const call = { ...selection.call, config: PACK_SETTINGS, input: listObjects(selection) };
   let hasBegun = false;
   try {
-    for await (const chunk of run()) {
+    for await (const chunk of gitStream(args, call)) {
       hasBegun = true;
       yield chunk;
     }
   } catch (error) {
-    if (hasBegun || complaintOf(error) === undefined) throw error;
+    const complaint = complaintOf(error);
+    if (complaint === undefined) throw error;
     await requireReadableObjects(checkout.repository.commonDir, selection.call.signal);
     // A file such as ORIG_HEAD may name a commit whose history an earlier gc has already taken.
-    const broken = new Set(await findBroken(selection, selection.tips));
-    if (broken.size === 0 || essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid)))
-      throw error;
+    const broken = new Set(hasBegun || selection.intact ? [] : await findBroken(selection, selection.tips));
+    if (broken.size === 0 || essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid))) {
+      giveUp(state, checkout, complaint);
+    }
     selection.tips = selection.tips.filter((oid) => !broken.has(oid));
     const message = `The snapshot of ${quote(checkout.path)} leaves out ${plural(broken.size, "old git object")} whose history the repository had already lost.`;
     state.notices.push({ code: "history-already-lost", message });
-    yield* run();
+    yield* pack(state, checkout, selection);
   }
 }
 

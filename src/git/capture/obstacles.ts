@@ -1,14 +1,16 @@
 // Why a workspace can be saved but not removed.
 import { dirname } from "node:path";
-import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import { type Area, homeOf } from "../../snapshot/entry.js";
 import { type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
-import { ifReachable, isRepository, namesIn, readGitFile, readValue } from "../files/disk.js";
-import { entryAt, follow, now } from "../places.js";
+import { isSamePlace } from "../../system/same-place.js";
+import { ifReachable, isRepository, namesIn, readGitFile, readRepository, readValue } from "../files/disk.js";
+import { entryAt, follow, followToEntry, now } from "../places.js";
 import { isOurLock, lockedError, readLock } from "../worktree-lock.js";
+import { repositoryDamaged } from "./damage.js";
 
 const OR_KEEP = "or take a snapshot without removing the checkout with --keep";
 
@@ -22,6 +24,9 @@ export async function removalObstacles(
   const areas = [...roots, ...privateAreasOf(record)];
   const held = record.filter(({ gitDir }) => !gitDir.startsWith("/")).map(({ gitDir }) => homeOf(areas, gitDir));
   return [
+    ...sharedCheckouts(record).flatMap(({ shared }) =>
+      shared.damaged ? repositoryDamaged(shared.repository, "the snapshot lacks objects that git could not read") : [],
+    ),
     ...sharedCheckouts(record).flatMap(({ prefix, shared }) =>
       worktreeObstacles(areas, homeOf(areas, prefix), shared.privateDir),
     ),
@@ -32,7 +37,7 @@ export async function removalObstacles(
 /** The `.git` file that a private directory points back at. */
 export function ownerOf(areas: readonly Area[], privateDir: string): string | undefined {
   const text = readValue(`${now(areas, privateDir)}/gitdir`);
-  return text && follow(areas, privateDir, text);
+  return text && followToEntry(areas, privateDir, text);
 }
 
 /** Whether the checkout that a private directory points back at is there, and points at it. */
@@ -43,7 +48,7 @@ export function hasCheckout(privateDir: string): boolean {
 
 export function linksTo(checkout: string, privateDir: string): boolean {
   const text = readGitFile(`${checkout}/.git`);
-  return text !== undefined && follow([], checkout, text) === privateDir;
+  return text !== undefined && isSamePlace(follow([], checkout, text), privateDir);
 }
 
 export function isPresent(areas: readonly Area[], path: string): boolean {
@@ -52,7 +57,50 @@ export function isPresent(areas: readonly Area[], path: string): boolean {
 
 export function worktreeObstacles(areas: readonly Area[], checkout: string, privateDir: string): WsArchiveError[] {
   if (!fs.exists(privateDir)) return [];
-  if (readLock(privateDir) !== undefined && !isOurLock(privateDir)) return [lockedError(privateDir, checkout)];
+  const isLocked = readLock(privateDir) !== undefined && !isOurLock(privateDir);
+  return [
+    ...(isLocked ? [lockedError(privateDir, checkout)] : []),
+    ...ifMoved(areas, checkout, privateDir),
+    ...ifRefsOutside(checkout, dirname(dirname(privateDir))),
+    ...ifImmovable(privateDir),
+  ];
+}
+
+function ifRefsOutside(checkout: string, commonDir: string): WsArchiveError[] {
+  const { refStore } = readRepository(commonDir);
+  if (refStore === undefined) return [];
+  const problem = `git keeps the HEAD and reflog of ${quote(checkout)} in ${quote(refStore)} (extensions.refStorage), from where they could not be put back`;
+  const hint = "save its files and commits without removing it, with --keep";
+  return [new WsArchiveError("GIT_STATE_UNSAVED", problem, hint, { paths: [refStore] })];
+}
+
+/** Removal renames the private directory to the top of the repository. A restore does the reverse, and adds a pack. */
+function ifImmovable(privateDir: string): WsArchiveError[] {
+  const [holder, commonDir] = [dirname(privateDir), dirname(dirname(privateDir))];
+  const [own, outer] = [fs.stat(privateDir), fs.stat(holder)];
+  const isSticky =
+    (outer.mode & 0o1000n) !== 0n && ![0, Number(own.uid), Number(outer.uid)].includes(process.geteuid?.() ?? 0);
+  const folders = [commonDir, holder, privateDir, `${commonDir}/objects`, `${commonDir}/objects/pack`];
+  const closed = isSticky ? holder : folders.find((folder) => !isWritable(folder));
+  if (closed === undefined && own.dev === fs.stat(commonDir).dev) return [];
+  const cause =
+    closed === undefined ? "it is on another disk than its repository" : `${quote(closed)} cannot be written to`;
+  const problem = `git's registration ${quote(privateDir)} could not be removed and put back: ${cause}`;
+  const hint = `${closed === undefined ? "move it to that disk" : "make that folder writable (chmod or chown)"}, ${OR_KEEP}`;
+  return [new WsArchiveError("UNDELETABLE", problem, hint, { paths: [closed ?? privateDir] })];
+}
+
+function isWritable(folder: string): boolean {
+  try {
+    fs.ifPresent(() => fs.access(folder, fs.constants.W_OK | fs.constants.X_OK));
+    return true;
+  } catch (error) {
+    if (["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) return false;
+    throw error;
+  }
+}
+
+function ifMoved(areas: readonly Area[], checkout: string, privateDir: string): WsArchiveError[] {
   const owner = ownerOf(areas, privateDir);
   if (owner === `${checkout}/.git`) return [];
   const problem =

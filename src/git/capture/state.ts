@@ -1,45 +1,44 @@
 // Reads the state of each checkout into the record. It changes nothing.
 import { type Notice, WsArchiveError } from "../../report/errors.js";
-import { quote } from "../../report/text.js";
+import { plural, quote } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
-import {
-  type CheckoutRecord,
-  type GitRecord,
-  isGitRecord,
-  type SharedRecord,
-  sharedCheckouts,
-} from "../../snapshot/git-record.js";
-import { isOn, sectionOf } from "../files/config.js";
-import { identityOf, namesIn, type Repository, readLines, readRepository, readText } from "../files/disk.js";
-import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolveNames } from "../files/refs.js";
-import { defaultBranchRefs, isMirror, type Remote, remotesOf, upstreamRef } from "../files/remotes.js";
+import { type CheckoutRecord, type GitRecord, isGitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
+import { readRepository } from "../files/disk.js";
+import { branchTips } from "../files/refs.js";
 import { checkoutLinks, repositoryLinks } from "../links.js";
 import { entryAt, now } from "../places.js";
-import { complaintOf, type GitCall, gitText, ifDeclined } from "../run.js";
-import { mapTogether, together } from "../together.js";
+import { complaintOf } from "../run.js";
+import { staleLockNotice, staleLocks } from "../stale-locks.js";
+import { mapTogether } from "../together.js";
+import { type ReadOptions, readHistory } from "./history.js";
+import { inwardNotices } from "./inward.js";
 import type { Checkout, CheckoutState, GitLayout, GitState } from "./types.js";
-
-export interface ReadOptions {
-  fullHistory?: boolean | undefined;
-  signal?: AbortSignal | undefined;
-}
 
 export async function readGitState(
   layout: GitLayout,
   areas: Area[],
-  _entries: Entry[],
+  entries: Entry[],
   options: ReadOptions,
 ): Promise<GitState> {
   const notices: Notice[] = [];
+  let commits = 0;
   const checkouts = await mapTogether(layout.checkouts, async (checkout) => {
     const state = describe(areas, checkout);
-    try {
-      await readRefs(state, checkout, options);
-    } catch (error) {
-      // A repository that is saved whole loses nothing by being unreadable.
-      if (checkout.members !== undefined || complaintOf(error) === undefined) throw error;
+    const isFirst = checkout === layout.checkouts[0];
+    const problem = await readHistory(state, checkout, options).then(
+      (found) => {
+        if (isFirst) commits = found.commits;
+        return found.problem;
+      },
+      (error) => {
+        if (checkout.members !== undefined || complaintOf(error) === undefined) throw error;
+        return complaintOf(error);
+      },
+    );
+    // A repository that is saved whole loses nothing by being unreadable.
+    if (problem !== undefined) {
       state.readable = false;
-      notices.push(unclassified(checkout.path, complaintOf(error) as string));
+      notices.push(unclassified(checkout.path, problem));
     }
     return state;
   });
@@ -47,20 +46,53 @@ export async function readGitState(
   if (!isGitRecord(JSON.parse(JSON.stringify(record)))) {
     throw new WsArchiveError("GIT_FAILED", "the git state cannot be recorded", "run git fsck in the workspace");
   }
-  notices.push(...borrowingNotices(record));
-  const [first] = checkouts;
-  const commits = first?.readable ? await countCommits(first, options.signal) : 0;
-  return { record, branch: first?.record.branch, commits, notices, layout, checkouts };
+  const locks = await staleLocks(record, entries, new Date().toISOString());
+  notices.push(...borrowingNotices(record), ...stashNotices(record), ...staleLockNotice(areas, locks, "archive"));
+  if (!options.keep) notices.push(...inwardNotices(record, areas));
+  const branch = checkouts[0]?.record.branch;
+  return { record, branch, commits, keep: options.keep ?? false, notices, layout, checkouts };
 }
 
 /** Whether the branches that the record names are still where they were. */
 export async function sharedStateUnchanged(record: GitRecord, signal?: AbortSignal): Promise<boolean> {
-  const answers = await mapTogether(sharedCheckouts(record), async ({ shared: { repository, branches } }) => {
-    const refs = branches.map(({ name }) => HEADS + name);
-    const tips = await resolveNames({ gitDir: repository, signal }, refs);
-    return branches.every(({ tip }, index) => tip === tips[index]);
+  const answers = await mapTogether(sharedCheckouts(record), async ({ shared: { repository, branches, damaged } }) => {
+    const tips = await branchTips(
+      { gitDir: repository, signal },
+      branches.map(({ name }) => name),
+    );
+    // Git gives no tip for a branch whose commit it cannot read.
+    return branches.every(({ tip }, index) => tip === tips[index] || (damaged && tips[index] === undefined));
   });
   return answers.every(Boolean);
+}
+
+/** Whether two records hold the same state. A fetch moves the base and the upstream, and changes no work. */
+export function sameGitRecord(one: GitRecord, other: GitRecord): boolean {
+  const essence = (record: GitRecord): string =>
+    JSON.stringify(
+      record.map(({ prefix, kind, head, branch, detached, operation, shared }) => {
+        const branches = shared?.branches
+          .filter(({ idle }) => !idle)
+          .map(({ name, tip, settings }) => [name, tip, settings]);
+        const { repository, privateDir, identity, stash, damaged, rerere } = shared ?? {};
+        return [
+          prefix,
+          kind,
+          head,
+          branch,
+          detached,
+          operation,
+          branches,
+          repository,
+          privateDir,
+          identity,
+          stash,
+          damaged,
+          rerere,
+        ];
+      }),
+    );
+  return essence(one) === essence(other);
 }
 
 export function unclassified(path: string, reason: string): Notice {
@@ -80,72 +112,8 @@ function describe(areas: Area[], checkout: Checkout): CheckoutState {
     workTree: now(areas, path),
     repository,
     readable: true,
+    reflogs: [],
     changedBlobs: new Set(),
-  };
-}
-
-async function readRefs(state: CheckoutState, checkout: Checkout, { fullHistory, signal }: ReadOptions): Promise<void> {
-  const { record, gitDir, repository } = state;
-  const { settings, refFormat } = repository;
-  const call = { gitDir, signal };
-  const [symbolic, operation] = await together([
-    headRef(gitDir, refFormat, signal),
-    operationIn(gitDir, refFormat, signal),
-  ]);
-  const branch = branchOf(symbolic) ?? branchLeft(gitDir);
-  const held = branchesHeld(gitDir, symbolic);
-  const remotes = remotesOf(settings);
-  const upstream = branch === undefined ? undefined : upstreamRef(settings, branch);
-  const names = ["HEAD", ...held.map((name) => HEADS + name), ...remotes.flatMap(defaultBranchRefs)];
-  if (upstream !== undefined) names.push(upstream);
-  const oids = await resolveNames(call, names);
-  const tipOf = (ref: string | undefined): string | undefined => (ref ? oids[names.indexOf(ref)] : undefined);
-
-  const head = tipOf("HEAD");
-  const trunkOf = (remote: Remote): string | undefined => defaultBranchRefs(remote).map(tipOf).find(Boolean);
-  const remote = remotes.find(trunkOf) ?? remotes[0];
-  const base = await mergeBase(call, head, remote && trunkOf(remote));
-  Object.assign(record, { head, branch, detached: symbolic === undefined, operation, base, upstream: tipOf(upstream) });
-  if (checkout.members === undefined) return;
-  record.shared = {
-    members: checkout.members,
-    repository: checkout.commonDir,
-    privateDir: checkout.gitDir,
-    complete: Boolean(fullHistory) || base === undefined || isMirror(settings),
-    branches: held.map((name) => ({ name, tip: tipOf(HEADS + name), settings: sectionOf(settings, `branch.${name}`) })),
-    remote,
-    ...readSharedFiles(gitDir, repository),
-  };
-}
-
-async function mergeBase(
-  call: GitCall,
-  head: string | undefined,
-  trunk: string | undefined,
-): Promise<string | undefined> {
-  if (head === undefined || trunk === undefined) return undefined;
-  if (head === trunk) return head;
-  return (await gitText(["merge-base", head, trunk], { ...call, accept: [1], slow: true })) || undefined;
-}
-
-function readSharedFiles(
-  gitDir: string,
-  { commonDir, settings, partial }: Repository,
-): Pick<SharedRecord, "identity" | "partial" | "shallow" | "extensions" | "exclude" | "rerere"> {
-  const conflicts = (readText(`${gitDir}/MERGE_RR`) ?? "")
-    .split("\0")
-    .map((line) => /^[0-9a-f]{40,64}/.exec(line)?.[0]);
-  return {
-    identity: identityOf(commonDir),
-    partial,
-    shallow: readLines(`${commonDir}/shallow`),
-    extensions: (["worktreeconfig", "relativeworktrees"] as const).filter((key) => isOn(settings, `extensions.${key}`)),
-    exclude: readLines(`${commonDir}/info/exclude`).filter((line) => !/^#|^\s*$|\0/.test(line)),
-    rerere: [...new Set(conflicts)].flatMap((id) =>
-      (id === undefined ? [] : namesIn(`${commonDir}/rr-cache/${id}`))
-        .filter((name) => /^(pre|post|this)image(\.\d+)?$/.test(name))
-        .map((name) => `${id}/${name}`),
-    ),
   };
 }
 
@@ -172,10 +140,8 @@ function borrowingNotices(record: GitRecord): Notice[] {
   }));
 }
 
-async function countCommits({ record: { head, base }, gitDir }: CheckoutState, signal?: AbortSignal): Promise<number> {
-  if (head === undefined || head === base) return 0;
-  const range = base === undefined ? [head] : [head, `^${base}`];
-  return Number(
-    await gitText(["rev-list", "--count", ...range, "--"], { gitDir, signal, slow: true }).catch(ifDeclined(() => 0)),
-  );
+function stashNotices(record: GitRecord): Notice[] {
+  const count = record.flatMap(({ shared }) => shared?.stash ?? []).length;
+  const message = `The snapshot holds ${plural(count, "stash entry", "stash entries")} made in this workspace. The repository's stash is left as it is.`;
+  return count === 0 ? [] : [{ code: "stash-saved", message }];
 }

@@ -5,6 +5,7 @@ import { eachPaced } from "../../system/threads/pace.js";
 import { Malformed } from "../files/bytes.js";
 import { filesIn, readBytes, readLines } from "../files/disk.js";
 import { GITLINK } from "../files/index-file.js";
+import { endsOf } from "../files/ref-history.js";
 import { resolveNames } from "../files/refs.js";
 import { reflogOids } from "../files/reftable.js";
 import { gitLines, ifDeclined } from "../run.js";
@@ -20,7 +21,8 @@ const LARGEST = 256 << 20;
 
 /** Candidates: some may be missing from the repository, or be no object id at all. */
 export async function findTips(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Set<string>> {
-  const tips = new Set<string>();
+  const tips = new Set(checkout.record.shared?.stash?.map(({ oid }) => oid));
+  for (const text of checkout.reflogs) await eachPaced(text.split("\n"), (line) => addEnds(tips, line), signal);
   await together([
     addFromStateFiles(tips, checkout, signal),
     addFromIndex(tips, checkout, signal),
@@ -28,6 +30,10 @@ export async function findTips(checkout: CheckoutState, signal: AbortSignal | un
   ]);
   tips.delete("0".repeat(oidLength(checkout.record.objectFormat)));
   return tips;
+}
+
+function addEnds(tips: Set<string>, reflogLine: string): void {
+  for (const oid of endsOf(reflogLine)) tips.add(oid);
 }
 
 /** Every file is searched, so that the state of a git command that is yet to be written is covered too. */

@@ -7,8 +7,11 @@ import { together } from "../together.js";
 import type { CheckoutState, Tracked } from "./types.js";
 
 export async function readTracked(checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Tracked> {
-  if (checkout.tracked) return checkout.tracked;
-  const { gitDir, record } = checkout;
+  checkout.tracked ??= await read(checkout, signal);
+  return checkout.tracked;
+}
+
+async function read({ gitDir, record }: CheckoutState, signal: AbortSignal | undefined): Promise<Tracked> {
   let problem: string | undefined;
   const note = (error: unknown): undefined => {
     problem = error instanceof Malformed ? `the index is not valid: ${error.message}` : complaintOf(error);
@@ -18,8 +21,7 @@ export async function readTracked(checkout: CheckoutState, signal: AbortSignal |
     record.head === undefined ? undefined : listTree({ gitDir, signal }, record.head).catch(note),
     readIndex(gitDir, record.objectFormat, signal).catch(note),
   ]);
-  checkout.tracked = { index, head: head ?? new Map(), problem };
-  return checkout.tracked;
+  return { index, head: head ?? new Map(), problem };
 }
 
 export async function listTree(call: GitCall, tree: string): Promise<Map<string, GitVersion>> {

@@ -3,7 +3,7 @@ import type { Notice, WsArchiveError } from "../../report/errors.js";
 import type { Area, GitVersion } from "../../snapshot/entry.js";
 import type { CheckoutRecord, GitRecord } from "../../snapshot/git-record.js";
 import type { Repository } from "../files/disk.js";
-import type { Index } from "../files/index-file.js";
+import type { Index, IndexEntry } from "../files/index-file.js";
 
 /** A checkout. Its paths are where things belong, which `now` turns into where they are. */
 export interface Checkout {
@@ -38,6 +38,8 @@ export interface GitState {
   branch: string | undefined;
   /** How many commits the first checkout's HEAD has beyond the base. */
   commits: number;
+  /** No removal follows, so a damaged repository is saved as far as it can be read. */
+  keep: boolean;
   /** Later steps add to these. */
   notices: Notice[];
   layout: GitLayout;
@@ -54,6 +56,10 @@ export interface CheckoutState {
   repository: Repository;
   /** Whether git could read it. */
   readable: boolean;
+  /** HEAD's tree. */
+  tree?: string | undefined;
+  /** The reflog of each of the record's branches, in git's text form. */
+  reflogs: string[];
   /** Its index and HEAD's tree, once they have been read. */
   tracked?: Tracked;
   /** The HEAD and index blobs of changed paths. */
@@ -67,6 +73,13 @@ export interface Tracked {
   head: Map<string, GitVersion>;
   /** What kept either from being read. */
   problem: string | undefined;
+}
+
+/** What git knows of one path. */
+export interface Known {
+  index?: IndexEntry | undefined;
+  head?: GitVersion | undefined;
+  conflict?: boolean | undefined;
 }
 
 export interface GitMember {

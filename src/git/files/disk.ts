@@ -16,17 +16,22 @@ export interface Repository {
   settings: Setting[];
   objectFormat: ObjectFormat;
   refFormat: RefFormat;
+  /** The folder that holds the refs, those of worktrees too, if `extensions.refStorage` names another than the usual. */
+  refStore: string | undefined;
   /** A partial clone: objects that a remote has promised may be missing. */
   partial: boolean;
 }
 
 export function readRepository(commonDir: string): Repository {
   const settings = readSettings(`${commonDir}/config`);
+  const [format, ...payload] = (settingOf(settings, "extensions.refstorage") ?? "files").split("://");
+  const refStore = resolve(commonDir, payload.join("://"));
   return {
     commonDir,
     settings,
     objectFormat: settingOf(settings, "extensions.objectformat") === "sha256" ? "sha256" : "sha1",
-    refFormat: settingOf(settings, "extensions.refstorage")?.startsWith("reftable") ? "reftable" : "files",
+    refFormat: format === "reftable" ? "reftable" : "files",
+    refStore: refStore === resolve(commonDir) ? undefined : refStore,
     partial: settings.some(
       ({ name }) => name === "extensions.partialclone" || (/^remote\..*\.promisor$/.test(name) && isOn(settings, name)),
     ),
@@ -58,6 +63,15 @@ export function ifReachable<T>(call: () => T): T | undefined {
   }
 }
 
+export function unlessForbidden<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return undefined;
+    throw error;
+  }
+}
+
 export function isFolder(path: string): boolean {
   return ifReachable(() => fs.stat(path))?.isDirectory() ?? false;
 }
@@ -83,8 +97,10 @@ export function readValue(path: string): string | undefined {
   return text && !text.includes("\0") ? text : undefined;
 }
 
-/** The path in a `.git` file. */
+/** The path in a `.git` file. Git-annex puts a symbolic link to the git directory in its place. */
 export function readGitFile(path: string): string | undefined {
+  const isLink = ifReachable(() => fs.lstat(path))?.isSymbolicLink();
+  if (isLink && !ifReachable(() => fs.stat(path))?.isFile()) return fs.readlink(path);
   return /^gitdir: (.+)$/s.exec(readValue(path) ?? "")?.[1];
 }
 
@@ -92,14 +108,14 @@ export function namesIn(folder: string): string[] {
   return (ifReachable(() => fs.readdir(folder)) ?? []).sort();
 }
 
-/** The regular files beneath a folder, relative to it. `enters` chooses among the names at its top. */
+/** The regular files and links beneath a folder, relative to it. `enters` chooses among the names at its top. */
 export function filesIn(folder: string, enters: (name: string) => boolean = () => true): string[] {
   return namesIn(folder)
     .filter(enters)
     .flatMap((name) => {
       const stats = fs.ifPresent(() => fs.lstat(`${folder}/${name}`));
       if (stats?.isDirectory()) return filesIn(`${folder}/${name}`).map((path) => `${name}/${path}`);
-      return stats?.isFile() ? [name] : [];
+      return stats?.isFile() || stats?.isSymbolicLink() ? [name] : [];
     });
 }
 

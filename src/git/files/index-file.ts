@@ -16,6 +16,7 @@ export interface IndexEntry {
   stage: number;
   skipWorktree: boolean;
   intentToAdd: boolean;
+  assumeValid: boolean;
   /** What git last saw on disk: times in microseconds, and the low 32 bits of the others. */
   ctime: number;
   mtime: number;
@@ -103,7 +104,8 @@ function* parseEntries(cursor: Cursor, version: number, count: number, oidSize: 
       cursor.skip((start - cursor.at) & 7);
     }
     const [stage, skipWorktree, intentToAdd] = [(flags >> 12) & 3, (more & 0x4000) !== 0, (more & 0x2000) !== 0];
-    yield { path: decodeName(name), mode, oid, stage, skipWorktree, intentToAdd, ctime, mtime, ino, size };
+    const assumeValid = (flags & 0x8000) !== 0;
+    yield { path: decodeName(name), mode, oid, stage, skipWorktree, intentToAdd, assumeValid, ctime, mtime, ino, size };
   }
 }
 

@@ -1,9 +1,11 @@
 // Refs, and the state files that name branches.
 
+import { codeOf } from "../../report/errors.js";
 import { isBranchName, type Operation, type RefFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { asInput, type GitCall, git, gitLines, gitText } from "../run.js";
+import { asInput, complaintOf, type GitCall, git, gitLines, gitText } from "../run.js";
 import { readLines, readValue } from "./disk.js";
+import { otherOwner } from "./ownership.js";
 
 export const HEADS = "refs/heads/";
 
@@ -34,18 +36,44 @@ export async function presentObjects(call: GitCall, partial: boolean, oids: Iter
 /** Applies commands of `git update-ref --stdin`, all or none. It is never stopped halfway. */
 export async function updateRefs(call: GitCall, commands: string[], options: string[] = []): Promise<void> {
   const input = `${commands.join("\n")}\n`;
-  await git(["update-ref", "--no-deref", ...options, "--stdin"], { ...call, signal: undefined, writes: true, input });
+  await gitAsOwner(["update-ref", "--no-deref", ...options, "--stdin"], { ...call, signal: undefined, input });
+}
+
+/** Runs a command that writes. Root runs it as the repository's owner, whom root's files would lock out. */
+export async function gitAsOwner(args: string[], call: GitCall): Promise<void> {
+  const run = (user?: GitCall["user"]): Promise<Buffer> => git(args, { ...call, writes: true, user });
+  const owner = otherOwner(call.gitDir as string);
+  await run(owner).catch((error) => {
+    // The owner may be shut out already, by a folder of root's above the repository or in it.
+    if (!owner || !(isForbidden(error) || /not a git repository/.test(complaintOf(error) ?? ""))) throw error;
+    return run();
+  });
+}
+
+/** Whether git failed because it may not write to the repository. */
+export function isForbidden(error: unknown): boolean {
+  const words = /Permission denied|Read-only file system|Operation not permitted|unable to create directory/;
+  return codeOf(error) === "EACCES" || words.test(complaintOf(error) ?? "");
+}
+
+/** The object that each branch is at. A ref file of its own is read without starting git. */
+export async function branchTips(call: GitCall & { gitDir: string }, names: string[]): Promise<(string | undefined)[]> {
+  const refs = names.map((name) => HEADS + name);
+  const loose = refs.map((ref) => readValue(`${call.gitDir}/${ref}`));
+  return loose.every((text) => /^[0-9a-f]{40,64}$/.test(text ?? "")) ? loose : resolveNames(call, refs);
 }
 
 /** The ref that HEAD names, or undefined if it is detached. */
 export async function headRef(gitDir: string, format: RefFormat, signal?: AbortSignal): Promise<string | undefined> {
-  if (format === "reftable") {
+  const named = /^ref:\s*(\S+)/.exec(readValue(`${gitDir}/HEAD`) ?? "")?.[1];
+  // Git leaves this name in the file when the true HEAD is kept elsewhere.
+  if (format === "reftable" || named === `${HEADS}.invalid`) {
     return (
       (await gitText(["symbolic-ref", "-q", "--no-recurse", "HEAD"], { gitDir, signal, accept: [1] })) || undefined
     );
   }
   if (fs.ifPresent(() => fs.lstat(`${gitDir}/HEAD`))?.isSymbolicLink()) return fs.readlink(`${gitDir}/HEAD`);
-  return /^ref:\s*(\S+)/.exec(readValue(`${gitDir}/HEAD`) ?? "")?.[1];
+  return named;
 }
 
 /** The short name of a ref under `refs/heads/`. */

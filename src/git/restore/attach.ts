@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { damaged, type Notice } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { type Area, areaOf, type Entry, homeOf, locate } from "../../snapshot/entry.js";
+import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
 import {
   type CheckoutRecord,
   type GitRecord,
@@ -15,16 +16,15 @@ import { withFolderLock } from "../../system/platform/lock.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { isOn } from "../files/config.js";
 import { hasHead, isRepository, readRepository } from "../files/disk.js";
-import { lfsStorage } from "../lfs.js";
 import { restoreBranches, undoBranches } from "./branches.js";
-import { addExcludes, addExtensions, addLfsObjects, addRerere } from "./extras.js";
-import { type Job, temporaryName } from "./job.js";
-import { addObjects, releaseObjects } from "./objects.js";
-import type { RestorePlan, WorktreePlan } from "./plan.js";
+import { addExcludes, addExtensions, addRerere } from "./extras.js";
+import { addHistory, releaseHistory } from "./history.js";
+import type { Job } from "./job.js";
+import { releaseObjects } from "./objects.js";
 import { freeRegistration, register, undoRegistrations, unlockRegistrations, vacatePath } from "./registration.js";
 import { type Destination, removeGitFile, rewriteLink } from "./relink.js";
 import { convertRefs, makeRepository } from "./reshape.js";
-import { releaseShared } from "./shared-file.js";
+import { withGitIn } from "./staged.js";
 
 export interface AttachOptions {
   roots: Area[];
@@ -127,10 +127,9 @@ async function attachLinked(job: Job, area: Area, destination: Destination): Pro
     const message = `The worktree now belongs to ${quote(commonDir)}, which is ${which}.`;
     notices.push({ code: plan.isOriginal ? "repository-moved" : "repository-replaced", message, paths: [commonDir] });
   }
-  await addObjects(job);
-  await addLfsObjects(job);
+  await addHistory(job);
   if (refFormat !== checkout.refFormat) {
-    await convertRefs(job);
+    await withGitIn(job, () => convertRefs(job));
     const message = `The worktree's refs were converted from ${checkout.refFormat} to ${refFormat}, which the repository uses.`;
     notices.push({ code: "refs-converted", message });
   }
@@ -161,19 +160,20 @@ async function attachAlone(
   area: Area,
   { areas }: Destination,
 ): Promise<Partial<RestoredCheckout>> {
-  await makeRepository(start);
-  const job = { ...start, repository: readRepository(start.staged) };
-  const { prefix, shared } = job.checkout;
-  await addObjects(job);
-  await addLfsObjects(job);
-  await restoreBranches(job, []);
-  await addRerere(job);
-  await addExcludes(job);
+  const { prefix, shared } = start.checkout;
+  await withGitIn(start, async () => {
+    await makeRepository(start);
+    const job = { ...start, repository: readRepository(start.staged) };
+    await addHistory(job);
+    await restoreBranches(job, []);
+    await addRerere(job);
+    await addExcludes(job);
+  });
   if (!removeGitFile(areas, prefix)) throw damaged(`${quote(prefix)} has no .git file`);
   fs.rename(area.location, locate(areas, `${prefix}/.git`));
-  Object.assign(area, { path: `${job.path}/.git`, location: locate(areas, `${prefix}/.git`) });
-  const message = `The repository ${quote(shared.repository)} is gone, so ${quote(job.path)} is now a repository of its own, made from the history in the snapshot.`;
-  job.notices.push({ code: "made-standalone", message, paths: [job.path] });
+  Object.assign(area, { path: `${start.path}/.git`, location: locate(areas, `${prefix}/.git`) });
+  const message = `The repository ${quote(shared.repository)} is gone, so ${quote(start.path)} is now a repository of its own, made from the history in the snapshot.`;
+  start.notices.push({ code: "made-standalone", message, paths: [start.path] });
   return { kind: "standalone", archivedRepository: shared.repository };
 }
 
@@ -204,14 +204,10 @@ export async function undoRestore({ worktrees, token }: RestorePlan): Promise<vo
     const commonDir = worktree.repository;
     if (commonDir === undefined || !isRepository(commonDir)) continue;
     const repository = readRepository(commonDir);
-    for (const folder of [commonDir, lfsStorage(repository)]) {
-      fs.ifPresent(() => fs.unlink(`${folder}/${temporaryName(token, "file")}`));
-    }
-    releaseShared(commonDir, token);
+    await releaseHistory(repository, token);
     await withFolderLock(commonDir, {}, async () => {
       await undoRegistrations(commonDir, token);
       await undoBranches(repository, worktree, token);
     });
-    await releaseObjects(commonDir, token);
   }
 }

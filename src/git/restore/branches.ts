@@ -2,6 +2,7 @@
 
 import { dirname } from "node:path";
 import { quote } from "../../report/text.js";
+import type { WorktreePlan } from "../../snapshot/git-plans.js";
 import type { BranchRecord } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { registrationsOf } from "../capture/obstacles.js";
@@ -10,10 +11,10 @@ import { isBare, type Repository, readSettings, readText } from "../files/disk.j
 import { branchesHeld, HEADS, headRef, resolveNames, updateRefs } from "../files/refs.js";
 import { complaintOf, git, gitLines, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
+import { addReflog } from "./history.js";
 import type { Job } from "./job.js";
-import type { WorktreePlan } from "./plan.js";
 import { editShared } from "./shared-file.js";
-import { editStaged, replaceStaged, requireContained } from "./staged.js";
+import { editStaged, replaceStaged, withGitIn } from "./staged.js";
 
 const CANNOT_EXIST =
   /File exists|exists; cannot|already exists|broken|non-empty directory|(Is|Not) a directory|too long/;
@@ -35,6 +36,7 @@ export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<
     job.plan.repository === undefined ? new Set<string>() : branchesInUse(job.repository, ignored),
   ]);
   for (const branch of branches) {
+    if (branch.idle && tips.get(branch.name) === branch.tip) continue;
     const reason = await take(job, { tips, inUse }, branch, branch.name);
     if (reason === undefined) continue;
     const name = await takeAnother(job, { tips, inUse }, branch);
@@ -47,13 +49,17 @@ export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<
   return renamed;
 }
 
-async function listBranches({ repository, signal }: Job): Promise<Map<string, string>> {
+export async function listBranches({
+  repository,
+  signal,
+}: Pick<Job, "repository" | "signal">): Promise<Map<string, string>> {
   const args = ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS];
   const lines = await gitLines(args, { gitDir: repository.commonDir, signal });
   return new Map(lines.map((line) => line.split(" ") as [string, string]));
 }
 
-async function branchesInUse(repository: Repository, ignored: string[]): Promise<Set<string>> {
+/** The branches that the repository's checkouts hold, but for those whose git directories are `ignored`. */
+export async function branchesInUse(repository: Repository, ignored: string[]): Promise<Set<string>> {
   const { commonDir, refFormat } = repository;
   const linked = registrationsOf([], commonDir);
   const gitDirs = [...(isBare(repository) ? [] : [commonDir]), ...linked.filter((path) => !ignored.includes(path))];
@@ -69,7 +75,7 @@ async function take(job: Job, { tips, inUse }: Scene, branch: BranchRecord, name
   const current = tips.get(name);
   if (current !== undefined && current !== branch.tip) return "has moved";
   if (inUse.has(name)) return "is in use in another worktree";
-  const blocker = [...tips.keys()].find((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
+  const blocker = blockerOf(tips, name);
   if (blocker !== undefined) return `cannot exist beside the branch ${quote(blocker)}`;
 
   const { commonDir } = job.repository;
@@ -83,6 +89,7 @@ async function take(job: Job, { tips, inUse }: Scene, branch: BranchRecord, name
       await job.save();
       return "cannot be created";
     }
+    if (name === branch.name) await addReflog(job, branch);
   }
   if (withSettings) {
     const section = formatSection("branch", name, branch.settings);
@@ -90,6 +97,11 @@ async function take(job: Job, { tips, inUse }: Scene, branch: BranchRecord, name
   }
   inUse.add(name);
   return undefined;
+}
+
+/** The branch that keeps `name` from existing, as `fix` does `fix/login`. */
+export function blockerOf(tips: Map<string, string>, name: string): string | undefined {
+  return [...tips.keys()].find((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
 }
 
 async function takeAnother(job: Job, scene: Scene, branch: BranchRecord): Promise<string> {
@@ -142,12 +154,13 @@ async function renameInState(job: Job, from: string, to: string): Promise<void> 
   if (checkout.detached || checkout.branch !== from) return;
   if (repository.refFormat === "files") return replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
 
-  requireContained(job);
-  // Git must find the repository from the staged directory, which lies directly in it and not yet in `worktrees`.
-  replaceStaged(staged, "commondir", "..\n");
-  await git(["symbolic-ref", "-m", birthmark(job.token), "HEAD", HEADS + to], { gitDir: staged, writes: true });
-  await unlogOurStep(job);
-  replaceStaged(staged, "commondir", "../..\n");
+  await withGitIn(job, async () => {
+    // Git must find the repository from the staged directory, which lies directly in it and not yet in `worktrees`.
+    replaceStaged(staged, "commondir", "..\n");
+    await git(["symbolic-ref", "-m", birthmark(job.token), "HEAD", HEADS + to], { gitDir: staged, writes: true });
+    await unlogOurStep(job);
+    replaceStaged(staged, "commondir", "../..\n");
+  });
 }
 
 /** Takes our own entry out of HEAD's reflog, so that `HEAD@{1}` means what it did. */

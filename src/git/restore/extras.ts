@@ -5,10 +5,16 @@ import * as fs from "../../system/fs.js";
 import { appended, isOn, parseConfig, settingOf, withSetting } from "../files/config.js";
 import { readRepository } from "../files/disk.js";
 import { lfsObjectPath, lfsStorage } from "../lfs.js";
-import type { Job } from "./job.js";
+import type { Delivery, Job } from "./job.js";
 import { addShared, editShared } from "./shared-file.js";
 
-export async function addLfsObjects({ members, repository, token, stream, notices }: Job): Promise<void> {
+export async function addLfsObjects({
+  members,
+  repository,
+  token,
+  stream,
+  notices,
+}: Omit<Delivery, "checkout">): Promise<void> {
   const storage = lfsStorage(repository);
   for (const { path } of members) {
     const oid = /^git\/\d+\/lfs\/([0-9a-f]{64})$/.exec(path)?.[1];
@@ -20,7 +26,7 @@ export async function addLfsObjects({ members, repository, token, stream, notice
         yield chunk;
       }
     }
-    await addShared(storage, lfsObjectPath(storage, oid), token, hashed(), () => {
+    await addShared(repository, storage, lfsObjectPath(storage, oid), token, hashed(), () => {
       if (hash.digest("hex") === oid) return true;
       const message = `The LFS object ${oid.slice(0, 12)} does not match its name and was not put back.`;
       notices.push({ code: "lfs-object-corrupt", message });
@@ -30,12 +36,12 @@ export async function addLfsObjects({ members, repository, token, stream, notice
 }
 
 /** Without the files that `MERGE_RR` names, git 2.39 crashes on the next commit. */
-export async function addRerere({ checkout: { shared }, members, repository, token, stream }: Job): Promise<void> {
+export async function addRerere({ checkout: { shared }, members, repository, token, stream }: Delivery): Promise<void> {
   const { commonDir } = repository;
   for (const file of shared.rerere) {
     const name = `${shared.members}/rr-cache/${file}`;
     if (!members.some(({ path }) => path === name) || fs.exists(`${commonDir}/rr-cache/${file}`)) continue;
-    await addShared(commonDir, `${commonDir}/rr-cache/${file}`, token, stream(name));
+    await addShared(repository, commonDir, `${commonDir}/rr-cache/${file}`, token, stream(name));
   }
 }
 

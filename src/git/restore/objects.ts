@@ -1,67 +1,104 @@
 // Brings a snapshot's pack into a repository. It waits in a folder of its own until the history is known to be whole.
 
+import { damaged } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
-import { oidLength } from "../../snapshot/git-record.js";
+import { oidLength, type SharedRecord } from "../../snapshot/git-record.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { appended } from "../files/config.js";
-import { namesIn, readLines, readValue, removeOurs } from "../files/disk.js";
+import { namesIn, type Repository, readLines, readValue, removeOurs } from "../files/disk.js";
+import { adopt, makeFolders, writeAdopted } from "../files/ownership.js";
+import { presentObjects } from "../files/refs.js";
 import { asInput, complaintOf, type GitCall, git, gitText } from "../run.js";
 import { claim } from "../worktree-lock.js";
-import { type Job, temporaryName } from "./job.js";
+import { type Delivery, temporaryName } from "./job.js";
 import { historyIncomplete } from "./plan.js";
 import { editShared } from "./shared-file.js";
 
 /** Where the object ids start in a pack index of version 2. The count is just before. */
 const IDS_AT = 8 + 256 * 4;
 const IDS_AT_ONCE = 4096;
+const GAP = /missing|bad (tree )?object|could not read|unable to (read|parse)|failed to traverse|is (empty|corrupt)/i;
+const NOT_A_PACK =
+  /pack signature|pack version|early EOF|premature end|pack is corrupted|pack has bad object|unresolved delta/;
 
-interface Incoming {
-  job: Job;
-  /** An object directory that borrows from the repository's own. */
+/** Where a pack goes, and what is known of the history in it. */
+export interface PackTarget extends Pick<Delivery, "plan" | "token" | "repository" | "notices" | "signal"> {
+  history: Pick<SharedRecord, "shallow" | "partial">;
+  /** The commits that refs are going to name. */
+  tips: string[];
+}
+
+/** An object directory that borrows from the repository's own, and whose objects that does not see. */
+export interface Quarantine {
   folder: string;
-  /** The pack's files there, without their extension. */
-  stem: string;
   call: GitCall;
 }
 
-export async function addObjects(job: Job): Promise<void> {
-  const { commonDir } = job.repository;
-  const folder = `${commonDir}/objects/${temporaryName(job.token, "objects")}`;
-  fs.mkdirs(`${folder}/pack`);
-  fs.mkdir(`${folder}/info`);
-  fs.writeFile(`${folder}/info/alternates`, "..\n");
-  const call: GitCall = {
-    gitDir: commonDir,
-    paths: { GIT_OBJECT_DIRECTORY: [folder] },
-    slow: true,
-    signal: job.signal,
-  };
-  const input = job.stream(`${job.checkout.shared.members}/pack`);
-  const said = await gitText(["index-pack", "--stdin", "--index-version=2"], { ...call, input });
-  const name = `pack-${said.split(/\s/)[1]}`;
-  const incoming = { job, folder, stem: `${folder}/pack/${name}`, call };
+interface Incoming extends Quarantine {
+  job: PackTarget;
+  /** The pack's files there, without their extension. */
+  stem: string;
+}
+
+export async function addObjects(job: Delivery): Promise<void> {
+  const { head, shared } = job.checkout;
+  // Only the pack of a damaged repository can lack a tip.
+  const tips = shared.damaged
+    ? [head, ...shared.branches.map(({ tip }) => tip)].filter((oid) => oid !== undefined)
+    : [];
+  await addPack({ ...job, history: shared, tips }, job.stream(`${shared.members}/pack`));
+}
+
+export async function addPack(job: PackTarget, pack: AsyncIterable<Uint8Array>): Promise<void> {
+  const { repository, token, signal } = job;
+  const quarantine = openQuarantine(repository, temporaryName(token, "objects"), signal);
+  const name = await indexPack(quarantine, pack);
+  const incoming = { ...quarantine, job, stem: `${quarantine.folder}/pack/${name}` };
+  const present = await presentObjects(quarantine.call, repository.partial, job.tips);
+  const lost = job.tips.find((oid) => !present.includes(oid));
+  if (lost)
+    throw historyIncomplete(repository.commonDir, `it lacks the commit ${lost.slice(0, 12)}, as does the snapshot`);
   if (!packedIds(incoming).next().done) {
     const boundaries = await requireComplete(incoming);
     await addBoundaries(job, boundaries);
-    await install(incoming, `${commonDir}/objects/pack`, name);
+    await install(incoming, `${repository.commonDir}/objects/pack`, name);
   }
-  await removeOurs(folder);
+  await removeOurs(quarantine.folder);
+}
+
+export function openQuarantine(repository: Repository, name: string, signal: AbortSignal | undefined): Quarantine {
+  const folder = `${repository.commonDir}/objects/${name}`;
+  for (const part of ["pack", "info"]) makeFolders(repository, `${folder}/${part}`);
+  writeAdopted(repository, `${folder}/info/alternates`, "..\n");
+  return {
+    folder,
+    call: { gitDir: repository.commonDir, paths: { GIT_OBJECT_DIRECTORY: [folder] }, slow: true, signal },
+  };
+}
+
+/** Returns the name of the pack's files, without their extension. */
+export async function indexPack({ call }: Quarantine, input: AsyncIterable<Uint8Array>): Promise<string> {
+  try {
+    const said = await gitText(["index-pack", "--stdin", "--index-version=2"], { ...call, input, addsObjects: true });
+    return `pack-${said.split(/\s/)[1]}`;
+  } catch (error) {
+    throw NOT_A_PACK.test(complaintOf(error) ?? "") ? damaged(`git rejects its pack (${complaintOf(error)})`) : error;
+  }
 }
 
 /** Throws unless all that the pack's objects reach is there. Returns the shallow boundaries that this takes. */
 async function requireComplete(incoming: Incoming): Promise<string[]> {
   const { job, stem } = incoming;
-  const { shared } = job.checkout;
   let gap = await findGap(incoming, packedIds(incoming), []);
   const boundaries = gap === undefined ? [] : await neededBoundaries(incoming);
   if (boundaries.length > 0) gap = await findGap(incoming, packedIds(incoming), boundaries);
-  if (gap !== undefined && shared.partial && job.repository.partial) {
+  if (gap !== undefined && job.history.partial && job.repository.partial) {
     // The objects that the original clone never fetched are again the remote's to give.
-    fs.writeFile(`${stem}.promisor`, "");
+    writeAdopted(job.repository, `${stem}.promisor`, "");
     gap = await findGap(incoming, packedIds(incoming), boundaries);
   }
-  if (gap !== undefined) throw historyIncomplete(job.plan.repository ?? shared.repository, gap);
+  if (gap !== undefined) throw historyIncomplete(job.repository.commonDir, gap);
   return boundaries;
 }
 
@@ -74,7 +111,7 @@ async function findGap(
   const { commonDir, partial } = job.repository;
   const paths = { ...call.paths };
   if (boundaries.length > 0) {
-    fs.writeFile(`${folder}/shallow`, asLines([...readLines(`${commonDir}/shallow`), ...boundaries]));
+    writeAdopted(job.repository, `${folder}/shallow`, asLines([...readLines(`${commonDir}/shallow`), ...boundaries]));
     paths.GIT_SHALLOW_FILE = [folder, "/shallow"];
   }
   const missing = partial ? ["--missing=allow-promisor"] : [];
@@ -85,15 +122,14 @@ async function findGap(
     return undefined;
   } catch (error) {
     const complaint = complaintOf(error) ?? "";
-    if (!/missing|bad (tree )?object|could not read|unable to (read|parse)|failed to traverse/i.test(complaint))
-      throw error;
+    if (!GAP.test(complaint)) throw error;
     return `git says ${complaint}`;
   }
 }
 
 /** A recorded boundary comes back only where the history behind it is not here: a whole clone stays whole. */
 async function neededBoundaries(incoming: Incoming): Promise<string[]> {
-  const recorded = new Set(incoming.job.checkout.shared.shallow);
+  const recorded = new Set(incoming.job.history.shallow);
   const needed: string[] = [];
   if (recorded.size === 0) return needed;
   for (const oid of packedIds(incoming)) {
@@ -103,7 +139,7 @@ async function neededBoundaries(incoming: Incoming): Promise<string[]> {
 }
 
 async function addBoundaries(
-  { repository: { commonDir }, plan, token, notices }: Job,
+  { repository: { commonDir }, plan, token, notices }: PackTarget,
   boundaries: string[],
 ): Promise<void> {
   if (boundaries.length === 0) return;
@@ -136,14 +172,16 @@ function* packedIds({ stem, job }: Incoming): Generator<string> {
 
 /** A `.keep` file holds off `git gc` until the worktree is registered. The index goes last: it makes the pack visible. */
 async function install({ job, stem }: Incoming, packs: string, name: string): Promise<void> {
-  fs.mkdirs(packs);
+  makeFolders(job.repository, packs);
   if (job.plan.repository !== undefined) {
-    fs.writeFile(`${stem}.keep`, `${temporaryName(job.token, "keep")}\n`);
+    writeAdopted(job.repository, `${stem}.keep`, `${temporaryName(job.token, "keep")}\n`);
     claim(`${stem}.keep`, `${packs}/${name}.keep`);
   }
   for (const extension of ["promisor", "pack", "rev", "idx"]) {
     const target = `${packs}/${name}.${extension}`;
-    if (fs.exists(`${stem}.${extension}`) && !fs.exists(target)) fs.rename(`${stem}.${extension}`, target);
+    if (!fs.exists(`${stem}.${extension}`) || fs.exists(target)) continue;
+    adopt(job.repository, `${stem}.${extension}`);
+    fs.rename(`${stem}.${extension}`, target);
   }
   await syncPath(packs);
 }

@@ -3,35 +3,13 @@ import { basename, dirname, resolve } from "node:path";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { type Area, areaOf } from "../../snapshot/entry.js";
+import type { RestorePlan } from "../../snapshot/git-plans.js";
 import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
 import { baseRef } from "../bases.js";
 import { findRepository, identityOf, isFolder, readRepository } from "../files/disk.js";
 import { presentObjects, resolveNames } from "../files/refs.js";
 import { isAtLeast, requireGit } from "../run.js";
 import { mapTogether, together } from "../together.js";
-
-/** Plain JSON that holds nothing from inside the workspace, and all that `undoRestore` needs. */
-export interface RestorePlan {
-  /** In the name of each temporary file, so that what is ours can be told after a kill. */
-  token: string;
-  filesOnly: boolean;
-  originalPaths: string[];
-  /** Each is unpacked at its `location`, and moved by `attach`. */
-  privateAreas: Area[];
-  /** One for each private area. */
-  worktrees: WorktreePlan[];
-}
-
-export interface WorktreePlan {
-  /** The common directory to attach to. Absent if the worktree becomes a repository of its own. */
-  repository?: string | undefined;
-  /** Whether that is the repository it was archived from, wherever it is now. */
-  isOriginal: boolean;
-  /** Whether git is new enough for reflog migration and relative worktree paths. */
-  hasNewGit: boolean;
-  /** Branches that were missing when `attach` set out to create them. */
-  created: { name: string; tip: string | undefined; withSettings: boolean }[];
-}
 
 export interface PlanOptions {
   repo?: string | undefined;
@@ -53,6 +31,7 @@ export async function planRestore(record: GitRecord, roots: Area[], options: Pla
   const hasNewGit = isAtLeast(await requireGit(options.signal), NEW_GIT);
   const targets = chooseRepositories(checkouts, options.repo);
   plan.worktrees = await mapTogether(checkouts, async (checkout) => {
+    requireHead(checkout);
     const repository = targets.get(checkout.shared.repository);
     if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared.repository);
     const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, hasNewGit, options));
@@ -86,20 +65,24 @@ function chooseRepositories(checkouts: SharedCheckout[], repo: string | undefine
 }
 
 /** Refuses a repository that cannot take the worktree. Returns whether it is the original one. */
-async function checkRepository(
+export async function checkRepository(
   checkout: SharedCheckout,
   gitDir: string,
   hasNewGit: boolean,
-  { snapshotId, signal }: PlanOptions,
+  { snapshotId, signal }: Pick<PlanOptions, "snapshotId" | "signal">,
 ): Promise<boolean> {
-  const { objectFormat, refFormat, partial } = readRepository(gitDir);
+  const { objectFormat, refFormat, refStore, partial } = readRepository(gitDir);
+  if (refStore !== undefined) {
+    const problem = `keeps the refs of its worktrees in ${quote(refStore)} (extensions.refStorage)`;
+    throw mismatch(gitDir, problem, "name another clone with --repo DIR, get the commits with ws-archive fetch");
+  }
   if (objectFormat !== checkout.objectFormat) {
     const problem = `names objects by ${objectFormat}, and the snapshot by ${checkout.objectFormat}`;
     throw mismatch(gitDir, problem, "name a clone of the same project with --repo DIR");
   }
   if (refFormat !== checkout.refFormat && !hasNewGit) {
     const problem = `keeps refs as ${refFormat}, and the snapshot as ${checkout.refFormat}`;
-    throw mismatch(gitDir, problem, `install git ${NEW_GIT} or later, which can convert them`);
+    throw mismatch(gitDir, problem, `restore to an empty place with git ${NEW_GIT} or later, which can convert them`);
   }
   const base = neededBase(checkout);
   const isSame = identityOf(gitDir) === checkout.shared.identity;
@@ -111,6 +94,11 @@ async function checkRepository(
   if (found === undefined)
     throw historyIncomplete(gitDir, `it lacks the commit ${base.slice(0, 12)} that the work is based on`);
   return isSame || held !== undefined;
+}
+
+export function requireHead({ shared }: SharedCheckout): void {
+  const problem = "kept the worktree's HEAD in a place of its own (extensions.refStorage), so the snapshot lacks it";
+  if (shared.refsOutside) throw mismatch(shared.repository, problem, "get the commits with ws-archive fetch");
 }
 
 export function historyIncomplete(repository: string, problem: string): WsArchiveError {
@@ -128,7 +116,7 @@ function mismatch(repository: string, problem: string, remedy: string): WsArchiv
   return new WsArchiveError("REPOSITORY_MISMATCH", message, `${remedy}, ${OR_FILES}`, { paths: [repository] });
 }
 
-function repositoryMissing(repository: string): WsArchiveError {
+export function repositoryMissing(repository: string): WsArchiveError {
   const hint = `name its new place or a fresh clone with --repo DIR, ${OR_FILES}`;
   return new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
     paths: [repository],

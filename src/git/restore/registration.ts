@@ -4,11 +4,13 @@ import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import type { ObjectFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
+import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { Malformed } from "../files/bytes.js";
-import { filesIn, namesIn, readBytes, removeOurs } from "../files/disk.js";
+import { filesIn, namesIn, readBytes, removeOurs, unlessForbidden } from "../files/disk.js";
 import { readIndex } from "../files/index-file.js";
+import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
 import { type Job, temporaryName } from "./job.js";
 import { replaceStaged } from "./staged.js";
@@ -24,8 +26,10 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
   const { commonDir, objectFormat } = repository;
   const owners = registrationsOf([], commonDir).map((privateDir) => ({ privateDir, owner: ownerOf([], privateDir) }));
   const setAside = `${path}.ws-archive-replaced/.git`;
-  const kept = owners.filter(({ owner }) => owner === setAside).map(({ privateDir }) => privateDir);
-  for (const { privateDir } of owners.filter(({ owner }) => owner === `${path}/.git`)) {
+  const pointingAt = (place: string): string[] =>
+    owners.filter(({ owner }) => owner !== undefined && isSameEntry(owner, place)).map(({ privateDir }) => privateDir);
+  const kept = pointingAt(setAside);
+  for (const privateDir of pointingAt(`${path}/.git`)) {
     if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
       await unregister(privateDir, token);
       continue;
@@ -37,13 +41,17 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
       });
     }
     const temporary = `${commonDir}/${temporaryName(token, "file")}`;
-    fs.writeFile(temporary, `${setAside}\n`);
+    writeAdopted(repository, temporary, `${setAside}\n`);
     fs.rename(temporary, `${privateDir}/gitdir`);
     kept.push(privateDir);
     const message = `Git still had another state of a worktree at this path; it stays in ${quote(privateDir)} until you run git worktree prune.`;
     notices.push({ code: "registration-set-aside", message, paths: [privateDir] });
   }
   return kept;
+}
+
+function isSameEntry(one: string, other: string): boolean {
+  return basename(one) === basename(other) && isSamePlace(dirname(one), dirname(other));
 }
 
 /** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
@@ -54,25 +62,22 @@ async function wasRenamed(path: string, privateDir: string, token: string): Prom
   return (await filterPaced(others, isUser)).length > 0;
 }
 
-function unlessForbidden<T>(call: () => T): T | undefined {
-  try {
-    return call();
-  } catch (error) {
-    if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return undefined;
-    throw error;
-  }
-}
-
 /** Whether `staged` has every file of `old`. An index counts by its entries: `git status` rewrites the rest. */
 async function holdsTheSame(old: string, staged: string, format: ObjectFormat): Promise<boolean> {
   for (const file of filesIn(old)) {
     const [theirs, ours] = [old, staged].map((folder) => readBytes(`${folder}/${file}`, 2 ** 30));
     if (theirs && ours?.equals(theirs)) continue;
+    const [target, restored] = [old, staged].map((folder) => targetOf(`${folder}/${file}`));
+    if (target !== undefined && target === restored) continue;
     if (basename(file) !== "index") return false;
     const listing = await listIndex(dirname(`${old}/${file}`), format);
     if (listing === undefined || listing !== (await listIndex(dirname(`${staged}/${file}`), format))) return false;
   }
   return true;
+}
+
+function targetOf(path: string): string | undefined {
+  return fs.ifPresent(() => fs.lstat(path))?.isSymbolicLink() ? fs.readlink(path) : undefined;
 }
 
 async function listIndex(gitDir: string, format: ObjectFormat): Promise<string | undefined> {
@@ -94,13 +99,13 @@ export function freeRegistration(commonDir: string, wanted: string): string {
 }
 
 /** Moves the staged directory into place, locked against `git worktree prune` and marked as ours. */
-export async function register({ staged, token }: Job, privateDir: string): Promise<void> {
+export async function register({ staged, token, repository }: Job, privateDir: string): Promise<void> {
   replaceStaged(staged, markOf(token), "");
   // A lock that a person had set comes back, and serves as well.
   if (readLock(staged) === undefined || isOurLock(staged)) replaceStaged(staged, "locked", lockText(token));
   for (let tries = 1; ; tries++) {
     try {
-      fs.mkdirs(dirname(privateDir));
+      makeFolders(repository, dirname(privateDir));
       return fs.rename(staged, privateDir);
     } catch (error) {
       // `git worktree prune` removes the folder whenever it finds it empty.

@@ -6,8 +6,8 @@ import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { withSetting } from "../files/config.js";
 import { originOf } from "../links.js";
-import { follow } from "../places.js";
-import { editStaged, plainStats } from "./staged.js";
+import { follow, followToEntry } from "../places.js";
+import { editStaged, plainStats, retarget } from "./staged.js";
 
 export interface Destination {
   /** The areas that are being restored, each with its final path. */
@@ -23,10 +23,15 @@ export function rewriteLink({ areas, moved }: Destination, link: GitLink, mayBeR
   const origin = originOf(link.kind, homeOf(areas, link.file));
   const isRelative = !link.text.startsWith("/");
   // A spelling that still leads there is kept, so that a restore in place changes no byte.
-  const isRight = follow(areas, origin, link.text) === target && (mayBeRelative || !isRelative);
+  const isRight =
+    (link.kind === "gitdir" ? followToEntry : follow)(areas, origin, link.text) === target &&
+    (mayBeRelative || !isRelative);
   const text = isRight ? link.text : isRelative && mayBeRelative ? relative(origin, target) || "." : target;
   if (text === link.text) return;
-  editStaged(area.location, link.file.slice(area.name.length + 1), (content) => {
+  const file = link.file.slice(area.name.length + 1);
+  if (link.kind === "gitfile" && plainStats(area.location, file)?.isSymbolicLink())
+    retarget(`${area.location}/${file}`, text);
+  editStaged(area.location, file, (content) => {
     if (link.kind === "worktree") return withSetting(content, "core", "worktree", text);
     if (link.kind !== "alternate") return link.kind === "gitfile" ? `gitdir: ${text}\n` : `${text}\n`;
     return content
@@ -49,7 +54,8 @@ function outside(moved: Map<string, string>, path: string): string {
 export function removeGitFile(areas: Area[], prefix: string): boolean {
   const area = areaOf(areas, prefix);
   const path = `${prefix}/.git`.slice(area?.name.length);
-  if (!area || !plainStats(area.location, path)?.isFile()) return false;
+  const stats = area && plainStats(area.location, path);
+  if (!area || !(stats?.isFile() || stats?.isSymbolicLink())) return false;
   fs.unlink(area.location + path);
   return true;
 }

@@ -1,17 +1,16 @@
 // Turns a staged private directory into something else: one with another ref format, or a repository of its own.
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { isBranchName, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { formatSection } from "../files/config.js";
 import { readLines, removeOurs } from "../files/disk.js";
 import { type GitCall, git } from "../run.js";
 import type { Job } from "./job.js";
-import { replaceStaged, requireContained } from "./staged.js";
+import { replaceStaged } from "./staged.js";
 
 /** Git migrates no worktree, so for a moment the private directory poses as a repository with borrowed objects. */
 export async function convertRefs(job: Job): Promise<void> {
   const { staged, checkout, repository, signal } = job;
-  requireContained(job);
   for (const name of ["commondir", "packed-refs", "worktrees"]) await removeOurs(`${staged}/${name}`);
   fs.mkdirs(`${staged}/refs`);
   replaceStaged(staged, "config", formatSettings(checkout, []));
@@ -22,7 +21,7 @@ export async function convertRefs(job: Job): Promise<void> {
   for (const [oid, ref = ""] of readLines(`${staged}/packed-refs`).map((line) => line.split(" "))) {
     if (!ref.startsWith("refs/") || !isBranchName(ref)) continue;
     fs.mkdirs(dirname(`${staged}/${ref}`));
-    fs.writeFile(`${staged}/${ref}`, `${oid}\n`);
+    replaceStaged(dirname(`${staged}/${ref}`), basename(ref), `${oid}\n`);
   }
   for (const name of ["config", "packed-refs"]) await removeOurs(`${staged}/${name}`);
   replaceStaged(staged, "commondir", "../..\n");
@@ -32,7 +31,6 @@ export async function convertRefs(job: Job): Promise<void> {
 export async function makeRepository(job: Omit<Job, "repository">): Promise<void> {
   const { staged, checkout } = job;
   const { extensions, remote, partial } = checkout.shared;
-  requireContained(job);
   for (const name of ["commondir", "gitdir", "locked", "objects"]) await removeOurs(`${staged}/${name}`);
   for (const name of ["objects/info", checkout.refFormat === "files" ? "refs/heads" : "refs"])
     fs.mkdirs(`${staged}/${name}`);

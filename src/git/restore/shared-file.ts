@@ -6,6 +6,8 @@ import { quote } from "../../report/text.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
+import { type Repository, readRepository } from "../files/disk.js";
+import { adopt, makeFolders } from "../files/ownership.js";
 import { claim } from "../worktree-lock.js";
 import { temporaryName } from "./job.js";
 
@@ -32,7 +34,8 @@ export async function editShared(
   const lock = `${file}.lock`;
   const ours = witnessOf(file, token);
   try {
-    fs.mkdirs(dirname(file));
+    const repository = readRepository(commonDir);
+    makeFolders(repository, dirname(file));
     fs.writeFile(ours, "", "w", 0o600);
     for (let tries = 1; !claim(ours, lock); tries++) {
       if (tries === TRIES) throw lockHeld(lock);
@@ -41,6 +44,7 @@ export async function editShared(
     const { mode, uid, gid } = fs.ifPresent(() => fs.stat(file)) ?? fs.stat(`${commonDir}/HEAD`);
     fs.chmod(lock, Number(mode & 0o777n) | 0o600);
     if (process.geteuid?.() === 0) fs.lchown(lock, Number(uid), Number(gid));
+    if (!fs.exists(file)) adopt(repository, lock);
     fs.writeFile(lock, edit(read()));
     await syncPath(lock);
     fs.rename(lock, file);
@@ -72,6 +76,7 @@ function lockHeld(lock: string): WsArchiveError {
 
 /** Adds a file beneath `top`, whole or not at all, unless it is there. It is dropped if `isSound` then says no. */
 export async function addShared(
+  repository: Repository,
   top: string,
   path: string,
   token: string,
@@ -80,7 +85,7 @@ export async function addShared(
 ): Promise<void> {
   if (fs.exists(path)) return;
   const temporary = `${top}/${temporaryName(token, "file")}`;
-  fs.mkdirs(dirname(path));
+  makeFolders(repository, dirname(path));
   const fd = fs.open(temporary, "w");
   try {
     for await (const chunk of chunks) await fs.writeAllAsync(fd, chunk);
@@ -88,6 +93,7 @@ export async function addShared(
   } finally {
     fs.close(fd);
   }
+  adopt(repository, temporary);
   if (isSound()) fs.rename(temporary, path);
   else fs.unlink(temporary);
 }

@@ -2,9 +2,10 @@
 import { damaged } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { decodeName, encodeName, isWithin } from "../../system/names.js";
+import { decodeName, encodeName, isWithin, parentOf } from "../../system/names.js";
 import { readLines } from "../files/disk.js";
-import type { Job } from "./job.js";
+import { otherOwner } from "../files/ownership.js";
+import { type Job, temporaryName } from "./job.js";
 
 /** What is at `relative` beneath `top`, if the way there leads through real folders alone. */
 export function plainStats(top: string, relative: string): fs.Stats | undefined {
@@ -33,17 +34,60 @@ export function editStaged(top: string, relative: string, edit: (text: string) =
   fs.setMtime(path, Number(stats.mtimeNs / 1000n));
 }
 
-/** Puts a file of our own at the top of a staged folder, whatever was there. */
-export function replaceStaged(folder: string, name: string, text: string): void {
-  fs.ifPresent(() => fs.unlink(`${folder}/${name}`));
-  fs.writeFile(`${folder}/${name}`, text, "wx");
+/** Points a symbolic link elsewhere, keeping its owner and mtime. */
+export function retarget(path: string, target: string): void {
+  const { uid, gid, mtimeNs } = fs.lstat(path);
+  fs.unlink(path);
+  fs.symlink(target, path);
+  if (process.geteuid?.() === 0) fs.lchown(path, Number(uid), Number(gid));
+  fs.setMtime(path, Number(mtimeNs / 1000n));
 }
 
-/** Git may write in a staged private directory only if nothing there can lead it outside. */
-export function requireContained({ checkout: { gitDir }, members, staged }: Omit<Job, "repository">): void {
-  const isUnused = (path: string): boolean => ["modules", "hooks"].some((name) => isWithin(path, `${gitDir}/${name}`));
-  const odd = members.find(({ type, path }) => (type === "symlink" || type === "fifo") && !isUnused(path));
-  if (odd) throw damaged(`${quote(odd.path)} is a ${odd.type} where git keeps a file or folder`);
+/** Puts a file of our own at the top of a staged folder, whatever was there. It is as open as the folder. */
+export function replaceStaged(folder: string, name: string, text: string): void {
+  const path = `${folder}/${name}`;
+  fs.ifPresent(() => fs.unlink(path));
+  fs.writeFile(path, text, "wx");
+  fs.chmod(path, Number(fs.stat(folder).mode & 0o666n) | 0o600);
+  const owner = otherOwner(folder);
+  if (owner) fs.lchown(path, owner.uid, owner.gid);
+}
+
+/**
+ * Runs steps in which git writes in a staged private directory. Its links and pipes are out of the way meanwhile, as
+ * they could lead git outside or block it. What root's git makes there goes to the directory's owner.
+ */
+export async function withGitIn(job: Omit<Job, "repository">, steps: () => Promise<void>): Promise<void> {
+  const { checkout, members, staged, token, notices } = job;
+  const odd = members
+    .filter(({ type, path }) => (type === "symlink" || type === "fifo") && isWithin(path, checkout.gitDir))
+    .map(({ path }) => path.slice(checkout.gitDir.length + 1))
+    .filter((name) => !/^(modules|hooks)(\/|$)/.test(name) && plainStats(staged, name)?.isFile() === false);
+  const aside = (index: number): string => `${staged}/${temporaryName(token, `link-${index}`)}`;
+  for (const [index, name] of odd.entries()) {
+    fs.rename(`${staged}/${name}`, aside(index));
+    // With core.preferSymlinkRefs, HEAD is a link to its branch.
+    const ref = name === "HEAD" && fs.lstat(aside(index)).isSymbolicLink() ? fs.readlink(aside(index)) : undefined;
+    if (ref !== undefined) replaceStaged(staged, "HEAD", `ref: ${ref}\n`);
+  }
   const table = readLines(`${staged}/reftable/tables.list`).find((name) => name.includes("/"));
   if (table !== undefined) throw damaged(`the reftable ${quote(table)} lies outside its folder`);
+  await steps();
+  for (const [index, name] of odd.entries()) {
+    if (plainStats(staged, parentOf(name))?.isDirectory() && !fs.exists(`${staged}/${name}`)) {
+      fs.rename(aside(index), `${staged}/${name}`);
+      continue;
+    }
+    fs.unlink(aside(index));
+    const message = `The link ${quote(name)} in the worktree's git directory gave way to git's own file or folder.`;
+    notices.push({ code: "git-link-replaced", message });
+  }
+  const owner = otherOwner(staged);
+  if (owner) handOver(staged, owner);
+}
+
+function handOver(path: string, owner: { uid: number; gid: number }): void {
+  const stats = fs.lstat(path);
+  if (stats.uid === 0n) fs.lchown(path, owner.uid, owner.gid);
+  if (stats.isDirectory()) for (const name of fs.readdir(path)) handOver(`${path}/${name}`, owner);
 }

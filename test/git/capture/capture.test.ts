@@ -3,6 +3,7 @@ import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as git from "../../../src/git/index.js";
 import { rewriteLink } from "../../../src/git/restore/relink.js";
+import { complaintOf } from "../../../src/git/run.js";
 import { blankEntry } from "../../../src/snapshot/entry.js";
 import { gitSandbox } from "../support.js";
 
@@ -187,5 +188,5 @@ test.for([
   onTestFinished(() => void vi.unstubAllEnvs());
   const error = await git.requireGit().catch((thrown) => thrown);
   vi.unstubAllEnvs();
-  expect([error.code, git.complaintOf(error)]).toEqual([code, undefined]);
+  expect([error.code, complaintOf(error)]).toEqual([code, undefined]);
 });

@@ -1,0 +1,68 @@
+// `--delete-branch`: takes an archived worktree's branch out of the repository. The snapshot holds its tip, reflog and
+// settings, and a restore puts them back.
+import type { Notice } from "../report/errors.js";
+import { quote } from "../report/text.js";
+import { type BranchRecord, type GitRecord, sharedCheckouts } from "../snapshot/git-record.js";
+import { withFolderLock } from "../system/platform/lock.js";
+import { sectionOf } from "./files/config.js";
+import { identityOf, isRepository, type Repository, readRepository } from "./files/disk.js";
+import { gitAsOwner, HEADS, resolveNames, updateRefs } from "./files/refs.js";
+import { remotesOf } from "./files/remotes.js";
+import { branchesInUse } from "./restore/branches.js";
+import { gitLines, ifDeclined } from "./run.js";
+
+/** Call it once the worktrees are unregistered. Safe to repeat. */
+export async function deleteBranches(record: GitRecord): Promise<{ deleted: string[]; notices: Notice[] }> {
+  const deleted: string[] = [];
+  const notices: Notice[] = [];
+  for (const { branch: name, shared } of sharedCheckouts(record)) {
+    const branch = shared.branches.find((one) => one.name === name);
+    const commonDir = shared.repository;
+    if (branch?.tip === undefined || !isRepository(commonDir)) continue;
+    // The lock keeps a restore from taking the branch between the check and the deletion.
+    const reason = await withFolderLock(commonDir, {}, async () =>
+      identityOf(commonDir) === shared.identity
+        ? deleteBranch(readRepository(commonDir), branch).catch(ifDeclined((said) => `could not be deleted (${said})`))
+        : "is in another clone than the one that was archived from",
+    );
+    if (reason === undefined) deleted.push(branch.name);
+    else notices.push({ code: "branch-kept", message: `The branch ${quote(branch.name)} ${reason}, so it stays.` });
+  }
+  if (!record.some(({ shared, branch }) => shared && branch !== undefined)) {
+    notices.push({ code: "branch-kept", message: "No branch was deleted: this is no linked worktree on a branch." });
+  }
+  return { deleted, notices };
+}
+
+/** Says why it did not, if it did not. */
+async function deleteBranch(
+  repository: Repository,
+  { name, tip, settings }: BranchRecord,
+): Promise<string | undefined> {
+  const gitDir = repository.commonDir;
+  const [current] = await resolveNames({ gitDir }, [HEADS + name]);
+  if (current !== undefined && current !== tip) return "has moved since the snapshot";
+  if ((await branchesInUse(repository, [])).has(name)) return "is in use in another worktree";
+  if (await isDefaultBranch(repository, name)) return "is the default branch";
+  if (current !== undefined) await updateRefs({ gitDir }, [`delete ${HEADS}${name} ${tip}`]);
+  // Settings that have changed since are in no snapshot.
+  const isSaved = JSON.stringify(sectionOf(repository.settings, `branch.${name}`)) === JSON.stringify(settings);
+  if (isSaved && settings.length > 0) await removeSettings(gitDir, name);
+  return undefined;
+}
+
+function removeSettings(gitDir: string, name: string): Promise<unknown> {
+  return gitAsOwner(["config", "--local", "--remove-section", `branch.${name}`], { gitDir }).catch(
+    ifDeclined(() => {}),
+  );
+}
+
+async function isDefaultBranch({ commonDir: gitDir, settings }: Repository, name: string): Promise<boolean> {
+  const heads = remotesOf(settings).map((remote) => `refs/remotes/${remote.name}/HEAD`);
+  const lines =
+    heads.length === 0 ? [] : await gitLines(["for-each-ref", "--format=%(refname) %(symref)", ...heads], { gitDir });
+  if (lines.length === 0) return name === "main" || name === "master";
+  return lines
+    .map((line) => line.split(" "))
+    .some(([head = "", target]) => target === head.replace(/HEAD$/, () => name));
+}

@@ -1,0 +1,77 @@
+// Puts a worktree's history back into a repository: objects, LFS content, stash entries and a branch's reflog.
+import { plural, quote, quoteSome } from "../../report/text.js";
+import type { BranchRecord } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
+import { type Repository, readText } from "../files/disk.js";
+import { writeAdopted } from "../files/ownership.js";
+import { endsOf, reflogText, STASH } from "../files/ref-history.js";
+import { HEADS, presentObjects, updateRefs } from "../files/refs.js";
+import { lfsStorage } from "../lfs.js";
+import { ifDeclined } from "../run.js";
+import { addLfsObjects } from "./extras.js";
+import { type Delivery, temporaryName } from "./job.js";
+import { addObjects, releaseObjects } from "./objects.js";
+import { releaseShared } from "./shared-file.js";
+
+/** It only adds, and is safe to repeat after `releaseHistory`. */
+export async function addHistory(job: Delivery): Promise<void> {
+  const stash = job.checkout.shared.stash?.map(({ oid }) => oid) ?? [];
+  // An entry that is off the original's list, though its commit is there, was popped or dropped on purpose.
+  const dropped = job.plan.isOriginal ? await present(job, stash) : [];
+  await addObjects(job);
+  if (stash.length > 0) await addStash(job, dropped);
+  await addLfsObjects(job);
+}
+
+/** Removes what adding history left in a repository, wherever that stopped. */
+export async function releaseHistory(repository: Repository, token: string): Promise<void> {
+  const { commonDir } = repository;
+  for (const folder of [commonDir, lfsStorage(repository)]) {
+    fs.ifPresent(() => fs.unlink(`${folder}/${temporaryName(token, "file")}`));
+  }
+  releaseShared(commonDir, token);
+  await releaseObjects(commonDir, token);
+}
+
+function present({ repository, signal }: Delivery, oids: Iterable<string>): Promise<string[]> {
+  return presentObjects({ gitDir: repository.commonDir, signal }, repository.partial, oids);
+}
+
+async function addStash(job: Delivery, dropped: string[]): Promise<void> {
+  const { repository, checkout, notices, signal } = job;
+  const listed = await reflogText(repository, STASH, signal).catch(ifDeclined(() => ""));
+  const isListed = (oid: string): boolean => listed.split("\n").some((line) => endsOf(line).at(-1) === oid);
+  const missing = (checkout.shared.stash ?? []).filter(({ oid }) => !isListed(oid));
+  const available = await present(
+    job,
+    missing.map(({ oid }) => oid),
+  );
+  const wanted = missing.filter(({ oid }) => available.includes(oid) && !dropped.includes(oid));
+  for (const { oid, message, time } of wanted.toReversed()) {
+    const call = { gitDir: repository.commonDir, env: { GIT_COMMITTER_DATE: `@${time} +0000` } };
+    await updateRefs(call, [`update ${STASH} ${oid}`], ["--create-reflog", "-m", message.toWellFormed()]);
+  }
+  if (wanted.length > 0) {
+    const message = `Put ${plural(wanted.length, "entry", "entries")} back on top of the stash: ${quoteSome(wanted.map((entry) => entry.message))}.`;
+    notices.push({ code: "stash-restored", message });
+  }
+  for (const entry of missing.filter(({ oid }) => dropped.includes(oid))) {
+    const message = `The stash entry ${quote(entry.message)} has been dropped since, and stays so. To get it: git stash apply ${entry.oid.slice(0, 12)}`;
+    notices.push({ code: "stash-dropped", message });
+  }
+}
+
+/** Puts the saved entries before that of a branch which has just been created. A reftable cannot take older entries. */
+export async function addReflog(job: Delivery, branch: BranchRecord): Promise<void> {
+  const { repository, token } = job;
+  const file = `${repository.commonDir}/logs/${HEADS}${branch.name}`;
+  if (repository.refFormat !== "files" || !fs.exists(file)) return;
+  const lines = branch.reflog ?? [];
+  // git fsck faults an entry whose commit is gone.
+  const known = new Set(await present(job, lines.flatMap(endsOf)));
+  const sound = lines.filter((line) => endsOf(line).length > 0 && endsOf(line).every((oid) => known.has(oid)));
+  if (sound.length === 0) return;
+  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
+  writeAdopted(repository, temporary, `${sound.join("\n")}\n${readText(file) ?? ""}`);
+  fs.rename(temporary, file);
+}
