@@ -4,17 +4,20 @@ import { isAbsolute } from "node:path";
 import { shellWord } from "../report/text.js";
 import { warn } from "./output.js";
 
+/** Nothing can be at this path, or be made there. */
+const NOWHERE = "/dev/null/a-removed-folder";
+
 /**
- * Lets relative paths count from where the shell was, so that `ws-unarchive .` works. If something is at that path
- * again, the shell's name for it may be stale, and a relative path stays an error.
+ * Lets relative paths count from where the shell was, so that `ws-unarchive .` works. If a folder is at that path,
+ * it is not the one that the shell is in and must not be taken for it: then only names and absolute paths work.
  */
 export function standInForLostFolder(): void {
   try {
     process.cwd();
   } catch {
     const { PWD = "" } = process.env;
-    if (!isAbsolute(PWD) || existsSync(PWD)) return;
-    process.cwd = () => PWD;
+    const folder = isAbsolute(PWD) && !existsSync(PWD) ? PWD : NOWHERE;
+    process.cwd = () => folder;
     process.once("exit", () => {
       if (existsSync(PWD)) warn(["yellow", "note: "], `This shell is still in the old folder: cd ${shellWord(PWD)}`);
     });
