@@ -9,6 +9,7 @@ import { addExport } from "./commands/export.js";
 import { addExtract } from "./commands/extract.js";
 import { addFind } from "./commands/find.js";
 import { addForget } from "./commands/forget.js";
+import { addHook } from "./commands/hook.js";
 import { addKey } from "./commands/key.js";
 import { addList } from "./commands/list.js";
 import { addLog } from "./commands/log.js";
@@ -45,6 +46,7 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addDoctor,
   addPush,
   addPull,
+  addHook,
   (program) => addCompletion(program, () => defineProgram("ws-unarchive")),
 ];
 

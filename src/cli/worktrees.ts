@@ -1,7 +1,7 @@
 // The table of worktrees that status and sweep print.
 import { homedir } from "node:os";
 import { basename, dirname, relative } from "node:path";
-import type { WorktreeStatus } from "../catalog/examine.js";
+import type { WorktreeStatus } from "../index.js";
 import { formatBytes, formatCount, plural, quote } from "../report/text.js";
 import { say, sayTable } from "./output.js";
 import { formatAgo } from "./units.js";

@@ -173,8 +173,8 @@ async function take(
     );
     // Somebody else has archived it meanwhile.
     if (archived.status !== "archived") return;
-    const { workspaceId, snapshotId, counts, freedBytes, storedBytes } = archived;
-    result.worktrees.push({ ...status, workspaceId, snapshotId, counts, bytes: freedBytes });
+    const { workspaceId, snapshotId, deletedBranches, counts, freedBytes, storedBytes } = archived;
+    result.worktrees.push({ ...status, workspaceId, snapshotId, deletedBranches, counts, bytes: freedBytes });
     result.freedBytes += freedBytes;
     result.storedBytes += storedBytes;
     const isNew = ({ message }: { message: string }): boolean =>

@@ -1,6 +1,6 @@
 // ws-archive sweep [DIR...]
 import type { Command } from "commander";
-import type { SweepOptions, SweepResult } from "../../index.js";
+import type { SkipReason, SweepOptions, SweepResult } from "../../index.js";
 import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
 import { canAsk, confirm } from "../confirm.js";
 import { reportError, reportNotices, say, sayJson, sayWrapped, usageError, warn } from "../output.js";
@@ -17,7 +17,7 @@ interface Flags {
   yes?: boolean;
 }
 
-const REASONS: Record<SweepResult["skipped"][number]["reason"], string> = {
+const REASONS: Record<SkipReason, string> = {
   pinned: "it is pinned",
   locked: "it is locked",
   "in-use": "it is in use",

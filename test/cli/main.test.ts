@@ -1,0 +1,53 @@
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import { defineProgram } from "../../src/cli/main.js";
+import { manualOf } from "../../src/cli/manual.js";
+import { fleet } from "../support/fleet.js";
+import { PROJECT } from "../support/sandbox.js";
+
+test("an unknown first word archives none of the paths after it", async () => {
+  const box = fleet("tree rmdir-fix; touch $ROOT/trees/notes");
+  await box.archiver.archive({ path: box.at("rmdir-fix") });
+  const run = (...args) => box.run("ws-archive", args, { cwd: box.at("") });
+  for (const word of ["inspect", "rm", "notes"])
+    expect(run(word, "task")).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("neither a command nor a folder"),
+    });
+  expect([run("inspect").status, existsSync(box.ws)]).toEqual([4, true]);
+  expect([run("rmdir-fix", "task").status, existsSync(box.ws)]).toEqual([0, false]);
+});
+
+test("a shell whose folder was archived can restore it, by id or as .", () => {
+  const box = fleet();
+  const [archive, unarchive] = ["ws-archive", "ws-unarchive"].map((name) => `node ${PROJECT}/bin/${name}.cjs`);
+  const said = box.sh(
+    `${archive} . --id w -q 2>/dev/null; ${unarchive} . 2>&1; ${unarchive} w; ${archive} . 2>&1 || true`,
+  );
+  expect(said).toMatch(
+    /^Restored .*still in the old folder: cd .*Already restored.*does not exist/s,
+  );
+  expect(existsSync(`${box.ws}/app.txt`)).toBe(true);
+});
+
+test("--quiet holds back the report of a change, unless the command fails", () => {
+  const box = fleet();
+  expect(box.run("ws-archive", [box.ws, "--keep", "-q"])).toMatchObject({ status: 0, stdout: "" });
+  expect(box.run("ws-archive", ["--quiet", "list"]).stdout).toContain("task-");
+  const failed = box.run("ws-archive", [box.ws, box.at("none"), "-q"]);
+  expect(failed).toMatchObject({ status: 4, stdout: expect.stringMatching(/^Archived task-.*Failed/s) });
+});
+
+test("the help fits 80 columns, and the manual page has all of it", () => {
+  const withSubcommands = (command) => [command, ...command.commands.flatMap(withSubcommands)];
+  for (const program of [defineProgram("ws-archive"), defineProgram("ws-unarchive")]) {
+    const manual = manualOf(program).replaceAll("\\-", "-");
+    for (const command of withSubcommands(program)) {
+      let help = "";
+      command.configureOutput({ writeOut: (text) => (help += text), getOutHelpWidth: () => 80 }).outputHelp();
+      expect.soft(help.split("\n").filter((line) => line.length > 80)).toEqual([]);
+      expect(manual).toContain(` ${command.name()} `.trimStart());
+      for (const { flags } of command.options.filter(({ hidden }) => !hidden)) expect(manual).toContain(flags);
+    }
+  }
+});
