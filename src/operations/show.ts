@@ -1,5 +1,6 @@
 // `show`: what `git status` and `git log` would have said of a snapshot.
 
+import { readWhole } from "../browse/content.js";
 import { type Commit, readCommit, walkCommits } from "../browse/history.js";
 import { checkoutsOf, isGitInternal } from "../browse/names.js";
 import { GitObjects } from "../browse/objects.js";
@@ -29,6 +30,16 @@ export interface ShownCommit {
   time: string;
 }
 
+/** An entry of git's stash. */
+export interface ShownStashEntry {
+  /** Its commit. */
+  oid: string;
+  /** As `git stash list` gives it. */
+  message: string;
+  /** When it was made, in ISO 8601. */
+  time?: string | undefined;
+}
+
 /** A git checkout in a snapshot: a root, a submodule or a nested repository. */
 export interface ShownCheckout {
   /** Its top folder; `.` for the first root. */
@@ -47,6 +58,8 @@ export interface ShownCheckout {
   unpushed: ShownCommit[];
   /** Whether there are more of them, or may be because the history cannot be read. */
   moreUnpushed: boolean;
+  /** The stash entries that the snapshot holds, newest first. */
+  stash: ShownStashEntry[];
 }
 
 /** A path that differs between HEAD and the index, or between the index and the disk. */
@@ -215,7 +228,18 @@ async function describeCheckout(view: View, checkout: CheckoutRecord): Promise<S
   }
   const unpushed = commits.slice(0, MOST_COMMITS).map(describeCommit);
   const moreUnpushed = isUnknown || commits.length > MOST_COMMITS;
-  return { path, branch, head, subject: commit?.subject, detached, operation, unpushed, moreUnpushed };
+  const stash = await readStash(view, checkout);
+  return { path, branch, head, subject: commit?.subject, detached, operation, unpushed, moreUnpushed, stash };
+}
+
+/** A linked worktree's entries are in the manifest. A clone has its whole stash among its files, as a reflog. */
+async function readStash(view: View, { shared, gitDir }: CheckoutRecord): Promise<ShownStashEntry[]> {
+  if (shared)
+    return (shared.stash ?? []).map(({ oid, message, time }) => ({ oid, message, time: isoTime(time * 1e6) }));
+  const log = await view.entry(`${gitDir}/logs/refs/stash`);
+  const text = log?.offset === undefined ? "" : (await readWhole(view.content(log))).toString();
+  const lines = [...text.matchAll(/^\w+ (\w+) [^>\n]*> (\d+) \S+\t(.*)$/gm)].reverse();
+  return lines.map(([, oid = "", time, message = ""]) => ({ oid, message, time: isoTime(Number(time) * 1e6) }));
 }
 
 function describeCommit({ oid, subject, author, time }: Commit): ShownCommit {

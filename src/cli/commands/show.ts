@@ -65,6 +65,11 @@ function printCheckout(checkout: ShownCheckout, most: number): void {
     ` ${time.slice(0, 10)} ${subject}`,
   ]);
   printSection(moreUnpushed ? "The newest unpushed commits" : "Unpushed commits", lines, most);
+  const stashed = checkout.stash.map(({ oid, time, message }): Piece[] => [
+    ["yellow", oid.slice(0, 10)],
+    ` ${time?.slice(0, 10) ?? "-"} ${message}`,
+  ]);
+  printSection("Stash", stashed, most);
 }
 
 function printSection(title: string, lines: Piece[][], most: number): void {
