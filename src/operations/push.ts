@@ -80,7 +80,7 @@ export async function push(context: Context, options: PushOptions): Promise<Push
     return result;
   }
   if (frees) requireKeyElsewhere(context, []);
-  if (frees && isFolder(url)) requireLastingFolder(url);
+  if (frees && isFolder(url)) requireLastingFolder(url, context.store);
   const faults: WsArchiveError[] = [];
   const pushed = await withSharedStore(context, () =>
     withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults), true),
@@ -142,8 +142,8 @@ async function pushBundles(
   return pushed;
 }
 
-function requireLastingFolder(url: string): void {
-  if (!isInMemory(fs.nearestExisting(url))) return;
+function requireLastingFolder(url: string, store: string): void {
+  if (!isInMemory(fs.nearestExisting(url)) || isInMemory(store)) return;
   const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
   throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", {
     paths: [url],

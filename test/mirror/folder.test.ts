@@ -1,9 +1,11 @@
 // A folder as a remote.
 import * as fs from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
+import { isInMemory } from "../../src/system/platform/disks.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { archiverOf, failureOf, noticeOf, plainBox } from "../support/library.js";
 import { sandbox } from "../support/sandbox.js";
@@ -77,6 +79,24 @@ test("a damaged copy enters no store, and is mended; an offloaded one waits for 
   ]);
 });
 
+test("--partial gets what is intact of an offloaded snapshot whose layer is damaged", async () => {
+  const box = sandbox();
+  const { root, ws, sh, store } = box;
+  sh("mess; mkdir node_modules; head -c 17M /dev/zero >node_modules/a; head -c 300k /dev/urandom >node_modules/b");
+  const [here, remote] = [archiverOf(box), join(root, "usb")];
+  await here.archive({ path: ws, workspaceId: "w" });
+  await here.exportKey({ to: join(root, "backup.txt") });
+  await here.push({ remote, offload: true });
+  flip(join(remote, filesIn(remote)[0]), 150_000);
+  expect(await failureOf(here.unarchive({ workspace: "w" }))).toMatchObject({
+    code: "DAMAGED",
+    hint: expect.stringContaining("--partial"),
+  });
+  expect((await here.salvage({ workspace: "w" })).lost).toEqual(["node_modules/b"]);
+  expect(sh("cat plan.md; wc -c <node_modules/a")).toBe(`a plan\n${17 << 20}`);
+  expect(storedIn(store)).toEqual([]);
+});
+
 test("a place that cannot serve is refused, and nothing is made", async () => {
   const { here, root, remote, store } = await archived();
   fs.symlinkSync(store, join(root, "alias"));
@@ -90,7 +110,7 @@ test("a place that cannot serve is refused, and nothing is made", async () => {
   expect([fs.existsSync(remote), storedIn(store).length]).toEqual([false, 1]);
 });
 
-test.runIf(fs.existsSync("/dev/shm"))("nothing is offloaded into memory", async () => {
+test.runIf(fs.existsSync("/dev/shm") && !isInMemory(tmpdir()))("nothing is offloaded into memory", async () => {
   const { here } = await archived();
   const remote = fs.mkdtempSync("/dev/shm/ws-test-");
   const error = await failureOf(here.push({ remote, offload: true })).finally(() =>
