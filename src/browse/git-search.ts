@@ -1,0 +1,98 @@
+// Looks for text in the work that git holds for a checkout: staged versions, and commits with their files.
+import { throwIfAborted } from "../report/errors.js";
+import { formatCount, quote } from "../report/text.js";
+import type { GitVersion } from "../snapshot/entry.js";
+import { filterPaced } from "../system/threads/pace.js";
+import { type Hit, type Needle, Search, textSearch } from "./grep.js";
+import { type Commit, walkCommits } from "./history.js";
+import { checkoutAround, checkoutsOf } from "./names.js";
+import type { GitObjects } from "./objects.js";
+import { ownRange, versionsAddedBy } from "./own-commits.js";
+import { GITLINK } from "./trees.js";
+import type { View } from "./view.js";
+
+export interface GitHit extends Partial<Hit> {
+  kind: "name" | "staged" | "message" | "committed";
+  /** From the checkout's top folder. */
+  path?: string | undefined;
+  commit?: string | undefined;
+}
+
+const MOST_COMMITS = 1000;
+/** Git's own messages on the inner commits of a stash entry, which only repeat HEAD's subject. */
+const PART_OF_STASH = /^(index|untracked files) on .+: [0-9a-f]{4,} /;
+
+/** One search. The checkpoints of a workspace share most commits, so it remembers what it has read. */
+export class GitSearch {
+  readonly #needle: Needle;
+  readonly #inText: (text: string) => Hit | undefined;
+  readonly #ranges = new Map<string, Commit[]>();
+  readonly #commits = new Map<string, GitHit[]>();
+  readonly #blobs = new Map<string, { hit: Hit | undefined }>();
+
+  constructor(needle: Needle) {
+    this.#needle = needle;
+    this.#inText = textSearch(needle);
+  }
+
+  /** The staged versions first, then the commits, newest first. */
+  async *hitsIn(view: View, objects: GitObjects): AsyncGenerator<GitHit> {
+    const { checkout } = objects;
+    const checkouts = checkoutsOf(view.manifest);
+    // A staged version that is also the one on disk has been searched there.
+    const staged = await filterPaced(await view.entries(), ({ git, staged }) => !!staged && git !== "clean");
+    for (const { path, index } of staged) {
+      if (!index || checkoutAround(checkouts, path) !== checkout) continue;
+      const hit = (await this.#inBlob(objects, index))?.hit;
+      if (hit) yield { kind: "staged", path: path.slice(checkout.prefix.length + 1), ...hit };
+    }
+    for (const commit of await this.#ownCommits(view, objects)) {
+      throwIfAborted(view.context.signal);
+      const hits = this.#commits.get(commit.oid) ?? (await this.#inCommit(objects, commit));
+      if (objects.obstacle === undefined) this.#commits.set(commit.oid, hits);
+      yield* hits;
+    }
+  }
+
+  async #ownCommits(view: View, objects: GitObjects): Promise<Commit[]> {
+    const { tips, hidden } = await ownRange(view, objects);
+    const key = `${tips} ${hidden}`;
+    const known = this.#ranges.get(key);
+    if (known) return known;
+    const commits = await walkCommits(objects, tips, hidden, MOST_COMMITS + 1);
+    if (commits.splice(MOST_COMMITS).length > 0) {
+      const message = `Only the newest ${formatCount(MOST_COMMITS)} commits of ${quote(view.selection.workspaceId)} were searched.`;
+      if (!view.context.notices.some((notice) => notice.message === message))
+        view.context.notices.push({ code: "too-many-commits", message });
+    }
+    const { head } = objects.checkout;
+    const isUnread =
+      head !== undefined && !hidden.includes(head) && commits.length === 0 && !(await objects.read(head));
+    if (isUnread) throw objects.missing("its history");
+    if (objects.obstacle === undefined) this.#ranges.set(key, commits);
+    return commits;
+  }
+
+  async #inCommit(objects: GitObjects, commit: Commit): Promise<GitHit[]> {
+    const hits: GitHit[] = [];
+    const inMessage = PART_OF_STASH.test(commit.subject) ? undefined : this.#inText(commit.message);
+    if (inMessage) hits.push({ kind: "message", commit: commit.oid, ...inMessage });
+    for (const [path, version] of await versionsAddedBy(objects, commit)) {
+      const read = await this.#inBlob(objects, version);
+      if (read && this.#inText(path)) hits.push({ kind: "name", path, commit: commit.oid });
+      if (read?.hit) hits.push({ kind: "committed", path, commit: commit.oid, ...read.hit });
+    }
+    return hits;
+  }
+
+  /** Undefined if it is not to be had. */
+  async #inBlob(objects: GitObjects, { mode, oid }: GitVersion): Promise<{ hit: Hit | undefined } | undefined> {
+    const blob = this.#blobs.has(oid) || mode === GITLINK ? undefined : await objects.read(oid);
+    if (blob) {
+      const search = new Search(this.#needle);
+      for await (const chunk of blob.chunks()) if (search.add(chunk)) break;
+      this.#blobs.set(oid, { hit: search.hit });
+    }
+    return this.#blobs.get(oid);
+  }
+}
