@@ -1,5 +1,6 @@
 // The public API.
 export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
+export type { Searched, SearchScope } from "./browse/across.js";
 export type { Problem } from "./browse/check.js";
 export type { Write } from "./browse/content.js";
 export type { DiffFile } from "./browse/patch.js";
@@ -42,7 +43,7 @@ export type { PullOptions, PullResult } from "./operations/pull.js";
 export type { PushedSnapshot, PushOptions, PushResult } from "./operations/push.js";
 export type { ReleaseOptions } from "./operations/release.js";
 export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
-export type { SearchOptions, SearchResult } from "./operations/search.js";
+export type { SearchMatch, SearchOptions, SearchResult } from "./operations/search.js";
 export type { SelfTestCheck, SelfTestOptions, SelfTestResult } from "./operations/self-test.js";
 export type {
   ShownChange,
@@ -50,6 +51,7 @@ export type {
   ShownCommit,
   ShownEntry,
   ShownGroup,
+  ShownStashEntry,
   ShowOptions,
   ShowResult,
 } from "./operations/show.js";
