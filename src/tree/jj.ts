@@ -1,5 +1,5 @@
 // The workspaces of the version control system jj. Its files are read here, and jj is never run.
-import { basename, dirname, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { type Area, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { decodeName, parentOf } from "../system/names.js";
@@ -30,6 +30,12 @@ export function enclosingJjWorkspace(path: string): string | undefined {
   return isJjWorkspace(parent) ? parent : enclosingJjWorkspace(parent);
 }
 
+/** Where a jj workspace's commits are, if it only links to its repository. */
+export function jjRepositoryOf({ path, location }: Area): string | undefined {
+  const link = textOf(read(`${location}/.jj/repo`));
+  return link === "" ? undefined : resolve(path, ".jj", link);
+}
+
 /** The jj workspaces outside the roots whose repository is inside them. */
 export async function jjDependents(roots: Area[], entries: Entry[]): Promise<JjDependent[]> {
   const links = await filterPaced(entries, ({ path }) => path.endsWith("/.jj/repo") && !path.startsWith("git/"));
@@ -57,7 +63,7 @@ export async function jjDependents(roots: Area[], entries: Entry[]): Promise<JjD
 function workspaceNames(repository: string): string[] {
   const heads = fs.ifPresent(() => fs.readdir(`${repository}/op_heads/heads`)) ?? [];
   const names = heads
-    .flatMap((head) => fieldsOf(read(`${repository}/op_store/operations/${basename(head)}`), FIELD.view))
+    .flatMap((head) => fieldsOf(read(`${repository}/op_store/operations/${head}`), FIELD.view))
     .filter((view) => view.length <= 64)
     .flatMap((view) => fieldsOf(read(`${repository}/op_store/views/${view.toString("hex")}`), FIELD.workingCopies))
     .flatMap((workingCopy) => fieldsOf(workingCopy, FIELD.name));

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../call/context.js";
 import type { GitLayout } from "../../git/capture/types.js";
+import { unsavedGitState } from "../../git/index.js";
 import { mayLiftLock, readLock, type Unlock } from "../../git/worktree-lock.js";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
@@ -10,8 +11,9 @@ import type { Area, Entry } from "../../snapshot/entry.js";
 import { isInLowerLayer } from "../../system/platform/disks.js";
 import { checkFlags } from "../../system/platform/flags.js";
 import { type Hold, listHolds } from "../../system/platform/processes.js";
+import { liesWithin } from "../../system/same-place.js";
 import { describeProcess, type Holder, holderRefusal, holdersIn } from "../../tree/holders.js";
-import { jjDependents } from "../../tree/jj.js";
+import { jjDependents, jjRepositoryOf } from "../../tree/jj.js";
 import { requireApart, requireNotAmong } from "../places.js";
 
 export interface Guards {
@@ -42,8 +44,14 @@ export async function requireRemovable(
   for (const { path } of privateAreas) requireApart(context, path, "the worktree's git directory");
   const folders = [...roots, ...privateAreas].map(({ location }) => location);
   const notices = await checkFlags(folders, !guards.keep, context.signal);
+  notices.push(...roots.flatMap((root) => jjNotice(roots, root)));
   if (guards.keep) return notices;
   await requireNotAmong(context, roots, entries);
+  for (const root of guards.plain || guards.inPlace ? [] : roots) {
+    // Behind the fence, a root's links cannot be followed. It passed this check before it was fenced.
+    const unsaved = root.location === root.path ? unsavedGitState(root.path) : undefined;
+    if (unsaved) throw unsaved;
+  }
 
   const locked = privateAreas.filter(({ path }) => readLock(path) !== undefined);
   const mayUnlock = locked.every(({ path }) => mayLiftLock(path, guards.unlock));
@@ -64,6 +72,13 @@ export async function requireRemovable(
 export function lowerLayer(path: string): WsArchiveError {
   const message = `${quote(path)} is in a read-only layer of an overlay, such as a container's image, where removing it frees nothing`;
   return new WsArchiveError("LOWER_LAYER", message, OR_KEEP, { paths: [path] });
+}
+
+function jjNotice(roots: Area[], root: Area): Notice[] {
+  const repository = jjRepositoryOf(root);
+  if (repository === undefined || roots.some(({ path }) => liesWithin(repository, path))) return [];
+  const message = `The commits of the jj workspace ${quote(root.path)} stay in ${quote(repository)}, and are not in the snapshot.`;
+  return [{ code: "jj-repository-outside", message, paths: [repository] }];
 }
 
 export async function jjObstacle(roots: Area[], entries: Entry[]): Promise<WsArchiveError | undefined> {

@@ -1,7 +1,7 @@
 // Deletes a fenced workspace whose snapshot has been read back. Every step can be taken again after a kill.
 import { dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
-import { hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
+import { deleteBranches, hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
 import { isHeldBy } from "../../git/worktree-lock.js";
 import type { Keyring } from "../../keys/index.js";
 import { codeOf } from "../../report/errors.js";
@@ -45,12 +45,14 @@ export async function remove(
 
   const leftovers = keyring ? [] : await removeFiles();
   leftovers.push(...(await removePrivateDirs(work, journal.token, captured)));
+  const branches = journal.deleteBranch ? await deleteBranches(manifest.repositories) : undefined;
   const removing = (keyring && (await handOver(context, journal, keyring, settledBefore))) || undefined;
   if (keyring && !removing) leftovers.push(...(await removeFiles()));
 
   await recordRemoval(context.store, journal);
+  context.notices.push(...(branches?.notices ?? []));
   noteLeftovers(context, leftovers);
-  return { leftovers, removing };
+  return { leftovers, deletedBranches: branches?.deleted, removing };
 }
 
 export function noteLeftovers({ notices }: Context, paths: string[]): void {
