@@ -1,7 +1,7 @@
 // Takes a snapshot of an inspected workspace. It gets its name only once it has been read back.
 import { basename, dirname, join } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
-import { holdBases } from "../../git/index.js";
+import { holdBasesOrPackAll, PackAgain } from "../../git/index.js";
 import type { Keyring } from "../../keys/index.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT, type Manifest } from "../../snapshot/manifest.js";
@@ -42,7 +42,7 @@ export interface CaptureOptions {
   /** The fence and its recheck will follow. Otherwise this is a checkpoint, which makes its own recheck. */
   remove: boolean;
   /** The checkout's files will be replaced on the strength of this checkpoint. */
-  replaces?: boolean | undefined;
+  inPlace?: boolean | undefined;
   ifChanged?: boolean | undefined;
   /** A checkpoint then saves what keeps changing as it was read, and no longer fails as ACTIVE for it. */
   isLastAttempt?: boolean | undefined;
@@ -53,14 +53,13 @@ export async function capture(
   keyring: Keyring,
   inspection: Inspection,
   journal: ArchiveJournal,
-  given?: CaptureOptions | string,
+  options: CaptureOptions,
 ): Promise<Captured> {
-  const options = typeof given === "object" ? given : { message: given, remove: true };
   const { store, signal } = context;
   const { workspaceId, snapshotId } = journal;
   const { entries, git } = inspection;
   const settledBefore = Date.parse(inspection.createdAt) * 1000;
-  const onlyDependencies = options.remove || options.replaces === true;
+  const onlyDependencies = options.remove || options.inPlace === true;
   const ifChanged = options.ifChanged === true && !onlyDependencies;
   const question = { workspaceId, inspection, unwrap: keyring.open, ifChanged, onlyDependencies };
   const previous = keyring.locked ? { layers: [] } : await consultPrevious(context, question);
@@ -69,7 +68,7 @@ export async function capture(
   const knownNotices = git.notices.length;
   await writeJournal(store, journal);
   await mkdirDurably(workspaceFolder(store, workspaceId));
-  await holdBases(git.record, snapshotId, signal);
+  await holdBasesOrPackAll(git, snapshotId, signal);
   const writing: Writing = {
     keyring,
     inspection,
@@ -115,14 +114,15 @@ function partialFiles(store: string, { workspaceId, snapshotId }: Journal): Writ
   return { snapshot: stem + PARTIAL, layer: `${stem}.layer${PARTIAL}` };
 }
 
-/** If a layer that the snapshot relies on turns out to be damaged, it is written again without that layer. */
+/** If a layer or a git object turns out to be damaged, the snapshot is written again without it. */
 async function writeUntilSound(context: Context, journal: Journal, writing: Writing): Promise<Written> {
   for (;;) {
     try {
       return await writeAndReadBack(context, writing);
     } catch (error) {
-      if (!(error instanceof LayerError) || !fs.exists(layerFile(context.store, error.layer))) throw error;
-      writing.badLayers.add(error.layer);
+      const isBadLayer = error instanceof LayerError && fs.exists(layerFile(context.store, error.layer));
+      if (isBadLayer) writing.badLayers.add(error.layer);
+      else if (!(error instanceof PackAgain)) throw error;
       await removePartials(context.store, journal);
       await forgetPlaces(writing.inspection.entries);
     }

@@ -1,5 +1,6 @@
 // The checkpoint that is taken before a checkout's files are replaced.
 import type { Context } from "../../call/context.js";
+import { isDamaged } from "../../git/index.js";
 import type { Captured } from "./capture.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 
@@ -16,17 +17,10 @@ export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
   paths: string[],
-  options: Pick<Steps, "message">,
+  options: Pick<Steps, "message" | "alsoBranches">,
 ): Promise<Checkpoint> {
-  const wishes = {
-    remove: false,
-    keep: true,
-    plain: true,
-    replaces: true,
-    exclude: [],
-    fullHistory: false,
-    ...options,
-  };
-  const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, wishes), wishes);
-  return { ...captured, isComplete: !captured.changed?.length };
+  const steps = { remove: false, keep: false, inPlace: true, exclude: [], fullHistory: false, ...options };
+  const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);
+  const { changed = [], manifest } = captured;
+  return { ...captured, isComplete: changed.length === 0 && !isDamaged(manifest.repositories) };
 }

@@ -1,7 +1,14 @@
 // Looks at a workspace and makes the refusals, changing nothing. A dry run is this step alone.
 import { createHash } from "node:crypto";
 import { beginPhase, type Context } from "../../call/context.js";
-import { classifyEntries, findCheckouts, type GitState, isOurLock, readGitState } from "../../git/index.js";
+import {
+  type BranchWish,
+  classifyEntries,
+  findCheckouts,
+  type GitState,
+  isOurLock,
+  readGitState,
+} from "../../git/index.js";
 import { entryAt } from "../../git/places.js";
 import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
@@ -21,6 +28,8 @@ import { freesNothing, linkedToOutside } from "./hard-links.js";
 export interface InspectOptions extends Guards {
   exclude: string[];
   fullHistory: boolean;
+  /** Further branches whose tips the snapshot must hold. */
+  alsoBranches?: BranchWish[] | undefined;
 }
 
 export interface Inspection {
@@ -52,21 +61,23 @@ export interface Inspection {
 
 export async function inspect(context: Context, roots: Area[], options: InspectOptions): Promise<Inspection> {
   const { signal } = context;
+  const { keep, inPlace, fullHistory, alsoBranches } = options;
+  const forRemoval = !keep && !inPlace;
   const createdAt = new Date().toISOString();
   // Before the walk: a write through a mapping that is older than this would leave no trace in a file's times.
   const holds = await listHolds(signal);
   const work = beginPhase(context, "scan");
-  const tree = await walk(work, roots, !options.keep);
+  const tree = await walk(work, roots, forRemoval);
   const layout = await findCheckouts(roots, tree.entries, signal);
   const cautions = await requireRemovable(context, roots, tree.entries, layout, options);
 
-  const privateTree = await walk(work, layout.privateAreas, !options.keep);
+  const privateTree = await walk(work, layout.privateAreas, forRemoval);
   const ours = layout.privateAreas.filter(({ path }) => isOurLock(path)).map(({ name }) => `${name}/locked`);
   const areas = [...roots, ...layout.privateAreas];
   const entries = privateTree.entries.filter(({ path }) => !ours.includes(path)).concat(tree.entries);
-  cautions.push(...(await waitForHolders(context, (!options.keep && holds) || [], areas, entries, options)));
+  cautions.push(...(await waitForHolders(context, (!keep && holds) || [], areas, entries, options)));
 
-  const git = await readGitState(layout, areas, entries, { fullHistory: options.fullHistory, signal });
+  const git = await readGitState(layout, areas, entries, { fullHistory, keep, alsoBranches, signal });
   const deleted = await classifyEntries(
     git,
     areas,
@@ -83,9 +94,9 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     ...layout.notices,
     ...git.notices,
     ...excludeNotices,
-    ...blindSpots(areas, options.keep ? [] : holds, unread, sockets),
+    ...blindSpots(areas, keep ? [] : holds, unread, sockets),
   ];
-  const linkedBytes = options.keep ? 0 : await linkedToOutside(tree);
+  const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
   notices.push(...cautions, ...freesNothing(linkedBytes));
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
   return {
@@ -97,7 +108,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     held: holds && writtenInodes(holds, areas),
     git,
     indexes: await digestIndexes(git),
-    fullHistory: options.fullHistory,
+    fullHistory,
     project: layout.project,
     createdAt,
     ...totals,
@@ -131,8 +142,8 @@ async function digestIndexes({ checkouts }: GitState): Promise<Record<string, st
   for (const { record, tracked } of checkouts) {
     if (!tracked?.index) continue;
     const digest = createHash("sha256");
-    await eachPaced(tracked.index.entries, ({ path, mode, oid, stage, skipWorktree, intentToAdd }) =>
-      digest.update(`${mode} ${oid} ${stage} ${skipWorktree} ${intentToAdd} ${path}\0`),
+    await eachPaced(tracked.index.entries, ({ path, mode, oid, stage, skipWorktree, intentToAdd, assumeValid }) =>
+      digest.update(`${mode} ${oid} ${stage} ${skipWorktree} ${intentToAdd} ${assumeValid} ${path}\0`),
     );
     digests[`${record.gitDir}/index`] = digest.digest("hex");
   }

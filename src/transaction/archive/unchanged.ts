@@ -1,5 +1,6 @@
 // Whether a checkout equals its last snapshot, in files and git state, and that snapshot still reads back.
 import { beginPhase, type Context } from "../../call/context.js";
+import { sameGitRecord } from "../../git/index.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import { writeStamps } from "../../store/hashes.js";
@@ -65,9 +66,10 @@ function hasSameOutline(
 ): boolean {
   const paths = roots.map(({ path }) => path);
   return (
-    JSON.stringify([manifest.roots, manifest.counts, manifest.indexes]) === JSON.stringify([paths, counts, indexes]) &&
+    JSON.stringify([manifest.roots, manifest.indexes]) === JSON.stringify([paths, indexes]) &&
+    manifest.counts.files === counts.files &&
     (manifest.fullHistory === true || !fullHistory) &&
-    JSON.stringify(manifest.repositories) === JSON.stringify(git.record)
+    sameGitRecord(manifest.repositories, git.record)
   );
 }
 
