@@ -64,7 +64,8 @@ test("a worktree that is named in another case keeps its git state through gc", 
   expect((await archiver.archive({ path: shouted })).status).toBe("already-archived");
   expect((await archiver.unarchive({ workspace: shouted })).path).toBe(ws);
   expect(fingerprint(ws)).toEqual(before);
-  expect((await archiver.unarchive({ workspace: shouted })).status).toBe("already-restored");
+  // zfs-fuse remembers that the first spelling was missing, so this takes another.
+  expect((await archiver.unarchive({ workspace: join(ws, "../Task") })).status).toBe("already-restored");
 });
 
 test("a worktree that git registered in another case is still known as registered", async () => {
