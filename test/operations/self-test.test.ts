@@ -1,9 +1,9 @@
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { selfTest } from "../../src/operations/self-test.js";
 import { fingerprint } from "../support/fingerprint.js";
-import { archiverOf, failureOf } from "../support/library.js";
+import { archiverOf, failureOf, plainBox } from "../support/library.js";
 import { sandbox, scratch } from "../support/sandbox.js";
 
 const statuses = ({ checks }) => checks.map(({ name, status }) => `${name} ${status}`);
@@ -47,4 +47,16 @@ test("a folder that is not there is not made", async () => {
   const archiver = archiverOf({ store: join(root, "store"), identity: join(root, "key") });
   expect((await failureOf(archiver.selfTest({ folder: join(root, "none") }))).code).toBe("NO_SUCH_PATH");
   expect(readdirSync(root)).toEqual([]);
+});
+
+test.runIf(existsSync("/dev/shm"))("the doctor warns of a store and a key in memory", async () => {
+  const memory = mkdtempSync("/dev/shm/ws-test-");
+  onTestFinished(() => rmSync(memory, { recursive: true }));
+  const archiver = archiverOf({ store: join(memory, "store"), identity: join(memory, "keys/key") });
+  await archiver.archive({ path: plainBox({ file: "" }).ws, plain: true });
+  const { checks } = await archiver.doctor();
+  expect(checks.filter(({ message }) => message.includes("in memory")).map(({ name }) => name)).toEqual([
+    "key",
+    "store",
+  ]);
 });

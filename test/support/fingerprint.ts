@@ -42,7 +42,9 @@ export function fingerprint(dir, { filesOnly = false, otherBranch = false } = {}
     // Git touches a shared index whenever it reads one.
     if (!/\/sharedindex\.[0-9a-f]+$/.test(key)) entry.mtime = microseconds(stats.mtimeNs);
     if (stats.isDirectory()) {
-      const names = orCode(() => readdirSync(path, { encoding: "buffer" }).sort(Buffer.compare));
+      // Bun gives plain byte arrays.
+      const listed = () => readdirSync(path, { encoding: "buffer" }).map((name) => Buffer.from(name));
+      const names = orCode(() => listed().sort(Buffer.compare));
       if (typeof names === "string") return void Object.assign(entry, { unreadable: names });
       if (!filesOnly && names.some((name) => name.toString() === ".git")) {
         const checkout = askGit(path.toString(), otherBranch);

@@ -11,11 +11,13 @@ import { hasNativeZstd } from "../../snapshot/zstd.js";
 import { hasSnapshots, layerFile, snapshotFile } from "../../store/layout.js";
 import { localSnapshotsOf, readWorkspaces, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { isInMemory } from "../../system/platform/disks.js";
 import { isLocked } from "../../system/platform/lock.js";
 import { listHolds } from "../../system/platform/processes.js";
+import { requireSupportedPlatform } from "../../system/platform/support.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced } from "../../system/threads/pace.js";
-import type { Finding } from "./index.js";
+import type { Finding } from "./finding.js";
 
 /** About what the snapshot of one workspace with its dependencies takes. */
 const LOW_SPACE = 500e6;
@@ -26,6 +28,7 @@ export async function checkGit({ signal }: Context): Promise<Finding[]> {
 }
 
 export async function checkLocking({ store, signal }: Context): Promise<Finding[]> {
+  requireSupportedPlatform();
   await isLocked(fs.nearestExisting(store), signal);
   return [{ status: "ok", message: "locks work on the store's disk" }];
 }
@@ -62,6 +65,7 @@ export async function checkKey(context: Context): Promise<Finding[]> {
     const hint = `run chmod 600 ${shellWord(keys.identity)}`;
     findings.push({ status: "warning", message: `the mode of ${name} lets other users in`, hint, paths });
   }
+  findings.push(...ifInMemory(keys.identity, "--identity"));
   const notices: Notice[] = [backupNotice(keys) ?? [], pendingNotices(keys, store)].flat();
   return findings.concat(notices.map(({ message, paths }) => ({ status: "warning", message, paths })));
 }
@@ -93,6 +97,7 @@ export async function checkStore({ store }: Context): Promise<Finding[]> {
     const message = `the mode of ${name} lets other users in, and its records hold paths and branch names`;
     findings.push({ status: "warning", message, hint: `run chmod 700 ${shellWord(store)}`, paths });
   }
+  findings.push(...ifInMemory(store, "--store"));
   const incomplete: string[] = [];
   await eachPaced(workspaces, (workspace) => {
     if (localSnapshotsOf(workspace).some(({ layers }) => layers.some((layer) => !fs.exists(layerFile(store, layer)))))
@@ -103,6 +108,12 @@ export async function checkStore({ store }: Context): Promise<Finding[]> {
     findings.push({ status: "problem", message, hint: "ws-archive verify names them; put them back from a copy" });
   }
   return findings;
+}
+
+function ifInMemory(path: string, flag: string): Finding[] {
+  const message = `${quote(path)} is on a file system in memory, and is lost at the next restart`;
+  const hint = `move it to a disk, and name it with ${flag}`;
+  return isInMemory(path) ? [{ status: "warning", message, hint, paths: [path] }] : [];
 }
 
 function isWritableFolder(path: string): boolean {

@@ -1,0 +1,13 @@
+// What one of the doctor's checks answers.
+
+/** What was found about one subject. */
+export interface Finding {
+  /** A `problem` makes commands fail or leaves work half moved. A `warning` does neither. */
+  status: "ok" | "fixed" | "warning" | "problem";
+  /** What was found. */
+  message: string;
+  /** What to do about it. */
+  hint?: string | undefined;
+  /** The paths that it concerns. */
+  paths?: string[] | undefined;
+}
