@@ -3,7 +3,7 @@ import { WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { isLive, ownersOf } from "../store/checkouts.js";
 import { readWorkspaces, type Workspace } from "../store/records.js";
-import { isWithin } from "../system/names.js";
+import { liesWithin } from "../system/same-place.js";
 import type { Context } from "./context.js";
 
 export function requireUser({ origin }: Context, act: string): void {
@@ -26,5 +26,5 @@ export function reaches(path: string, workspace: Workspace): boolean {
   const folders = workspace.checkouts
     .filter(isLive)
     .flatMap((checkout) => [checkout.path, ...rootsOf(checkout.snapshotId)]);
-  return ownersOf([workspace], path).length > 0 || folders.some((folder) => isWithin(folder, path));
+  return ownersOf([workspace], path).length > 0 || folders.some((folder) => liesWithin(folder, path));
 }
