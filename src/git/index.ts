@@ -18,8 +18,17 @@ export { hasCheckout, removalObstacles } from "./capture/obstacles.js";
 export { readGitState, sameGitRecord, sharedStateUnchanged } from "./capture/state.js";
 export type { GitState } from "./capture/types.js";
 export { deleteBranches } from "./delete-branch.js";
+export { fetchBranch } from "./fetch.js";
 export { enclosingCheckout, findRepository } from "./files/disk.js";
-export { attach, finishRestore, type GitOutcome, type RestoredCheckout, undoRestore } from "./restore/attach.js";
+export {
+  attach,
+  finishRestore,
+  type GitOutcome,
+  type ReceivedPacks,
+  type RestoredCheckout,
+  receivePacks,
+  undoRestore,
+} from "./restore/attach.js";
 export { abandonInPlace, finishInPlace, inPlaceLinks, planInPlace, prepareInPlace } from "./restore/in-place.js";
 export { planRestore } from "./restore/plan.js";
 export { requireGit } from "./run.js";

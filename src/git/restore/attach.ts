@@ -20,7 +20,7 @@ import { restoreBranches, undoBranches } from "./branches.js";
 import { addExcludes, addExtensions, addRerere } from "./extras.js";
 import { addHistory, releaseHistory } from "./history.js";
 import type { Job } from "./job.js";
-import { releaseObjects } from "./objects.js";
+import { type Install, receiveObjects, releaseObjects } from "./objects.js";
 import { freeRegistration, register, undoRegistrations, unlockRegistrations, vacatePath } from "./registration.js";
 import { type Destination, removeGitFile, rewriteLink } from "./relink.js";
 import { convertRefs, makeRepository } from "./reshape.js";
@@ -34,7 +34,15 @@ export interface AttachOptions {
   stream(name: string): AsyncIterable<Uint8Array>;
   /** Called before a step that `undoRestore` must know of. */
   savePlan(plan: RestorePlan): Promise<void>;
+  /** What `receivePacks` gave, if it was called beforehand. */
+  received?: ReceivedPacks | undefined;
   signal?: AbortSignal | undefined;
+}
+
+export interface ReceivedPacks {
+  /** One for each private area; none for a worktree that becomes a repository of its own. */
+  installs: (Install | undefined)[];
+  notices: Notice[];
 }
 
 export interface GitOutcome {
@@ -63,12 +71,41 @@ export interface RestoredCheckout {
   archivedRepository?: string | undefined;
 }
 
+/**
+ * Checks each pack against its repository, which does not see it yet. This needs no unpacked file, so it can run while
+ * those are written. The plan must be in the journal: `undoRestore` takes the packs away again.
+ */
+export async function receivePacks(
+  { worktrees, token, filesOnly }: RestorePlan,
+  record: GitRecord,
+  { stream, signal }: Pick<AttachOptions, "stream" | "signal">,
+): Promise<ReceivedPacks> {
+  const received: ReceivedPacks = { installs: [], notices: [] };
+  for (const [index, checkout] of sharedCheckouts(filesOnly ? [] : record).entries()) {
+    const plan = worktrees[index] as WorktreePlan;
+    if (plan.repository === undefined) continue;
+    const repository = readRepository(plan.repository);
+    const { notices } = received;
+    received.installs[index] = await receiveObjects({
+      checkout,
+      plan,
+      token,
+      repository,
+      members: [],
+      stream,
+      notices,
+      signal,
+    });
+  }
+  return received;
+}
+
 /** The private areas are moved away from their `location`, so their folders' modes must have been set before. */
 export async function attach(plan: RestorePlan, record: GitRecord, options: AttachOptions): Promise<GitOutcome> {
   const { roots, stream, signal } = options;
   const stray = record.find(({ prefix }) => !areaOf(roots, prefix) && !isWithin(prefix, "git"));
   if (stray) throw damaged(`the manifest has a checkout at ${quote(stray.prefix)}, which is in none of its roots`);
-  const notices: Notice[] = [];
+  const notices = options.received?.notices ?? [];
   const privateAreas = plan.privateAreas.map((area) => ({ ...area }));
   const destination: Destination = { areas: [...roots, ...privateAreas], moved: new Map() };
   const changes = new Map<CheckoutRecord, Partial<RestoredCheckout>>();
@@ -88,7 +125,12 @@ export async function attach(plan: RestorePlan, record: GitRecord, options: Atta
     const change =
       repository === undefined
         ? await attachAlone(job, area, destination)
-        : await attachLinked({ ...job, repository: readRepository(repository) }, area, destination);
+        : await attachLinked(
+            { ...job, repository: readRepository(repository) },
+            area,
+            destination,
+            options.received?.installs[index],
+          );
     changes.set(checkout, change);
   }
 
@@ -115,7 +157,12 @@ export async function attach(plan: RestorePlan, record: GitRecord, options: Atta
   return { notices, checkouts };
 }
 
-async function attachLinked(job: Job, area: Area, destination: Destination): Promise<Partial<RestoredCheckout>> {
+async function attachLinked(
+  job: Job,
+  area: Area,
+  destination: Destination,
+  install: Install | undefined,
+): Promise<Partial<RestoredCheckout>> {
   const { checkout, plan, notices } = job;
   const { commonDir, refFormat } = job.repository;
   const { repository: archived, privateDir } = checkout.shared;
@@ -127,7 +174,7 @@ async function attachLinked(job: Job, area: Area, destination: Destination): Pro
     const message = `The worktree now belongs to ${quote(commonDir)}, which is ${which}.`;
     notices.push({ code: plan.isOriginal ? "repository-moved" : "repository-replaced", message, paths: [commonDir] });
   }
-  await addHistory(job);
+  await addHistory(job, install);
   if (refFormat !== checkout.refFormat) {
     await withGitIn(job, () => convertRefs(job));
     const message = `The worktree's refs were converted from ${checkout.refFormat} to ${refFormat}, which the repository uses.`;

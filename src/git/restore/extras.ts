@@ -17,7 +17,7 @@ export async function addLfsObjects({
 }: Omit<Delivery, "checkout">): Promise<void> {
   const storage = lfsStorage(repository);
   for (const { path } of members) {
-    const oid = /^git\/\d+\/lfs\/([0-9a-f]{64})$/.exec(path)?.[1];
+    const oid = /\/lfs\/(?:objects\/..\/..\/)?([0-9a-f]{64})$/.exec(path)?.[1];
     if (oid === undefined) continue;
     const hash = createHash("sha256");
     async function* hashed(): AsyncGenerator<Uint8Array> {

@@ -10,17 +10,18 @@ import { lfsStorage } from "../lfs.js";
 import { ifDeclined } from "../run.js";
 import { addLfsObjects } from "./extras.js";
 import { type Delivery, temporaryName } from "./job.js";
-import { addObjects, releaseObjects } from "./objects.js";
+import { type Install, receiveObjects, releaseObjects } from "./objects.js";
 import { releaseShared } from "./shared-file.js";
 
 /** It only adds, and is safe to repeat after `releaseHistory`. */
-export async function addHistory(job: Delivery): Promise<void> {
+export async function addHistory(job: Delivery, received?: Install): Promise<void> {
   const stash = job.checkout.shared.stash?.map(({ oid }) => oid) ?? [];
   // An entry that is off the original's list, though its commit is there, was popped or dropped on purpose.
   const dropped = job.plan.isOriginal ? await present(job, stash) : [];
-  await addObjects(job);
+  await (received ?? (await receiveObjects(job)))();
   if (stash.length > 0) await addStash(job, dropped);
-  await addLfsObjects(job);
+  const lfs = `${job.checkout.shared.members}/lfs/`;
+  await addLfsObjects({ ...job, members: job.members.filter(({ path }) => path.startsWith(lfs)) });
 }
 
 /** Removes what adding history left in a repository, wherever that stopped. */

@@ -1,5 +1,6 @@
 // Brings a snapshot's pack into a repository. It waits in a folder of its own until the history is known to be whole.
 
+import { randomBytes } from "node:crypto";
 import { damaged } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
 import { oidLength, type SharedRecord } from "../../snapshot/git-record.js";
@@ -18,7 +19,10 @@ import { editShared } from "./shared-file.js";
 /** Where the object ids start in a pack index of version 2. The count is just before. */
 const IDS_AT = 8 + 256 * 4;
 const IDS_AT_ONCE = 4096;
-const GAP = /missing|bad (tree )?object|could not read|unable to (read|parse)|failed to traverse|is (empty|corrupt)/i;
+/** What refs hold is whole. Naming two of their trees spares git a look for each file that the worktree has not changed. */
+export const HELD = ["--all", "HEAD^{tree}", "refs/remotes/origin/HEAD^{tree}"];
+export const GAP =
+  /missing|bad (tree )?object|could not read|unable to (read|parse)|failed to traverse|is (empty|corrupt)/i;
 const NOT_A_PACK =
   /pack signature|pack version|early EOF|premature end|pack is corrupted|pack has bad object|unresolved delta/;
 
@@ -41,34 +45,38 @@ interface Incoming extends Quarantine {
   stem: string;
 }
 
-export async function addObjects(job: Delivery): Promise<void> {
+/** The step that lets a repository see a pack which has been checked. Until then `releaseObjects` leaves no trace of it. */
+export type Install = () => Promise<void>;
+
+export function receiveObjects(job: Delivery): Promise<Install> {
   const { head, shared } = job.checkout;
   // Only the pack of a damaged repository can lack a tip.
   const tips = shared.damaged
     ? [head, ...shared.branches.map(({ tip }) => tip)].filter((oid) => oid !== undefined)
     : [];
-  await addPack({ ...job, history: shared, tips }, job.stream(`${shared.members}/pack`));
+  return receivePack({ ...job, history: shared, tips }, job.stream(`${shared.members}/pack`));
 }
 
-export async function addPack(job: PackTarget, pack: AsyncIterable<Uint8Array>): Promise<void> {
+export async function receivePack(job: PackTarget, pack: AsyncIterable<Uint8Array>): Promise<Install> {
   const { repository, token, signal } = job;
-  const quarantine = openQuarantine(repository, temporaryName(token, "objects"), signal);
+  const quarantine = openQuarantine(repository, token, signal);
   const name = await indexPack(quarantine, pack);
   const incoming = { ...quarantine, job, stem: `${quarantine.folder}/pack/${name}` };
   const present = await presentObjects(quarantine.call, repository.partial, job.tips);
   const lost = job.tips.find((oid) => !present.includes(oid));
   if (lost)
     throw historyIncomplete(repository.commonDir, `it lacks the commit ${lost.slice(0, 12)}, as does the snapshot`);
-  if (!packedIds(incoming).next().done) {
-    const boundaries = await requireComplete(incoming);
+  const isEmpty = packedIds(incoming).next().done;
+  const boundaries = isEmpty ? [] : await requireComplete(incoming);
+  return async () => {
     await addBoundaries(job, boundaries);
-    await install(incoming, `${repository.commonDir}/objects/pack`, name);
-  }
-  await removeOurs(quarantine.folder);
+    if (!isEmpty) await install(incoming, `${repository.commonDir}/objects/pack`, name);
+    await removeOurs(quarantine.folder);
+  };
 }
 
-export function openQuarantine(repository: Repository, name: string, signal: AbortSignal | undefined): Quarantine {
-  const folder = `${repository.commonDir}/objects/${name}`;
+export function openQuarantine(repository: Repository, token: string, signal: AbortSignal | undefined): Quarantine {
+  const folder = `${repository.commonDir}/objects/${temporaryName(token, `objects-${randomBytes(4).toString("hex")}`)}`;
   for (const part of ["pack", "info"]) makeFolders(repository, `${folder}/${part}`);
   writeAdopted(repository, `${folder}/info/alternates`, "..\n");
   return {
@@ -118,7 +126,7 @@ async function findGap(
   // The roots are in the pack, so --ignore-missing passes over broken refs alone.
   const args = ["--objects", "--quiet", ...missing, "--ignore-missing", "--single-worktree"];
   try {
-    await git(["rev-list", ...args, "--stdin", "--not", "--all"], { ...call, paths, input: asInput(roots) });
+    await git(["rev-list", ...args, "--stdin", "--not", ...HELD], { ...call, paths, input: asInput(roots) });
     return undefined;
   } catch (error) {
     const complaint = complaintOf(error) ?? "";
@@ -191,7 +199,9 @@ async function install({ job, stem }: Incoming, packs: string, name: string): Pr
  * is undone: another git command may have found an object there, and not written its own.
  */
 export async function releaseObjects(commonDir: string, token: string): Promise<void> {
-  await removeOurs(`${commonDir}/objects/${temporaryName(token, "objects")}`);
+  for (const name of namesIn(`${commonDir}/objects`)) {
+    if (name.startsWith(temporaryName(token, "objects"))) await removeOurs(`${commonDir}/objects/${name}`);
+  }
   const packs = `${commonDir}/objects/pack`;
   for (const name of namesIn(packs).filter((file) => file.endsWith(".keep"))) {
     if (readValue(`${packs}/${name}`) !== temporaryName(token, "keep")) continue;

@@ -101,12 +101,12 @@ export function requireHead({ shared }: SharedCheckout): void {
   if (shared.refsOutside) throw mismatch(shared.repository, problem, "get the commits with ws-archive fetch");
 }
 
-export function historyIncomplete(repository: string, problem: string): WsArchiveError {
+export function historyIncomplete(repository: string, problem: string, or = OR_FILES): WsArchiveError {
   const fetch = `git -C ${shellWord(repository)} fetch, with --unshallow in a shallow clone`;
   return new WsArchiveError(
     "HISTORY_INCOMPLETE",
     `the history in ${quote(repository)} is incomplete: ${problem}`,
-    `fetch it (${fetch}), name another clone with --repo DIR, ${OR_FILES}`,
+    `fetch it (${fetch}), name another clone with --repo DIR, ${or}`,
     { paths: [repository] },
   );
 }
