@@ -1,7 +1,7 @@
 // Reminders that a key with no copy is the one thing that can lose every snapshot.
 import type { Notice } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import * as fs from "../system/fs.js";
+import { isSamePlace } from "../system/same-place.js";
 import { decodeSaved } from "../system/saved.js";
 import { findLabel, fingerprintOf, readFacts } from "./facts.js";
 import { findKeyFile, type KeyFile, type KeyOptions, secretLines } from "./file.js";
@@ -39,7 +39,7 @@ export function rotatedNotice(identity: string): Notice {
 export function pendingNotices({ identity }: KeyOptions, store: string): Notice[] {
   try {
     return readFacts(identity)
-      .pending.filter((change) => change.store === fs.canonical(store))
+      .pending.filter((change) => isSamePlace(change.store, store))
       .map(({ command }) => ({
         code: "key-change-unfinished",
         message: `A change of keys has not reached every snapshot. Finish it with: ws-archive key ${command}`,

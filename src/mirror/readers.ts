@@ -10,12 +10,12 @@ import type { FullKeyring } from "../keys/keyring.js";
 import { readRecipients } from "../keys/recipients.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import * as fs from "../system/fs.js";
+import { isSamePlace } from "../system/same-place.js";
 import type { LocalFile } from "./names.js";
 
 /** Halfway through a change of keys, a snapshot and its layers can be for different ones. */
 export function requireSettledKeys({ store, keys }: Context): void {
-  const pending = readFacts(keys.identity).pending.find((change) => change.store === fs.canonical(store));
+  const pending = readFacts(keys.identity).pending.find((change) => isSamePlace(change.store, store));
   if (!pending) return;
   const hint = `finish it with ws-archive key ${pending.command}, then push`;
   throw new WsArchiveError("KEY_UNSETTLED", "a change of the store's keys is unfinished", hint);

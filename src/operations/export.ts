@@ -18,7 +18,7 @@ import { PARTIAL } from "../store/layout.js";
 import { sizeOf } from "../store/sizes.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isWithin } from "../system/names.js";
+import { liesWithin } from "../system/same-place.js";
 import { isText, listOf } from "../system/shape.js";
 
 /** Options of {@link Archiver.export}. */
@@ -73,7 +73,7 @@ function requireFreeName({ store }: Context, to: string): string {
   if (!fs.ifPresent(() => fs.stat(dirname(file)))?.isDirectory()) {
     throw new WsArchiveError("NO_SUCH_PATH", `there is no folder ${quote(dirname(file))}`, "make it first", details);
   }
-  if (isWithin(file, fs.canonical(store))) {
+  if (liesWithin(file, store)) {
     throw new WsArchiveError("STORE_INSIDE", `${quote(file)} is inside the store`, "export to another place", details);
   }
   return file;

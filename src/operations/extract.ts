@@ -13,7 +13,8 @@ import { type Area, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import { newToken } from "../store/journal.js";
 import * as fs from "../system/fs.js";
-import { isWithin, parentOf } from "../system/names.js";
+import { parentOf } from "../system/names.js";
+import { liesWithin } from "../system/same-place.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { targetsOf } from "../transaction/restore/places.js";
 import type { Unset } from "../tree/create.js";
@@ -45,7 +46,7 @@ export function extract(context: Context, options: ExtractOptions): Promise<Extr
   for (const pattern of Array.isArray(patterns) && patterns.length > 0 ? patterns : [undefined])
     requireTexts({ pattern });
   const to = givenPath(options.to);
-  if (isWithin(to, fs.canonical(context.store))) {
+  if (liesWithin(to, context.store)) {
     throw new WsArchiveError("STORE_INSIDE", `${quote(to)} is inside the store`, "choose another --to", {
       paths: [to],
     });

@@ -35,6 +35,7 @@ import {
 import { dropAbsentLayers } from "../../store/projects.js";
 import { UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
+import { isSamePlace } from "../../system/same-place.js";
 import { isText } from "../../system/shape.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import {
@@ -163,7 +164,7 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     // Removing a recipient also settles an unfinished adding of it, and the reverse.
     const subjectOf = (command: string): string => command.replace(/^(add|remove) /, "");
     const isThis = (other: Pending): boolean =>
-      other.store === store && subjectOf(other.command) === subjectOf(change.command);
+      isSamePlace(other.store, store) && subjectOf(other.command) === subjectOf(change.command);
     await changeKeyFiles(session, async () => {
       const note = { store, command: change.command };
       await updatePending(keys.identity, (all) => [...all.filter((other) => !isThis(other)), note]);

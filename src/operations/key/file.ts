@@ -12,7 +12,7 @@ import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { isWithin } from "../../system/names.js";
+import { isSamePlace, liesWithin } from "../../system/same-place.js";
 import { decodeSaved } from "../../system/saved.js";
 import { isText } from "../../system/shape.js";
 import {
@@ -82,7 +82,7 @@ export async function importKey(context: Context, { from }: ImportKeyOptions): P
     changeKeyFiles(session, async () => {
       const passphrase = source.encrypted && (await sourcePassphrase?.(source.path));
       const added = await mergeKeys(session, incoming, passphrase);
-      const isItself = isText(from) && fs.canonical(source.path) === fs.canonical(identity);
+      const isItself = isText(from) && isSamePlace(source.path, identity);
       const fingerprints = incoming.pairs.map(({ secret }) => fingerprintOf(secret));
       if (!isItself) await markExported(identity, fingerprints);
       return added;
@@ -121,7 +121,7 @@ function exportTarget({ store }: Context, to: unknown): string {
   if (!fs.ifPresent(() => fs.stat(dirname(path)))?.isDirectory()) {
     throw new WsArchiveError("NO_SUCH_PATH", `there is no folder ${quote(dirname(path))}`, "check the path", details);
   }
-  if (isWithin(fs.canonical(path), fs.canonical(store))) {
+  if (liesWithin(path, store)) {
     const message = `${quote(path)} is inside the store, where every copy of the store would carry the key`;
     throw new WsArchiveError("NOT_ALLOWED", message, "name a file somewhere else", details);
   }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { archive, changing, DEPENDENCIES, restoreAll, unarchive } from "./steps.js";
 
 const offload = ({ root }) => ["push", { remote: `${root}/usb`, offload: true }];
@@ -16,10 +16,11 @@ async function withArchivedLayer(world) {
 function waysAfter(operation) {
   async function restore(world) {
     await world.run(unarchive);
-    // A store's notes of its remotes are no litter, and doctor clears what an interrupted write of one has left.
+    // A store's notes of its remotes are no litter.
     for (const name of readdirSync(world.store, { recursive: true }))
       if (/\.(copies|offloaded)$/.test(name)) rmSync(`${world.store}/${name}`);
     await world.archiver.doctor({ fix: true });
+    if (existsSync(`${world.store}/incoming`)) rmdirSync(`${world.store}/incoming`);
     await restoreAll(world);
   }
   async function again(world) {
