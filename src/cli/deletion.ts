@@ -1,9 +1,9 @@
-// What forget and prune share: show what goes, ask, and delete no more than was shown.
+// What forget, prune and slim share: show what goes, ask, and delete no more than was shown.
 import type { Command } from "commander";
 import type { Archiver, DeletionOptions, DeletionResult } from "../index.js";
-import { formatBytes, plural } from "../report/text.js";
+import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { canAsk, confirm } from "./confirm.js";
-import { reportNotices, say, sayJson, sayTable, usageError, warn } from "./output.js";
+import { reportNotices, say, sayJson, sayTable, sayWrapped, usageError, warn } from "./output.js";
 import { openSession, withCommonOptions } from "./session.js";
 import { formatAge, headline } from "./units.js";
 
@@ -25,7 +25,10 @@ export async function runDeletion<R extends DeletionResult>(
     session.call((archiver, options) => use(archiver, { ...options, ...choices }));
 
   const plan = dryRun || yes ? undefined : await call({ dryRun: true });
-  if (plan && !isEmpty(plan)) await askFor(plan, session.signal);
+  if (plan && !isEmpty(plan)) {
+    printList(plan, warn);
+    await askBefore(summarise(plan), session.signal);
+  }
   const result = await call({ dryRun, only: plan });
   if (session.json) {
     sayJson(result);
@@ -38,12 +41,19 @@ export async function runDeletion<R extends DeletionResult>(
   reportNotices(result.notices);
 }
 
-async function askFor(plan: DeletionResult, signal: AbortSignal): Promise<void> {
-  printList(plan, warn);
-  if (!canAsk()) {
-    throw usageError(`there is no terminal to ask before deleting ${summarise(plan)}`, "add --yes, or --dry-run");
+/** One line for each reason, in the order of `reasons`, which has the words for them. */
+export function printSpared(spared: { workspaceId: string; reason: string }[], reasons: Record<string, string>): void {
+  for (const [reason, words] of Object.entries(reasons)) {
+    const ids = spared.filter((snapshot) => snapshot.reason === reason).map(({ workspaceId }) => workspaceId);
+    if (ids.length > 0)
+      sayWrapped(`Kept ${plural(ids.length, "snapshot")} of ${quoteSome([...new Set(ids)])}: ${words}`);
   }
-  if (await confirm(`Delete ${summarise(plan)} for good?`, signal)) return;
+}
+
+/** Returns only if a person agrees to the deletion of `what`. */
+export async function askBefore(what: string, signal: AbortSignal): Promise<void> {
+  if (!canAsk()) throw usageError(`there is no terminal to ask before deleting ${what}`, "add --yes, or --dry-run");
+  if (await confirm(`Delete ${what} for good?`, signal)) return;
   const { WsArchiveError } = await import("../index.js");
   throw new WsArchiveError("ABORTED", "nothing was deleted", "answer y to delete");
 }

@@ -1,22 +1,34 @@
 // What `forget` and `prune` share, under the store's exclusive lock. Snapshots go first, for good, and only then what
 // they relied on: layers, refs, records. So whatever a kill leaves is whole, and the next run clears the rest.
 
+import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
+import { appendLog } from "../call/log.js";
 import { dropBases } from "../git/index.js";
 import { noteCopiesThatStay } from "../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
-import { quoteSome } from "../report/text.js";
+import { quote, quoteSome, shellWord } from "../report/text.js";
 import { journalFile, listJournals } from "../store/journal.js";
-import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
+import {
+  EXTENSION,
+  layerFile,
+  listWorkspaceIds,
+  namesIn,
+  PARTIAL,
+  sharedFolder,
+  snapshotFile,
+  workspaceFolder,
+} from "../store/layout.js";
 import { clearOffload } from "../store/markers.js";
 import {
+  type Bridge,
   knownIdsOf,
   readWorkspace,
   removeRecord,
+  type SnapshotRecord,
   tidyWorkspace,
   updateWorkspace,
   type Workspace,
-  type WorkspaceRecord,
 } from "../store/records.js";
 import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
@@ -24,7 +36,9 @@ import { syncPath, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isFlag, isText, listOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { findOnlyCopies } from "./only-copies.js";
+import { addBridges, findBridges } from "./bridges.js";
+import { forgetSummaries } from "./no-work.js";
+import { syncCheckouts } from "./stand-ins.js";
 import { findUnneededLayers } from "./unneeded-layers.js";
 
 /** What {@link Archiver.forget} and {@link Archiver.prune} both take. */
@@ -69,6 +83,7 @@ export interface DeletionResult extends WithNotices {
 export interface Doomed {
   workspace: Workspace;
   snapshotId: string;
+  onlyCopy?: boolean | undefined;
 }
 
 const isOnly = optional(
@@ -90,7 +105,28 @@ export function journalFinder(store: string): (workspace: Pick<Workspace, "id" |
     ids.has(id) || snapshots.some(({ paths }) => fs.exists(journalFile(store, paths[0] as string)));
 }
 
-export function keepConfirmed(doomed: Doomed[], { only }: DeletionOptions): Doomed[] {
+/** For a workspace that a person has named. */
+export function requireDeletable({ store }: Context, workspace: Workspace): void {
+  const { id, pinned } = workspace;
+  if (pinned) {
+    const hint = `lift that first with ws-archive unpin ${shellWord(id)}`;
+    throw new WsArchiveError("PINNED", `the workspace ${quote(id)} is pinned`, hint);
+  }
+  if (journalFinder(store)(workspace)) {
+    const message = `an archive or a restore of ${quote(id)} is unfinished, and may need its snapshots`;
+    throw new WsArchiveError(
+      "IN_USE",
+      message,
+      "wait if it is still running, or settle it with ws-archive doctor --fix",
+    );
+  }
+}
+
+export function filesOf(store: string, doomed: Doomed[]): Set<string> {
+  return new Set(doomed.map(({ workspace, snapshotId }) => snapshotFile(store, workspace.id, snapshotId)));
+}
+
+export function keepConfirmed<T extends Doomed>(doomed: T[], { only }: DeletionOptions): T[] {
   const confirmed = new Set(only?.snapshots.map(({ workspaceId, snapshotId }) => `${snapshotId} ${workspaceId}`));
   return doomed.filter(({ workspace, snapshotId }) => !only || confirmed.has(`${snapshotId} ${workspace.id}`));
 }
@@ -105,8 +141,7 @@ export async function deleteSnapshots(
   const { store, notices } = context;
   const snapshots: DeletedSnapshot[] = [];
   await eachPaced(doomed, (one) => snapshots.push(describe(store, one)));
-  const files = new Set(doomed.map(({ workspace, snapshotId }) => snapshotFile(store, workspace.id, snapshotId)));
-  const unneeded = await findUnneededLayers(context, workspaces, files);
+  const unneeded = await findUnneededLayers(context, workspaces, filesOf(store, doomed));
   const layers = unneeded.filter(({ id }) => !only || only.layers.some((layer) => layer.id === id));
   await noteCopiesThatStay(context, snapshots);
   const going = [...snapshots, ...layers];
@@ -116,26 +151,57 @@ export async function deleteSnapshots(
   const hasJournal = journalFinder(store);
   const isIdle = (id: string): boolean => !hasJournal(readWorkspace(store, id));
   const remnants = (await listRemnants(store)).filter(({ workspaceId }) => isIdle(workspaceId));
+  const bridges = await findBridges(context, doomed);
+  await syncCheckouts(
+    context,
+    doomed.map(({ workspace }) => workspace),
+  );
   throwIfAborted(context.signal);
   for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   for (const id of new Set(remnants.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
-  for (const { id } of layers) await deleteLayer(layerFile(store, id));
+  await deleteLayers(store, layers);
+  await clearUnfinished(store);
+  forgetSummaries(context, remnants);
   const owed = await dropRefs(context, remnants);
-  await tidyRecords(store, remnants, owed, isIdle);
+  await tidyRecords(store, remnants, owed, bridges, isIdle);
   return { status: going.length > 0 ? "deleted" : "nothing-to-delete", ...plan };
 }
 
-function describe(store: string, { workspace, snapshotId }: Doomed): DeletedSnapshot {
-  const { createdAt, branch, message } = workspace.snapshots.find(({ id }) => id === snapshotId) ?? {};
+export async function deleteLayers(store: string, layers: { id: string }[]): Promise<void> {
+  for (const { id } of layers) await fs.unlinkLarge(layerFile(store, id));
+}
+
+/** A line in the log for each snapshot, besides the one for the call. */
+export function logEach(
+  { store, origin }: Context,
+  action: string,
+  outcome: string,
+  snapshots: { workspaceId: string; snapshotId: string }[],
+): void {
+  const common = { time: new Date().toISOString(), origin, action, outcome };
+  try {
+    for (const { workspaceId, snapshotId } of snapshots) appendLog(store, { ...common, workspaceId, snapshotId });
+  } catch {
+    // A full disk must not turn a finished operation into a failed one.
+  }
+}
+
+function recordOf({ workspace, snapshotId }: Doomed): SnapshotRecord | undefined {
+  return [...workspace.snapshots, ...workspace.missing].find(({ id }) => id === snapshotId);
+}
+
+function describe(store: string, doomed: Doomed): DeletedSnapshot {
+  const { workspace, snapshotId, onlyCopy = false } = doomed;
+  const { createdAt, branch, message } = recordOf(doomed) ?? {};
   const bytes = sizeOf(snapshotFile(store, workspace.id, snapshotId));
-  const onlyCopy = findOnlyCopies(workspace).has(snapshotId);
   return { workspaceId: workspace.id, snapshotId, bytes, onlyCopy, createdAt, branch, message };
 }
 
 /** A ref bears its snapshot's id, so where the repositories are unknown it is safe to look in all. */
-function remnantOf(workspaces: Workspace[], { workspace, snapshotId }: Doomed): Remnant {
-  const record = [...workspace.snapshots, ...workspace.missing].find(({ id }) => id === snapshotId);
+function remnantOf(workspaces: Workspace[], doomed: Doomed): Remnant {
+  const { workspace, snapshotId } = doomed;
+  const record = recordOf(doomed);
   const sources = record ? [record] : workspaces.flatMap(({ snapshots }) => snapshots);
   const repositories = [...new Set(sources.flatMap((source) => source.repositories))];
   return { workspaceId: workspace.id, snapshotId, paths: record?.paths ?? [], repositories };
@@ -151,10 +217,18 @@ async function deleteFile(store: string, remnant: Remnant): Promise<Remnant> {
   return remnant;
 }
 
-/** With the copy that an interrupted key command may have left. */
-async function deleteLayer(file: string): Promise<void> {
-  if (fs.exists(file + UNFINISHED)) await fs.unlinkLarge(file + UNFINISHED);
-  await fs.unlinkLarge(file);
+/** The copies that a killed repack or key command left. Under the exclusive lock, none is being written. */
+async function clearUnfinished(store: string): Promise<void> {
+  const copies: string[] = [];
+  await eachPaced(
+    [sharedFolder(store), ...listWorkspaceIds(store).map((id) => workspaceFolder(store, id))],
+    (folder) => {
+      for (const name of namesIn(folder))
+        if (name.endsWith(EXTENSION + UNFINISHED) || name.endsWith(EXTENSION + PARTIAL))
+          copies.push(join(folder, name));
+    },
+  );
+  for (const copy of copies) await fs.unlinkLarge(copy);
 }
 
 /** Returns those whose refs stay for a later run. */
@@ -173,14 +247,11 @@ async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promi
   return owed;
 }
 
-function dropLines(record: WorkspaceRecord, gone: string[]): void {
-  record.snapshots = record.snapshots.filter(({ id }) => !gone.includes(id));
-}
-
 async function tidyRecords(
   store: string,
   remnants: Remnant[],
   owed: Remnant[],
+  bridges: Map<string, Bridge[]>,
   isIdle: (id: string) => boolean,
 ): Promise<void> {
   const idsOf = (list: Remnant[], id: string): string[] =>
@@ -191,7 +262,13 @@ async function tidyRecords(
     const gone = idsOf(remnants, id);
     const hasMore = knownIdsOf(readWorkspace(store, id)).some((other) => !gone.includes(other));
     if (!hasMore && !readWorkspace(store, id).pinned) removeRecord(store, id);
-    else await unlessFull(updateWorkspace(store, id, (record) => dropLines(record, gone)));
+    else
+      await unlessFull(
+        updateWorkspace(store, id, (record) => {
+          record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
+          addBridges(record, bridges.get(id) ?? []);
+        }),
+      );
   }
   await eachPaced(listWorkspaceIds(store), (id) => {
     if (!isIdle(id)) return;

@@ -1,14 +1,17 @@
 // Which snapshots `prune` takes: those that every rule given lets go, and that nothing protects.
 
+import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { WsArchiveError } from "../report/errors.js";
-import { formatBytes } from "../report/text.js";
+import { formatBytes, quote } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
+import { isOlderThan, orderOf } from "../store/order.js";
 import { localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
-import { isCount, optional } from "../system/shape.js";
+import { isCount, isFlag, optional } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { type Doomed, journalFinder } from "./deletion.js";
+import { findWithoutWork } from "./no-work.js";
 import { findOnlyCopies, type OnlyCopy } from "./only-copies.js";
 
 /** The rules of {@link Archiver.prune}. A snapshot goes only if every rule that is given lets it. */
@@ -19,6 +22,8 @@ export interface PruneRules {
   keepLast?: number | undefined;
   /** Take the oldest first, and stop once snapshots and layers together fit in this many bytes. */
   maxBytes?: number | undefined;
+  /** Let a workspace's last snapshot go too, if it holds no work. With no other rule, take just those that hold none. */
+  noWork?: boolean | undefined;
 }
 
 /** A snapshot that `prune` leaves although its rules pick it. */
@@ -28,37 +33,51 @@ export interface SparedSnapshot {
   /** Its own id. */
   snapshotId: string;
   /**
-   * `pinned`: its workspace is. `busy`: an operation on its workspace was interrupted. `successor-unreadable`: a later
-   * snapshot that would take its place does not read back. The others say why it may be the only copy.
+   * `pinned`: its workspace is. `busy`: an operation on its workspace is unfinished. `successor`: an older snapshot
+   * goes because this one stays. The others say why it may be the only copy.
    */
-  reason: "pinned" | "busy" | "successor-unreadable" | OnlyCopy;
+  reason: "pinned" | "busy" | "successor" | OnlyCopy;
 }
 
 interface Candidate extends Doomed {
   record: SnapshotRecord | undefined;
-  reason: SparedSnapshot["reason"] | undefined;
+  reason?: SparedSnapshot["reason"] | undefined;
 }
 
 export function requireRules(rules: PruneRules): void {
+  if (!optional(isFlag)(rules.noWork)) throw new WsArchiveError("USAGE", "noWork is not valid", "give true or false");
   for (const name of ["olderThanMs", "keepLast", "maxBytes"] as const) {
     if (optional(isCount)(rules[name])) continue;
     throw new WsArchiveError("USAGE", `${name} is not a whole number, 0 or more`, "give one, or leave the rule out");
   }
 }
 
+/** Chooses among the snapshots of `named`, which are some or all of the store's `workspaces`. */
 export async function applyRules(
   context: Context,
-  workspaces: Workspace[],
+  { workspaces, named, layers }: { workspaces: Workspace[]; named: Workspace[]; layers: LayerChecks },
   rules: PruneRules,
 ): Promise<{ picked: Doomed[]; spared: SparedSnapshot[] }> {
-  const { olderThanMs, keepLast, maxBytes } = rules;
-  if ((olderThanMs ?? keepLast ?? maxBytes) === undefined) {
+  const { olderThanMs, keepLast, maxBytes, noWork } = rules;
+  const hasRule = (olderThanMs ?? keepLast ?? maxBytes) !== undefined;
+  if (!hasRule && !noWork) {
     const message =
-      "No rule was given, so no snapshot is picked. The rules are --older-than, --keep-last and --max-size.";
+      "No rule was given, so no snapshot is picked. The rules are --older-than, --keep-last, --max-size and --no-work.";
     context.notices.push({ code: "no-rule", message });
     return { picked: [], spared: [] };
   }
-  let candidates = await findCandidates(context, workspaces, rules);
+  const withoutWork = hasRule ? undefined : await findWithoutWork(context, named);
+  const hasJournal = journalFinder(context.store);
+  let candidates: Candidate[] = [];
+  for (const workspace of named) {
+    const own = candidatesOf(workspace, rules).filter(
+      ({ record }) => !withoutWork || (record && withoutWork.has(record)),
+    );
+    const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
+    if (forAll !== undefined) for (const candidate of own) candidate.reason = forAll;
+    else if (!withoutWork && own.length > 0) await spareOnlyCopies(context, workspace, own, { noWork, layers });
+    candidates.push(...own);
+  }
   if (maxBytes !== undefined) candidates = await untilItFits(context, workspaces, candidates, maxBytes);
   return {
     picked: candidates.filter(({ reason }) => reason === undefined),
@@ -68,28 +87,29 @@ export async function applyRules(
   };
 }
 
-async function findCandidates(
-  { store, signal }: Context,
-  workspaces: Workspace[],
-  { olderThanMs, keepLast = 0 }: PruneRules,
-): Promise<Candidate[]> {
-  const latest = olderThanMs === undefined ? Number.POSITIVE_INFINITY : Date.now() - olderThanMs;
-  const hasJournal = journalFinder(store);
-  const candidates: Candidate[] = [];
-  function visit(workspace: Workspace): void {
-    const ids = snapshotIdsOf(workspace);
-    const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
-    const onlyCopies = findOnlyCopies(workspace);
-    for (const snapshotId of ids.slice(0, Math.max(0, ids.length - keepLast))) {
-      // It takes no space, and its ref keeps the commits that the remote copy builds on.
-      if (workspace.offloaded.includes(snapshotId)) continue;
-      const record = workspace.snapshots.find(({ id }) => id === snapshotId);
-      const candidate: Candidate = { workspace, snapshotId, record, reason: forAll ?? onlyCopies.get(snapshotId) };
-      if (timeOf(candidate) <= latest) candidates.push(candidate);
-    }
-  }
-  await eachPaced(workspaces, visit, signal);
-  return candidates;
+function candidatesOf(workspace: Workspace, { olderThanMs, keepLast = 0 }: PruneRules): Candidate[] {
+  const ids = snapshotIdsOf(workspace);
+  return ids.slice(0, Math.max(0, ids.length - keepLast)).flatMap((snapshotId) => {
+    const record = workspace.snapshots.find(({ id }) => id === snapshotId);
+    const isOld = !record || isOlderThan(workspace, record, olderThanMs);
+    // An offloaded one takes no space, and its ref keeps the commits that the remote copy builds on.
+    return isOld && !workspace.offloaded.includes(snapshotId) ? { workspace, snapshotId, record } : [];
+  });
+}
+
+async function spareOnlyCopies(
+  context: Context,
+  workspace: Workspace,
+  candidates: Candidate[],
+  options: { noWork: boolean | undefined; layers: LayerChecks },
+): Promise<void> {
+  const going = candidates.map(({ snapshotId }) => snapshotId);
+  const { onlyCopies, successors } = await findOnlyCopies(context, workspace, { going, ...options });
+  for (const one of candidates)
+    one.reason = successors.has(one.snapshotId) ? "successor" : onlyCopies.get(one.snapshotId);
+  if (![...onlyCopies.values()].includes("successor-unreadable")) return;
+  const message = `Older snapshots of ${quote(workspace.id)} stay, because a later one does not read back here. Pull it if it is offloaded; otherwise ws-archive verify says what is wrong.`;
+  context.notices.push({ code: "successor-unreadable", message });
 }
 
 /** The oldest candidates, as many as it takes. A layer counts until the last snapshot that needs it has gone. */
@@ -111,7 +131,7 @@ async function untilItFits(
 
   const reached = new Set<Candidate>();
   await eachPaced(
-    candidates.toSorted((a, b) => timeOf(a) - timeOf(b)),
+    candidates.toSorted((a, b) => orderOf(a.record) - orderOf(b.record)),
     (candidate) => {
       if (total <= maxBytes) return;
       reached.add(candidate);
@@ -128,8 +148,4 @@ async function untilItFits(
     notices.push({ code: "over-max-size", message });
   }
   return candidates.filter((candidate) => reached.has(candidate));
-}
-
-function timeOf({ record }: Candidate): number {
-  return record ? Date.parse(record.createdAt) : 0;
 }

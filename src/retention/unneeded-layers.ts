@@ -47,7 +47,7 @@ export async function findUnneededLayers(
 }
 
 /** Under any name, a sync tool's copy for instance. A link to a disk that is not mounted stands for what is there. */
-async function possibleSnapshots(store: string): Promise<string[]> {
+export async function possibleSnapshots(store: string): Promise<string[]> {
   const top = workspacesFolder(store);
   const isDangling = (path: string): boolean => fs.exists(path) && !fs.ifPresent(() => fs.stat(path));
   const files = isDangling(top) ? [top] : [];

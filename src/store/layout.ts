@@ -18,7 +18,7 @@ export const COPIES = ".copies";
 export const DELETING = ".deleting";
 
 /** In a workspace's folder: what is remembered of the files of its checkout. */
-export const HASHES = "hashes.age";
+export const HASHES = "hashes.bin";
 
 const LONGEST_FOLDER_NAME = 240;
 

@@ -22,12 +22,24 @@ export function projectLayers(store: string, project: string): string[] {
  * An offloaded layer misses a change of keys, so no new snapshot may rest on it once it is back.
  * Needs the store's exclusive lock.
  */
-export async function dropAbsentLayers(store: string): Promise<void> {
+export function dropAbsentLayers(store: string): Promise<void> {
+  return changeLists(store, (ids) => ids.filter((id) => fs.exists(layerFile(store, id))));
+}
+
+/** After a repack: `moves` has, for each old layer, where each of its contents went. Needs the store's exclusive lock. */
+export function replaceLayers(store: string, moves: Map<string, Map<string, { layer: string }>>): Promise<void> {
+  const heirs = new Map(
+    [...moves].map(([id, places]) => [id, [...new Set([...places.values()].map(({ layer }) => layer))]]),
+  );
+  return changeLists(store, (ids) => [...new Set(ids.flatMap((id) => heirs.get(id) ?? id))].slice(0, MOST_LAYERS));
+}
+
+async function changeLists(store: string, change: (ids: string[]) => string[]): Promise<void> {
   for (const name of namesIn(projectsFolder(store)).filter((name) => name.endsWith(".json"))) {
     const file = join(projectsFolder(store), name);
     const ids = readIds(file);
-    const present = ids.filter((id) => fs.exists(layerFile(store, id)));
-    if (present.length < ids.length) await writeDurably(file, JSON.stringify(present));
+    const changed = change(ids);
+    if (changed.join() !== ids.join()) await writeDurably(file, JSON.stringify(changed));
   }
 }
 

@@ -16,6 +16,7 @@ import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/dura
 import * as fs from "../system/fs.js";
 import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
+import { type Checkout, isCheckout } from "./checkouts.js";
 import {
   compareSnapshotIds,
   DELETING,
@@ -55,19 +56,14 @@ export interface SnapshotRecord {
   /** The repositories that hold a ref for it. */
   repositories: string[];
   layers: string[];
+  /** Whether `slim` has dropped its dependency folders. */
+  slimmed?: true | undefined;
   fate: Fate;
   /** The identity of the checkout that it was taken of. A rebuilt record does not know. */
   checkout?: string | undefined;
 }
 
-/** A folder on disk that is this workspace: the captured one, or a restore. */
-export interface Checkout {
-  path: string;
-  /** Tells this folder from a later one at the same path. */
-  identity: string;
-  /** The snapshot that was last taken of it, or that it was restored from. */
-  snapshotId?: string | undefined;
-}
+export type { Checkout };
 
 export interface WorkspaceRecord {
   id: string;
@@ -111,13 +107,14 @@ const isSnapshotRecord = shape<SnapshotRecord>({
   bytes: isCount,
   repositories: listOf(isText),
   layers: listOf(isLayerId),
+  slimmed: optional(oneOf(true)),
   fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
   checkout: optional(isText),
 });
 
 const isRecord = shape<WorkspaceRecord>({
   id: isText,
-  checkouts: listOf(shape<Checkout>({ path: isText, identity: isText, snapshotId: optional(isSnapshotId) })),
+  checkouts: listOf(isCheckout),
   snapshots: listOf(isSnapshotRecord),
   bridges: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: isSnapshotId }))),
 });
@@ -223,7 +220,7 @@ export function removeRecord(store: string, id: string): void {
 
 export function recordOf(manifest: Manifest, repositories: string[], fate: Fate): SnapshotRecord {
   const { snapshot: id, createdAt, origin, message, branch, roots: paths, counts, bytes, layers } = manifest;
-  const { order, parent, repository } = manifest as Manifest & { order?: number };
-  const place = { order, parent, repository };
-  return { id, createdAt, ...place, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
+  const { order, parent, repository } = manifest;
+  const more = { order, parent, repository, slimmed: manifest.slimmed && (true as const) };
+  return { id, createdAt, ...more, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
 }

@@ -5,7 +5,20 @@ import { findLitter } from "../faults/litter.js";
 import { command, DEPENDENCIES, signalAt, stage } from "../faults/stage.js";
 import { fingerprint } from "../support/fingerprint.js";
 
-const NAMES = ["git", "locking", "writers", "addons", "interrupted", "leftovers", "strays", "key", "store", "space"];
+const NAMES = [
+  "git",
+  "locking",
+  "writers",
+  "addons",
+  "interrupted",
+  "leftovers",
+  "strays",
+  "snapshots",
+  "layers",
+  "key",
+  "store",
+  "space",
+];
 
 /** The findings of one subject that are not `ok`. */
 async function findings({ archiver }, subject, options) {

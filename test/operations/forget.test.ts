@@ -50,7 +50,8 @@ test("nothing goes that the confirmed list lacks", async () => {
   await box.archive(path, { keep: true });
   const only = await box.archiver.forget({ workspace: "one", dryRun: true });
   const later = await box.archive(path);
-  fs.rmSync((await box.archive(box.worktree("two", "a"))).file);
+  fs.mkdirSync(join(box.store, "shared"), { recursive: true });
+  fs.writeFileSync(join(box.store, "shared", `${"0".repeat(32)}.tar.zst.age`), "a layer that nothing needs");
   await box.archiver.forget({ workspace: "one", only });
   expect(box.snapshots()).toEqual([later.file]);
   expect(box.layers()).toHaveLength(1);
@@ -110,10 +111,34 @@ test("a ref that cannot be dropped now is dropped later, though the record was r
   expect(fs.readdirSync(join(box.store, "workspaces/one"))).toHaveLength(2);
 });
 
-test("a rerun by path finishes what a kill left after the file had gone", async () => {
+test("several go together, and one bad name or one pin deletes nothing", async () => {
+  const box = stockedStore();
+  const paths = ["one", "two", "three"].map((name) => box.worktree(name));
+  for (const path of paths) await box.archive(path);
+  await setPinned(box.store, "three", true);
+  const refusal = (options) => box.archiver.forget(options).catch(({ code }) => code);
+  expect(await refusal({ workspaces: ["one", "tw"] })).toBe("NO_SUCH_WORKSPACE");
+  expect(await refusal({ workspaces: ["one", "three"] })).toBe("PINNED");
+  for (const bad of [{}, { workspaces: [] }, { workspaces: "one" }, { workspaces: ["one", "two"], snapshot: "1" }])
+    expect(await refusal(bad)).toBe("USAGE");
+  expect(box.snapshots()).toHaveLength(3);
+  expect((await box.archiver.forget({ workspaces: ["one", paths[0], paths[1]] })).snapshots).toHaveLength(2);
+  expect(fs.readdirSync(join(box.store, "workspaces"))).toEqual(["three"]);
+});
+
+test("a snapshot whose file is away keeps its layer and its ref until it is forgotten", async () => {
   const box = stockedStore();
   const path = box.worktree("one", "a");
-  fs.rmSync((await box.archive(path)).file);
+  const { file, snapshotId } = await box.archive(path);
+  fs.rmSync(file);
+  await box.archive(box.worktree("two"));
+  await box.archiver.forget({ workspace: "two" });
+  await box.archiver.prune({ keepLast: 0 });
+  expect([box.layers().length, box.refs()]).toEqual([1, [snapshotId]]);
+  expect((await box.archiver.list()).workspaces).toMatchObject([{ id: "one", path, missing: [snapshotId] }]);
+  expect((await box.archiver.doctor()).checks).toContainEqual(
+    expect.objectContaining({ status: "warning", paths: [file] }),
+  );
   await box.archiver.forget({ workspace: path, snapshot: "1" });
   expect([box.layers(), box.refs(), fs.readdirSync(join(box.store, "workspaces"))]).toEqual([[], [], []]);
 });

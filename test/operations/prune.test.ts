@@ -11,22 +11,31 @@ vi.mock("../../src/system/programs.js", { spy: true });
 const DAY = 86_400_000;
 const numberOf = ({ snapshotId }) => Number.parseInt(snapshotId, 10);
 
-/** What becomes of each snapshot of "one" when the rules pick them all. */
+/** What becomes of each snapshot of "one" when the rules pick them all. `list` must have said the same. */
 async function pruneAll(box) {
   const before = box.snapshots().length;
+  const listed = (await box.archiver.list({ onlyCopies: true })).workspaces[0].snapshots;
   const { snapshots, spared } = await box.archiver.prune({ olderThanMs: 0 });
   expect(box.snapshots()).toHaveLength(before - snapshots.length);
   expect(box.refs()).toHaveLength(spared.length);
+  const onlyCopies = spared.filter(({ reason }) => reason !== "successor").map(({ snapshotId }) => snapshotId);
+  if (!spared.some(({ reason }) => reason === "pinned" || reason === "busy"))
+    expect(listed.filter(({ onlyCopy }) => onlyCopy).map(({ id }) => id)).toEqual(onlyCopies);
   return [...snapshots, ...spared].sort((a, b) => numberOf(a) - numberOf(b)).map(({ reason }) => reason ?? "pruned");
 }
 
 const STEPS = {
   keep: (box, path) => box.archive(path, { keep: true }),
   archive: (box, path) => box.archive(path),
+  "keep without .env": (box, path) => box.archive(path, { keep: true, exclude: [".env"] }),
+  "archive without .env": (box, path) => box.archive(path, { exclude: [".env"] }),
+  "archive as plain": (box, path) => box.archive(path, { plain: true }),
+  edit: (box, path) => box.sh("echo $RANDOM$RANDOM >plan.md", path),
+  clean: (box, path) => box.sh("git clean -qfdx", path),
+  "forget the second": (box) => box.archiver.forget({ workspace: "one", snapshot: "2" }),
   restore: (box) => box.archiver.unarchive({ workspace: "one" }),
   "restore the files": (box) => box.archiver.unarchive({ workspace: "one", filesOnly: true }),
   "restore the first": (box) => box.archiver.unarchive({ workspace: "one", snapshot: "1" }),
-  salvage: (box) => box.archiver.salvage({ workspace: "one" }),
   delete: (box, path) => box.sh(`rm -rf "${path}"; git worktree prune`, box.repo),
   empty: (box, path) => box.sh(`find "${path}" -mindepth 1 -delete`, box.repo),
   unregister: (box) => box.sh("rm -r .git/worktrees/one", box.repo),
@@ -48,20 +57,30 @@ const STEPS = {
 test.each([
   ["keep, keep", "pruned, pruned"],
   ["archive, restore", "pruned"],
-  ["keep, archive, restore, archive", "pruned, pruned, never-restored"],
+  ["keep, clean", "unique-work"],
+  ["keep, edit, keep", "pruned, successor"],
+  ["archive, restore, edit", "unique-work"],
+  ["keep, edit, archive, restore, edit, archive", "pruned, pruned, never-restored"],
+  ["keep, edit, archive, restore the first, edit, archive", "pruned, never-restored, never-restored"],
   ["archive, restore the files", "never-restored"],
-  ["archive, salvage", "never-restored"],
+  ["archive, restore the files, edit, archive as plain", "never-restored, never-restored"],
   ["archive, check out anew, keep", "never-restored, pruned"],
   ["archive, restore, lose the record", "never-restored"],
+  ["keep, edit, archive, lose the record", "pruned, never-restored"],
   ["archive, restore, delete", "newest"],
   ["archive, restore, empty", "newest"],
   ["archive, restore, unregister", "newest"],
   ["archive, restore, delete, check out anew", "newest"],
   ["archive, restore, delete, restore the files", "newest"],
-  ["archive, restore, archive, restore, delete, restore the first", "pruned, newest"],
+  ["archive, restore, edit, archive, restore, delete, restore the first", "pruned, unique-work"],
   ["keep, keep, delete", "pruned, newest"],
   ["keep, keep, delete, check out anew, archive", "pruned, last-of-checkout, never-restored"],
   ["keep, delete, check out anew, keep", "last-of-checkout, pruned"],
+  ["keep, archive without .env", "last-of-checkout, never-restored"],
+  ["keep, archive without .env, restore, archive", "last-of-checkout, pruned, never-restored"],
+  ["keep, edit, keep without .env, edit, archive", "pruned, pruned, never-restored"],
+  ["keep, edit, keep, edit, archive, forget the second", "pruned, never-restored"],
+  ["keep, archive without .env, restore, archive, forget the second", "last-of-checkout, never-restored"],
   ["keep, keep, pin", "pinned, pinned"],
   ["keep, keep, interrupt", "busy, busy"],
   ["keep, archive, damage the newest", "successor-unreadable, never-restored"],
@@ -134,13 +153,43 @@ test("the disk of a checkout is synced before its snapshot goes, and if that fai
   const failure = { status: 1, stdout: Buffer.alloc(0), stderr: "Input/output error" };
   await runProgram.withImplementation(
     async (name, ...rest) => (name === "sync" ? failure : real(name, ...rest)),
-    () => expect(box.archiver.prune({ keepLast: 0 })).rejects.toMatchObject({ code: "IO" }),
+    async () => {
+      await expect(box.archiver.prune({ keepLast: 0 })).rejects.toMatchObject({ code: "IO" });
+      await expect(box.archiver.forget({ workspace: "one" })).rejects.toMatchObject({ code: "IO" });
+    },
   );
   expect(box.snapshots()).toEqual([file]);
   expect((await box.archiver.prune({ keepLast: 0 })).status).toBe("deleted");
   expect(fs.readFileSync(join(box.store, "log.jsonl"), "utf8")).toMatch(
     /"prune","outcome":"deleted","workspaceId":"one"/,
   );
+});
+
+test("it takes only snapshots of the workspaces that are named", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  await box.archive(path, { keep: true });
+  const other = await box.archive(box.worktree("two"), { keep: true });
+  await expect(box.archiver.prune({ keepLast: 0, workspaces: [path, "on"] })).rejects.toMatchObject({
+    code: "NO_SUCH_WORKSPACE",
+  });
+  expect((await box.archiver.prune({ keepLast: 0, workspaces: [] })).snapshots).toEqual([]);
+  await box.archiver.prune({ keepLast: 0, workspaces: [path] });
+  expect(box.snapshots()).toEqual([other.file]);
+});
+
+test("a clock that was once ahead changes no order, and keeps no snapshot young", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 400 * DAY });
+  await box.archive(path, { keep: true }).finally(() => vi.useRealTimers());
+  await box.archive(path);
+  box.sh(`git worktree add -q "${path}" one`, box.repo);
+  await box.archive(path, { workspaceId: "later" });
+  for (const id of ["one", "later"]) fs.rmSync(box.recordFile(id));
+  expect((await box.archiver.list()).workspaces.map(({ id }) => id)).toEqual(["later", "one"]);
+  expect((await box.archiver.prune({ olderThanMs: 1 })).snapshots.map(numberOf)).toEqual([1]);
+  expect((await box.archiver.unarchive({ workspace: path })).workspaceId).toBe("later");
 });
 
 test("with no store there is nothing to do, and none is made", async () => {

@@ -1,4 +1,4 @@
-// ws-archive forget WORKSPACE
+// ws-archive forget WORKSPACE...
 import type { Command } from "commander";
 import { runDeletion, withDeletionOptions } from "../deletion.js";
 import { withExamples } from "../session.js";
@@ -7,13 +7,14 @@ export function addForget(program: Command): void {
   const forget = program
     .command("forget")
     .description("delete a workspace's snapshots for good, even the only copy")
-    .argument("<workspace>", "an id or a path")
+    .argument("<workspace...>", "ids or paths")
     .option("--snapshot <id>", "only this snapshot, by its id or a prefix")
-    .action((workspace: string, { snapshot }: { snapshot?: string }, command: Command) =>
-      runDeletion(command, (archiver, options) => archiver.forget({ ...options, workspace, snapshot })),
+    .action((workspaces: string[], { snapshot }: { snapshot?: string }, command: Command) =>
+      runDeletion(command, (archiver, options) => archiver.forget({ ...options, workspaces, snapshot })),
     );
   withExamples(withDeletionOptions(forget), [
     ["ws-archive forget login-fix-3f9a1c", "all of its snapshots, after asking"],
-    ["ws-archive forget login-fix-3f9a1c --snapshot 2 --yes", "one, in a script"],
+    ["ws-archive forget login-fix-3f9a1c api-77d0e2", "a bad name deletes nothing"],
+    ["ws-archive forget login-fix-3f9a1c --snapshot 2", "only one snapshot"],
   ]);
 }

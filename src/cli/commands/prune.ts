@@ -1,9 +1,9 @@
 // ws-archive prune
 import type { Command } from "commander";
 import type { PruneResult, SparedSnapshot } from "../../index.js";
-import { plural, quoteSome } from "../../report/text.js";
-import { runDeletion, withDeletionOptions } from "../deletion.js";
-import { say } from "../output.js";
+import { formatBytes, plural } from "../../report/text.js";
+import { printSpared, runDeletion, withDeletionOptions } from "../deletion.js";
+import { sayWrapped } from "../output.js";
 import { withExamples } from "../session.js";
 import { parseAge, parseCount, parseSize } from "../units.js";
 
@@ -11,15 +11,19 @@ interface Flags {
   olderThan?: number;
   keepLast?: number;
   maxSize?: number;
+  /** False with --no-work. */
+  work: boolean;
 }
 
 const REASONS: Record<SparedSnapshot["reason"], string> = {
   pinned: "pinned",
-  busy: "an operation was interrupted",
+  busy: "an operation is unfinished",
   unreadable: "unreadable",
   "never-restored": "not known to have been restored",
   newest: "the newest, with no checkout on disk",
   "last-of-checkout": "the last of a checkout that has gone",
+  "unique-work": "some of the work is nowhere else",
+  successor: "it takes the place of an older one",
   "successor-unreadable": "a later snapshot does not read back",
 };
 
@@ -27,26 +31,32 @@ export function addPrune(program: Command): void {
   const prune = program
     .command("prune")
     .description("delete old snapshots, but never the only copy of any work")
+    .argument("[workspace...]", "ids or paths (default: all)")
     .option("--older-than <age>", "take only snapshots at least this old, such as 30d", parseAge)
     .option("--keep-last <count>", "leave each workspace this many of its newest", parseCount)
     .option("--max-size <size>", "take the oldest first, until the store fits in this, such as 20GB", parseSize)
-    .action(({ olderThan: olderThanMs, keepLast, maxSize: maxBytes }: Flags, command: Command) =>
-      runDeletion(
+    .option("--no-work", "also take a workspace's last snapshot if it holds no work; alone, take all that hold none")
+    .action((names: string[], { olderThan, keepLast, maxSize, work }: Flags, command: Command) => {
+      const rules = { olderThanMs: olderThan, keepLast, maxBytes: maxSize, noWork: !work };
+      const workspaces = names.length > 0 ? names : undefined;
+      return runDeletion(
         command,
-        (archiver, options) => archiver.prune({ ...options, olderThanMs, keepLast, maxBytes }),
-        printSpared,
-      ),
-    );
+        (archiver, options) => archiver.prune({ ...options, ...rules, workspaces }),
+        printRest,
+      );
+    });
   withExamples(withDeletionOptions(prune), [
     ["ws-archive prune --older-than 30d --dry-run", "see what would go"],
-    ["ws-archive prune --older-than 30d --keep-last 3", "a snapshot goes only if both rules let it"],
-    ["ws-archive prune --max-size 20GB --yes", "in a script"],
+    ["ws-archive prune --older-than 30d --keep-last 3", "only what both rules let go"],
+    ["ws-archive prune . --keep-last 20 --yes", "this checkout's checkpoints"],
+    ["ws-archive prune --no-work", "all that was clean and pushed"],
   ]);
 }
 
-function printSpared({ spared }: PruneResult): void {
-  for (const [reason, words] of Object.entries(REASONS)) {
-    const ids = spared.filter((snapshot) => snapshot.reason === reason).map(({ workspaceId }) => workspaceId);
-    if (ids.length > 0) say(`Kept ${plural(ids.length, "snapshot")} of ${quoteSome([...new Set(ids)])}: ${words}`);
-  }
+function printRest({ status, spared, repacked }: PruneResult): void {
+  const [layers, bytes] = [plural(repacked.layers, "shared layer"), formatBytes(repacked.freedBytes)];
+  const line =
+    status === "dry-run" ? `Would repack ${layers}, and free about ${bytes}` : `Repacked ${layers} (${bytes} freed)`;
+  if (repacked.layers > 0) sayWrapped(line);
+  printSpared(spared, REASONS);
 }

@@ -2,19 +2,33 @@
 
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import type { Finding } from "./finding.js";
 import { checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
 import { checkAddons, checkGit, checkKey, checkLocking, checkSpace, checkStore, checkWriters } from "./setup.js";
+import { checkLayers, checkSnapshots } from "./stored.js";
 
 /** Options of {@link Archiver.doctor}. */
 export interface DoctorOptions extends CallOptions {
-  /** Finish or undo interrupted operations, and clear the store's stale locks and temporary files. */
+  /** Finish or undo interrupted operations, clear the store's stale locks and temporary files, and mend layers. */
   fix?: boolean | undefined;
 }
 
 /** One finding. A subject can have several. */
 export interface DoctorCheck {
   /** What was looked at. */
-  name: "git" | "locking" | "writers" | "addons" | "interrupted" | "leftovers" | "strays" | "key" | "store" | "space";
+  name:
+    | "git"
+    | "locking"
+    | "writers"
+    | "addons"
+    | "interrupted"
+    | "leftovers"
+    | "strays"
+    | "snapshots"
+    | "layers"
+    | "key"
+    | "store"
+    | "space";
   /** A `problem` makes commands fail or leaves work half moved. A `warning` does neither. */
   status: "ok" | "fixed" | "warning" | "problem";
   /** What was found. */
@@ -33,8 +47,6 @@ export interface DoctorResult extends WithNotices {
   checks: DoctorCheck[];
 }
 
-export type Finding = Omit<DoctorCheck, "name">;
-
 /** Repairs come before the checks that they change. */
 const CHECKS: [DoctorCheck["name"], (context: Context, fix: boolean) => Promise<Finding[]>][] = [
   ["git", checkGit],
@@ -44,6 +56,8 @@ const CHECKS: [DoctorCheck["name"], (context: Context, fix: boolean) => Promise<
   ["interrupted", checkInterrupted],
   ["leftovers", checkLeftovers],
   ["strays", checkStrays],
+  ["snapshots", checkSnapshots],
+  ["layers", checkLayers],
   ["key", checkKey],
   ["store", checkStore],
   ["space", checkSpace],

@@ -14,21 +14,15 @@ import {
   sharedFolder,
   workspaceFolder,
 } from "../../store/layout.js";
-import {
-  clearStaleLocks,
-  isPathLocked,
-  listLockNames,
-  locksFolder,
-  withExclusiveStore,
-  withSharedStore,
-} from "../../store/locks.js";
+import { clearStaleLocks, listLockNames, locksFolder, withExclusiveStore, withSharedStore } from "../../store/locks.js";
 import { readWorkspaces } from "../../store/records.js";
+import { isRunning } from "../../store/removals.js";
 import { UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { isLocked } from "../../system/platform/lock.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { noteStrays, recover } from "../../transaction/recover.js";
-import type { Finding } from "./index.js";
+import type { Finding } from "./finding.js";
 
 const FIX = "run ws-archive doctor --fix";
 
@@ -44,11 +38,11 @@ export async function checkInterrupted(context: Context, fix: boolean): Promise<
 async function checkJournal(context: Context, journal: Journal, fix: boolean): Promise<Finding[]> {
   const { paths, token } = journal;
   const what = `the ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
-  if (await isPathLocked(context, paths[0] as string)) return [{ status: "ok", message: `${what} is running`, paths }];
+  if (await isRunning(context, journal)) return [{ status: "ok", message: `${what} is running`, paths }];
   if (!listJournals(context.store).some((other) => other.token === token)) return [];
   if (!fix) return [{ status: "problem", message: `${what} was interrupted`, hint: FIX, paths }];
   try {
-    const finished = await withSharedStore(context, () => recover(context, journal));
+    const finished = await withSharedStore(context, () => recover(context, journal, { cautious: true }));
     // The finding says the same.
     if (context.notices.at(-1)?.code === "recovered") context.notices.pop();
     return finished === undefined

@@ -1,0 +1,80 @@
+// ws-archive slim [WORKSPACE...]
+import type { Command } from "commander";
+import type { SlimOptions, SlimResult } from "../../index.js";
+import { formatBytes, formatCount, plural } from "../../report/text.js";
+import { askBefore, printSpared, withDeletionOptions } from "../deletion.js";
+import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "../output.js";
+import { openSession, withExamples } from "../session.js";
+import { formatAge, parseAge } from "../units.js";
+
+interface Flags {
+  olderThan?: number;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+const REASONS: Record<SlimResult["spared"][number]["reason"], string> = {
+  pinned: "pinned",
+  busy: "an operation is unfinished",
+  checkpoint: "the checkout is still on disk",
+  offloaded: "offloaded",
+  unreadable: "unreadable",
+  "no-space": "no room for a copy",
+};
+
+export function addSlim(program: Command): void {
+  const slim = program
+    .command("slim")
+    .description("drop the dependency folders of archived snapshots, and keep all work")
+    .argument("[workspace...]", "ids or paths (default: all)")
+    .option("--older-than <age>", "only snapshots at least this old, such as 30d", parseAge)
+    .action(run);
+  withExamples(withDeletionOptions(slim), [
+    ["ws-archive slim --older-than 30d --dry-run", "see what would go"],
+    ["ws-archive slim login-fix-3f9a1c", "one workspace, after asking"],
+  ]);
+}
+
+async function run(names: string[], _: unknown, command: Command): Promise<void> {
+  const { olderThan: olderThanMs, dryRun = false, yes = false } = command.optsWithGlobals<Flags>();
+  const session = await openSession(command);
+  const workspaces = names.length > 0 ? names : undefined;
+  const call = (choices: SlimOptions): Promise<SlimResult> =>
+    session.call((archiver, options) => archiver.slim({ ...options, workspaces, olderThanMs, ...choices }));
+
+  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
+  if (plan && plan.snapshots.length > 0) {
+    printList(plan, warn);
+    reportNotices(plan.notices.filter(({ code }) => code === "hand-edits"));
+    await askBefore(summarise(plan), session.signal);
+  }
+  const result = await call({ dryRun, only: plan });
+  if (session.json) sayJson(result);
+  else {
+    if (!plan) printList(result, say);
+    if (result.snapshots.length === 0) say("Nothing to slim.");
+    else if (dryRun) sayWrapped(`Would drop ${summarise(result)}`);
+    else sayWrapped(`Dropped ${summarise(result)}; ${formatBytes(result.freedBytes)} freed`);
+    printSpared(result.spared, REASONS);
+  }
+  reportNotices(result.notices.filter(({ code }) => !plan || code !== "hand-edits"));
+}
+
+function printList({ snapshots }: SlimResult, print: typeof say): void {
+  const rows = snapshots.map(({ workspaceId, snapshotId, createdAt, folders, files, bytes }) => [
+    workspaceId,
+    snapshotId,
+    formatAge(createdAt),
+    formatCount(files),
+    formatBytes(bytes),
+    // A monorepo has hundreds of folders with a few names.
+    (folders.length > 3 ? [...new Set(folders.map((folder) => folder.split("/").at(-1)))] : folders).join(", "),
+  ]);
+  const heading = ["WORKSPACE", "SNAPSHOT", "AGE", "FILES", "SIZE", "FOLDER"];
+  if (rows.length > 0) sayTable(heading, rows, ["AGE", "FILES", "SIZE"], print);
+}
+
+function summarise({ snapshots }: SlimResult): string {
+  const bytes = snapshots.reduce((sum, snapshot) => sum + snapshot.bytes, 0);
+  return `the dependency folders of ${plural(snapshots.length, "snapshot")} (${formatBytes(bytes)} of files)`;
+}

@@ -1,0 +1,148 @@
+// Repacks around damage: what a layer has lost is taken by its hash from other layers, or from a remote's copy.
+import { checkLayer, type LayerChecks } from "../../browse/check.js";
+import type { Context } from "../../call/context.js";
+import { unwrapperOf } from "../../call/open.js";
+import { countKeys } from "../../keys/age.js";
+import { fetchSpareLayer } from "../../mirror/spare.js";
+import {
+  type ArchiveFile,
+  closeArchiveFile,
+  openArchiveFile,
+  readEntries,
+  readFrames,
+} from "../../snapshot/archive-file.js";
+import { readHeader } from "../../snapshot/payload.js";
+import { framesHolding, sweepContent } from "../../snapshot/sweep.js";
+import { layerFile, listLayerIds, PARTIAL, sharedFolder } from "../../store/layout.js";
+import { replaceLayers } from "../../store/projects.js";
+import { readWorkspaces } from "../../store/records.js";
+import { mkdirDurably } from "../../system/durable.js";
+import * as fs from "../../system/fs.js";
+import { filterPaced } from "../../system/threads/pace.js";
+import { deleteLayers } from "../deletion.js";
+import { findUnneededLayers } from "../unneeded-layers.js";
+import { unlessUnreadable } from "../unreadable.js";
+import { addNeeds, type Blob, type Stored, takeCensus, type UsedLayer } from "./census.js";
+import { blobEntries, type Moves, moveContent, type Supply, writeLayer } from "./rewrite.js";
+
+export interface Mended {
+  /** The snapshots that needed a damaged layer, and now read back without it. */
+  mended: Stored[];
+  /** Those that still need one. */
+  unmended: Stored[];
+}
+
+/** Reads every layer that is there or that a record names. */
+export async function findDamagedLayers(context: Context, checks: LayerChecks): Promise<string[]> {
+  const { store } = context;
+  const recorded = (await readWorkspaces(store)).flatMap(({ snapshots, offloaded }) =>
+    snapshots.flatMap(({ id, layers }) => (offloaded.includes(id) ? [] : layers)),
+  );
+  const damaged: string[] = [];
+  for (const id of new Set([...listLayerIds(store), ...recorded]))
+    if ((await checkLayer(context, layerFile(store, id), checks)).problem?.code === "DAMAGED") damaged.push(id);
+  return damaged;
+}
+
+/** Needs the store's exclusive lock. */
+export async function mendLayers(context: Context, damaged: string[], checks: LayerChecks): Promise<Mended> {
+  const { store } = context;
+  const { layers } = await takeCensus(context, await readWorkspaces(store));
+  const needed = damaged.flatMap((id) => layers.get(id) ?? []);
+  const moves: Moves = new Map();
+  const unmended = new Set<Stored>();
+  for (const layer of needed) {
+    await withSupplies(context, layer, async (supplies, lost, like) => {
+      const wanted = await wantedOf(context, layer, lost, unmended);
+      const useful = supplies.map(({ from, blobs }) => ({
+        from,
+        blobs: blobs.filter(({ sha256 }) => wanted.has(sha256)),
+      }));
+      if (wanted.size > 0) moves.set(layer.id, await writeLayer(context, like, useful, checks));
+    });
+  }
+  const mended: Stored[] = [];
+  for (const stored of new Set(needed.flatMap(({ users }) => users))) {
+    const move = () => unlessUnreadable(moveContent(context, stored, moves, checks).then(() => true));
+    if (!unmended.has(stored) && (await move())) mended.push(stored);
+    else unmended.add(stored);
+  }
+  await replaceLayers(store, moves);
+  const ours = new Set([...damaged, ...[...moves.values()].flatMap((places) => [...places.values()][0]?.layer ?? [])]);
+  const unneeded = await findUnneededLayers(context, await readWorkspaces(store), new Set());
+  await deleteLayers(
+    store,
+    unneeded.filter(({ id }) => ours.has(id)),
+  );
+  return { mended, unmended: [...unmended] };
+}
+
+/** The hashes that those of a layer's users need who need nothing that is `lost`. The others are added to `unmended`. */
+async function wantedOf(
+  context: Context,
+  layer: UsedLayer,
+  lost: Set<string>,
+  unmended: Set<Stored>,
+): Promise<Set<string>> {
+  if (lost.size === 0 && layer.users.length > 0) return new Set(layer.blobs.keys());
+  const wanted = new Set<string>();
+  for (const stored of layer.users) {
+    const layers = new Map<string, UsedLayer>();
+    await addNeeds(context, { layers }, stored.file);
+    const hashes = [...(layers.get(layer.id)?.blobs.keys() ?? [])];
+    if (hashes.some((sha256) => lost.has(sha256))) unmended.add(stored);
+    else for (const sha256 of hashes) wanted.add(sha256);
+  }
+  return wanted;
+}
+
+/** Finds intact copies of what is needed of a layer: in itself, then in the other layers, then in a remote. */
+async function withSupplies(
+  context: Context,
+  { id, blobs, users }: UsedLayer,
+  use: (supplies: Supply[], lost: Set<string>, like: string) => Promise<void>,
+): Promise<void> {
+  const { store } = context;
+  const lost = new Set(blobs.keys());
+  const supplies: Supply[] = [];
+  async function drawFrom(path: string, isSameLayer: boolean): Promise<boolean> {
+    const from = await unlessUnreadable(openArchiveFile(path, unwrapperOf(context), context));
+    if (!from) return false;
+    const supply: Supply = { from, blobs: [] };
+    supplies.push(supply);
+    // A layer's entry list may be what is damaged. The snapshots know its offsets too.
+    const listed = isSameLayer ? blobs.values() : ((await unlessUnreadable(readEntries(from, context))) ?? []);
+    const offered = await filterPaced(listed as Iterable<Blob>, ({ sha256 }) => lost.has(sha256));
+    supply.blobs = (await intactAmong(context, from, offered)).filter(({ sha256 }) => lost.delete(sha256));
+    if (supply.blobs.length === 0) closeArchiveFile((supplies.pop() as Supply).from);
+    return true;
+  }
+  const spare = layerFile(store, id) + PARTIAL;
+  try {
+    const opens = await drawFrom(layerFile(store, id), true);
+    for (const other of listLayerIds(store))
+      if (other !== id && lost.size > 0) await drawFrom(layerFile(store, other), false);
+    if (lost.size > 0) {
+      await mkdirDurably(sharedFolder(store));
+      fs.ifPresent(() => fs.unlink(spare));
+      if (await fetchSpareLayer(context, id, spare)) await drawFrom(spare, true);
+    }
+    await use(supplies, lost, opens ? layerFile(store, id) : withMostKeys(users));
+  } finally {
+    for (const { from } of supplies) closeArchiveFile(from);
+    if (fs.exists(spare)) await fs.unlinkLarge(spare);
+  }
+}
+
+async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): Promise<Blob[]> {
+  const entries = blobEntries(blobs.map(({ sha256, offset, size }) => ({ sha256, offset, size })));
+  const pieces = readFrames(file, await framesHolding(file, entries), context, () => new Uint8Array(0));
+  const lost = new Set((await sweepContent(pieces, entries, context)).map(({ sha256 }) => sha256));
+  return filterPaced(blobs, ({ sha256 }) => !lost.has(sha256));
+}
+
+/** Where the old layer does not open, the new one is for the keys of one of its snapshots. */
+function withMostKeys(users: Stored[]): string {
+  const keysOf = ({ file }: Stored): number => countKeys(fs.withFile(file, "r", readHeader));
+  return users.toSorted((a, b) => keysOf(b) - keysOf(a))[0]?.file ?? "";
+}

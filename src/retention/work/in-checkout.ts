@@ -1,0 +1,134 @@
+// Which pieces of a snapshot's work a checkout on disk lacks. Every file is read: no remembered hash is used.
+import { resolve } from "node:path";
+import type { Context } from "../../call/context.js";
+import { Malformed } from "../../git/files/bytes.js";
+import { filesIn, hasValidHead, readBytes, readGitFile, readRepository, readValue } from "../../git/files/disk.js";
+import { GITLINK, readIndex } from "../../git/files/index-file.js";
+import { presentObjects } from "../../git/files/refs.js";
+import { lfsObjectPath, lfsStorage } from "../../git/lfs.js";
+import { asInput, git } from "../../git/run.js";
+import { codeOf } from "../../report/errors.js";
+import { type Area, areaOf, type Entry, locate } from "../../snapshot/entry.js";
+import { oidLength, sharedCheckouts } from "../../snapshot/git-record.js";
+import { rootAreas } from "../../snapshot/manifest.js";
+import * as fs from "../../system/fs.js";
+import { parentOf } from "../../system/names.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import { hashEntries } from "../../tree/read-file.js";
+import { unlessGitFails, unreachedOnDisk } from "./commits.js";
+import { type GitFacts, readGitFacts } from "./git-directory.js";
+import { isSameMode } from "./in-snapshot.js";
+import { checkoutAround, type Inventory, type Work } from "./inventory.js";
+
+/** What `git gc` keeps. Our own refs go with their snapshots. */
+const KEPT_BY_GIT = ["--exclude=refs/ws-archive/*", "--all", "--reflog"];
+/** A checkout that changes, or cannot be read, while it is compared proves nothing. */
+const NO_PROOF = ["ACTIVE", "EACCES", "EPERM", "EIO", "ELOOP", "ENOENT", "ENAMETOOLONG"];
+
+/** What remains of `work`, which is part of `source`'s, once all that the checkout at `path` has is crossed off. */
+export async function notInCheckout(context: Context, source: Inventory, work: Work, path: string): Promise<Work> {
+  try {
+    const areas = areasAt(source, path);
+    const left: Work = { ...work, files: await filesNotThere(context, areas, work.files) };
+    left.staged = await stagedNotThere(context, source, areas, work.staged);
+    for (const gitDir of new Set([...work.marks, ...work.commits].map((piece) => piece.gitDir))) {
+      const place = placeOf(areas, gitDir);
+      if (place !== undefined && hasValidHead(place)) await crossOffGitState(context, left, gitDir, place);
+    }
+    return left;
+  } catch (error) {
+    if (error instanceof Malformed || NO_PROOF.includes(codeOf(error) ?? "")) return work;
+    throw error;
+  }
+}
+
+/** Where each part of the snapshot would be in that checkout. Further roots are known only at their first paths. */
+function areasAt({ manifest, entries }: Inventory, path: string): Area[] {
+  const roots = rootAreas(path === manifest.roots[0] ? manifest.roots : [path]);
+  const areas = [...roots];
+  const add = (name: string, place: string): unknown => areas.push({ name, path: place, location: place });
+  for (const { prefix, gitDir, shared } of sharedCheckouts(manifest.repositories)) {
+    const top = placeOf(roots, prefix);
+    if (top === undefined) continue;
+    const place = resolve(top, readGitFile(`${top}/.git`) ?? ".git");
+    if (!hasValidHead(place)) continue;
+    add(gitDir, fs.realpath(place));
+    const storage = lfsStorage(readRepository(commonDirOf(place)));
+    const lfs = `${shared.members}/lfs/`;
+    for (const name of entries.keys())
+      if (name.startsWith(lfs)) add(name, lfsObjectPath(storage, name.slice(lfs.length)));
+  }
+  return areas;
+}
+
+function placeOf(areas: Area[], path: string): string | undefined {
+  return areaOf(areas, path) && locate(areas, path);
+}
+
+function commonDirOf(gitDir: string): string {
+  return resolve(fs.realpath(gitDir), readValue(`${gitDir}/commondir`) ?? ".");
+}
+
+async function filesNotThere(context: Context, areas: Area[], files: Entry[]): Promise<Entry[]> {
+  const there = new Set<Entry>();
+  const toRead: Entry[] = [];
+  await eachPaced(files, (entry) => {
+    const place = placeOf(areas, entry.path);
+    if (place === undefined) return;
+    const stats = fs.ifPresent(() => fs.lstat(place));
+    if (entry.type === "file") {
+      const mayMatch = stats?.isFile() && Number(stats.size) === entry.size && isSameMode(entry, Number(stats.mode));
+      if (mayMatch) toRead.push(entry);
+    } else if (entry.type === "symlink") {
+      if (stats?.isSymbolicLink() && fs.readlink(place) === entry.target) there.add(entry);
+    } else if (entry.type === "fifo" ? stats?.isFIFO() : stats === undefined) there.add(entry);
+  });
+  const hashes = await hashEntries(context, areas, toRead, "content");
+  await eachPaced(toRead.entries(), ([index, entry]) => hashes[index] === entry.sha256 && there.add(entry));
+  return filterPaced(files, (entry) => !there.has(entry));
+}
+
+async function stagedNotThere({ signal }: Context, { manifest }: Inventory, areas: Area[], staged: Entry[]) {
+  const there = new Set<Entry>();
+  const checkoutOf = ({ path }: Entry) => checkoutAround(manifest, parentOf(path));
+  for (const checkout of new Set(staged.map(checkoutOf))) {
+    const gitDir = checkout && placeOf(areas, checkout.gitDir);
+    if (!checkout || gitDir === undefined || !hasValidHead(gitDir)) continue;
+    const { objectFormat, partial } = readRepository(commonDirOf(gitDir));
+    const versions = new Set<string>();
+    const { entries } = await readIndex(gitDir, objectFormat, signal);
+    await eachPaced(entries, ({ path, oid }) => versions.add(`${oid} ${checkout.prefix}/${path}`));
+    const listed = staged.filter(({ path, index }) => versions.has(`${index?.oid} ${path}`));
+    const oids = listed.map(({ index }) => index?.oid as string);
+    const present = new Set(await unlessGitFails([], () => presentObjects({ gitDir, signal }, partial, oids)));
+    for (const entry of listed)
+      if (entry.index?.mode === GITLINK || present.has(entry.index?.oid ?? "")) there.add(entry);
+  }
+  return staged.filter((entry) => !there.has(entry));
+}
+
+async function crossOffGitState({ signal }: Context, left: Work, gitDir: string, place: string): Promise<void> {
+  const { objectFormat, partial } = readRepository(commonDirOf(place));
+  const { marks, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
+  left.marks = left.marks.filter((piece) => piece.gitDir !== gitDir || !marks.has(piece.mark));
+
+  const oids = left.commits.filter((piece) => piece.gitDir === gitDir).map(({ oid }) => oid);
+  if (oids.length === 0) return;
+  const call = { gitDir: place, signal };
+  const unreached = new Set(await unreachedOnDisk(call, oids, [...looseTips], KEPT_BY_GIT));
+  const reached = new Set(oids.filter((oid) => !unreached.has(oid)));
+  // A commit is worth nothing without its trees and files.
+  const args = ["rev-list", "--objects", "--quiet", ...(partial ? ["--missing=allow-promisor"] : []), "--stdin"];
+  const walk = () => git([...args, "--not", "--remotes"], { ...call, input: asInput(reached), slow: true });
+  if (reached.size > 0 && (await unlessGitFails<unknown>(false, walk)))
+    left.commits = left.commits.filter((piece) => piece.gitDir !== gitDir || !reached.has(piece.oid));
+}
+
+function factsOnDisk(gitDir: string, oidLength: number): Promise<GitFacts> {
+  return readGitFacts({
+    names: filesIn(gitDir, (name) => !/^(objects|modules|worktrees|lfs|logs)$/.test(name)),
+    read: async (name) => readBytes(`${gitDir}/${name}`),
+    mtime: (name) => Number(fs.stat(`${gitDir}/${name}`).mtimeMs) / 1000,
+    oidLength,
+  });
+}
