@@ -55,7 +55,7 @@ export type {
   ShowOptions,
   ShowResult,
 } from "./operations/show.js";
-export type { SlimOptions, SlimResult } from "./operations/slim.js";
+export type { SlimmedSnapshot, SlimOptions, SlimResult } from "./operations/slim.js";
 export type { StatusOptions, StatusResult } from "./operations/status.js";
 export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/sweep.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
@@ -67,6 +67,7 @@ export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./r
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./retention/deletion.js";
 export type { OnlyCopy } from "./retention/only-copies.js";
 export type { PruneRules, SparedSnapshot } from "./retention/prune-rules.js";
+export type { Repacked } from "./retention/repack/shrink.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
 export type { Fate } from "./store/records.js";
