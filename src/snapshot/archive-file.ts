@@ -7,7 +7,7 @@ import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { Entry } from "./entry.js";
 import { decodeEntry, entryChecker } from "./entry-list.js";
 import { decompressJob, overlap, type Piece } from "./frames.js";
-import { FRAME_BYTES, LIMITS } from "./limits.js";
+import { LIMITS } from "./limits.js";
 import { type LayerManifest, MANIFEST_NAME, type Manifest, parseManifest } from "./manifest.js";
 import { openPayload, type Payload, readHeader } from "./payload.js";
 import { type Frame, type FrameTable, readFrameTable, readLocator } from "./seek-table.js";
@@ -67,10 +67,10 @@ export function readFrames(
   work: Work,
   instead?: (frame: Frame, error: unknown) => Uint8Array | Promise<Uint8Array>,
 ): AsyncGenerator<Piece> {
-  const nextSlot = bufferRing(work.pool.window, FRAME_BYTES);
+  const nextSlot = bufferRing(work.pool.window);
   function* tasks(): Generator<() => Promise<Piece>> {
     for (const frame of frames) {
-      const slot = frame.size > FRAME_BYTES ? new SharedArrayBuffer(frame.size) : nextSlot();
+      const slot = nextSlot(frame.size);
       yield async () => {
         try {
           // The pool weighs a job by its bytes, and decompressing is about four times as fast as other work.

@@ -5,6 +5,8 @@ import type { Seal } from "../keys/age.js";
 import { WsArchiveError } from "../report/errors.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
+import { freeNow } from "../system/threads/garbage.js";
+import type { Pool } from "../system/threads/pool.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import { blankEntry, type Entry } from "./entry.js";
 import { encodeEntry } from "./entry-list.js";
@@ -34,13 +36,14 @@ const LIST_PART_BYTES = 256 << 10;
 const MOST_IN_FRAME = 1500;
 const OUTPUT_BYTES = 1 << 20;
 
-/** A layer and the snapshot after it share one ring of buffers, because the runtime is slow to free shared memory. */
-const rings = new WeakMap<Work, () => SharedArrayBuffer>();
+type Ring = ReturnType<typeof bufferRing>;
+
+/** Each writer leaves its buffers to the next, because the runtime is slow to free shared memory. */
+const spareRings = new WeakMap<Pool, Ring>();
 
 export class SnapshotWriter {
-  /** The buffer for the next frame task. Take exactly one for each task. */
-  readonly nextSlot: () => SharedArrayBuffer;
   readonly work: Work;
+  readonly #ring: Ring;
   readonly #fd: number;
   readonly #encryptor: ReturnType<typeof createEncryptor>;
   readonly #frames = new FrameTable();
@@ -52,8 +55,13 @@ export class SnapshotWriter {
     this.#fd = fd;
     this.#encryptor = createEncryptor(seal.fileKey);
     this.work = work;
-    this.nextSlot = rings.get(work) ?? bufferRing(work.pool.window, SLOT_BYTES);
-    rings.set(work, this.nextSlot);
+    this.#ring = spareRings.get(work.pool) ?? bufferRing(work.pool.window);
+    spareRings.delete(work.pool);
+  }
+
+  /** The buffer for the next frame task. Take exactly one for each task. */
+  nextSlot(): SharedArrayBuffer {
+    return this.#ring(SLOT_BYTES);
   }
 
   /**
@@ -70,6 +78,7 @@ export class SnapshotWriter {
       const writer = new SnapshotWriter(fd, seal, work);
       await writer.#begin(seal, manifest);
       await writer.#end(await addMembers(writer));
+      spareRings.set(work.pool, writer.#ring);
       await fs.fsync(fd);
     } finally {
       fs.close(fd);
@@ -81,7 +90,9 @@ export class SnapshotWriter {
       placed?.(this.#frames.tarSize);
       if (length === 0) continue;
       this.#frames.add(length, size);
-      await this.#append(this.#encryptor.push(new Uint8Array(slot, 0, length)));
+      const sealed = this.#encryptor.push(new Uint8Array(slot, 0, length));
+      await this.#append(sealed);
+      freeNow(sealed);
     }
   }
 
@@ -170,6 +181,7 @@ export class SnapshotWriter {
       entries.push(entry);
       yield* this.memberFrames(entry, fillFrom(part));
     }
+    freeNow([part]);
   }
 
   async #begin(seal: Seal, manifest: Manifest | LayerManifest): Promise<void> {

@@ -16,7 +16,12 @@ const LEAST_BYTES = 4 << 20;
 
 /** Whether it is worth remembering the files of these roots, and safe. */
 export function canRemember(roots: Area[], bytes: number): boolean {
-  if (bytes < LEAST_BYTES || !roots.every(({ location }) => hasTrueCtime(location))) return false;
+  return bytes >= LEAST_BYTES && hasTrueTimes(roots);
+}
+
+/** Whether every change in these folders moves a ctime. Nothing is known of a disk that is mounted inside. */
+export function hasTrueTimes(roots: Area[]): boolean {
+  if (!roots.every(({ location }) => hasTrueCtime(location))) return false;
   return !mountPoints().some((point) => roots.some(({ location }) => point !== location && isWithin(point, location)));
 }
 

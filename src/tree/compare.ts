@@ -19,6 +19,8 @@ export interface Baseline {
   settledBefore: number;
   /** Paths to pass over: our own `locked` files. */
   ours: string[];
+  /** A folder whose ctime has not moved is not listed again. Not for a removal, nor on a disk without a true ctime. */
+  trustsFolders?: boolean;
 }
 
 /** A write gets a time up to a clock tick old, and on some disks up to two seconds. */
@@ -90,6 +92,8 @@ export const recheckJob: Job<RecheckInput, number[]> = {
       if (entry.type !== "folder") return !isUnchanged(baseline, entry, location);
       const now = look(entry, location);
       if (!now || !isAlike(entry, now) || (now.ctime !== entry.ctime && !hasSameXattrs(entry, location))) return true;
+      if (baseline.trustsFolders && now.ctime === entry.ctime && isSettled(now.ctime, baseline.settledBefore))
+        return false;
       const names = fs.ifPresent(() => fs.readdir(location));
       const passedOver = baseline.ours.filter(
         (path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)),

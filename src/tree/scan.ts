@@ -3,6 +3,7 @@ import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, type EntryType, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
+import { platform } from "../system/platform/current.js";
 import { readXattrs } from "../system/platform/xattrs.js";
 import type { Job } from "../system/threads/job.js";
 
@@ -44,6 +45,7 @@ interface ScanInput {
 
 const NAMES_PER_PART = 1000;
 const { R_OK, W_OK, X_OK, S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK } = fs.constants;
+const USER = process.geteuid?.();
 const STICKY = 0o1000;
 const TYPES = new Map<number, EntryType>([
   [S_IFREG, "file"],
@@ -135,6 +137,8 @@ export function entryOf(path: string, stats: fs.Stats): Entry | undefined {
 
 function requireAccess(rules: Rules, entry: Entry, location: string): void {
   if (entry.type !== "file" && entry.type !== "folder") return;
+  // The mode says as much. Only a removal needs the call, which also finds a file that is immutable.
+  if (!rules.forRemoval && entry.uid === USER && entry.type === "file" && entry.mode & 0o400) return;
   const reading = entry.type === "folder" ? R_OK | X_OK : R_OK;
   try {
     fs.access(location, rules.forRemoval ? reading | W_OK : reading);
@@ -142,7 +146,8 @@ function requireAccess(rules: Rules, entry: Entry, location: string): void {
     const code = codeOf(error) ?? "";
     if (!rules.forRemoval || !["EACCES", "EPERM", "EROFS", "ETXTBSY"].includes(code)) throw error;
     fs.access(location, reading);
-    if (code === "EPERM") throw undeletable(rules.areas, entry.path, "it is immutable", "clear that flag (chattr -i)");
+    if (code === "EPERM")
+      throw undeletable(rules.areas, entry.path, "it is immutable", `clear that flag (${platform.clearImmutable})`);
     if (code === "EROFS") throw undeletable(rules.areas, entry.path, "its disk is read-only", "mount it for writing");
     // Removal makes a folder of our own writable, and needs no access to a file or to an empty folder.
     if (entry.type === "folder" && entry.uid !== process.geteuid?.() && fs.readdir(location).length > 0) {

@@ -64,15 +64,24 @@ export async function* inOrder<T>(
   }
 }
 
-/** Gives `count` shared buffers in turn, round and round, making each when it is first needed. */
-export function bufferRing(count: number, bytes: number): () => SharedArrayBuffer {
+/**
+ * Gives `count` shared buffers in turn, round and round, each of at least the size that is asked for. They are made
+ * only as large as needed, because V8 does not count shared memory towards a collection and so frees it late.
+ */
+export function bufferRing(count: number): (bytes: number) => SharedArrayBuffer {
   const ring: SharedArrayBuffer[] = [];
   let turn = 0;
-  return () => {
+  return (bytes) => {
     const index = turn++ % count;
-    ring[index] ??= new SharedArrayBuffer(bytes);
+    const held = ring[index];
+    // Rounding up keeps a run of slightly larger requests from making a buffer each.
+    ring[index] = held && held.byteLength >= bytes ? held : new SharedArrayBuffer(roundedUp(bytes));
     return ring[index];
   };
+}
+
+function roundedUp(bytes: number): number {
+  return bytes > 4 << 20 ? bytes : 2 ** Math.ceil(Math.log2(bytes));
 }
 
 export interface Batch<T> {

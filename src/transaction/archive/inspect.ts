@@ -10,6 +10,7 @@ import {
   readGitState,
 } from "../../git/index.js";
 import { entryAt } from "../../git/places.js";
+import { together } from "../../git/together.js";
 import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
@@ -42,7 +43,7 @@ export interface Inspection {
   deleted: Entry[];
   /** Our own `locked` files, which are left out of `entries`. */
   ours: string[];
-  /** The inodes that were open or mapped for writing before the walk; undefined if there is no way to look. */
+  /** The inodes that were open or mapped for writing before any file was read; undefined if there is no way to look. */
   held: Set<number> | undefined;
   git: GitState;
   /** See `Manifest`. */
@@ -64,10 +65,10 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const { keep, inPlace, fullHistory, alsoBranches } = options;
   const forRemoval = !keep && !inPlace;
   const createdAt = new Date().toISOString();
-  // Before the walk: a write through a mapping that is older than this would leave no trace in a file's times.
-  const holds = await listHolds(signal);
   const work = beginPhase(context, "scan");
-  const tree = await walk(work, roots, forRemoval);
+  // A write through a mapping that is older than `createdAt` leaves no trace in a file's times, so those mappings must
+  // be known before any file is read. The threads walk meanwhile.
+  const [tree, holds] = await together([walk(work, roots, forRemoval), listHolds(signal)]);
   const layout = await findCheckouts(roots, tree.entries, signal);
   const cautions = await requireRemovable(context, roots, tree.entries, layout, options);
 

@@ -1,5 +1,6 @@
 // Proves that a snapshot reads back, through the reader that a restore uses.
 import type { Context } from "../../call/context.js";
+import { together } from "../../git/together.js";
 import { codeOf, damaged } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { isDamage, readEntries, readEntryRuns } from "../../snapshot/archive-file.js";
@@ -34,9 +35,7 @@ export async function readBack(context: Context, work: Work, reader: SnapshotRea
     if (index !== content.entries.length) throw damaged("its entry list did not read back whole");
   }
   // The list keeps the main thread busy, and the content the others.
-  for (const outcome of await Promise.allSettled([compareList(), verifyContent(context, work, reader, content)])) {
-    if (outcome.status === "rejected") throw outcome.reason;
-  }
+  await together([compareList(), verifyContent(context, work, reader, content)]);
 }
 
 /**

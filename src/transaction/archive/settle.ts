@@ -10,6 +10,7 @@ import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { findDifferences } from "../../tree/compare.js";
 import { packAfresh } from "../../tree/pack-afresh.js";
 import { keepsChanging } from "../../tree/read-file.js";
+import { hasTrueTimes } from "../knowledge.js";
 import { gitPathTest, type Inspection } from "./inspect.js";
 
 export interface Reading {
@@ -55,7 +56,8 @@ export async function settle(
   { read, postponed, isLastAttempt }: Reading,
 ): Promise<Settled> {
   const { areas, entries, git, createdAt, ours } = inspection;
-  const baseline = { areas, settledBefore: Date.parse(createdAt) * 1000, ours };
+  const trustsFolders = hasTrueTimes(areas);
+  const baseline = { areas, settledBefore: Date.parse(createdAt) * 1000, ours, trustsFolders };
   const differing = await findDifferences(beginPhase(context, "recheck", read.length), baseline, entries, read);
   // A file that could not be read at its turn has no hash, even if it looks unchanged by now.
   await eachPaced(read, (entry) => isUnread(entry) && differing.add(entry));

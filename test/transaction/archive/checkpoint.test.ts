@@ -43,7 +43,7 @@ describe("what changes while a checkpoint is taken", () => {
     for (const name of fs.readdirSync(box.ws)) {
       expect(fingerprint(copy).files[`./${name}`]).toEqual(fingerprint(box.ws).files[`./${name}`]);
     }
-    expect((await archiverOf(box).verify()).status).toBe("ok");
+    expect((await archiverOf(box).verify()).status).toBe("intact");
   });
 
   test("a file that was moved meanwhile is saved under its new name", async () => {
