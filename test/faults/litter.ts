@@ -5,9 +5,9 @@ import { basename, dirname, join } from "node:path";
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
   /^(workspaces|shared|projects|journals|locks|log\.jsonl)$/,
-  /^workspaces\/[^/]+(\/(record\.json|pinned))?$/,
+  /^workspaces\/[^/]+(\/(record\.json|pinned|hashes\.bin))?$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
-  /^projects\/[0-9a-f]+\.json$/,
+  /^projects\/([0-9a-f]+\.json|verified)$/,
   SNAPSHOT,
 ];
 const IN_REPOSITORY = /(^|\/)(locked|tmp_[^/]*|[^/]*\.(lock|keep|tmp)|[^/]*ws-(archive|restore)[^/]+)$/;
