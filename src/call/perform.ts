@@ -64,7 +64,7 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
       const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
       if (logged) logResult(context, action, result);
-      if (origin === "user" && action !== "doctor") await addRemovalNotices(context, result);
+      if (origin === "user" && action !== "doctor") await addRemovalNotices(context, result, logged);
       return result;
     } catch (cause) {
       const error = toWsArchiveError(cause);
@@ -95,10 +95,10 @@ export async function performPart<R>(
 }
 
 /** A removal in the background has nobody to tell what it left, so the next call does. */
-async function addRemovalNotices(context: Context, result: unknown): Promise<void> {
+async function addRemovalNotices(context: Context, result: unknown, mayChange: boolean): Promise<void> {
+  const { notices } = (result ?? {}) as Partial<WithNotices>;
   // The operation is done, and stays a success if the store cannot be read now.
-  const found = await removalNotices(context).catch(() => []);
-  (result as Partial<WithNotices> | undefined)?.notices?.push(...found);
+  notices?.push(...(await removalNotices(context, notices, mayChange).catch(() => [])));
 }
 
 /** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */

@@ -10,6 +10,7 @@ import { mkdirDurably, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
+import { type Checkout, isCheckout } from "./checkouts.js";
 import { type Ground, groundOf, isGround } from "./ground.js";
 import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
 import type { RestorePlan } from "./restore-plan.js";
@@ -32,6 +33,8 @@ export interface ArchiveJournal extends Operation {
   readonly phase: "capturing" | "fencing" | "releasing";
   /** An earlier call took the snapshot, so undoing this archive leaves its record and refs alone. */
   readonly reused?: boolean | undefined;
+  /** The checkouts that the record had before the capture, to put back if the snapshot is withdrawn. */
+  readonly checkouts?: Checkout[] | undefined;
   /** The repositories that may hold a ref for the snapshot. */
   readonly repositories?: string[] | undefined;
   /** The private git directories that may hold our `locked` file. */
@@ -84,6 +87,7 @@ export const isArchive = shape<ArchiveJournal>({
   exclude: optional(listOf(isText)),
   fullHistory: flag,
   reused: flag,
+  checkouts: optional(listOf(isCheckout)),
   plain: flag,
   unlock: (value) => flag(value) || isText(value),
   deleteBranch: flag,

@@ -31,18 +31,22 @@ export function leaveReport(store: string, { token, paths }: RemovalJournal, fol
   fs.writeFile(join(journalsFolder(store), token + REPORT), JSON.stringify(report), "w", 0o600);
 }
 
-/** What a person should hear of earlier removals. What one left is told once; one that stopped, until it is finished. */
-export async function removalNotices(holder: Holder): Promise<Notice[]> {
+/**
+ * What a person should hear of earlier removals, beyond what they have been `told`. What one left is said until a call
+ * that `mayChange` the store has said it; that one stopped, until it is finished.
+ */
+export async function removalNotices(holder: Holder, told: Notice[], mayChange: boolean): Promise<Notice[]> {
   const folder = journalsFolder(holder.store);
   const notices: Notice[] = [];
   for (const file of namesIn(folder).flatMap((name) => (name.endsWith(REPORT) ? join(folder, name) : []))) {
     const report = readJson(file, isReport);
     const paths = report?.folders.filter(fs.exists) ?? [];
-    if (report && paths.length > 0) {
+    const isTold = told.some((notice) => notice.paths?.some((path) => paths.includes(path)));
+    if (report && paths.length > 0 && !isTold) {
       const message = `The removal of ${quote(report.path)} in the background left what changed or appeared meanwhile, or could not be deleted, in ${quoteSome(paths)}. No snapshot may have it: look through it, then rename or delete it.`;
       notices.push({ code: "leftovers", message, paths });
     }
-    if (report) fs.ifPresent(() => fs.unlink(file));
+    if (report && mayChange) fs.ifPresent(() => fs.unlink(file));
   }
   for (const journal of listJournals(holder.store).filter(isRemoval)) {
     if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;

@@ -10,7 +10,9 @@ import * as fs from "./fs.js";
  */
 export function startDetached(name: string, input: string, descriptor: number): Promise<boolean> {
   const script = join(dirname(addonBase()), name);
-  if (!fs.exists(script)) return Promise.resolve(false);
+  // An Electron app may be built to ignore ELECTRON_RUN_AS_NODE, and would then start a second time.
+  const isApp = process.versions.electron !== undefined && !process.env.ELECTRON_RUN_AS_NODE;
+  if (isApp || !fs.exists(script)) return Promise.resolve(false);
   return new Promise((resolve) => {
     const child = spawn(process.execPath, [script], {
       cwd: "/",

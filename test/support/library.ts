@@ -33,7 +33,8 @@ export async function roundTrip(box, options = { plain: true }) {
 /** The error of a call that must fail. */
 export async function failureOf(call) {
   const outcome = await call.catch((error) => error);
-  expect(outcome).toBeInstanceOf(WsArchiveError);
+  // The built library has a class of its own.
+  if (outcome?.constructor.name !== "WsArchiveError") expect(outcome).toBeInstanceOf(WsArchiveError);
   return outcome;
 }
 

@@ -104,7 +104,8 @@ function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): vo
   else if (status === "unchanged") say("No change in ", name, ` since snapshot ${Number.parseInt(snapshotId, 10)}.`);
   else {
     const verb = status === "archived" ? "Archived " : "Took a snapshot of ";
-    say(["green", verb], name, `: ${describeCounts(counts)}`, isOneOfSeveral ? `. ${describeSizes(result)}` : "");
+    const work = describeCounts(counts, result.branch !== undefined);
+    say(["green", verb], name, `: ${work}`, isOneOfSeveral ? `. ${describeSizes(result)}` : "");
     if (deletedBranches.length > 0) say(`Deleted the branch ${quoteSome(deletedBranches)}; a restore brings it back.`);
     if (!isOneOfSeveral) say(`${describeSizes(result)}. ${wayBack(result, flags)}`);
   }
@@ -124,8 +125,9 @@ function wayBack({ status, workspaceId, snapshotId = "" }: ArchiveResult, flags:
   return `${status === "captured" ? "Go back" : "Restore"} with: ws-unarchive ${words.map(shellWord).join(" ")}`;
 }
 
-function printDryRun({ path, counts, bytes, folders = [] }: ArchiveResult): void {
-  say("Would archive ", ["bold", quote(path)], `: ${describeCounts(counts)}; ${formatBytes(bytes)} before compression`);
+function printDryRun({ path, branch, counts, bytes, folders = [] }: ArchiveResult): void {
+  const work = describeCounts(counts, branch !== undefined);
+  say("Would archive ", ["bold", quote(path)], `: ${work}; ${formatBytes(bytes)} before compression`);
   const rows = folders
     .slice(0, MOST_FOLDERS)
     .map((folder) => [
@@ -139,9 +141,14 @@ function printDryRun({ path, counts, bytes, folders = [] }: ArchiveResult): void
     say(`and ${plural(folders.length - MOST_FOLDERS, "smaller folder")}; --json has them all`);
 }
 
-export function describeCounts({ commits, changed, untracked, ignored, files }: Counts): string {
-  if (commits + changed + untracked + ignored === 0) return plural(files, "file");
-  return `${plural(commits, "commit")}, ${formatCount(changed)} changed, ${formatCount(untracked)} untracked, ${plural(ignored, "ignored file")}`;
+export function describeCounts({ commits, changed, untracked, ignored, files }: Counts, isCheckout = false): string {
+  if (commits + changed + untracked + ignored === 0 && !isCheckout) return plural(files, "file");
+  const work = [
+    commits > 0 && plural(commits, "commit"),
+    changed > 0 && `${formatCount(changed)} changed`,
+    untracked > 0 && `${formatCount(untracked)} untracked`,
+  ].filter(Boolean);
+  return [work.join(", ") || "clean", ignored > 0 && plural(ignored, "ignored file")].filter(Boolean).join(", ");
 }
 
 function describeNet(bytes: number, dryRun = false): string {

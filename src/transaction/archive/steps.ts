@@ -15,8 +15,8 @@ import {
   writeJournal,
 } from "../../store/journal.js";
 import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js";
-import { nextSnapshotId, readWorkspace, tidyWorkspace } from "../../store/records.js";
-import { withdrawSnapshot } from "../../store/remnants.js";
+import { nextSnapshotId, readWorkspace, tidyWorkspace, updateWorkspace } from "../../store/records.js";
+import { unlessFull, withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
 import { type Captured, capture, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
@@ -119,8 +119,9 @@ async function save(
   const { store } = context;
   try {
     const keyring = await steps.key();
-    const snapshotId = nextSnapshotId(readWorkspace(store, start.workspaceId));
-    const journal = { ...start, snapshotId, reused: undefined, repositories: repositoriesOf(inspection.git.record) };
+    const workspace = readWorkspace(store, start.workspaceId);
+    const [snapshotId, repositories] = [nextSnapshotId(workspace), repositoriesOf(inspection.git.record)];
+    const journal = { ...start, snapshotId, repositories, reused: undefined, checkouts: workspace.checkouts };
     return await capture(context, keyring, inspection, journal, steps);
   } catch (cause) {
     if (!isNoSpace(cause)) throw cause;
@@ -152,12 +153,20 @@ export async function undoArchive({ store }: Context, journal: ArchiveJournal): 
   await removePartials(store, journal);
   if (!journal.reused && !fs.exists(snapshotFile(store, workspaceId, snapshotId))) {
     await dropBases(journal.repositories ?? [], snapshotId);
+    await unlessFull(putCheckoutsBack(store, journal));
     await withdrawSnapshot(store, workspaceId, snapshotId);
   }
   tidyWorkspace(store, workspaceId);
   if (hidden.length > 0) await writeJournal(store, { ...journal, phase: "fencing", repositories: undefined });
   else clearJournal(store, paths[0] as string);
   return hidden.map(({ location }) => location);
+}
+
+/** Or the record would go on taking a folder for this workspace's, whose archive was refused. */
+async function putCheckoutsBack(store: string, { workspaceId, snapshotId, checkouts }: ArchiveJournal): Promise<void> {
+  const isRecorded = readWorkspace(store, workspaceId).missing.some(({ id }) => id === snapshotId);
+  if (checkouts && isRecorded)
+    await updateWorkspace(store, workspaceId, (record) => Object.assign(record, { checkouts }));
 }
 
 /** Undoes a failed attempt. Where it cannot, it throws, and the journal leaves the rest to the next run. */

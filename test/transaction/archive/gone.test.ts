@@ -1,0 +1,82 @@
+// What is said of a checkout that is no longer there, or is no longer the one that a record knows.
+import { existsSync, renameSync } from "node:fs";
+import { expect, test } from "vitest";
+import { command, signalAt, stage } from "../../faults/stage.js";
+import { fingerprint } from "../../support/fingerprint.js";
+import { failureOf } from "../../support/library.js";
+
+test("a path is already archived only while nothing shows a later checkout there", async () => {
+  const box = stage();
+  const again = () => box.archiver.archive({ path: box.ws });
+  const first = await again();
+  expect(await again()).toMatchObject({ status: "already-archived", snapshotId: first.snapshotId });
+
+  box.sh("git -C $REPO worktree add -q -b second $WS; rm -r $WS");
+  expect(await failureOf(again())).toMatchObject({ code: "NO_SUCH_PATH", hint: expect.stringContaining("registered") });
+
+  box.sh("git -C $REPO worktree prune; git -C $REPO worktree add -q $WS second");
+  const second = await again();
+  renameSync(second.file, `${box.root}/away`);
+  expect(await failureOf(again())).toMatchObject({ kind: "not-found" });
+  renameSync(`${box.root}/away`, second.file);
+  expect(await again()).toMatchObject({ status: "already-archived", snapshotId: second.snapshotId });
+
+  await box.archiver.unarchive({ workspace: first.workspaceId });
+  box.sh("git -C $REPO worktree remove --force $WS", box.root);
+  expect(await failureOf(again())).toMatchObject({ code: "NO_SUCH_PATH" });
+});
+
+test("a refused archive leaves the record as it was", async () => {
+  const box = stage();
+  const { archiver, ws } = box;
+  const { workspaceId } = await archiver.archive({ path: ws });
+  box.sh("git -C $REPO worktree add -q -b second $WS");
+  const write = (moment) => moment === "recheck" && box.sh("echo more >>app.txt", box.place());
+  expect(await failureOf(box.during("archive", { path: ws, workspaceId }, write))).toMatchObject({ code: "ACTIVE" });
+  expect(box.snapshots()).toHaveLength(1);
+  expect(await archiver.release({ workspaceId })).toMatchObject({ status: "already-archived" });
+  const restore = archiver.unarchive({ workspace: workspaceId, acceptChanged: true });
+  expect(await failureOf(restore)).toMatchObject({ code: "PATH_TAKEN" });
+});
+
+test("release holds the base again, and touches no root that is not the captured one", async () => {
+  const box = stage();
+  const { archiver, ws, root } = box;
+  const second = `${root}/trees/second`;
+  box.sh(`git worktree add -q ${second}`);
+  const capture = () => archiver.capture({ path: ws, extraPaths: [second], workspaceId: "a" });
+  // The second way keeps the folder itself.
+  for (const [clear, path] of [
+    ["rm -r", second],
+    ["find -mindepth 1 -delete #", ws],
+  ]) {
+    await capture();
+    box.sh(`${clear} ${path}\ncd $REPO; git worktree prune; git worktree add -q --detach ${path}`);
+    const error = await failureOf(archiver.release({ workspaceId: "a" }));
+    expect(error).toMatchObject({ code: "PATH_TAKEN", paths: [path] });
+  }
+
+  const { snapshotId } = await capture();
+  box.sh(`git update-ref -d refs/ws-archive/${snapshotId}`);
+  expect(await archiver.release({ workspaceId: "a" })).toMatchObject({ status: "archived", snapshotId });
+  box.sh(`git -C $REPO rev-parse --verify refs/ws-archive/${snapshotId}`);
+});
+
+test("a journal outlasts the absence of the folder in which it worked", async () => {
+  const box = stage();
+  const { archiver, ws } = box;
+  const work = fingerprint(ws);
+  await command(box, "ws-archive", [ws], signalAt(box, "SIGKILL", "unlinkSync", /\.ws-archive-.*plan\.md$/));
+  expect(existsSync(ws)).toBe(false);
+  // The second is what an empty mount point looks like.
+  for (const script of ["mv trees unplugged", "mkdir trees"]) {
+    box.sh(script);
+    const { checks } = await archiver.doctor({ fix: true });
+    expect(checks.find(({ name }) => name === "interrupted")).toMatchObject({ status: "problem" });
+    expect(await failureOf(archiver.archive({ path: ws }))).toMatchObject({ hint: expect.stringContaining("mount") });
+  }
+  await archiver.unarchive({ workspace: ws, to: `${box.root}/look`, filesOnly: true });
+  box.sh("rmdir trees; mv unplugged trees");
+  await archiver.unarchive({ workspace: ws });
+  box.expectWhole(work);
+});
