@@ -7,17 +7,21 @@ import { addDiff } from "./commands/diff.js";
 import { addDoctor } from "./commands/doctor.js";
 import { addExport } from "./commands/export.js";
 import { addExtract } from "./commands/extract.js";
+import { addFetch } from "./commands/fetch.js";
 import { addFind } from "./commands/find.js";
 import { addForget } from "./commands/forget.js";
 import { addHook } from "./commands/hook.js";
 import { addKey } from "./commands/key.js";
 import { addList } from "./commands/list.js";
 import { addLog } from "./commands/log.js";
+import { addMcp } from "./commands/mcp.js";
 import { addPin } from "./commands/pin.js";
 import { addPrune } from "./commands/prune.js";
 import { addPull } from "./commands/pull.js";
 import { addPush } from "./commands/push.js";
+import { addSearch } from "./commands/search.js";
 import { addShow } from "./commands/show.js";
+import { addSlim } from "./commands/slim.js";
 import { addStatus } from "./commands/status.js";
 import { addSweep } from "./commands/sweep.js";
 import { defineUnarchive } from "./commands/unarchive.js";
@@ -33,12 +37,15 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addList,
   addShow,
   addFind,
+  addSearch,
   addDiff,
   addCat,
   addExtract,
+  addFetch,
   addLog,
   addPin,
   addPrune,
+  addSlim,
   addForget,
   addVerify,
   addExport,
@@ -46,6 +53,7 @@ const SUBCOMMANDS: ((program: Command) => void)[] = [
   addDoctor,
   addPush,
   addPull,
+  addMcp,
   addHook,
   (program) => addCompletion(program, () => defineProgram("ws-unarchive")),
 ];

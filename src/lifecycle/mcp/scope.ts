@@ -1,0 +1,69 @@
+// What a model can reach: the linked worktrees of the server's repositories, on disk or archived. Its word is only
+// compared with their names, and never reaches an operation.
+import { basename, isAbsolute } from "node:path";
+import type { Archiver, CallOptions, ListedWorkspace } from "../../index.js";
+import { isSamePlace } from "../../system/same-place.js";
+
+export interface Scope {
+  archiver: Archiver;
+  /** The main checkout of each, or its git directory if it is bare. */
+  repositories: string[];
+}
+
+export interface Reachable {
+  /** `live` for a worktree on disk. The others are those of the store's listing. */
+  state: ListedWorkspace["state"];
+  path: string;
+  /** A worktree that was never captured has none. */
+  workspaceId?: string | undefined;
+  branch?: string | undefined;
+}
+
+/** The workspaces that have no worktree on disk, the most recently archived first. */
+export async function storedWorkspaces(
+  { archiver, repositories }: Scope,
+  live: Pick<Reachable, "workspaceId">[],
+  options: CallOptions,
+): Promise<ListedWorkspace[]> {
+  const stored: ListedWorkspace[] = [];
+  for (const repository of repositories) {
+    for (const workspace of (await archiver.list({ ...options, repository })).workspaces) {
+      // Not the main checkout, and not a workspace with further roots, which may be other repositories'.
+      const [path, ...more] = workspace.snapshots.at(-1)?.paths ?? [];
+      const isLinked = path !== undefined && more.length === 0 && !isSamePlace(path, repository);
+      const isOnDisk = workspace.state === "live" || live.some(({ workspaceId }) => workspaceId === workspace.id);
+      if (isLinked && !isOnDisk) stored.push(workspace);
+    }
+  }
+  return stored;
+}
+
+/** All that a name can mean. With `prefersLive`, a worktree on disk comes before an archived one of the same name. */
+export async function findInScope(
+  scope: Scope,
+  name: string,
+  prefersLive: boolean,
+  options: CallOptions,
+): Promise<Reachable[]> {
+  const { worktrees } = await scope.archiver.worktrees({ ...options, repositories: scope.repositories });
+  const stored = (await storedWorkspaces(scope, worktrees, options)).map(
+    ({ id, state, path = "", snapshots }): Reachable => ({
+      state,
+      path,
+      workspaceId: id,
+      branch: snapshots.at(-1)?.branch,
+    }),
+  );
+  const all = [...worktrees.map((worktree): Reachable => ({ ...worktree, state: "live" })), ...stored];
+  const byId = all.filter(({ workspaceId }) => workspaceId === name);
+  if (byId.length > 0) return byId;
+  const isPath = isAbsolute(name) && !name.includes("\0");
+  const named = all.filter(({ path, branch }) =>
+    isPath ? isSamePlace(path, name) : basename(path) === name || branch === name,
+  );
+  if (named.length === 0) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
+  const live = named.filter(({ state }) => state === "live");
+  if (prefersLive && live.length > 0) return live;
+  // A path that was used more than once means its newest workspace.
+  return named.filter(({ path }, at) => named.findIndex((other) => other.path === path) === at);
+}

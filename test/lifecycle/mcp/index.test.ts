@@ -1,0 +1,84 @@
+// The built command, through the SDK's own client.
+import { existsSync } from "node:fs";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { expect, onTestFinished, test } from "vitest";
+import { fingerprint } from "../../support/fingerprint.js";
+import { fleet } from "../../support/fleet.js";
+import { PROJECT } from "../../support/sandbox.js";
+
+async function connect({ env }, cwd, flags = []) {
+  const client = new Client({ name: "test", version: "1" });
+  const args = [`${PROJECT}/bin/ws-archive.cjs`, "mcp", ...flags];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd, stderr: "ignore" }));
+  onTestFinished(() => client.close());
+  const answers = [];
+  async function call(action, workspace, options) {
+    const request =
+      action === "list" ? { name: "list_workspaces" } : { name: `${action}_workspace`, arguments: { workspace } };
+    const { content, structuredContent, isError } = await client.callTool(request, undefined, options);
+    expect(JSON.parse(content[0].text)).toEqual(structuredContent);
+    answers.push(content[0].text);
+    return { ...structuredContent, isError };
+  }
+  return { client, call, answers };
+}
+
+test("a client lists, checkpoints, archives and restores, also the worktree that the server was started in", async () => {
+  const box = fleet("mess; git branch -m fix/login");
+  const before = fingerprint(box.ws);
+  const { client, call, answers } = await connect(box, `${box.ws}/lib`);
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name, annotations }) => [name, annotations.readOnlyHint, annotations.idempotentHint])).toEqual([
+    ["list_workspaces", true, undefined],
+    ["checkpoint_workspace", false, false],
+    ["archive_workspace", false, true],
+    ["unarchive_workspace", false, true],
+  ]);
+  expect((await call("list")).workspaces).toMatchObject([{ path: box.ws, state: "live", counts: { untracked: 1 } }]);
+  const { workspaceId, ...checkpoint } = await call("checkpoint", "fix/login");
+  expect(checkpoint).toMatchObject({ status: "checkpointed", isError: false });
+  expect((await call("unarchive", "task")).status).toBe("already_unarchived");
+
+  const steps = [];
+  const archived = await call("archive", box.ws, { onprogress: ({ progress }) => steps.push(progress) });
+  expect([archived.status, archived.workspaceId, existsSync(box.ws)]).toEqual(["archived", workspaceId, false]);
+  expect(steps.slice(0, 2)).toEqual([1, 2]);
+  expect(await call("archive", "task")).toMatchObject({ status: "already_archived", isError: false });
+  expect(await call("checkpoint", "task")).toMatchObject({ status: "not_found", isError: true });
+  expect((await call("list")).workspaces).toMatchObject([{ workspaceId, branch: "fix/login" }]);
+  expect((await call("unarchive", workspaceId)).status).toBe("unarchived");
+  expect(fingerprint(box.ws)).toEqual(before);
+  expect(answers.join()).not.toMatch(/swordfish|AGE-SECRET|plan\.md/);
+  expect((await box.archiver.log({ by: "user" })).entries).toEqual([]);
+});
+
+test("it reaches only the linked worktrees of its repositories, and is held to an agent's rules", async () => {
+  const box = fleet(`
+    for name in other third; do git clone -q $REMOTE $ROOT/$name; done
+    git -C $ROOT/other worktree add -q $ROOT/theirs; git -C $ROOT/other worktree add -q $ROOT/stored
+    git -C $ROOT/third worktree add -q $ROOT/task -b elsewhere; git worktree add -q --detach $'../\\e[2J'`);
+  const { workspaceId } = await box.archiver.archive({ path: `${box.root}/stored` });
+  await box.archiver.archive({ path: box.repo, keep: true, workspaceId: "main" });
+  await box.archiver.pin({ workspace: box.ws });
+  const { client, call } = await connect(box, `${box.root}/other`, ["--repo", box.repo, "--repo", `${box.root}/third`]);
+  for (const name of [
+    `${box.root}/theirs`,
+    "theirs",
+    "../theirs",
+    box.repo,
+    "main",
+    `${box.ws}/lib`,
+    workspaceId,
+    "/\0",
+  ])
+    for (const action of ["archive", "unarchive"])
+      expect(await call(action, name), name).toMatchObject({ status: "invalid_scope", isError: true });
+  expect(await call("archive", "task")).toMatchObject({ error: expect.stringMatching(/^AMBIGUOUS/), isError: true });
+  expect(await call("archive", box.ws)).toMatchObject({ error: expect.stringMatching(/^PINNED/), isError: true });
+  const more = { workspace: "elsewhere", exclude: ["*"] };
+  expect((await client.callTool({ name: "archive_workspace", arguments: more })).isError).toBe(true);
+  const paths = (await call("list")).workspaces.map(({ path }) => path);
+  expect(paths.sort()).toEqual([`${box.root}/task`, box.at("\\x1b[2J"), box.ws]);
+  expect(box.run("ws-archive", ["mcp"], { input: "" }).stderr).toMatch(/is in no git repository/);
+});
