@@ -18,6 +18,8 @@ export interface Progress {
   totalFiles: number;
   /** Bytes to do in this step; 0 while that is unknown. */
   totalBytes: number;
+  /** The workspace that the step concerns, once that is known. */
+  path?: string | undefined;
 }
 
 /** What every call takes. */
@@ -56,7 +58,7 @@ export function beginPhase(context: Context, phase: string, totalFiles = 0, tota
     progress.files = Math.min(progress.files + files, totalFiles || Number.POSITIVE_INFINITY);
     progress.bytes = Math.min(progress.bytes + bytes, totalBytes || Number.POSITIVE_INFINITY);
     try {
-      onProgress?.({ ...progress });
+      onProgress?.({ ...progress, path: context.subject.path });
     } catch {
       // A fault in a progress bar must not stop a removal halfway.
     }

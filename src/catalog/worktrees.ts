@@ -2,9 +2,9 @@
 import type { Context } from "../call/context.js";
 import { givenPath, noSuchPath } from "../call/given.js";
 import { enclosingCheckout, findRepository } from "../git/index.js";
-import { type LinkedWorktree, linkedWorktreeAt, registeredWorktrees } from "../git/worktrees.js";
+import { type LinkedWorktree, linkedWorktreeAt, type Registered, registeredWorktrees } from "../git/worktrees.js";
 import { WsArchiveError } from "../report/errors.js";
-import { quote, quoteSome } from "../report/text.js";
+import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { isText, listOf } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
@@ -17,7 +17,7 @@ const PASSED_OVER = /^(node_modules|\.ws-(archive|restore)-.*)$/;
  * A repository stands for all its linked worktrees, a linked worktree for itself, and any other folder for what is
  * found below it. With no folder given, it is the repository around the current one, or else what is below that.
  */
-export async function findWorktrees(context: Context, dirs: string[] | undefined): Promise<LinkedWorktree[]> {
+export async function findWorktrees(context: Context, dirs: string[] | undefined): Promise<Registered> {
   const folders = givenFolders(dirs);
   const around = dirs?.length ? undefined : repositoryAround(folders[0] as string);
   const found = new Map<string, LinkedWorktree>();
@@ -42,12 +42,7 @@ export async function findWorktrees(context: Context, dirs: string[] | undefined
   if (around !== undefined) addRepository(around);
   // The repository around it may be one for a home folder's dotfiles, with projects below.
   if (found.size === 0) await eachPaced(folders, (folder) => ifReadable(() => search(folder)), context.signal);
-  if (missing.size > 0) {
-    const paths = [...missing];
-    const message = `Git has worktrees registered that are not there: ${quoteSome(paths)}. If one was moved, run git worktree repair in it.`;
-    context.notices.push({ code: "worktrees-missing", message, paths });
-  }
-  return [...found.values()];
+  return { worktrees: [...found.values()], missing: [...missing] };
 }
 
 /** The common directory of the repository that a folder belongs to, at any depth. */

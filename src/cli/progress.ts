@@ -1,6 +1,8 @@
 // The progress bar, drawn on stderr when that is a terminal.
+import { basename } from "node:path";
 import type { Progress } from "../index.js";
-import { formatBytes, formatCount } from "../report/text.js";
+import { formatBytes, formatCount, printable } from "../report/text.js";
+import { shorten } from "./table.js";
 
 export interface ProgressBar {
   update(progress: Progress): void;
@@ -23,7 +25,9 @@ export function createProgressBar(): ProgressBar | undefined {
       if (isNew) step = { phase: progress.phase, began: now };
       else if (drawnAt !== undefined && now - drawnAt < REDRAW_MS) return;
       drawnAt = now;
-      stderr.write(ERASE_LINE + describeProgress(progress, now - step.began).slice(0, (stderr.columns || 80) - 1));
+      const name = progress.path === undefined ? "" : `  ${printable(basename(progress.path))}`;
+      const line = describeProgress(progress, now - step.began) + name;
+      stderr.write(ERASE_LINE + shorten(line, (stderr.columns || 80) - 1, "end"));
     },
     clear() {
       if (drawnAt !== undefined) stderr.write(ERASE_LINE);

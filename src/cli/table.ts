@@ -19,12 +19,13 @@ const GIVES: Record<string, Give> = {
   FILE: { least: 24, cut: "start" },
   FOLDER: { least: 24, cut: "start" },
   WORK: { least: 14, cut: "list" },
-  STATE: { least: 10, cut: "list" },
+  STATE: { least: 11, cut: "list" },
   OUTCOME: { least: 12, cut: "list" },
   PATH: { least: 20, cut: "start", rank: 1 },
-  BRANCH: { least: 10, cut: "end", rank: 2 },
-  MESSAGE: { least: 14, cut: "end", rank: 3 },
-  SNAPSHOT: { least: 13, cut: "id", rank: 4 },
+  BRANCH: { least: 10, cut: "end", rank: 3 },
+  CHANGES: { least: 14, cut: "list", rank: 4 },
+  MESSAGE: { least: 14, cut: "end", rank: 5 },
+  SNAPSHOT: { least: 13, cut: "id", rank: 6 },
 };
 const OTHERS: Give = { least: 20, cut: "end" };
 const GAP = 2;
@@ -112,7 +113,7 @@ function layOutRow(row: string[], columns: Column[], room: number): string[] {
   return lines.map((line) => line.trimEnd()).filter((line) => line !== "");
 }
 
-function shorten(text: string, width: number, cut: Give["cut"]): string {
+export function shorten(text: string, width: number, cut: Give["cut"]): string {
   if (widthOf(text) <= width) return text;
   // No character is wider than two columns, but many have no width at all.
   const characters = cut === "start" ? [...text].slice(-2 * width) : [...text].slice(0, 2 * width);

@@ -1,7 +1,7 @@
 // The table of worktrees that status and sweep print.
 import { homedir } from "node:os";
 import { basename, dirname, relative } from "node:path";
-import type { WorktreeStatus } from "../index.js";
+import type { Counts, WorktreeStatus } from "../index.js";
 import { formatBytes, formatCount, plural, quote } from "../report/text.js";
 import { say, sayTable } from "./output.js";
 import { formatAgo } from "./units.js";
@@ -13,7 +13,7 @@ export function chosenDirs(dirs: string[]): string[] | undefined {
   return dirs.every((dir) => dir === "." || dir === "./") ? undefined : dirs;
 }
 
-/** Names that two worktrees share, or that lie in several folders, are given as paths. */
+/** Worktrees that all lie in one folder are given by name, and others by path. */
 export function printWorktrees(worktrees: WorktreeStatus[], print = say): void {
   const folders = new Set(worktrees.map(({ path }) => dirname(path)));
   const rows = worktrees.map((worktree) => [
@@ -46,15 +46,19 @@ export function shortPath(path: string): string {
   return shortest.startsWith("~/") && quote(shortest.slice(1)) === shortest.slice(1) ? shortest : quote(shortest);
 }
 
+/** In words, without the zeros. */
+export function describeChanges({ commits, changed, untracked }: Counts): string[] {
+  return [
+    ...(commits > 0 ? [plural(commits, "commit")] : []),
+    ...(changed > 0 ? [`${formatCount(changed)} changed`] : []),
+    ...(untracked > 0 ? [`${formatCount(untracked)} untracked`] : []),
+  ];
+}
+
 /** Commits that are merged are not work. */
 function describeWork({ counts, ownIgnored, operation, merged }: WorktreeStatus): string {
-  const parts = [
-    operation && `in ${operation}`,
-    counts.commits > 0 && !merged && plural(counts.commits, "commit"),
-    counts.changed > 0 && `${formatCount(counts.changed)} changed`,
-    counts.untracked > 0 && `${formatCount(counts.untracked)} untracked`,
-    ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`,
-  ];
+  const changes = describeChanges(merged ? { ...counts, commits: 0 } : counts);
+  const parts = [operation && `in ${operation}`, ...changes, ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`];
   return parts.filter(Boolean).join(", ") || "clean";
 }
 

@@ -2,6 +2,7 @@
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { examineAll, type WorktreeStatus } from "../catalog/examine.js";
 import { findWorktrees } from "../catalog/worktrees.js";
+import { quoteSome } from "../report/text.js";
 import { sum } from "../store/sizes.js";
 
 /** Options of {@link Archiver.status}. */
@@ -21,7 +22,12 @@ export interface StatusResult extends WithNotices {
 export async function status(context: Context, { dirs }: StatusOptions): Promise<StatusResult> {
   const work = beginPhase(context, "measure");
   const worktrees: WorktreeStatus[] = [];
-  await examineAll(context, work, await findWorktrees(context, dirs), async (examined) => {
+  const { worktrees: found, missing } = await findWorktrees(context, dirs);
+  if (missing.length > 0) {
+    const message = `Git has worktrees registered that are not there: ${quoteSome(missing)}. If one was moved, run git worktree repair in it.`;
+    context.notices.push({ code: "worktrees-missing", message, paths: missing });
+  }
+  await examineAll(context, work, found, async (examined) => {
     await examined.weigh(work);
     worktrees.push(examined.status);
   });

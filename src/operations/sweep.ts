@@ -78,7 +78,7 @@ export async function sweep(context: Context, options: SweepOptions): Promise<Sw
     storedBytes: 0,
     notices,
   };
-  const all = await findWorktrees(context, options.dirs);
+  const { worktrees: all } = await findWorktrees(context, options.dirs);
   for (const examined of await pick(context, all, options)) {
     if (result.freedBytes >= freeBytes || result.failed.at(-1)?.error.kind === "aborted") break;
     const { path } = examined.status;

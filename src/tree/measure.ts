@@ -52,6 +52,7 @@ interface Part extends Measured {
 }
 
 const BUDGET = 4000;
+const MOST_FOLDERS = 400;
 const BLOCK = 512;
 
 /** Measures what is in the folders, and stays on their disk. */
@@ -59,7 +60,7 @@ export async function measure(work: Work, folders: string[], rules: MeasureRules
   const measured: Measured = { entries: [], stopped: [], files: 0 };
   const rest = folders.map((folder): Share => [folder]);
   function* shares(): Generator<Share[]> {
-    while (rest.length > 0) yield rest.splice(-Math.ceil(rest.length / work.pool.window));
+    while (rest.length > 0) yield rest.splice(-Math.min(MOST_FOLDERS, Math.ceil(rest.length / work.pool.window)));
   }
   while (rest.length > 0) {
     await forEachAtOnce(work, shares(), async (share) => {

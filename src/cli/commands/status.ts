@@ -1,7 +1,7 @@
 // ws-archive status [DIR...]
 import type { Command } from "commander";
 import type { StatusResult } from "../../index.js";
-import { formatBytes, formatCount, plural } from "../../report/text.js";
+import { formatBytes, formatCount, plural, shellWord } from "../../report/text.js";
 import { sayWrapped } from "../output.js";
 import { runCall, withCommonOptions, withExamples } from "../session.js";
 import { chosenDirs, DIRS_HELP, describePlace, printWorktrees } from "../worktrees.js";
@@ -11,7 +11,11 @@ export function addStatus(program: Command): void {
     .description("show each worktree's size, work and state")
     .argument("[dir...]", DIRS_HELP)
     .action(async (dirs: string[]) => {
-      await runCall(command, (archiver, options) => archiver.status({ ...options, dirs: chosenDirs(dirs) }), print);
+      await runCall(
+        command,
+        (archiver, options) => archiver.status({ ...options, dirs: chosenDirs(dirs) }),
+        (result) => print(result, dirs),
+      );
     });
   withExamples(command, [
     ["ws-archive status", "this repository's worktrees"],
@@ -19,7 +23,7 @@ export function addStatus(program: Command): void {
   ]);
 }
 
-function print({ worktrees, bytes }: StatusResult): void {
+function print({ worktrees, bytes }: StatusResult, dirs: string[]): void {
   if (worktrees.length === 0) {
     sayWrapped("No linked worktree was found. Name a repository, or a folder that holds some: ws-archive status DIR");
     return;
@@ -28,5 +32,6 @@ function print({ worktrees, bytes }: StatusResult): void {
   sayWrapped(`${plural(worktrees.length, "worktree")}${describePlace(worktrees)}, ${formatBytes(bytes)} in all`);
   const done = worktrees.filter(({ merged, inUse, locked, pinned }) => merged && !inUse && !locked && !pinned);
   const freed = formatBytes(done.reduce((sum, worktree) => sum + worktree.bytes, 0));
-  if (done.length > 0) sayWrapped(`ws-archive sweep --merged would take ${formatCount(done.length)} and free ${freed}`);
+  const sweep = ["ws-archive sweep", ...dirs.map(shellWord), "--merged"].join(" ");
+  if (done.length > 0) sayWrapped(`${sweep} would take ${formatCount(done.length)} and free ${freed}`);
 }
