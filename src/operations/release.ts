@@ -16,6 +16,7 @@ import { withSharedStore } from "../store/locks.js";
 import { readWorkspace, readWorkspaces, type SnapshotRecord } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { type Captured, reloadCapture } from "../transaction/archive/capture.js";
+import { requireNoneMissing } from "../transaction/archive/gone.js";
 import type { Inspection } from "../transaction/archive/inspect.js";
 import { type ArchiveResult, alreadyArchived, archivedResult } from "../transaction/archive/result.js";
 import { newJournal, runArchiveSteps } from "../transaction/archive/steps.js";
@@ -55,8 +56,13 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   const { paths, message } = snapshot;
   const path = paths[0] as string;
   context.subject.path = path;
-  const checkout = readWorkspace(context.store, id).checkouts.find((known) => known.path === path);
-  if (!checkout && (snapshot.fate !== "unknown" || !fs.exists(path))) return alreadyArchived(context, id, snapshot);
+  const workspace = readWorkspace(context.store, id);
+  const checkout = workspace.checkouts.find((known) => known.path === path);
+  const wasRemoved = snapshot.fate === "unknown" ? !fs.exists(path) : snapshot.fate !== "kept";
+  if (!checkout && wasRemoved) {
+    requireNoneMissing(workspace, snapshot, path);
+    return alreadyArchived(context, id, snapshot);
+  }
   if (!fs.exists(path)) throw noSuchPath(path, "if the checkout was moved, archive it by its new path");
   await requireCaptured(context, id, checkout, paths);
   requireSafeRoots(context, paths);

@@ -25,7 +25,7 @@ import { snapshotFile } from "../store/layout.js";
 import { withPathLocks, withWorkspaceLock } from "../store/locks.js";
 import * as fs from "../system/fs.js";
 import { isLocked, withFolderLock } from "../system/platform/lock.js";
-import { isSamePlace } from "../system/same-place.js";
+import { isSamePlace, liesWithin } from "../system/same-place.js";
 import { findHiddenSiblings, hiddenRoots } from "../tree/hidden.js";
 import { removeAreas } from "../tree/remove.js";
 import { type Captured, reloadCapture } from "./archive/capture.js";
@@ -109,8 +109,10 @@ export function recover(
 /** Failing to free some disk is no reason to fail the caller: the journal stays, and a notice names it. */
 async function finishStoppedRemovals(context: Context, paths: string[], id: string): Promise<void> {
   for (const journal of listJournals(context.store).filter(isRemoval)) {
-    if (journal.workspaceId !== id && !sharesPath(journal, paths)) continue;
-    if (await isLocked(fileOfJournal(context.store, journal), context.signal)) continue;
+    // One that runs inside the workspace is waited for: its files are no part of the work.
+    const isInside = journal.paths.some((own) => paths.some((path) => liesWithin(dirname(own), path)));
+    if (!isInside && journal.workspaceId !== id && !sharesPath(journal, paths)) continue;
+    if (!isInside && (await isLocked(fileOfJournal(context.store, journal), context.signal))) continue;
     await finishRemoval(context, journal, true).catch(() => throwIfAborted(context.signal));
   }
 }

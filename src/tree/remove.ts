@@ -55,7 +55,7 @@ export async function removeAreas(work: Work, areas: Area[], all: Entry[], settl
  * `entries` has each folder before what is in it, so they go from the end, in runs that the threads share. A folder
  * whose content was in another thread's run may not be empty yet: those get a second pass, one run at a time.
  */
-async function removeEntries(work: Work, baseline: Baseline, entries: Entry[]): Promise<void> {
+export async function removeEntries(work: Work, baseline: Baseline, entries: Entry[]): Promise<void> {
   const waits = entries.length >= MANY_ENTRIES;
   const isLarge = entries.length >= VERY_MANY_ENTRIES;
   if (isLarge) await work.pool.shed();

@@ -117,6 +117,9 @@ export async function unfence(journal: ArchiveJournal): Promise<Area[]> {
     if (fs.exists(root.path) || !fs.renameUnlessTaken(root.location, root.path)) hidden.push(root);
     else await syncPath(dirname(root.path));
   }
-  if (hidden.length === 0) for (const folder of journal.privateDirs ?? []) await unlockPrivate(folder, journal.token);
+  for (const folder of journal.privateDirs ?? []) {
+    // A hidden root still needs our lock. Our mark beside another's lock goes, or the next capture would save it.
+    if (hidden.length === 0 || !isOurLock(folder)) await unlockPrivate(folder, journal.token);
+  }
   return hidden;
 }

@@ -27,15 +27,19 @@ export async function findArchived(context: Context, path: string, id: string | 
   }
   // A caller that names the workspace asks about that one, whatever has had its path since.
   const repository = id === undefined ? stillRegisteredIn(snapshot, path) : undefined;
-  if (repository === undefined) return alreadyArchived(context, workspace.id, snapshot);
-  throw noSuchPath(
-    path,
-    `${quote(repository)} has another worktree registered there, which was not archived; ${older}`,
-  );
+  if (repository !== undefined) {
+    const later = `${quote(repository)} has another worktree registered there, which was not archived`;
+    throw noSuchPath(path, `${later}; ${older}`);
+  }
+  if (snapshot.fate === "unknown") {
+    const message = `The store's record of ${quote(workspace.id)} was rebuilt, so it is not known that nothing changed at that path after snapshot ${snapshot.id}.`;
+    context.notices.push({ code: "state-unknown", message });
+  }
+  return alreadyArchived(context, workspace.id, snapshot);
 }
 
 /** An older snapshot from the path must not answer for a newer one whose file has been taken away. */
-function requireNoneMissing(workspace: Workspace, found: SnapshotRecord, path: string): void {
+export function requireNoneMissing(workspace: Workspace, found: SnapshotRecord, path: string): void {
   const lost = workspace.missing.findLast(({ paths }) => paths.includes(path));
   const isNewer = lost && (lost.order ?? 0) >= (found.order ?? 0) && !isSuperseded(workspace, lost, found);
   if (!isNewer) return;

@@ -6,13 +6,14 @@ import { isHeldBy } from "../../git/worktree-lock.js";
 import type { Keyring } from "../../keys/index.js";
 import { codeOf } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
-import type { Area } from "../../snapshot/entry.js";
+import type { Area, Entry } from "../../snapshot/entry.js";
 import { forgetHashes } from "../../store/hashes.js";
 import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
-import { removeAreas } from "../../tree/remove.js";
+import { removeAreas, removeEntries } from "../../tree/remove.js";
 import { handOver } from "./background.js";
 import type { Captured } from "./capture.js";
 import { fencedRoots } from "./fence.js";
@@ -45,6 +46,7 @@ export async function remove(
 
   const leftovers = keyring ? [] : await removeFiles();
   leftovers.push(...(await removePrivateDirs(work, journal.token, captured)));
+  if (keyring) await removeGitLinks(work, journal, captured);
   const branches = journal.deleteBranch ? await deleteBranches(manifest.repositories) : undefined;
   const removing = (keyring && (await handOver(context, journal, keyring, settledBefore))) || undefined;
   if (keyring && !removing) leftovers.push(...(await removeFiles()));
@@ -68,6 +70,16 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
   });
   forgetHashes(store, workspaceId);
   clearJournal(store, paths[0] as string);
+}
+
+/** A restore may soon give the private directory's name to a new checkout, which git must not reach from the old one. */
+async function removeGitLinks(work: Work, journal: ArchiveJournal, captured: Captured): Promise<void> {
+  const isLink = ({ type, path }: Entry): boolean => type !== "folder" && path.endsWith("/.git");
+  await removeEntries(
+    { pool: work.pool },
+    { areas: fencedRoots(journal), settledBefore: captured.settledBefore, ours: [] },
+    await filterPaced(captured.entries, (entry) => isLink(entry) && !entry.path.startsWith("git/")),
+  );
 }
 
 async function removePrivateDirs(work: Work, token: string, captured: Captured): Promise<string[]> {

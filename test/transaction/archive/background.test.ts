@@ -39,6 +39,7 @@ test("the path and branch are free at once, and a restore and a second archive d
   const { result, hidden, end } = await archiveAndPause(box);
   expect(result).toMatchObject({ status: "archived", removing: true, leftovers: [] });
   expect([existsSync(ws), readdirSync(join(hidden, "data")).length]).toEqual([false, 210]);
+  expect(existsSync(join(hidden, ".git"))).toBe(false);
   box.sh("cd $REPO; git worktree add -q $WS task; git worktree remove $WS");
   expect(await archiver.archive({ path: ws })).toMatchObject({ status: "already-archived", notices: [] });
 
@@ -87,6 +88,20 @@ test("a removal whose snapshot has been damaged since deletes nothing more", asy
   box.sh(`printf XXXX | dd of=${result.file} bs=1 seek=9000 conv=notrunc status=none`);
   expect(noticeOf(await box.archiver.doctor({ fix: true }), "leftovers").paths).toEqual([hidden]);
   expect(readdirSync(join(hidden, "data"))).toHaveLength(210);
+});
+
+test("an archive of the folder around it waits, and saves none of its files", async () => {
+  const box = stage();
+  box.sh(`${MANY_FILES}; echo own >../own.txt`);
+  const { end } = await archiveAndPause(box);
+  let ended = null;
+  // It stays paused until the second archive turns to its lock.
+  const resume = watchCalls(({ name, path }) => {
+    if (name === "flock" && path.includes("/journals/removal-")) ended ??= end("SIGCONT");
+  });
+  const outer = await box.archiver.archive({ path: join(box.ws, ".."), plain: true }).finally(resume);
+  expect(outer).toMatchObject({ status: "archived", counts: { files: 1 } });
+  await ended;
 });
 
 test("a key with a passphrase is not asked for", async () => {

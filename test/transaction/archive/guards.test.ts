@@ -36,6 +36,18 @@ describe("a locked worktree", () => {
     }
   });
 
+  test("is archived from behind the fence when it has changed and its path is taken", async () => {
+    const box = stage();
+    box.sh("git worktree lock $WS");
+    const takePath = () => box.sh("echo late >late.md; mkdir $WS; echo theirs >$WS/cache", box.place());
+    const { workspaceId } = await box.at("recheck", "archive", { path: box.ws, unlock: true }, takePath);
+    expect(box.sh("ls -A trees/* $REPO/.git/worktrees; rm -r $WS", box.root)).toMatch(
+      /worktrees:\s+trees\/task:\s+cache$/,
+    );
+    await box.archiver.unarchive({ workspace: workspaceId });
+    expect(box.sh("cat late.md; ls $REPO/.git/worktrees/task | grep -e locked -e ws-")).toBe("late\nlocked");
+  });
+
   test("stays if the lock comes only after the checks", async () => {
     const box = stage();
     const lock = () => box.sh(`git worktree lock --reason 'mine, pid ${process.pid}' $WS`);

@@ -33,11 +33,6 @@ const onceRemoverHasEnded = (way) => (world) => {
   return way(world);
 };
 
-async function stopInBackground(world) {
-  await world.run(inBackground);
-  onceRemoverHasEnded(() => {})(world);
-}
-
 /** The lock comes back with the worktree, and is then not litter. */
 async function restoreAndUnlock(world) {
   await world.run(withOptions({ unlock: true }));
@@ -61,13 +56,6 @@ export default [
     operation: inBackground,
     errors: aboutHandOver,
     ways: { unarchive: onceRemoverHasEnded(restoreAll), doctor: onceRemoverHasEnded(doctor) },
-  },
-  {
-    name: "the end of a removal that was left to the background",
-    prepare: [withDeadRemover, stopInBackground],
-    operation: archive,
-    errors: (point, { changes }) => changes && /\.ws-archive-|removal-/.test(point),
-    ways: WITH_DOCTOR,
   },
   { name: "archive", operation: archive, errors: every, kills: every },
   { name: "archive with layers", prepare: [withLayer], operation: archive, errors: aboutLayers },
