@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { freePlaces, pick } from "./edits.js";
 import { account, isStateOf } from "./model.js";
+import { storedFiles } from "./world.js";
 
 const idsOf = ({ workspace, snapshot }) => ({ workspace, snapshot });
 
@@ -16,6 +17,11 @@ const capturing =
     const workspaceId = what % 5 === 0 ? "given" : undefined;
     return path && { action: "archive", options: { path, workspaceId, ...options }, subject: path };
   };
+
+function sweep({ model, world }, [which]) {
+  const subject = pick(model.checkouts.keys(), which);
+  return subject && { action: "sweep", options: { dirs: [world.repo], idleMs: 0, only: [subject] }, subject };
+}
 
 function restoreHere({ model }, [which]) {
   const source = pick(model.snapshots, which);
@@ -57,6 +63,8 @@ const PLANS = {
   "checkpoint if changed": [2, capturing({ keep: true, ifChanged: true })],
   archive: [5, capturing({})],
   "archive and delete the branch": [1, capturing({ deleteBranch: true })],
+  "archive in the background": [1, capturing({ background: true })],
+  sweep: [1, sweep],
   "restore here": [4, restoreHere],
   "restore elsewhere": [3, restoreElsewhere],
   "restore in place": [3, restoreInPlace],
@@ -77,17 +85,19 @@ async function attempt({ world }, { action, options }) {
 
 async function settle(run, plan, result) {
   const { model, world } = run;
-  const had = model.snapshots;
   account(model, world, plan);
   for (const snapshot of model.snapshots) snapshot.path ??= plan.subject;
   if (result) requireTrueAnswer(model, plan, result);
-  if (plan.action === "archive" || plan.action === "unarchive" || had.length === 0) return;
-  assert.equal((await world.archiver.verify()).status, "intact");
+  // What is left must still open, after every call that deleted or rewrote a file of the store.
+  const [before, now] = [run.storedFiles ?? [], storedFiles(world)];
+  run.storedFiles = now;
+  if (before.some((file) => !now.includes(file))) assert.equal((await world.archiver.verify()).status, "intact");
 }
 
-function requireTrueAnswer(model, { action, options, subject, source }, { status, notices }) {
+function requireTrueAnswer(model, { action, options, subject, source }, { status, notices, worktrees }) {
   const checkout = model.checkouts.get(subject);
   if (action === "archive" && !options.keep) assert.ok(!existsSync(subject), `${status}, and the checkout is there`);
+  if (action === "sweep") assert.equal(worktrees.length, existsSync(subject) ? 0 : 1, "the sweep's list is not true");
   if (action === "archive" && options.keep) {
     const isSaved = model.snapshots.some((snapshot) => isStateOf(snapshot, checkout.state));
     assert.ok(isSaved, `${status}, and no snapshot holds the checkout`);
@@ -107,7 +117,7 @@ const called = (makePlan) => async (run, choices) => {
 async function kill(run, [which, what, when]) {
   const plan = pick(run.killable, when)(run, [which, what]);
   if (!plan) return false;
-  const order = { where: run.world.where, action: plan.action, options: plan.options, changes: when >> 4 };
+  const order = { where: run.world.where, action: plan.action, options: plan.options, changes: when >> 5 };
   const { status, signal, stderr } = spawnSync(process.execPath, [run.victim, JSON.stringify(order)]);
   assert.ok(signal === "SIGKILL" || status === 0, `${stderr}`);
   run.counts.SIGKILL += signal ? 1 : 0;

@@ -28,7 +28,7 @@ const history = fc.noBias(fc.array(fc.tuple(name, choice, choice, choice), { max
 function prepare() {
   const folder = realpathSync(mkdtempSync(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "ws-model-")));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  cpSync(join(MODEL_PROJECT, "dist/library.cjs"), join(folder, "library.cjs"));
+  cpSync(join(MODEL_PROJECT, "dist"), folder, { recursive: true, filter: (path) => !path.endsWith("/types") });
   symlinkSync(join(MODEL_PROJECT, "node_modules"), join(folder, "node_modules"));
   process.env.MODEL_LIBRARY = folder;
   const victim = join(folder, "victim.cjs");
@@ -70,7 +70,9 @@ test.runIf(process.platform === "linux")(
     const endOnFailure = process.env.MODEL_SHRINK === "0";
     await fc
       .assert(fc.asyncProperty(history, play), { ...parameters, endOnFailure })
-      .finally(() => console.log(counts));
-    expect(counts.steps).toBeGreaterThan(parameters.numRuns);
+      .finally(() => console.log(JSON.stringify(counts)));
+    // A step that never finds anything to do would test nothing. Only a long run is sure to meet the rare ones.
+    const expected = parameters.numRuns < 40 ? ["edit", "archive"] : kinds.map(([each]) => each);
+    expect(expected.filter((each) => !counts[each])).toEqual([]);
   },
 );

@@ -23,12 +23,19 @@ export function sh(cwd, script) {
   return execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8", stdio: "pipe" });
 }
 
+/** The store's snapshots and layers, each as `NAME INODE`, so that one that was rewritten is another. */
+export function storedFiles({ where: { store } }) {
+  const names = existsSync(store) ? readdirSync(store, { recursive: true }) : [];
+  return names
+    .filter((name) => name.endsWith(".tar.zst.age"))
+    .map((name) => `${name} ${lstatSync(join(store, name)).ino}`);
+}
+
 /** The snapshots in the store, by its files alone. */
-export function storedSnapshots({ where }) {
-  const folder = join(where.store, "workspaces");
-  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
-  const found = names.map((name) => /^(?<workspace>[^/]+)\/(?<snapshot>[^/]+)\.tar\.zst\.age$/.exec(name)?.groups);
-  return found.filter(Boolean).sort((a, b) => a.snapshot.localeCompare(b.snapshot));
+export function storedSnapshots(world) {
+  const SNAPSHOT = /^workspaces\/(?<workspace>[^/]+)\/(?<snapshot>[^/]+)\.tar\.zst\.age /;
+  const found = storedFiles(world).flatMap((name) => SNAPSHOT.exec(name)?.groups ?? []);
+  return found.sort((a, b) => a.snapshot.localeCompare(b.snapshot));
 }
 
 /** A checkout as git and the disk show it. Contents are named by their git object ids. */
