@@ -128,9 +128,10 @@ async function* pack(state: GitState, checkout: CheckoutState, selection: Select
     await requireReadableObjects(checkout.repository.commonDir, selection.call.signal);
     // A file such as ORIG_HEAD may name a commit whose history an earlier gc has already taken.
     const broken = new Set(hasBegun || selection.intact ? [] : await findBroken(selection, selection.tips));
-    if (broken.size === 0 || essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid))) {
-      giveUp(state, checkout, complaint);
-    }
+    const isEssential =
+      essentialTips(checkout.record as SharedCheckout).some((oid) => broken.has(oid)) ||
+      (await stagedAmong(checkout, broken, selection.call.signal)).length > 0;
+    if (broken.size === 0 || isEssential) giveUp(state, checkout, complaint);
     selection.tips = selection.tips.filter((oid) => !broken.has(oid));
     const message = `The snapshot of ${quote(checkout.path)} leaves out ${plural(broken.size, "old git object")} whose history the repository had already lost.`;
     state.notices.push({ code: "history-already-lost", message });

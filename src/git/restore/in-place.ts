@@ -1,5 +1,5 @@
 // The shared repository's part in a restore in place. The git directories themselves are replaced as files are.
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { type Area, areaOf, type Entry, homeOf } from "../../snapshot/entry.js";
@@ -7,9 +7,10 @@ import type { InPlacePlan } from "../../snapshot/git-plans.js";
 import { type GitRecord, privateAreasOf, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
 import { isWithin } from "../../system/names.js";
 import { withFolderLock } from "../../system/platform/lock.js";
+import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
-import { ownerOf, registrationsOf } from "../capture/obstacles.js";
+import { hasCheckout, ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { appended, formatSection, sectionOf } from "../files/config.js";
 import { isRepository, readRepository } from "../files/disk.js";
 import { HEADS, resolveNames, updateRefs } from "../files/refs.js";
@@ -19,7 +20,7 @@ import { blockerOf, branchesInUse, listBranches } from "./branches.js";
 import { addRerere } from "./extras.js";
 import { addHistory, releaseHistory } from "./history.js";
 import { checkRepository, repositoryMissing, requireHead } from "./plan.js";
-import { freeRegistration } from "./registration.js";
+import { freeRegistration, isSetAside, registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
 import { editShared } from "./shared-file.js";
 
@@ -65,10 +66,11 @@ async function planWorktree(
   // The private directory comes back byte for byte, so its refs cannot be converted.
   const isOriginal = await checkRepository(checkout, commonDir, false, options);
   const repository = readRepository(commonDir);
-  // A registration whose folder is in the workspace is replaced, or loses that folder, unless it is prunable already.
-  const ours = registrationsOf([], commonDir).filter((privateDir) =>
-    roots.some(({ path }) => isWithin(ownerOf(roots, privateDir) ?? "", path)),
-  );
+  // A worktree inside the workspace goes back too, or goes away, so the branch that it has now is in nobody's use.
+  const ours = registrationsOf([], commonDir).filter((privateDir) => {
+    const owner = ownerOf(roots, privateDir) ?? "";
+    return privateDir === partner?.privateDir || isSetAside(owner) || roots.some(({ path }) => isWithin(owner, path));
+  });
   const [tips, inUse] = await together([
     listBranches({ repository, signal: options.signal }),
     branchesInUse(repository, ours),
@@ -143,10 +145,18 @@ export async function prepareInPlace(
 /** Moves the branches, once the files are in place. Safe to repeat. */
 export async function finishInPlace(plan: InPlacePlan): Promise<Notice[]> {
   const notices: Notice[] = [];
-  for (const worktree of plan.worktrees.filter(
-    ({ moves, repository }) => moves.length > 0 && isRepository(repository),
-  )) {
-    await withFolderLock(worktree.repository, {}, () => moveBranches(worktree, notices));
+  for (const worktree of plan.worktrees.filter(({ repository }) => isRepository(repository))) {
+    const { repository, privateDir } = worktree;
+    await withFolderLock(repository, {}, async () => {
+      await moveBranches(worktree, notices);
+      // A worktree that had been deleted by hand has a new registration now, and git allows one for a path.
+      const path = hasCheckout(privateDir) ? dirname(ownerOf([], privateDir) as string) : undefined;
+      for (const old of path === undefined
+        ? []
+        : registeredAt(repository, path).filter((one) => !isSamePlace(one, privateDir))) {
+        notices.push(setAside(readRepository(repository), old, path as string, plan.token));
+      }
+    });
   }
   await abandonInPlace(plan);
   return notices;

@@ -1,6 +1,6 @@
 // A worktree is registered by having its private directory under the repository's `worktrees`.
 import { basename, dirname } from "node:path";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { codeOf, type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import type { ObjectFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
@@ -8,7 +8,7 @@ import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { Malformed } from "../files/bytes.js";
-import { filesIn, namesIn, readBytes, removeOurs, unlessForbidden } from "../files/disk.js";
+import { filesIn, namesIn, type Repository, readBytes, removeOurs, unlessForbidden } from "../files/disk.js";
 import { readIndex } from "../files/index-file.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
@@ -16,6 +16,7 @@ import { type Job, temporaryName } from "./job.js";
 import { replaceStaged } from "./staged.js";
 
 const TRIES = 20;
+const REPLACED = ".ws-archive-replaced";
 
 /**
  * Deals with registrations that still name the restore's path, though their checkout is gone: git allows one for a
@@ -24,12 +25,8 @@ const TRIES = 20;
  */
 export async function vacatePath({ repository, path, staged, token, notices }: Job): Promise<string[]> {
   const { commonDir, objectFormat } = repository;
-  const owners = registrationsOf([], commonDir).map((privateDir) => ({ privateDir, owner: ownerOf([], privateDir) }));
-  const setAside = `${path}.ws-archive-replaced/.git`;
-  const pointingAt = (place: string): string[] =>
-    owners.filter(({ owner }) => owner !== undefined && isSameEntry(owner, place)).map(({ privateDir }) => privateDir);
-  const kept = pointingAt(setAside);
-  for (const privateDir of pointingAt(`${path}/.git`)) {
+  const kept = registeredAt(commonDir, path + REPLACED);
+  for (const privateDir of registeredAt(commonDir, path)) {
     if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
       await unregister(privateDir, token);
       continue;
@@ -40,18 +37,27 @@ export async function vacatePath({ repository, path, staged, token, notices }: J
         paths: [path],
       });
     }
-    const temporary = `${commonDir}/${temporaryName(token, "file")}`;
-    writeAdopted(repository, temporary, `${setAside}\n`);
-    fs.rename(temporary, `${privateDir}/gitdir`);
+    notices.push(setAside(repository, privateDir, path, token));
     kept.push(privateDir);
-    const message = `Git still had another state of a worktree at this path; it stays in ${quote(privateDir)} until you run git worktree prune.`;
-    notices.push({ code: "registration-set-aside", message, paths: [privateDir] });
   }
   return kept;
 }
 
-function isSameEntry(one: string, other: string): boolean {
-  return basename(one) === basename(other) && isSamePlace(dirname(one), dirname(other));
+/** The registrations that point back at the checkout `path`. */
+export function registeredAt(commonDir: string, path: string): string[] {
+  return registrationsOf([], commonDir).filter((privateDir) => {
+    const owner = ownerOf([], privateDir);
+    return owner !== undefined && basename(owner) === ".git" && isSamePlace(dirname(owner), path);
+  });
+}
+
+/** Points a registration at a place that does not exist. It keeps its state, and `git worktree prune` may take it. */
+export function setAside(repository: Repository, privateDir: string, path: string, token: string): Notice {
+  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
+  writeAdopted(repository, temporary, `${path}${REPLACED}/.git\n`);
+  fs.rename(temporary, `${privateDir}/gitdir`);
+  const message = `Git still had another state of a worktree at this path; it stays in ${quote(privateDir)} until you run git worktree prune.`;
+  return { code: "registration-set-aside", message, paths: [privateDir] };
 }
 
 /** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
@@ -140,4 +146,9 @@ export async function undoRegistrations(commonDir: string, token: string): Promi
   await removeOurs(`${commonDir}/${temporaryName(token, "old")}`);
   for (const privateDir of ourRegistrations(commonDir, token)) await unregister(privateDir, token);
   if (fs.ifPresent(() => fs.lstat(`${commonDir}/worktrees`))?.isDirectory()) fs.rmdirIfEmpty(`${commonDir}/worktrees`);
+}
+
+/** Whether `setAside` wrote this as a registration's owner. */
+export function isSetAside(owner: string): boolean {
+  return owner.endsWith(`${REPLACED}/.git`);
 }
