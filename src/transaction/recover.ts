@@ -52,7 +52,7 @@ export async function withWorkspace<T>(
     const outcome = await withPathLocks(context, paths, async () => {
       const { id, isNew } = await identify();
       async function run(): Promise<{ value: T } | { pending: Journal[] }> {
-        const pending = journalsAbout(context, paths, id);
+        const pending = journalsAbout(context, paths, id, true);
         if (pending.length > 0) return { pending };
         await finishStoppedRemovals(context, paths, id);
         for (const path of paths) noteStrays(context, path);
@@ -65,14 +65,23 @@ export async function withWorkspace<T>(
   }
 }
 
-/** Those that must be settled first. A removal in the background is in nobody's way, nor is a disk that is away. */
-export function journalsAbout({ store }: Context, paths: string[], id: string | undefined): Journal[] {
+/**
+ * Those that must be settled first. A removal in the background is in nobody's way. Nor is an operation whose disk is
+ * away, except of a caller that `needsPaths` for itself.
+ */
+export function journalsAbout(
+  { store }: Context,
+  paths: string[],
+  id: string | undefined,
+  needsPaths = false,
+): Journal[] {
   // A journal that cannot be read is an error for its own path.
   for (const path of paths) readJournal(store, path);
-  return listJournals(store).filter(
-    (journal) =>
-      !isRemoval(journal) && (sharesPath(journal, paths) || (journal.workspaceId === id && !absentGround(journal))),
-  );
+  return listJournals(store).filter((journal) => {
+    if (isRemoval(journal)) return false;
+    if (sharesPath(journal, paths)) return needsPaths || !absentGround(journal);
+    return journal.workspaceId === id && !absentGround(journal);
+  });
 }
 
 function sharesPath(journal: Journal, paths: string[]): boolean {
