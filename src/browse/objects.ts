@@ -107,7 +107,7 @@ async function listSources(view: View, checkout: CheckoutRecord): Promise<Opener
   const onDisk =
     (gitDir: string): Opener =>
     async () =>
-      openRepository(gitDir, view.context.signal);
+      openRepository(view, gitDir);
   if (shared) {
     const parts = await view.startingWith(`${shared.members}/pack.`);
     const pack: Opener = async () => {

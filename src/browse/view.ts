@@ -54,7 +54,14 @@ export function browse<T>(
 }
 
 export function withView<T>(context: Context, selection: Selection, use: (view: View) => Promise<T>): Promise<T> {
-  return withSnapshot(context, selection.file, (reader) => use(new View(context, selection, reader)));
+  return withSnapshot(context, selection.file, async (reader) => {
+    const view = new View(context, selection, reader);
+    try {
+      return await use(view);
+    } finally {
+      for (const close of view.atEnd) await close();
+    }
+  });
 }
 
 export function requireTexts(required: Record<string, unknown>, optional: Record<string, unknown> = {}): void {
@@ -71,6 +78,8 @@ export class View {
   readonly reader: SnapshotReader;
   readonly manifest: Manifest;
   readonly roots: Area[];
+  /** What to close along with the snapshot. */
+  readonly atEnd: (() => Promise<void>)[] = [];
   #entries: Entry[] | undefined;
 
   constructor(context: Context, selection: Selection, reader: SnapshotReader) {
