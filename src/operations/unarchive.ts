@@ -7,6 +7,7 @@ import type { RemoteChoice } from "../mirror/remote.js";
 import { WsArchiveError } from "../report/errors.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../store/records.js";
+import { isText } from "../system/shape.js";
 import { parsePathMap } from "../transaction/restore/map.js";
 import { restorePatchFolder } from "../transaction/restore/patches.js";
 import type { UnarchiveResult } from "../transaction/restore/result.js";
@@ -28,6 +29,11 @@ export interface UnarchiveOptions extends CallOptions {
   map?: Record<string, string> | undefined;
   /** Restore the files and leave git alone. */
   filesOnly?: boolean | undefined;
+  /**
+   * Take a checkpoint of the checkout that is there, and then make it equal to the snapshot. The default snapshot is
+   * then the newest that is no such checkpoint. With `to`, that names the checkout.
+   */
+  inPlace?: boolean | undefined;
   /** Say what would be done, and change nothing. */
   dryRun?: boolean | undefined;
   /** Look the workspace up in this remote, and fetch the snapshot. `true` means the config file's remote. */
@@ -46,11 +52,12 @@ export interface UnarchiveOptions extends CallOptions {
 
 export async function unarchive(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
   const { workspace: name, snapshot, remote } = options;
-  const asPath = givenPath(name);
+  if (!isText(name) || name === "")
+    throw new WsArchiveError("USAGE", "no workspace was given", "give its id or its path");
   // An id comes before a folder of the same name, and an agent names only ids.
   const isId =
     context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
-  const stateDir = isId || remote !== undefined ? undefined : findStateDir(asPath);
+  const stateDir = isId || remote !== undefined ? undefined : findStateDir(givenPath(name));
   if (stateDir !== undefined) return restorePatchFolder(context, stateDir, options);
   context.subject.workspaceId = context.origin === "agent" ? name : undefined;
   requireFitting(context, options);
@@ -60,7 +67,12 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
 }
 
 function requireFitting(context: Context, options: UnarchiveOptions): void {
-  const { snapshot, to, repo, map, remote, filesOnly, dryRun } = options;
+  const { snapshot, to, repo, map, remote, filesOnly, dryRun, inPlace } = options;
+  if (inPlace) requireUser(context, "replace the files of a checkout");
+  if (inPlace && (filesOnly || repo !== undefined)) {
+    const hint = "leave out --files-only and --repo, or take single files with ws-archive extract";
+    throw new WsArchiveError("USAGE", "--in-place brings back all of a checkout, in the repository that it has", hint);
+  }
   if (filesOnly || (snapshot ?? to ?? repo ?? map) !== undefined)
     requireUser(context, "choose what is restored, or where");
   if (filesOnly && repo !== undefined)

@@ -1,26 +1,25 @@
-// What a restore is going to tell git. The journal keeps it, so that a later run can finish or undo the restore.
+// What a restore's journal keeps, so that a later run can finish or undo it.
 import type { Area } from "../snapshot/entry.js";
+import type { RestorePlan as GitPlan, InPlacePlan } from "../snapshot/git-plans.js";
 
-export interface RestorePlan {
-  /** In the name of each temporary file, so that what is ours can be told after a kill. */
-  token: string;
-  filesOnly: boolean;
-  originalPaths: string[];
-  /** Each is unpacked at its `location`, and moved by `attach`. */
-  privateAreas: Area[];
-  /** One for each private area. */
-  worktrees: WorktreePlan[];
+export interface RestorePlan extends GitPlan {
   /** The boot in which the files were written. */
   boot?: string | undefined;
+  /** Present for a restore in place. */
+  inPlace?: GoingBack | undefined;
 }
 
-export interface WorktreePlan {
-  /** The common directory to attach to. Absent if the worktree becomes a repository of its own. */
-  repository?: string | undefined;
-  /** Whether that is the repository it was archived from, wherever it is now. */
-  isOriginal: boolean;
-  /** Whether git is new enough for reflog migration and relative worktree paths. */
-  hasNewGit: boolean;
-  /** Branches that were missing when `attach` set out to create them. */
-  created: { name: string; tip: string | undefined; withSettings: boolean }[];
+/** What a restore in place needs to be finished or given up. What differs is worked out again from the two snapshots. */
+export interface GoingBack {
+  /** The id of the snapshot of the state before. */
+  checkpoint: string;
+  /** The file of the snapshot to go back to. */
+  file: string;
+  /** The roots and the private git directories. */
+  areas: Area[];
+  /** The same, each with the `location` where what it gets is unpacked. */
+  staging: Area[];
+  git: InPlacePlan;
+  /** Until this is set, nothing in the checkout has been replaced. */
+  isReplacing: boolean;
 }

@@ -65,7 +65,7 @@ test("the guide's steps make a checkout of a salvage", async () => {
   const state = "git log --format=%H; git status --porcelain -uno; git diff --cached";
   const before = box.sh(state, path);
   cut((await box.archive(path)).file, 20);
-  await box.archiver.salvage({ workspace: "one" });
+  await box.archiver.salvage({ workspace: "one", filesOnly: true });
   box.sh(`URL="${box.remote}"\n${scriptUnder("recovery.md", "Commits from a salvage")}`, path);
   expect(box.sh(state, path)).toBe(before);
 });

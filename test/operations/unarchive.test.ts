@@ -2,8 +2,8 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fingerprint } from "../support/fingerprint.js";
-import { archiverOf, failureOf, plainBox } from "../support/library.js";
-import { sandbox } from "../support/sandbox.js";
+import { archiverOf, failureOf, litter, plainBox } from "../support/library.js";
+import { PROJECT, sandbox } from "../support/sandbox.js";
 import { codesOf } from "../support/upkeep.js";
 
 function setUp() {
@@ -101,4 +101,16 @@ test("--agent finds a workspace by its path, chooses nothing, and is logged", as
       .map(({ outcome }) => outcome)
       .sort(),
   ).toEqual(["refused", "restored"]);
+});
+
+test("a restore is exact under a umask that takes the owner's own rights", async () => {
+  const box = setUp();
+  box.sh("save; mess; setfattr -n user.note -v x plan.md; mkfifo pipe");
+  const before = fingerprint(box.ws);
+  await box.archiver.archive({ path: box.ws, workspaceId: "w" });
+  box.sh("rmdir trees; git -C repo branch -qD task; git -C repo reflog expire --expire=now --all; git -C repo prune");
+  box.sh(`umask 777; "${process.execPath}" "${join(PROJECT, "bin/ws-unarchive.cjs")}" w`);
+  expect([fingerprint(box.ws), litter(box)]).toEqual([before, []]);
+  expect(box.sh('find "$ROOT" -not -perm -u+r -o -type d -not -perm -u+wx')).toBe("");
+  await box.archiver.archive({ path: box.ws });
 });

@@ -31,6 +31,7 @@ export function defineUnarchive(program: Command): void {
     .usage("WORKSPACE [options]")
     .argument("[workspace]", "an id, its path, folder name or branch, a snapshot file, or xum's archive-state folder")
     .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
+    .option("--in-place", "take a checkpoint of the checkout, then make it equal to the snapshot")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")
     .option("--map <old=new>", "checkouts and repositories under OLD are now under NEW (repeatable)", collect)
@@ -52,7 +53,7 @@ export function defineUnarchive(program: Command): void {
 }
 
 async function run(given: string | undefined, flags: Flags, command: Command): Promise<void> {
-  const { snapshot, to, repo, filesOnly, dryRun } = flags;
+  const { snapshot, to, repo, filesOnly, inPlace, dryRun } = flags;
   const common = { map: parseMap(flags.map), filesOnly, origin: flags.agent ? ("agent" as const) : undefined };
   if (flags.agent) requireDefaultPlaces(command);
   if (flags.all) {
@@ -73,7 +74,7 @@ async function run(given: string | undefined, flags: Flags, command: Command): P
     throw usageError("--partial reads only this store", "fetch the snapshot first with ws-archive pull");
   async function unarchive(archiver: Archiver, call: CallOptions): Promise<UnarchiveResult> {
     const id = flags.agent ? await idOf(archiver, options.workspace) : options.workspace;
-    return archiver.unarchive({ ...call, ...options, workspace: id, dryRun, remote });
+    return archiver.unarchive({ ...call, ...options, workspace: id, inPlace, dryRun, remote });
   }
   if (flags.partial)
     await runCall(command, (archiver, call) => archiver.salvage({ ...call, ...options }), printSalvage);

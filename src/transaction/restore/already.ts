@@ -12,8 +12,8 @@ import * as fs from "../../system/fs.js";
 import { isVacantFolder } from "../../system/platform/finder.js";
 import { inspect } from "../archive/inspect.js";
 import { isEqual, type Likeness } from "./compare.js";
-import { readWanted } from "./snapshot.js";
 import { PATCH_SNAPSHOT } from "./steps.js";
+import { readWanted } from "./wanted.js";
 
 export interface Asked {
   filesOnly?: boolean | undefined;

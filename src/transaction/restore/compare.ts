@@ -2,7 +2,6 @@
 import type { Context } from "../../call/context.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { type GitLink, type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
-import type { Manifest } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { byPath, type Difference, findChanges } from "../../tree/difference.js";
@@ -10,15 +9,7 @@ import { markExcluded } from "../../tree/exclude.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { isRestorable } from "../../tree/unpack.js";
 import { type Inspection, isMemberOnly } from "../archive/inspect.js";
-
-/** A snapshot, as a restore would bring it back. */
-export interface Wanted {
-  manifest: Manifest;
-  /** Its whole entry list. */
-  listed: Entry[];
-  /** That, less git's stale lock files. */
-  entries: Entry[];
-}
+import type { Wanted } from "./wanted.js";
 
 /** A checkout, with its private git directories under the names that they have in the wanted snapshot. */
 export interface Present {

@@ -24,6 +24,7 @@ import { withWorkspace } from "../recover.js";
 import { requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
 import { PATCH_SNAPSHOT, runRestoreSteps, type Source } from "./steps.js";
+import type { Choices } from "./workspace.js";
 
 /** One checkout to build. */
 export interface PatchTarget {
@@ -46,14 +47,15 @@ const NEVER_HELD =
 export function restorePatchFolder(
   context: Context,
   stateDir: string,
-  options: { to?: string | undefined; snapshot?: string | undefined } & Pick<Source, "repo" | "filesOnly">,
+  options: Pick<Choices, "to" | "snapshot" | "repo" | "filesOnly" | "inPlace" | "dryRun"> & { map?: unknown },
 ): Promise<UnarchiveResult> {
-  const { to, repo, snapshot, filesOnly } = options;
+  const { to, repo, snapshot, filesOnly, inPlace, dryRun, map } = options;
   const all = readPatches(stateDir);
   const usage = (problem: string, hint: string): WsArchiveError =>
     new WsArchiveError("USAGE", `${quote(stateDir)} is a patch snapshot of xum's, ${problem}`, hint);
   if (to === undefined) throw usage("which does not record where its checkout was", "choose a place with --to DIR");
-  if (snapshot !== undefined || filesOnly) throw usage("which has one state", "give only --to and --repo");
+  if ((snapshot ?? map) !== undefined || filesOnly || inPlace || dryRun)
+    throw usage("which has one state", "give only --to and --repo");
   if (repo !== undefined && all.length > 1) throw usage("of several repositories", "leave out --repo");
   const paths = targetsOf(
     all.map(({ project }) => project.projectPath),

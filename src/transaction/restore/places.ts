@@ -54,12 +54,14 @@ export async function requireGoodPlaces({ store }: Context, workspaceId: string,
   }
 }
 
-/** A folder that is empty but for the Finder's file counts as vacant: nothing is lost by replacing it. */
 export function requireVacant(path: string): void {
-  if (!fs.exists(path) || isVacantFolder(path)) return;
-  // A new ext4 volume is empty but for this.
-  if (isMountPoint(path) && fs.readdir(path).join() === "lost+found") return;
-  throw pathTaken(path);
+  if (!isVacant(path)) throw pathTaken(path);
+}
+
+/** A folder that is empty but for the Finder's file counts as vacant: nothing is lost by replacing it. */
+export function isVacant(path: string): boolean {
+  // A new ext4 volume is empty but for `lost+found`.
+  return !fs.exists(path) || isVacantFolder(path) || (isMountPoint(path) && fs.readdir(path).join() === "lost+found");
 }
 
 /** A restore appears in one step, by a rename, and no rename can replace a mount point. */

@@ -1,5 +1,6 @@
 // A snapshot as the source of a restore.
 import { beginPhase, type Context } from "../../call/context.js";
+import { staleLockNotice } from "../../git/index.js";
 import { quoteSome } from "../../report/text.js";
 import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
 import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
@@ -9,14 +10,9 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
 import { rememberRestore } from "../knowledge.js";
-import type { Wanted } from "./compare.js";
 import { requireRoom } from "./places.js";
 import type { Source } from "./steps.js";
-
-export async function readWanted(reader: SnapshotReader): Promise<Wanted> {
-  const listed = await reader.entries();
-  return { manifest: reader.manifest, listed, entries: listed };
-}
+import type { Wanted } from "./wanted.js";
 
 export function snapshotSource(
   context: Context,
@@ -32,10 +28,12 @@ export function snapshotSource(
     originalPaths: roots,
     recordAs: choices.filesOnly ? "checkout" : "whole",
     async stage(areas, unset) {
-      const { entries, listed } = await wanted;
+      const { entries, listed, locks } = await wanted;
       const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
       await requireRoom(areas, created);
       await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);
+      const restoredLocks = locks.filter(({ path }) => areaOf(areas, path));
+      context.notices.push(...staleLockNotice(areas, restoredLocks, "restore"));
       const written = { reader, roots: areas.slice(0, roots.length), listed };
       return {
         ...{ repositories, entries, created },

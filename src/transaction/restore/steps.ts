@@ -9,7 +9,6 @@ import {
   type GitOutcome,
   planRestore,
   type RestoredCheckout,
-  type RestorePlan,
   undoRestore,
 } from "../../git/index.js";
 import type { AttachOptions } from "../../git/restore/attach.js";
@@ -29,6 +28,7 @@ import {
   writeJournal,
 } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
+import type { RestorePlan } from "../../store/restore-plan.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
@@ -38,6 +38,7 @@ import { discardStaging } from "../../tree/discard.js";
 import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { pathTaken, requireVacant } from "./places.js";
+import { isInPlace, settleInPlace } from "./replace.js";
 
 /** Which snapshot of which workspace is restored, and where. */
 export type Target = Pick<Operation, "workspaceId" | "snapshotId" | "paths">;
@@ -117,6 +118,7 @@ async function commit({ store }: Context, journal: RestoreJournal, { recordAs }:
 
 /** Finishes a restore that has put a root in place, and undoes any other. Returns whether it went through. */
 export async function settleRestore(context: Context, journal: RestoreJournal): Promise<boolean> {
+  if (isInPlace(journal)) return settleInPlace(context, journal);
   const wasPlaced = isPlaced(journal);
   await (wasPlaced ? place(context, journal) : undo(context, journal));
   return wasPlaced;

@@ -6,19 +6,24 @@ import { requireUnpinned } from "../../call/origin.js";
 import { locateSnapshot, noteOthers, type Selection } from "../../catalog/resolve.js";
 import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../../report/errors.js";
-import { quote, shellWord } from "../../report/text.js";
+import { quote, quoteSome, shellWord } from "../../report/text.js";
+import type { SnapshotReader } from "../../snapshot/reader.js";
 import { ownersOf } from "../../store/checkouts.js";
+import { isWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { orderOf } from "../../store/order.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
+import { restoreInPlace } from "./in-place.js";
+import { checkoutToGoBackIn, requireOwnCheckout, snapshotToGoBackTo } from "./in-place-plan.js";
 import { mapRepositories, type PathMap } from "./map.js";
-import { requireGoodPlaces, targetsOf } from "./places.js";
+import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
-import { noteLeftOut, noteOldPaths, readWanted, snapshotSource } from "./snapshot.js";
+import { noteLeftOut, noteOldPaths, snapshotSource } from "./snapshot.js";
 import { runRestoreSteps } from "./steps.js";
+import { readWanted } from "./wanted.js";
 
 /** The options of `unarchive`, once they are checked. */
 export interface Choices extends Asked {
@@ -27,6 +32,7 @@ export interface Choices extends Asked {
   repo?: string | undefined;
   expectedPath?: string | undefined;
   dryRun?: boolean | undefined;
+  inPlace?: boolean | undefined;
   map: PathMap;
 }
 
@@ -34,13 +40,21 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
   const { store } = context;
   // Bad input should not make a store.
   if (!fs.exists(store)) await locateSnapshot(context, name, choices.snapshot);
+  if (choices.dryRun) {
+    const { selection, paths } = await choose(context, name, choices);
+    if (journalsAbout(context, paths, selection.workspaceId).length > 0) {
+      const message =
+        "Another operation on this workspace is running or was interrupted. A real run settles that first.";
+      context.notices.push({ code: "interrupted", message });
+    }
+    return restore(context, selection, paths, choices);
+  }
   return withSharedStore(context, async () => {
     for (;;) {
-      for (const journal of journalsAbout(context, [givenPath(name)], name)) await recover(context, journal);
-      const selection = await locateSnapshot(context, name, choices.snapshot);
+      for (const journal of journalsAbout(context, asPath(context, name), name)) await recover(context, journal);
+      const { selection, paths } = await choose(context, name, choices);
       const { workspaceId: id } = selection;
       const known = snapshotIdsOf(readWorkspace(store, id)).join();
-      const paths = targetsOf(selection.paths.map(choices.map), choices.to);
       context.pool.expect({ bytes: Number(fs.ifPresent(() => fs.lstat(selection.file).size) ?? 0) });
       const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
         // An archive that we waited for may have added a newer snapshot, or taken back the one that we chose.
@@ -52,6 +66,24 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
       if (result) return result;
     }
   });
+}
+
+/** An id is no path, and must work in a process whose own folder has gone. */
+function asPath({ store }: Context, name: string): string[] {
+  return isWorkspaceId(name) && snapshotIdsOf(readWorkspace(store, name)).length > 0 ? [] : [givenPath(name)];
+}
+
+async function choose(
+  context: Context,
+  name: string,
+  { snapshot, to, map, inPlace }: Choices,
+): Promise<{ selection: Selection; paths: string[] }> {
+  let selection = await locateSnapshot(context, name, snapshot);
+  const earlier = inPlace && snapshot === undefined ? snapshotToGoBackTo(context, selection) : selection.snapshotId;
+  if (earlier !== selection.snapshotId) selection = await locateSnapshot(context, selection.workspaceId, earlier);
+  const paths = targetsOf(selection.paths.map(map), to);
+  if (!inPlace || to !== undefined) return { selection, paths };
+  return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, asPath(context, name)) };
 }
 
 async function restore(
@@ -72,14 +104,15 @@ async function restore(
     requireMovedTo(context, selection, expected);
     return { status: "already-restored", ...common, path: expected, paths: paths.with(0, expected) };
   }
+  // With no checkout there, nothing is to be saved or replaced, and a restore in place is an ordinary one.
+  if (choices.inPlace && !paths.every(isVacant))
+    return { ...common, ...(await goBack(context, selection, paths, choices)) };
   if (await isAlreadyRestored(context, selection, paths, choices)) return { status: "already-restored", ...common };
   await requireGoodPlaces(context, workspaceId, paths);
   if (choices.dryRun) return { status: "dry-run", ...common };
-  if (!fs.exists(selection.file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
 
-  return withSnapshot(context, selection.file, async (reader) => {
+  return withSelected(context, selection, async (reader) => {
     const { roots, counts, bytes, dropped } = reader.manifest;
-    if (roots.length !== paths.length) throw damaged("it is not the snapshot that its record describes");
     // The entry list is read while git is asked about the repository. A refusal from there may leave it unused.
     const reading = readWanted(reader);
     const settled = reading.catch(() => undefined);
@@ -93,6 +126,40 @@ async function restore(
     if (roots.some((root, index) => root !== paths[index]))
       await noteOldPaths(context, roots, paths, (await reading).entries);
     return { status: "restored", ...common, checkouts, counts, bytes, dropped };
+  });
+}
+
+async function goBack(
+  context: Context,
+  selection: Selection,
+  paths: string[],
+  { dryRun = false }: Choices,
+): Promise<Pick<UnarchiveResult, "status" | "inPlace" | "counts" | "bytes" | "dropped">> {
+  const { workspaceId, snapshotId, file } = selection;
+  await requireOwnCheckout(context, workspaceId, paths);
+  return withSelected(context, selection, async (reader) => {
+    const destination = { workspaceId, snapshotId, paths, file, reader, wanted: await readWanted(reader) };
+    const inPlace = await restoreInPlace(context, destination, dryRun);
+    if (!inPlace) return { status: "already-restored" };
+    const { counts, bytes, dropped } = reader.manifest;
+    if (dropped) {
+      const message = `What the snapshot left out stays as it is: ${quoteSome(dropped.paths, 5)}.`;
+      context.notices.push({ code: "excluded", message, paths: dropped.paths });
+    }
+    return { status: dryRun ? "dry-run" : "restored", inPlace, counts, bytes, dropped };
+  });
+}
+
+async function withSelected<T>(
+  context: Context,
+  { workspaceId, snapshotId, file, paths }: Selection,
+  use: (reader: SnapshotReader) => Promise<T>,
+): Promise<T> {
+  if (!fs.exists(file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
+  return withSnapshot(context, file, (reader) => {
+    if (reader.manifest.roots.length !== paths.length)
+      throw damaged("it is not the snapshot that its record describes");
+    return use(reader);
   });
 }
 

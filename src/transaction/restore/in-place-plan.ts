@@ -1,0 +1,148 @@
+// For a restore in place: which checkout and snapshot are meant, where it works, and what it will change.
+import { basename, dirname, join } from "node:path";
+import type { Context } from "../../call/context.js";
+import type { Selection } from "../../catalog/resolve.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
+import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
+import type { InPlacePlan } from "../../snapshot/git-plans.js";
+import { sharedCheckouts } from "../../snapshot/git-record.js";
+import { checkoutAt, isLive, ownersOf } from "../../store/checkouts.js";
+import { readWorkspace, readWorkspaces } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { isWithin, parentOf } from "../../system/names.js";
+import { mountPoints } from "../../system/platform/mounts.js";
+import { eachPaced } from "../../system/threads/pace.js";
+import type { Difference } from "../../tree/difference.js";
+import { hiddenRoots } from "../../tree/hidden.js";
+import { gitPaths, type Present } from "./compare.js";
+import { isMountPoint } from "./places.js";
+import type { InPlaceChanges } from "./result.js";
+import type { Wanted } from "./wanted.js";
+
+/** Begins the message of the checkpoint that going back takes first. */
+export const UNDO_MESSAGE = "Before going back to snapshot ";
+
+/**
+ * The newest snapshot that was not taken by going back. With those, running the command again would undo it, or after
+ * a refusal find nothing to do.
+ */
+export function snapshotToGoBackTo({ store }: Context, { workspaceId, snapshotId, paths }: Selection): string {
+  const { snapshots } = readWorkspace(store, workspaceId);
+  const upTo = snapshots.slice(0, snapshots.findIndex(({ id }) => id === snapshotId) + 1);
+  const asked = upTo.filter(({ message }) => !message?.startsWith(UNDO_MESSAGE));
+  return (asked.findLast((snapshot) => snapshot.paths[0] === paths[0]) ?? asked.at(-1))?.id ?? snapshotId;
+}
+
+/** The checkout that was named by its path; else the one at the snapshot's path; else the workspace's only one. */
+export function checkoutToGoBackIn(
+  { store }: Context,
+  workspaceId: string,
+  paths: string[],
+  named: string[],
+): string[] {
+  const workspace = readWorkspace(store, workspaceId);
+  if (paths.length > 1) return paths;
+  const known = [...named, ...paths].find((path) => checkoutAt(workspace, path));
+  if (known !== undefined) return [known];
+  const live = workspace.checkouts.filter(isLive).map(({ path }) => path);
+  if (live.length < 2) return live.length === 1 ? live : paths;
+  const message = `${quote(workspaceId)} has several checkouts: ${quoteSome(live, 5)}`;
+  throw new WsArchiveError("AMBIGUOUS", message, "choose one with --to DIR");
+}
+
+export async function requireOwnCheckout({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
+  const others = (await readWorkspaces(store)).filter(({ id }) => id !== workspaceId);
+  // A record knows only the first root of a checkout.
+  const isOwn = (path: string, index: number): boolean =>
+    index === 0
+      ? checkoutAt(readWorkspace(store, workspaceId), path) !== undefined
+      : !!fs.ifPresent(() => fs.lstat(path))?.isDirectory() && ownersOf(others, path).length === 0;
+  const stranger = paths.find((path, index) => !isOwn(path, index));
+  if (stranger === undefined) return;
+  const message = `${quote(stranger)} is not a checkout of ${quote(workspaceId)}, so it is not replaced`;
+  const hint = "archive what is there first, or restore to another place with --to DIR and without --in-place";
+  throw new WsArchiveError("OTHER_WORKSPACE", message, hint, { paths: [stranger] });
+}
+
+/** Those of the checkout, and the private directory of each worktree that only the snapshot has. */
+export function areasFor({ areas }: Present, { manifest }: Wanted, git: InPlacePlan): Area[] {
+  const missing = sharedCheckouts(manifest.repositories).filter(
+    ({ gitDir }) => !areas.some(({ name }) => name === gitDir),
+  );
+  const added = missing.map(({ gitDir, prefix }): Area => {
+    const path = git.worktrees.find((worktree) => worktree.prefix === prefix)?.privateDir as string;
+    return { name: gitDir, path, location: path };
+  });
+  return [...areas, ...added];
+}
+
+/** A rename needs the staging folder on the same mount: beside a root if that can be, and otherwise in it. */
+export function stagingFor(areas: Area[], token: string): Area[] {
+  const roots = areas.filter(({ name }) => !name.startsWith("git/"));
+  const siblings = hiddenRoots(
+    roots.map(({ path }) => path),
+    "restore",
+    token,
+  );
+  return areas.map((area, index): Area => {
+    const sibling = siblings[index]?.location;
+    if (sibling === undefined)
+      return { ...area, location: `${dirname(dirname(area.path))}/ws-archive-${token}-${index}` };
+    const fitsBeside = !isMountPoint(area.path) && mayWrite(dirname(area.path));
+    return { ...area, location: fitsBeside ? sibling : join(area.path, basename(sibling)) };
+  });
+}
+
+/** Refuses what could be seen to stop the replacement halfway. What is not touched may be anyone's, or on another disk. */
+export async function requireTouchable(areas: Area[], { remove, moves }: Difference): Promise<void> {
+  const mounts = mountPoints().filter((point) => areas.some(({ path }) => point !== path && isWithin(point, path)));
+  const checked = new Set<string>();
+  await eachPaced([...remove, ...moves.map(({ entry }) => entry)], ({ path }) => {
+    const location = locate(areas, path);
+    const refusal = (code: "MOUNT_POINT" | "UNDELETABLE", why: string, wayOut: string): WsArchiveError =>
+      new WsArchiveError(
+        code,
+        `${quote(displayPath(areas, path))} differs from the snapshot, and ${why}`,
+        `${wayOut}, or restore beside the checkout with --to DIR`,
+        { paths: [location] },
+      );
+    if (mounts.some((point) => isWithin(location, point)))
+      throw refusal("MOUNT_POINT", "is on another mount", "unmount it");
+    const folder = dirname(location);
+    if (checked.has(folder)) return;
+    checked.add(folder);
+    if (!mayWrite(folder, true)) throw refusal("UNDELETABLE", "its folder cannot be written", "take it over (chown)");
+  });
+}
+
+export async function describeChanges(
+  { areas, git }: { areas: Area[]; git: InPlacePlan },
+  { remove, moves }: Difference,
+  wanted: Wanted,
+): Promise<InPlaceChanges> {
+  const inGit = await gitPaths(wanted.entries);
+  const branches = git.worktrees.flatMap(({ moves }) => moves.map(({ name, from, to }) => ({ name, from, to })));
+  const changes: InPlaceChanges = { added: [], replaced: [], removed: [], branches, gitState: branches.length > 0 };
+  function note(list: string[], { path, type }: Entry): void {
+    if (path.startsWith("git/") || inGit(path) !== undefined) changes.gitState ||= type !== "folder";
+    else list.push(displayPath(areas, path) + (type === "folder" ? "/" : ""));
+  }
+  const gone = new Set<string>();
+  await eachPaced(remove, (entry) => {
+    if (!gone.has(parentOf(entry.path))) note(changes.removed, entry);
+    gone.add(entry.path);
+  });
+  await eachPaced(moves, ({ entry, over }) => note(over ? changes.replaced : changes.added, entry));
+  return changes;
+}
+
+/** A missing folder is made. With `orOwn`, one of this user's own counts: it can be made writable. */
+function mayWrite(folder: string, orOwn = false): boolean {
+  try {
+    fs.ifPresent(() => fs.access(folder, fs.constants.W_OK));
+    return true;
+  } catch (error) {
+    return orOwn && codeOf(error) === "EACCES" && Number(fs.lstat(folder).uid) === process.geteuid?.();
+  }
+}

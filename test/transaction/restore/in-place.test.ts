@@ -1,0 +1,194 @@
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { fingerprint } from "../../support/fingerprint.js";
+import { archiverOf, failureOf, litter, plainBox } from "../../support/library.js";
+import { sandbox } from "../../support/sandbox.js";
+import { plant } from "../../support/trees.js";
+
+function withCalls(box, path = box.ws, more = {}) {
+  const archiver = archiverOf(box);
+  const checkpoint = (options) => archiver.archive({ path, workspaceId: "w", keep: true, ...more, ...options });
+  const back = (snapshot, options) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true, ...options });
+  const record = () => JSON.parse(fs.readFileSync(join(box.store, "workspaces/w/record.json"), "utf8"));
+
+  /** Takes a checkpoint, runs `script`, goes back, and goes forward again. */
+  async function thereAndBack(script) {
+    const good = fingerprint(path);
+    const { snapshotId } = await checkpoint();
+    box.sh(script, path);
+    const bad = fingerprint(path);
+    const { inPlace } = await back(snapshotId);
+    expect(fingerprint(path)).toEqual(good);
+    await back(inPlace.undoSnapshotId);
+    expect([fingerprint(path), litter(box)]).toEqual([bad, []]);
+    return inPlace;
+  }
+  return { ...box, archiver, checkpoint, back, record, thereAndBack };
+}
+
+const plain = (tree) => withCalls(plainBox(tree), undefined, { plain: true });
+const when = (wanted, act) => {
+  let hasRun = false;
+  return ({ phase }) => {
+    if (phase === wanted && !hasRun) act();
+    hasRun ||= phase === wanted;
+  };
+};
+
+test("it goes back and forward, touches only what differs, and says what that is", async () => {
+  const box = withCalls(sandbox());
+  box.sh("echo good >good; save; mess");
+  const inodes = () => box.sh("stat -c %i . lib lib/code.js .git");
+  const [good, before, tip] = [fingerprint(box.ws), inodes(), box.sh("git rev-parse HEAD")];
+  const { snapshotId } = await box.checkpoint();
+  box.sh("git reset -q --hard main; git clean -qfdx; mkdir new; echo bad >new/bad; save");
+  const [bad, badTip] = [fingerprint(box.ws), box.sh("git rev-parse HEAD")];
+
+  const changes = {
+    added: [".env", ".xum/", "good", "plan.md"],
+    replaced: ["app.txt"],
+    removed: ["new/"],
+    branches: [{ name: "task", from: badTip, to: tip }],
+    gitState: true,
+  };
+  expect(await box.back(undefined, { dryRun: true })).toMatchObject({ status: "dry-run", inPlace: changes });
+  expect([fingerprint(box.ws), box.snapshots().length]).toEqual([bad, 1]);
+
+  const { inPlace } = await box.back();
+  expect([inPlace, fingerprint(box.ws), inodes()]).toMatchObject([changes, good, before]);
+  expect(box.record().checkouts).toMatchObject([{ parent: snapshotId }]);
+  box.sh("git status");
+  expect([(await box.back()).status, box.snapshots().length]).toEqual(["already-restored", 2]);
+
+  box.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+  const { stdout } = box.run("ws-unarchive", ["w", "--in-place", "--snapshot", inPlace.undoSnapshotId]);
+  expect(stdout).toMatch(/1 added, 1 replaced, 4 removed, git state\n.*\nUndo with: ws-unarchive w --snapshot 0003/);
+  expect([fingerprint(box.ws), litter(box)]).toEqual([bad, []]);
+});
+
+test("types, modes, times and hard links come back, and nothing is written through a link of either kind", async () => {
+  const box = plain({
+    "folder/file": "one",
+    file: "two",
+    linked: "three",
+    twin: { hardLink: "linked" },
+    apart: { content: "same", mtime: "1000" },
+    apart2: { content: "same", mtime: "1000" },
+    shared: "four",
+    quiet: { content: "five", mtime: "1000" },
+    link: { symlink: "file" },
+    pipe: { pipe: true },
+    "closed/file": "six",
+    closed: { folder: true, mode: 0o555 },
+    "caf\udce9": "seven",
+  });
+  const outside = join(box.root, "outside");
+  plant(outside, { file: "mine", other: "mine too" });
+  const sh = (script) => execFileSync("bash", ["-ec", script], { cwd: box.ws });
+  const good = fingerprint(box.ws);
+  await box.checkpoint();
+  sh(`rm -r folder file twin apart2 shared link pipe caf*; ln -s ${outside} folder; mkdir file; echo x >file/x
+    cp -p linked twin; ln apart apart2; ln ${outside}/other shared; ln -s apart link; echo x >pipe
+    printf FIVE >quiet; touch -d @1000 quiet; chmod u+w closed; echo x >closed/new; chmod 500 closed; setfattr -n user.a -v b .`);
+  const [bad, untouched] = [fingerprint(box.ws), fingerprint(outside)];
+  await box.back("1");
+  expect([fingerprint(box.ws), fingerprint(outside)]).toEqual([good, untouched]);
+  await box.back("2");
+  expect([fingerprint(box.ws), litter(box)]).toEqual([bad, []]);
+});
+
+test("a rebase, a submodule, a nested clone and a nested worktree come and go", async () => {
+  const box = withCalls(sandbox());
+  box.sh(`git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; echo mine >app.txt; save
+    git worktree add -q -b gone build/gone; echo work >build/gone/work; git -C build/gone add work`);
+  await box.thereAndBack(`git -C sub commit -q --allow-empty -m later; git worktree remove --force build/gone
+    git worktree add -q -b new build/new; git clone -q "$REMOTE" build/clone
+    (cd "$REPO"; echo theirs >app.txt; save); git commit -qam sub; git rebase main >/dev/null 2>&1 || true`);
+  expect(box.sh("git worktree list --porcelain | grep ^branch; git fsck")).not.toContain("gone");
+});
+
+test("a clone keeps its objects and the refs that hold other snapshots' bases", async () => {
+  const box = withCalls(sandbox());
+  const clone = withCalls(box, box.repo);
+  await box.archiver.archive({ path: box.ws, workspaceId: "first" });
+  box.sh("git pack-refs --all", box.repo);
+  await clone.checkpoint();
+  box.sh("git worktree add -q ../trees/second", box.repo);
+  expect((await failureOf(clone.back())).code).toBe("HAS_WORKTREES");
+  await box.archiver.archive({ path: join(box.root, "trees/second") });
+  const later = box.sh("echo x >x; save; git gc -q; git rev-parse HEAD", box.repo);
+  const refs = box.sh("git for-each-ref refs/ws-archive", box.repo);
+  await clone.back();
+  expect(box.sh(`git for-each-ref refs/ws-archive; git cat-file -e ${later}; git fsck --no-dangling`, box.repo)).toBe(
+    refs,
+  );
+  expect(box.sh("git log --format=%s; git status --porcelain; git branch --list second", box.repo)).toBe("start");
+});
+
+test("what the snapshot excluded stays, and the first checkpoint excludes nothing", async () => {
+  const box = withCalls(sandbox());
+  box.sh("mkdir build; echo one >build/one; echo old >old.log");
+  await box.checkpoint({ exclude: ["build/", "*.log"] });
+  box.sh("echo changed | tee build/one build/two old.log new.log .env >app.txt");
+  const { inPlace } = await box.back();
+  expect(inPlace).toMatchObject({ added: [], replaced: ["app.txt"], removed: [".env"] });
+  expect(box.sh("cat build/one build/two old.log new.log | uniq")).toBe("changed");
+  expect(box.record().snapshots[1].counts.ignored).toBe(5);
+});
+
+test("in a checkout that was restored elsewhere, git's links stay right", async () => {
+  const box = withCalls(sandbox());
+  box.sh(`git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; save; mess`);
+  await box.checkpoint({ keep: false });
+  const to = join(box.root, "deeper/than/before");
+  await box.archiver.unarchive({ workspace: "w", to });
+  expect((await box.back()).status).toBe("already-restored");
+  const good = fingerprint(to);
+  box.sh("git submodule -q deinit -f sub; git reset -q --hard", to);
+  expect((await box.back()).path).toBe(to);
+  expect([fingerprint(to), fs.existsSync(box.ws)]).toEqual([good, false]);
+});
+
+test("refusals leave the checkout as it was, and take no snapshot", async () => {
+  const box = withCalls(sandbox());
+  await box.checkpoint();
+  box.sh(`echo x >x; save; git checkout -q -b other; git worktree add -q "$ROOT/second" task`);
+  const before = fingerprint(box.ws);
+  const codeOf = async (options) => (await failureOf(box.back("1", options))).code;
+  expect(await codeOf()).toBe("BRANCH_IN_USE");
+  expect(await codeOf({ to: join(box.root, "second") })).toBe("OTHER_WORKSPACE");
+  expect(await codeOf({ origin: "agent", snapshot: undefined })).toBe("NOT_ALLOWED");
+  expect([fingerprint(box.ws), box.snapshots().length]).toEqual([before, 1]);
+
+  const identity = join(box.ws, "key.txt");
+  fs.copyFileSync(box.identity, identity);
+  const call = archiverOf({ ...box, identity }).unarchive({ workspace: "w", inPlace: true });
+  expect((await failureOf(call)).code).toBe("KEY_INSIDE");
+});
+
+test("a write before the last check stops it; one after it stays, is named, and leaves no parent", async () => {
+  const box = plain({ a: "old", b: "old" });
+  await box.checkpoint();
+  plant(box.ws, { a: "new", b: "new", c: "new" });
+  const write = (name) => () => fs.writeFileSync(join(box.ws, name), "late");
+  const content = () => fs.readdirSync(box.ws).map((name) => fs.readFileSync(join(box.ws, name), "utf8"));
+  expect((await failureOf(box.back("1", { onProgress: when("restore", write("a")) }))).code).toBe("ACTIVE");
+
+  const held = [];
+  const open = () => held.push(fs.openSync(join(box.ws, "b"), "a"));
+  expect((await failureOf(box.back("1", { onProgress: when("restore", open) }))).code).toBe("OPEN_FOR_WRITING");
+  fs.closeSync(held[0]);
+  expect([content(), litter(box)]).toEqual([["late", "new", "new"], []]);
+
+  const onProgress = when("replace", () => ["b", "c"].map((name) => write(name)()));
+  expect(await failureOf(box.back("1", { onProgress }))).toMatchObject({ code: "INTERRUPTED", paths: ["b", "c"] });
+  expect([content(), litter(box), box.record().checkouts[0].parent]).toEqual([["old", "late", "late"], [], undefined]);
+});
+
+test("with no checkout there, it is an ordinary restore", async () => {
+  const box = plain({ a: "one" });
+  await box.checkpoint({ keep: false });
+  expect(await box.back()).toMatchObject({ status: "restored", path: box.ws });
+});
