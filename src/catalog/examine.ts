@@ -19,6 +19,7 @@ import { eachPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
 import { forEachAtOnce } from "../system/threads/work.js";
 import { measure } from "../tree/measure.js";
+import { findReinstallable } from "../tree/reinstallable.js";
 import { readContents } from "./contents.js";
 
 /** One linked worktree. */
@@ -39,6 +40,8 @@ export interface WorktreeStatus {
   counts: Counts;
   /** How many of its ignored files lie outside the dependency folders, as `.env` does. */
   ownIgnored: number;
+  /** Whether git could not be asked about it, so that `counts` may miss work. A notice says why. */
+  unreadable: boolean;
   /** A merge, rebase or the like that is in progress. */
   operation?: string | undefined;
   /** Whether its branch has had commits, and the remote's default branch has them all, if only as a squash. */
@@ -113,10 +116,13 @@ export async function examine(
   const { path, privateDir, commonDir } = worktree;
   const { signal, settings } = context;
   const inner = all.map((other) => other.path).filter((other) => other !== path && isWithin(other, path));
-  const { git, entries, closed, space } = await readContents(context, work, path, inner);
-  for (const notice of git.notices) if (notice.code === "git-unreadable") context.notices.push(notice);
-  const { counts, ownIgnored, newest } = await tally(entries, new Set(settings.sharedFolders), git.commits);
-  const record = git.record.find(({ prefix }) => prefix === "files");
+  const { git, problem, entries, closed, space } = await readContents(context, work, path, inner);
+  if (problem !== undefined) {
+    const message = `The work in ${quote(path)} cannot be told: ${problem}.`;
+    context.notices.push({ code: "git-unreadable", message, paths: [path] });
+  }
+  const { counts, ownIgnored, newest } = await tally(entries, settings.sharedFolders, git?.commits ?? 0);
+  const record = git?.record.find(({ prefix }) => prefix === "files");
   if (!trunks.has(commonDir)) trunks.set(commonDir, findTrunk(commonDir, signal));
   const trunk = await trunks.get(commonDir);
   const moves = await readReflog(privateDir, readRepository(commonDir).refFormat, "HEAD", signal);
@@ -125,11 +131,12 @@ export async function examine(
     path,
     repository: repositoryName(commonDir),
     workspaceId: owner?.id,
-    branch: git.branch,
+    branch: git?.branch,
     bytes: space.bytes,
     lastActive: isoTime(Math.max(newest, moves.at(-1)?.time ?? 0, owner ? restoreTime(owner, path) : 0)),
     counts,
     ownIgnored,
+    unreadable: problem !== undefined,
     operation: record?.operation,
     merged: record !== undefined && (await isMerged(commonDir, record, trunk, signal)),
     inUse: holds.some((hold) => isWithin(hold.path, path)),
@@ -148,20 +155,21 @@ export async function examine(
 
 async function tally(
   entries: Entry[],
-  dependencyNames: Set<string>,
+  dependencyNames: string[],
   commits: number,
 ): Promise<{ counts: Counts; ownIgnored: number; newest: number }> {
   const counts: Counts = { commits, changed: 0, untracked: 0, ignored: 0, files: 0 };
   let [ownIgnored, newest] = [0, 0];
-  await eachPaced(entries, ({ path, type, git, staged, mtime }) => {
+  const dependencies = (await findReinstallable(entries, dependencyNames)).entries;
+  await eachPaced(entries, (entry) => {
+    const { path, type, git, staged, mtime } = entry;
     if (git === "changed" || staged || type === "deleted") counts.changed++;
     if (type === "folder" || type === "deleted" || type === "socket") return;
     counts.files++;
     if (git === "untracked" || git === "ignored") counts[git]++;
     // The Finder writes its file into a folder that is only looked at, and `git worktree repair` rewrites every link.
     if (path.endsWith("/.DS_Store") || (path === "files/.git" && entries.length > 1)) return;
-    if (git === "ignored" && path.split("/").some((name, at, all) => at < all.length - 1 && dependencyNames.has(name)))
-      return;
+    if (dependencies.has(entry)) return;
     if (git === "ignored") ownIgnored++;
     newest = Math.max(newest, mtime / 1000);
   });

@@ -18,7 +18,7 @@ export function printWorktrees(worktrees: WorktreeStatus[], print = say): void {
   const folders = new Set(worktrees.map(({ path }) => dirname(path)));
   const rows = worktrees.map((worktree) => [
     folders.size === 1 ? quote(basename(worktree.path)) : shortPath(worktree.path),
-    worktree.branch ?? "(detached)",
+    worktree.branch ?? "-",
     formatBytes(worktree.bytes),
     formatAgo(worktree.lastActive),
     describeWork(worktree),
@@ -56,7 +56,8 @@ export function describeChanges({ commits, changed, untracked }: Counts): string
 }
 
 /** Commits that are merged are not work. */
-function describeWork({ counts, ownIgnored, operation, merged }: WorktreeStatus): string {
+function describeWork({ counts, ownIgnored, operation, merged, unreadable }: WorktreeStatus): string {
+  if (unreadable) return "unknown";
   const changes = describeChanges(merged ? { ...counts, commits: 0 } : counts);
   const parts = [operation && `in ${operation}`, ...changes, ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`];
   return parts.filter(Boolean).join(", ") || "clean";

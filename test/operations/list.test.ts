@@ -19,18 +19,27 @@ test("it shows each workspace, and the history of one", async () => {
       .stdout.trim()
       .split("\n")
       .map((line) => line.split(/ {2,}/));
-  const [age, size] = [expect.stringMatching(/^\d+(s|min)$/), expect.stringMatching(/^\d+ kB$/)];
+  const [age, size] = [expect.stringMatching(/^just now$|minutes? ago$/), expect.stringMatching(/^\d+ kB$/)];
+  const work = expect.stringMatching(/^clean$|untracked$/);
   expect(rows()).toEqual([
-    ["WORKSPACE", "STATE", "BRANCH", "AGE", "OWN", "SHARED", "ORIGIN", "PATH", "MESSAGE"],
-    ["three", "gone", "three", age, size, "-", "user", join(box.root, "trees/three")],
-    ["two", "live, pinned", "two", age, size, "-", "user", join(box.root, "trees/two"), "still here"],
-    ["one", "archived", "one", age, size, "-", "agent", path],
-    [expect.stringMatching(/^3 workspaces, 4 snapshots: .* saved$/)],
+    ["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "CHANGES", "PATH", "MESSAGE"],
+    ["three", "gone", "three", age, size, work, join(box.root, "trees/three")],
+    ["two", "live, pinned", "two", age, size, work, join(box.root, "trees/two"), "still here"],
+    ["one", "archived", "one", age, size, work, path],
+    [expect.stringMatching(/^3 workspaces, 4 snapshots: .* of files in \d+ kB$/)],
   ]);
   expect(rows(path).slice(2, 4)).toEqual([
-    [expect.stringMatching(/^0002-/), "archived", "one", age, size, "-", "agent"],
-    [expect.stringMatching(/^0001-/), "kept", "one", age, size, "-", "user", "before the \\x1b[2Jrebase"],
+    [expect.stringMatching(/^0002-/), "archived", "one", age, "agent", size, "yes", work],
+    [expect.stringMatching(/^0001-/), "checkpoint", "one", age, "user", size, "no", work, "before the \\x1b[2Jrebase"],
   ]);
+
+  box.sh("git clone -q $REMOTE $ROOT/other; git -C $ROOT/other worktree add -q $ROOT/theirs");
+  await box.archive(join(box.root, "theirs"));
+  const here = (cwd) => box.run("ws-archive", ["list", "--here"], { cwd });
+  expect(here(join(box.root, "other")).stdout).toMatch(
+    /^WORKSPACE.*\ntheirs +archived, no work .* clean .*\n1 workspace,/,
+  );
+  expect(here(box.root)).toMatchObject({ status: 2, stderr: expect.stringContaining("in no git repository") });
 });
 
 test("it counts a layer once, and says what is saved", async () => {
@@ -44,9 +53,15 @@ test("it counts a layer once, and says what is saved", async () => {
     [otherOwn, own].map((ownBytes) => ({ ownBytes, sharedBytes, snapshots: [{ ownBytes, sharedBytes }] })),
   );
   const ownBytes = own + otherOwn;
-  expect(totals).toEqual({ snapshots: 2, bytes, ownBytes, sharedBytes, savedBytes: bytes - ownBytes - sharedBytes });
+  expect(totals).toMatchObject({
+    snapshots: 2,
+    bytes,
+    ownBytes,
+    sharedBytes,
+    savedBytes: bytes - ownBytes - sharedBytes,
+  });
   expect(box.run("ws-archive", ["list"]).stdout).toMatch(
-    /38 MB of files in 19 MB \(\d+ kB own, 19 MB shared\); 19 MB saved/,
+    /38 MB of files in 19 MB, of which 19 MB is shared among them\nws-archive slim would free about 19 MB/,
   );
 });
 

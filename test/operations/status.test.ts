@@ -34,7 +34,7 @@ test("it gives the work and the space that an archive then finds, and changes an
 
   const [task, clean] = result.worktrees;
   const { counts, freedBytes } = await box.archiver.archive({ path: box.ws, dryRun: true });
-  expect(task).toMatchObject({ path: box.ws, repository: box.repo, branch: "task", counts, ownIgnored: 3 });
+  expect(task).toMatchObject({ path: box.ws, repository: box.repo, branch: "task", counts, ownIgnored: 4 });
   expect(counts).toMatchObject({ commits: 1, changed: 2, untracked: 1 });
   expect(Math.abs(task.bytes - freedBytes)).toBeLessThan(20_000);
   expect(Math.round(task.bytes / 1e6)).toBe(2);
@@ -114,4 +114,13 @@ test("a repository stands for its worktrees, a worktree for itself, and a folder
     [box.repo, "USAGE"],
   ])
     expect((await failureOf(box.archiver.status({ dirs }))).code).toBe(code);
+});
+
+test("a worktree that git cannot read is listed, and is not called clean", async () => {
+  const box = fleet(`
+    mess; echo junk >$REPO/.git/worktrees/task/index
+    tree headless; echo junk >$REPO/.git/worktrees/headless/HEAD; tree closed; touch app.txt notes.txt; chmod 0 app.txt`);
+  const { task, headless, closed } = await byName(box);
+  expect([task.unreadable, headless.unreadable, closed.unreadable]).toEqual([true, true, false]);
+  expect(closed.counts.changed).toBe(process.getuid() === 0 ? 0 : 1);
 });

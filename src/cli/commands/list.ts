@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import type { ListedSnapshot, ListedWorkspace, ListResult } from "../../index.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
-import { say, sayTable, sayWrapped, usageError } from "../output.js";
+import { sayTable, sayWrapped, usageError } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { runCall, withCommonOptions, withExamples } from "../session.js";
 import { formatAgo, headline } from "../units.js";

@@ -16,9 +16,10 @@ export function addMcp(program: Command): void {
       const { archiver, signal } = await openSession(command, { unattended: true });
       const { repositories } = await archiver.worktrees({ repositories: repo });
       const { serveMcp } = await import("../../lifecycle/mcp/index.js");
+      const folder = process.cwd();
       // A process that works in a worktree keeps every agent from archiving it.
       process.chdir("/");
-      await serveMcp({ archiver, repositories, signal, onNotices: reportNotices });
+      await serveMcp({ archiver, repositories, folder, signal, onNotices: reportNotices });
     });
   withExamples(withCommonOptions(command), [
     ["claude mcp add ws-archive -- ws-archive mcp", "for Claude Code"],

@@ -1,7 +1,7 @@
 // Checkpoint, archive and unarchive for a model. It only translates: the operations hold an agent to its rules.
 import type { CallOptions, Notice, WsArchiveError } from "../../index.js";
 import { plural } from "../../report/text.js";
-import { hasNoSnapshot } from "../host.js";
+import { hasNoSnapshot, isOccupied } from "../host.js";
 import { archivedOutcome, unarchivedOutcome } from "../result.js";
 import { describeNotices, firstFew, quoted } from "../wording.js";
 import { namesOf } from "./listing.js";
@@ -53,11 +53,19 @@ async function run(
       throw error;
     });
   }
-  // Whatever is at an archived workspace's path now is not that workspace, and may be out of scope.
   if (state !== "live") {
-    const isArchived = state === "archived" || state === "busy";
-    if (action === "archive" && isArchived) return { status: "already_archived" };
-    return { status: "not_found", note: "It has no folder now. unarchive_workspace brings back its last snapshot." };
+    const absent = {
+      status: "not_found",
+      note: "It has no folder now. unarchive_workspace brings back its last snapshot.",
+    };
+    if (action === "checkpoint") return absent;
+    // Whatever is at its path now is not this workspace, and may be out of scope.
+    if (isOccupied(path)) return state === "archived" ? { status: "already_archived" } : absent;
+    // This also finishes an archive that was interrupted.
+    return passOn(archiver.archive({ ...call, path, workspaceId, background: true })).then(archivedOutcome, (error) => {
+      if (error.code === "NO_SUCH_PATH") return absent;
+      throw error;
+    });
   }
   const choice = action === "archive" ? { background: true } : { keep: true };
   const result = await passOn(archiver.archive({ ...call, ...choice, path }));

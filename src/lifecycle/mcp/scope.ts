@@ -1,6 +1,6 @@
 // What a model can reach: the linked worktrees of the server's repositories, on disk or archived. Its word is only
 // compared with their names, and never reaches an operation.
-import { basename, isAbsolute } from "node:path";
+import { basename, resolve } from "node:path";
 import type { Archiver, CallOptions, ListedWorkspace } from "../../index.js";
 import { isSamePlace } from "../../system/same-place.js";
 
@@ -8,6 +8,8 @@ export interface Scope {
   archiver: Archiver;
   /** The main checkout of each, or its git directory if it is bare. */
   repositories: string[];
+  /** Where the client started the server. A relative path counts from there. */
+  folder: string;
 }
 
 export interface Reachable {
@@ -57,9 +59,10 @@ export async function findInScope(
   const all = [...worktrees.map((worktree): Reachable => ({ ...worktree, state: "live" })), ...stored];
   const byId = all.filter(({ workspaceId }) => workspaceId === name);
   if (byId.length > 0) return byId;
-  const isPath = isAbsolute(name) && !name.includes("\0");
-  const named = all.filter(({ path, branch }) =>
-    isPath ? isSamePlace(path, name) : basename(path) === name || branch === name,
+  const place = name.includes("\0") ? undefined : resolve(scope.folder, name);
+  const named = all.filter(
+    ({ path, branch }) =>
+      basename(path) === name || branch === name || (place !== undefined && isSamePlace(path, place)),
   );
   if (named.length === 0) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
   const live = named.filter(({ state }) => state === "live");
