@@ -1,8 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { defineProgram } from "../../src/cli/main.js";
 import { EXIT_CODES } from "../../src/cli/output.js";
+import { sources } from "../support/imports.js";
 import { PROJECT } from "../support/sandbox.js";
 
 const page = readFileSync(join(PROJECT, "docs/commands.md"), "utf8");
@@ -12,28 +13,37 @@ const flagsIn = (text) => text.match(/(?<![\w-])--?[a-zA-Z][a-z-]*/g) ?? [];
 const documented = (title) => flagsIn((sections.get(title)?.match(/^\| `-[^|]*/gm) ?? []).join());
 
 /** A command and those beneath it, with the flags that their help lists. */
-function* commandsOf(program, words = []) {
-  const help = execFileSync(process.execPath, [join(PROJECT, `bin/${program}.cjs`), ...words, "--help"], {
-    encoding: "utf8",
-  });
-  const termsUnder = (heading) =>
-    help
-      .split(`\n${heading}:\n`)[1]
-      ?.split("\n\n")[0]
-      .match(/(?<=^ {2})\S+( \S+)*/gm) ?? [];
-  yield { title: words.join(" ") || program, flags: flagsIn(termsUnder("Options").join()) };
-  for (const [name] of termsUnder("Commands").map((term) => term.split(" ")))
-    if (name !== "help") yield* commandsOf(program, [...words, name]);
+function* commandsOf(command, words = []) {
+  const options = command.createHelp().visibleOptions(command);
+  yield { title: words.join(" ") || command.name(), flags: flagsIn(options.map(({ flags }) => flags).join()) };
+  for (const subcommand of command.commands) yield* commandsOf(subcommand, [...words, subcommand.name()]);
 }
 
 test("each command has a section with its own flags, and no others", () => {
   const common = documented("Common to all");
-  const commands = [...commandsOf("ws-archive"), ...commandsOf("ws-unarchive")];
+  const commands = ["ws-archive", "ws-unarchive"].flatMap((name) => [...commandsOf(defineProgram(name))]);
   expect(commands.map(({ title }) => title)).toEqual(expect.arrayContaining(["cat", "key rotate"]));
   for (const { title, flags } of commands) {
     expect.soft(sections.has(title), title).toBe(true);
     expect.soft(documented(title).sort(), title).toEqual(flags.filter((flag) => !common.includes(flag)).sort());
   }
+});
+
+test("each field of a result that a command prints is in a JSON shape", () => {
+  const shapes = page.match(/```.*?```|`\{.*?\}`|JSON [^.]*adds `\w+/gs).join();
+  const notPrinted = /Options$|^(Archiver|Progress|PruneRules|SearchScope|IdentifyResult|WorktreesResult)$/;
+  const exported = new Set(sources.get("index.ts").match(/\b[A-Z]\w+/g));
+  const interfaces = [...[...sources.values()].join().matchAll(/^export interface (\w+)[^{]*\{\n(.*?)^\}/gms)];
+  const fields = interfaces
+    .filter(([, name]) => exported.has(name) && !notPrinted.test(name))
+    .flatMap(([, name, body]) =>
+      body
+        .replace(/\/\*\*.*?\*\//gs, "")
+        .match(/\w+(?=\??:)/g)
+        .map((field) => [name, field]),
+    );
+  expect(fields).toContainEqual(["ListedSnapshot", "offloaded"]);
+  expect(fields.filter(([, field]) => !new RegExp(`\\b${field}\\b`).test(shapes))).toEqual([]);
 });
 
 test("each exit code is in the table", () => {

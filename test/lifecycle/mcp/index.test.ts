@@ -38,7 +38,7 @@ test("a client lists, checkpoints, archives and restores, also the worktree that
   expect((await call("list")).workspaces).toMatchObject([{ path: box.ws, state: "live", counts: { untracked: 1 } }]);
   const { workspaceId, ...checkpoint } = await call("checkpoint", "fix/login");
   expect(checkpoint).toMatchObject({ status: "checkpointed", isError: false });
-  expect((await call("unarchive", "task")).status).toBe("already_unarchived");
+  expect((await call("unarchive", "..")).status).toBe("already_unarchived");
 
   const steps = [];
   const archived = await call("archive", box.ws, { onprogress: ({ progress }) => steps.push(progress) });
