@@ -2,7 +2,7 @@
 import { type GoOn, grepFiles, type Searched, type SearchScope, searchSnapshots } from "../browse/across.js";
 import { GitSearch } from "../browse/git-search.js";
 import { type Hit, lenientNeedle, type Needle, textSearch } from "../browse/grep.js";
-import { checkoutsOf, isGitInternal } from "../browse/names.js";
+import { checkoutAround, checkoutsOf, isGitInternal } from "../browse/names.js";
 import { GitObjects } from "../browse/objects.js";
 import { requireTexts, type View } from "../browse/view.js";
 import type { Context } from "../call/context.js";
@@ -11,7 +11,7 @@ import { formatCount } from "../report/text.js";
 import { areaOf, type Entry } from "../snapshot/entry.js";
 import { areasOf } from "../snapshot/manifest.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { dependencyTest } from "../tree/dependencies.js";
+import { findReinstallable } from "../tree/reinstallable.js";
 
 /** Options of {@link Archiver.search}. */
 export interface SearchOptions extends SearchScope {
@@ -51,6 +51,8 @@ type Finding = Omit<SearchMatch, "workspaceId" | "snapshotId" | "createdAt">;
 const LONGEST_TEXT = 1000;
 /** What a person has written in a git directory, beside its objects: hooks, settings, and an operation's messages. */
 const WRITTEN_IN_GIT = /\/(hooks\/[^/]+(?<!\.sample)|config(\.worktree)?|(MERGE|SQUASH)_MSG|rebase-apply\/\d+)$/;
+/** These hold dependencies also where git does not ignore them, as in a plain folder. */
+const PACKAGES = /\/(node_modules|\.venv|__pycache__)\//;
 
 export function search(context: Context, options: SearchOptions): Promise<SearchResult> {
   const { text } = options;
@@ -104,12 +106,16 @@ export function search(context: Context, options: SearchOptions): Promise<Search
 async function workOnDisk(view: View): Promise<Entry[]> {
   const { settings, signal } = view.context;
   const entries = await view.entries();
-  const isDependency = dependencyTest(settings.sharedFolders);
+  const { entries: reinstallable } = await findReinstallable(entries, settings.sharedFolders);
+  const checkouts = checkoutsOf(view.manifest);
+  const isInPackages = (path: string): boolean =>
+    PACKAGES.test(path.slice(checkoutAround(checkouts, path)?.prefix.length));
   function isWork(entry: Entry): boolean {
     const { path, type, git, staged, dropped } = entry;
-    if (isDependency(entry) || type === "folder" || dropped) return false;
+    if (type === "folder" || dropped || reinstallable.has(entry)) return false;
     if (isGitInternal(path)) return WRITTEN_IN_GIT.test(path) && !/\/(refs|logs)\//.test(path);
-    return git !== "clean" || staged !== undefined;
+    if (git === "changed" || staged !== undefined) return true;
+    return git !== "clean" && !isInPackages(path);
   }
   return filterPaced(entries, isWork, signal);
 }

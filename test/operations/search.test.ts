@@ -62,7 +62,7 @@ test("in a clone, its other branches, stash and hooks count; a damaged snapshot 
     git checkout -qb theirs; echo 'pushed idea' >theirs.txt; save; git push -q origin theirs
     git checkout -qb side main; echo 'side idea' >side.txt; save; git checkout -q main; git pack-refs --all; rm -r .git/logs
     echo 'old idea' >>app.txt; git stash -q; echo 'new idea' >>app.txt; git stash push -qm second
-    echo '# hook idea' >.git/hooks/pre-push`);
+    mkdir .venv; echo 'packaged idea' >.venv/lib.py; echo '# hook idea' >.git/hooks/pre-push`);
   await archiver.archive({ path: `${root}/clone`, workspaceId: "clone", keep: true });
   damage(snapshots()[1]);
   const found = await archiver.search({ text: "idea" });
