@@ -23,8 +23,12 @@ export function snapshotSource(
 ): Source {
   const { roots, counts, bytes } = reader.manifest;
   const { repositories } = choices;
+  async function* stream(name: string): AsyncGenerator<Uint8Array> {
+    yield* reader.readJoined((await wanted).entries, name);
+  }
   return {
     ...choices,
+    stream,
     originalPaths: roots,
     recordAs: choices.filesOnly ? "checkout" : "whole",
     async stage(areas, unset) {
@@ -36,8 +40,7 @@ export function snapshotSource(
       context.notices.push(...staleLockNotice(areas, restoredLocks, "restore"));
       const written = { reader, roots: areas.slice(0, roots.length), listed };
       return {
-        ...{ repositories, entries, created },
-        stream: (name) => reader.readJoined(entries, name),
+        ...{ repositories, entries, created, stream },
         afterAttach: () => rememberRestore(context, workspaceId, written),
       };
     },

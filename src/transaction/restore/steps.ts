@@ -9,10 +9,12 @@ import {
   type GitOutcome,
   planRestore,
   type RestoredCheckout,
+  receivePacks,
   undoRestore,
 } from "../../git/index.js";
 import type { AttachOptions } from "../../git/restore/attach.js";
 import type { PlanOptions } from "../../git/restore/plan.js";
+import { together } from "../../git/together.js";
 import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
@@ -49,11 +51,13 @@ export interface Source extends Pick<PlanOptions, "repo" | "filesOnly" | "origin
   repositories: GitRecord;
   /** What the workspace's record will say came back: the whole snapshot, a checkout, or nothing. */
   recordAs: "whole" | "checkout" | "nothing";
+  /** For a source that can give git's members before it has staged anything. */
+  stream?: AttachOptions["stream"];
   /** Creates each area's `location` and fills it. Folders stay private and writable. */
   stage(areas: Area[], unset: Unset): Promise<Staged>;
 }
 
-export interface Staged extends Pick<AttachOptions, "entries" | "stream"> {
+export interface Staged extends Pick<AttachOptions, "entries" | "stream" | "received"> {
   repositories: GitRecord;
   /** Those of these entries that are folders are still to get their modes and times. */
   created: Entry[];
@@ -79,8 +83,12 @@ export async function runRestoreSteps(context: Context, target: Target, source: 
   try {
     await writeJournal(store, journal);
     for (const folder of madeFolders) makeParent(folder);
-    const staged = await source.stage(areas, unset);
-    const { notices, checkouts } = await attachStaged(context, journal, staged, unset);
+    const { stream } = source;
+    const [staged, received] = await together([
+      source.stage(areas, unset),
+      stream && receivePacks(plan, source.repositories, { stream, signal }),
+    ]);
+    const { notices, checkouts } = await attachStaged(context, journal, { ...staged, received }, unset);
     await place(context, await commit(context, journal, source));
     noteUnset(context, areas, unset);
     context.notices.push(...notices);
