@@ -61,7 +61,7 @@ export async function requireOwnCheckout({ store }: Context, workspaceId: string
   const stranger = paths.find((path, index) => !isOwn(path, index));
   if (stranger === undefined) return;
   const message = `${quote(stranger)} is not a checkout of ${quote(workspaceId)}, so it is not replaced`;
-  const hint = "archive what is there first, or restore to another place with --to DIR and without --in-place";
+  const hint = "archive what is there and then restore, or leave out --in-place and restore beside it with --to DIR";
   throw new WsArchiveError("OTHER_WORKSPACE", message, hint, { paths: [stranger] });
 }
 

@@ -45,7 +45,7 @@ function claim(name) {
 
 async function listTrials({ scenario, world, start }) {
   const all = [];
-  writeTree(root, start);
+  reset({ scenario, world, start });
   const stop = watchPoints(root, (point, call) => {
     const faults = [
       scenario.errors(point, call) ? ["ENOSPC", "EIO"] : [],
@@ -74,9 +74,15 @@ async function runTrial(run, report) {
   }
 }
 
+/** The copy has other inodes, by which records know a checkout: a scenario that needs that mends it in `afterCopy`. */
+function reset({ scenario, world, start }) {
+  writeTree(root, start);
+  scenario.afterCopy?.(world);
+}
+
 /** Runs the operation from the start with the fault. Returns a test for bytes that were on disk before it struck. */
 function interrupt(run, { point, fault }) {
-  writeTree(root, run.start);
+  reset(run);
   run.world.told = [];
   return fault === "SIGKILL" ? kill(run, point) : fail(run, point, fault);
 }

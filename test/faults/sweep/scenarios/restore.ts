@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { fingerprint } from "../../../support/fingerprint.js";
 import {
   AFTER_TAKEN_PATH,
@@ -22,6 +22,13 @@ async function checkpointAndGoAstray(world) {
   world.sh(`cd trees/task; git reset -q --hard origin/main; rm -r notes; echo astray >notes; mkdir new; echo astray >new/file
     git add new; git commit -qm astray; find . ../../repo/.git/worktrees -exec touch -h -t 202101010000 {} +`);
   world.astray = fingerprint(world.ws);
+}
+
+function adoptCheckout({ store, ws }) {
+  const file = `${store}/workspaces/w/record.json`;
+  const text = readFileSync(file, "utf8");
+  const { ino, birthtimeNs } = statSync(ws, { bigint: true });
+  writeFileSync(file, text.replaceAll(JSON.parse(text).checkouts[0].identity, `${ino}-${birthtimeNs}`));
 }
 
 /** Whichever command settles the interruption, each of the two states can then be had. */
@@ -50,6 +57,7 @@ export default [
   {
     name: "unarchive in place",
     prepare: [checkpointAndGoAstray],
+    afterCopy: adoptCheckout,
     operation: goBackTo("1"),
     errors: afterCheckpoint,
     ways: { again: thenBothStates(goBackTo(undefined)), doctor: thenBothStates(() => ["doctor", { fix: true }]) },
