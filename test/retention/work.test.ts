@@ -7,7 +7,7 @@ import { stockedStore } from "../support/upkeep.js";
 
 const hasReftable = spawnSync("git", ["refs", "-h"], { encoding: "utf8" }).stdout.includes("migrate");
 const COMMIT = 'echo "$PWD" >new.txt; save';
-const PUSH = "git push -q origin HEAD:refs/heads/${PWD##*/}";
+const PUSH = "git push -q origin HEAD:refs/heads/$(basename $PWD)";
 const SUBMODULE = `git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; save; ${PUSH}`;
 const FORGET_HISTORY =
   "rm -f $(git rev-parse --git-path ORIG_HEAD); git reflog expire --expire=now HEAD $(git symbolic-ref HEAD)";
