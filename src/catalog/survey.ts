@@ -10,7 +10,7 @@ import { plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { readWorkspaces, recordOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { forEachAtOnce } from "../system/threads/work.js";
-import { matchWorkspace, noSuchWorkspace } from "./names.js";
+import { matchLoosely, matchWorkspace, noSuchWorkspace } from "./names.js";
 import { noteOthers } from "./resolve.js";
 
 /** A workspace in a remote. Its `unrecorded` snapshots are those that cannot be read. */
@@ -62,7 +62,7 @@ export async function findInRemote(
   const workspaces = await survey(context, remote, await listSnapshots(remote, snapshotsOf()));
   // The path is another machine's, where a link of this machine's may have been a folder.
   const spellings = [resolve(name), path];
-  const match = matchWorkspace(workspaces, name, spellings);
+  const match = matchWorkspace(workspaces, name, spellings) ?? matchLoosely(workspaces, name);
   if (!match) throw notInRemote(context, remote, name, workspaces);
   noteOthers(context, match);
   noteUnreadable(context, workspaces);

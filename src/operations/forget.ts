@@ -16,7 +16,8 @@ import {
   requireDeletionOptions,
 } from "../retention/deletion.js";
 import { findNamed, requireNames } from "../retention/names.js";
-import { findOnlyCopiesIfKeyOpens } from "../retention/only-copies.js";
+import { findOnlyCopies } from "../retention/only-copies.js";
+import { ifPossible } from "../retention/unreadable.js";
 import { withExclusiveStore } from "../store/locks.js";
 import { knownIdsOf, type Workspace } from "../store/records.js";
 import { listRemnants, type Remnant } from "../store/remnants.js";
@@ -53,7 +54,13 @@ export async function forget(context: Context, options: ForgetOptions): Promise<
         snapshotId,
       }));
       const going = keepConfirmed(chosen, options).map(({ snapshotId }) => snapshotId);
-      const onlyCopies = await findOnlyCopiesIfKeyOpens(context, workspace, { going, isSettled: true, layers });
+      // The layers of a successor matter only if it stays.
+      const question = {
+        going,
+        isSettled: true,
+        layers: going.length < knownIdsOf(workspace).length ? layers : undefined,
+      };
+      const onlyCopies = (await ifPossible(findOnlyCopies(context, workspace, question)))?.onlyCopies;
       for (const snapshotId of going)
         doomed.push({ workspace, snapshotId, onlyCopy: onlyCopies?.has(snapshotId) ?? true });
     }

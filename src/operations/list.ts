@@ -10,9 +10,10 @@ import { backupNotice } from "../keys/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { recallWithoutWork } from "../retention/no-work.js";
-import { findOnlyCopiesIfKeyOpens } from "../retention/only-copies.js";
+import { findOnlyCopies } from "../retention/only-copies.js";
 import { layerSavings, ownBytesOf } from "../retention/savings.js";
 import { slimmableOf } from "../retention/slimming.js";
+import { ifPossible } from "../retention/unreadable.js";
 import type { Counts, Origin } from "../snapshot/manifest.js";
 import { isLive } from "../store/checkouts.js";
 import { listJournals } from "../store/journal.js";
@@ -168,7 +169,7 @@ export async function list(context: Context, options: ListOptions): Promise<List
   await eachPaced(chosen, (workspace) => workspaces.push(describe(facts, workspace)));
   for (const [index, workspace] of options.onlyCopies ? chosen.entries() : []) {
     const going = localSnapshotIdsOf(workspace);
-    const found = await findOnlyCopiesIfKeyOpens(unasking, workspace, { going });
+    const found = (await ifPossible(findOnlyCopies(unasking, workspace, { going })))?.onlyCopies;
     for (const one of workspaces[index]?.snapshots ?? []) if (!one.offloaded) one.onlyCopy = found?.has(one.id);
   }
   const isWhole = (options.workspace ?? options.repository) === undefined;

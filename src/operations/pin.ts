@@ -2,11 +2,12 @@
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
+import { pinnedAt } from "../catalog/names.js";
 import { selectWorkspace } from "../catalog/resolve.js";
 import { enclosingCheckout } from "../git/index.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { identityOf, isLive, ownersOf, setCheckout } from "../store/checkouts.js";
+import { folderIdOf, isLive, ownersOf, setCheckout } from "../store/checkouts.js";
 import { isWorkspaceId, newWorkspaceId } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
 import {
@@ -41,13 +42,15 @@ export async function pin(context: Context, { workspace: name }: PinOptions, pin
   const isId = isWorkspaceId(name) && !isEmpty(readWorkspace(context.store, name));
   let ids = [name];
   let changed = false;
-  if (!isId && identityOf(path) !== undefined) {
+  if (!isId && folderIdOf(path) !== undefined) {
     requireTop(context, path);
     context.subject.path = path;
     ids = await workspacesAt(context, path);
     if (ids.length === 0 && pinned) return pinNew(context, path);
   } else if (!isId) {
-    ids = [await lastKnownAt(context, name, path)];
+    ids = [
+      (pinnedAt(await readWorkspaces(context.store), path) ?? (await selectWorkspace(context, name)).workspace).id,
+    ];
   }
   context.subject.workspaceId = ids[0];
   for (const id of ids) changed = (await change(context, id, pinned)) || changed;
@@ -73,15 +76,6 @@ async function workspacesAt({ store }: Context, path: string): Promise<string[]>
   return [...new Set([...ownersOf(workspaces, path), ...workspaces.filter(hasRoot)])].map(({ id }) => id);
 }
 
-/** A checkout that was pinned and never archived has no snapshot to be found by, once its folder is gone. */
-async function lastKnownAt(context: Context, name: string, path: string): Promise<string> {
-  const bare = (await readWorkspaces(context.store)).find(
-    ({ pinned, snapshots, checkouts }) =>
-      pinned && snapshots.length === 0 && checkouts.some((checkout) => checkout.path === path),
-  );
-  return (bare ?? (await selectWorkspace(context, name)).workspace).id;
-}
-
 function pinNew(context: Context, path: string): Promise<PinResult> {
   const { store } = context;
   const identify = async (): Promise<{ id: string }> => ({
@@ -89,7 +83,7 @@ function pinNew(context: Context, path: string): Promise<PinResult> {
   });
   return withSharedStore(context, () =>
     withWorkspace(context, { paths: [path], identify }, async (id) => {
-      const identity = identityOf(path);
+      const identity = folderIdOf(path);
       // An archive that was under way has removed it.
       if (identity === undefined) return undefined;
       if (isEmpty(readWorkspace(store, id))) {

@@ -5,6 +5,7 @@ import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
+import { formatBytes } from "../report/text.js";
 import {
   type DeletionOptions,
   type DeletionResult,
@@ -18,6 +19,7 @@ import { findNamed, requireNames } from "../retention/names.js";
 import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "../retention/prune-rules.js";
 import { estimateShrinking, type Repacked, shrink } from "../retention/repack/shrink.js";
 import { withExclusiveStore } from "../store/locks.js";
+import { storeBytes } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
 
 /** Options of {@link Archiver.prune}. With no rule it takes no snapshot, and only frees what nothing needs. */
@@ -36,12 +38,13 @@ export interface PruneResult extends DeletionResult {
 
 export async function prune(context: Context, options: PruneOptions): Promise<PruneResult> {
   const { store, notices } = context;
+  const { dryRun, maxBytes } = options;
   requireDeletionOptions(options);
   requireRules(options);
   requireNames(options.workspaces);
   if (!fs.exists(store)) {
     if (options.workspaces?.[0] !== undefined) throw noSuchWorkspace(options.workspaces[0], []);
-    const status = options.dryRun ? "dry-run" : "nothing-to-delete";
+    const status = dryRun ? "dry-run" : "nothing-to-delete";
     const repacked = { layers: 0, freedBytes: 0 };
     return { status, snapshots: [], layers: [], freedBytes: 0, spared: [], repacked, notices };
   }
@@ -52,9 +55,21 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
     const { picked, spared } = await applyRules(context, { workspaces, named: named ?? workspaces, layers }, options);
     const doomed = keepConfirmed(picked, options);
     const result = await deleteSnapshots(context, workspaces, doomed, options);
-    if (options.dryRun)
-      return { ...result, spared, repacked: await estimateShrinking(context, workspaces, filesOf(store, doomed)) };
-    logEach(context, "prune", "deleted", result.snapshots);
-    return { ...result, spared, repacked: await shrink(context, layers) };
+    if (!dryRun) logEach(context, "prune", "deleted", result.snapshots);
+    const repacked = await (dryRun
+      ? estimateShrinking(context, workspaces, filesOf(store, doomed))
+      : shrink(context, layers));
+    if (maxBytes !== undefined)
+      noteOverSize(
+        context,
+        (await storeBytes(store)) - (dryRun ? result.freedBytes + repacked.freedBytes : 0),
+        maxBytes,
+      );
+    return { ...result, spared, repacked };
   });
+}
+
+function noteOverSize({ notices }: Context, bytes: number, maxBytes: number): void {
+  const message = `What must stay takes ${formatBytes(bytes)}, more than ${formatBytes(maxBytes)}. ws-archive slim drops dependency folders, and forget deletes what prune will not.`;
+  if (bytes > maxBytes) notices.push({ code: "over-max-size", message });
 }

@@ -3,7 +3,7 @@
 import type { Context } from "../call/context.js";
 import { type Bridge, knownIdsOf, type Workspace, type WorkspaceRecord } from "../store/records.js";
 import { Lineage } from "./lineage.js";
-import { isKeyless } from "./unreadable.js";
+import { ifPossible } from "./unreadable.js";
 
 /** By workspace id: for each doomed snapshot, the nearest ancestor that stays, if it lost nothing of that one. */
 export async function findBridges(
@@ -11,20 +11,16 @@ export async function findBridges(
   doomed: { workspace: Workspace; snapshotId: string }[],
 ): Promise<Map<string, Bridge[]>> {
   const found = new Map<string, Bridge[]>();
-  try {
-    for (const workspace of new Set(doomed.map((one) => one.workspace))) {
-      const going = new Set(doomed.filter((one) => one.workspace === workspace).map(({ snapshotId }) => snapshotId));
-      if (knownIdsOf(workspace).every((id) => going.has(id))) continue;
-      const lineage = new Lineage(context, workspace);
-      const bridges: Bridge[] = [];
-      found.set(workspace.id, bridges);
-      for (const id of going) {
-        const parent = lineage.ancestorsOf(id).find((ancestor) => !going.has(ancestor));
-        if (parent !== undefined && (await lineage.carriesOn(id, parent))) bridges.push({ id, parent });
-      }
+  for (const workspace of new Set(doomed.map((one) => one.workspace))) {
+    const going = new Set(doomed.filter((one) => one.workspace === workspace).map(({ snapshotId }) => snapshotId));
+    if (knownIdsOf(workspace).every((id) => going.has(id))) continue;
+    const lineage = new Lineage(context, workspace);
+    const bridges: Bridge[] = [];
+    found.set(workspace.id, bridges);
+    for (const id of going) {
+      const parent = lineage.ancestorsOf(id).find((ancestor) => !going.has(ancestor));
+      if (parent !== undefined && (await ifPossible(lineage.carriesOn(id, parent)))) bridges.push({ id, parent });
     }
-  } catch (error) {
-    if (!isKeyless(error)) throw error;
   }
   return found;
 }

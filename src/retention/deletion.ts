@@ -15,6 +15,7 @@ import {
   listWorkspaceIds,
   namesIn,
   PARTIAL,
+  projectsFolder,
   sharedFolder,
   snapshotFile,
   workspaceFolder,
@@ -228,6 +229,8 @@ async function clearUnfinished(store: string): Promise<void> {
           copies.push(join(folder, name));
     },
   );
+  for (const name of namesIn(projectsFolder(store)))
+    if (name.endsWith(UNFINISHED)) copies.push(join(projectsFolder(store), name));
   for (const copy of copies) await fs.unlinkLarge(copy);
 }
 

@@ -5,7 +5,7 @@ import { digestName, readJson } from "../store/layout.js";
 import { localSnapshotsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isFlag, isText, listOf, shape, textWhere } from "../system/shape.js";
-import { isKeyless, unlessUnreadable } from "./unreadable.js";
+import { ifPossible, unlessUnreadable } from "./unreadable.js";
 import { findUnreached, repositoryOf, unreachedOnRemotes } from "./work/commits.js";
 import { countPieces, readInventory } from "./work/inventory.js";
 
@@ -17,6 +17,12 @@ interface Summary {
   holdsWork: boolean;
   /** Otherwise, these are work unless their repository shows them on a remote branch. */
   commits: { repository: string; oid: string }[];
+}
+
+interface Nominee {
+  workspaceId: string;
+  record: SnapshotRecord;
+  key: string;
 }
 
 const isSummaries = listOf(
@@ -31,36 +37,45 @@ const summariesFile = (store: string): string => join(store, "work.json");
 
 /** Reads each snapshot that may hold none. A deletion may rest on this. */
 export async function findWithoutWork(context: Context, workspaces: Workspace[]): Promise<Set<SnapshotRecord>> {
-  return judge(context, await summarise(context, workspaces, new Map()));
+  const [nominees, known] = [nominate(context, workspaces), new Map<string, Summary>()];
+  await summarise(context, nominees, known);
+  return judge(context, nominees, known);
 }
 
 /** For a listing. It remembers what it has read, and without the key it goes by that alone. */
 export async function recallWithoutWork(context: Context, workspaces: Workspace[]): Promise<Set<SnapshotRecord>> {
-  const file = summariesFile(context.store);
-  const known = new Map(readJson(file, isSummaries)?.map((summary) => [summary.key, summary]));
+  const nominees = nominate(context, workspaces);
+  if (nominees.length === 0) return new Set();
+  const known = new Map(readSummaries(context.store).map((summary) => [summary.key, summary]));
   const count = known.size;
-  const summaries = await summarise(context, workspaces, known, isKeyless);
-  try {
-    // One that is torn does not parse, and is made again.
-    if (known.size > count) fs.writeFile(file, JSON.stringify([...known.values()]), "w", 0o600);
-  } catch {
-    // A store that is full or read-only can still be listed.
-  }
-  return judge(context, summaries);
+  await ifPossible(summarise(context, nominees, known));
+  if (known.size > count) writeSummaries(context.store, [...known.values()]);
+  return judge(context, nominees, known);
 }
 
 /** So that nothing of a deleted snapshot stays. */
 export function forgetSummaries(context: Context, gone: { workspaceId: string; snapshotId: string }[]): void {
-  const file = summariesFile(context.store);
   const keys = new Set(gone.map(({ workspaceId, snapshotId }) => keyOf(context, workspaceId, snapshotId)));
-  const known = readJson(file, isSummaries) ?? [];
+  const known = keys.size > 0 ? readSummaries(context.store) : [];
   const kept = known.filter(({ key }) => !keys.has(key));
-  if (kept.length === known.length) return;
-  fs.unlink(file);
+  if (kept.length < known.length) writeSummaries(context.store, kept);
+}
+
+function readSummaries(store: string): Summary[] {
   try {
-    if (kept.length > 0) fs.writeFile(file, JSON.stringify(kept), "w", 0o600);
+    return readJson(summariesFile(store), isSummaries) ?? [];
   } catch {
-    // The next listing makes it again.
+    return [];
+  }
+}
+
+/** It takes no lock: a file that is torn does not parse, and the next listing makes it again. */
+function writeSummaries(store: string, summaries: Summary[]): void {
+  try {
+    fs.ifPresent(() => fs.unlink(summariesFile(store)));
+    if (summaries.length > 0) fs.writeFile(summariesFile(store), JSON.stringify(summaries), "wx", 0o600);
+  } catch {
+    // A store that is full or read-only can still be listed.
   }
 }
 
@@ -68,30 +83,23 @@ function keyOf({ settings }: Context, workspaceId: string, snapshotId: string): 
   return digestName(JSON.stringify([workspaceId, snapshotId, settings.sharedFolders]));
 }
 
-/** Adds to `known`. A record that counts a changed or untracked file settles the matter without the snapshot. */
-async function summarise(
-  context: Context,
-  workspaces: Workspace[],
-  known: Map<string, Summary>,
-  endsReading: (error: unknown) => boolean = () => false,
-): Promise<Map<SnapshotRecord, Summary>> {
-  const nominees = workspaces.flatMap((workspace) =>
+/** A record that counts a changed or untracked file settles the matter without the snapshot. */
+function nominate(context: Context, workspaces: Workspace[]): Nominee[] {
+  return workspaces.flatMap((workspace) =>
     localSnapshotsOf(workspace)
       .filter(({ counts }) => counts.changed + counts.untracked === 0)
       .map((record) => ({ workspaceId: workspace.id, record, key: keyOf(context, workspace.id, record.id) })),
   );
+}
+
+async function summarise(context: Context, nominees: Nominee[], known: Map<string, Summary>): Promise<void> {
   const unknown = nominees.filter(({ key }) => !known.has(key));
   const work = unknown.length > 0 ? beginPhase(context, "scan", unknown.length) : undefined;
-  try {
-    for (const { workspaceId, record, key } of unknown) {
-      const summary = await unlessUnreadable(readSummary(context, workspaceId, record.id));
-      if (summary) known.set(key, { key, ...summary });
-      work?.advance?.(1, 0);
-    }
-  } catch (error) {
-    if (!endsReading(error)) throw error;
+  for (const { workspaceId, record, key } of unknown) {
+    const summary = await unlessUnreadable(readSummary(context, workspaceId, record.id));
+    if (summary) known.set(key, { key, ...summary });
+    work?.advance?.(1, 0);
   }
-  return new Map(nominees.flatMap(({ record, key }) => (known.has(key) ? [[record, known.get(key) as Summary]] : [])));
 }
 
 async function readSummary(context: Context, workspaceId: string, snapshotId: string): Promise<Omit<Summary, "key">> {
@@ -108,14 +116,19 @@ async function readSummary(context: Context, workspaceId: string, snapshotId: st
 }
 
 /** Asks each repository once. */
-async function judge({ signal }: Context, summaries: Map<SnapshotRecord, Summary>): Promise<Set<SnapshotRecord>> {
-  const commits = [...summaries.values()].flatMap((summary) => summary.commits);
+async function judge(
+  { signal }: Context,
+  nominees: Nominee[],
+  known: Map<string, Summary>,
+): Promise<Set<SnapshotRecord>> {
+  const commits = nominees.flatMap(({ key }) => known.get(key)?.commits ?? []);
   const unpushed = new Set<string>();
   for (const gitDir of new Set(commits.map(({ repository }) => repository))) {
     const oids = new Set(commits.filter(({ repository }) => repository === gitDir).map(({ oid }) => oid));
     for (const oid of await unreachedOnRemotes({ gitDir, signal }, [...oids])) unpushed.add(`${oid} ${gitDir}`);
   }
-  const hasNone = ({ holdsWork, commits }: Summary): boolean =>
-    !holdsWork && !commits.some(({ repository, oid }) => unpushed.has(`${oid} ${repository}`));
-  return new Set([...summaries].filter(([, summary]) => hasNone(summary)).map(([record]) => record));
+  const hasNone = (summary: Summary | undefined): boolean =>
+    summary?.holdsWork === false &&
+    !summary.commits.some(({ repository, oid }) => unpushed.has(`${oid} ${repository}`));
+  return new Set(nominees.filter(({ key }) => hasNone(known.get(key))).map(({ record }) => record));
 }

@@ -9,7 +9,7 @@ import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/threads/pace.js";
 import { Lineage } from "./lineage.js";
 import { isWholeCheckout, lastingCheckouts } from "./stand-ins.js";
-import { isKeyless, unlessUnreadable } from "./unreadable.js";
+import { unlessUnreadable } from "./unreadable.js";
 import { findUnreached } from "./work/commits.js";
 import { notInCheckout } from "./work/in-checkout.js";
 import { notInSnapshot } from "./work/in-snapshot.js";
@@ -79,20 +79,6 @@ export async function findOnlyCopies(context: Context, workspace: Workspace, que
     trial.staying.add(id);
   }
   return { onlyCopies, successors: trial.successors };
-}
-
-/** For a listing or a warning, which must work without the key too. It then gives no answer. */
-export async function findOnlyCopiesIfKeyOpens(
-  context: Context,
-  workspace: Workspace,
-  question: Question,
-): Promise<Verdict["onlyCopies"] | undefined> {
-  try {
-    return (await findOnlyCopies(context, workspace, question)).onlyCopies;
-  } catch (error) {
-    if (!isKeyless(error)) throw error;
-    return undefined;
-  }
 }
 
 async function judge(trial: Trial, id: string): Promise<OnlyCopy | undefined> {

@@ -3,7 +3,7 @@
 import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { WsArchiveError } from "../report/errors.js";
-import { formatBytes, quote } from "../report/text.js";
+import { quote } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
 import { isOlderThan, orderOf } from "../store/order.js";
 import { localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
@@ -13,6 +13,7 @@ import { eachPaced } from "../system/threads/pace.js";
 import { type Doomed, journalFinder } from "./deletion.js";
 import { findWithoutWork } from "./no-work.js";
 import { findOnlyCopies, type OnlyCopy } from "./only-copies.js";
+import { estimateShrinking } from "./repack/shrink.js";
 
 /** The rules of {@link Archiver.prune}. A snapshot goes only if every rule that is given lets it. */
 export interface PruneRules {
@@ -114,14 +115,16 @@ async function spareOnlyCopies(
 
 /** The oldest candidates, as many as it takes. A layer counts until the last snapshot that needs it has gone. */
 async function untilItFits(
-  { store, notices }: Context,
+  context: Context,
   workspaces: Workspace[],
   candidates: Candidate[],
   maxBytes: number,
 ): Promise<Candidate[]> {
+  const { store } = context;
   const layers = await layerSizes(store);
   const users = new Map<string, number>();
-  let total = 0;
+  // What a repack frees in any case need not be freed by deleting. Its notices come when it runs.
+  let total = -(await estimateShrinking({ ...context, notices: [] }, workspaces, new Set())).freedBytes;
   await eachPaced(workspaces, (workspace) => {
     total += sum(snapshotIdsOf(workspace).map((id) => sizeOf(snapshotFile(store, workspace.id, id))));
     for (const layer of localSnapshotsOf(workspace).flatMap((snapshot) => snapshot.layers))
@@ -143,9 +146,5 @@ async function untilItFits(
       }
     },
   );
-  if (total > maxBytes) {
-    const message = `What must stay takes ${formatBytes(total)}, more than ${formatBytes(maxBytes)}. ws-archive forget deletes what prune will not.`;
-    notices.push({ code: "over-max-size", message });
-  }
   return candidates.filter((candidate) => reached.has(candidate));
 }

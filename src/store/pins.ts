@@ -1,5 +1,5 @@
 // Keeps a pin on a checkout whose workspace changes its id.
-import { identityOf, ownersOf, setCheckout } from "./checkouts.js";
+import { folderIdOf, ownersOf, setCheckout } from "./checkouts.js";
 import { readWorkspace, readWorkspaces, setPinned, snapshotIdsOf, tidyWorkspace, updateWorkspace } from "./records.js";
 
 /**
@@ -10,7 +10,7 @@ export async function carryPin({ store }: { store: string }, id: string, paths: 
   const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned && workspace.id !== id);
   const earlier = pinned.filter((workspace) => paths.some((path) => ownersOf([workspace], path).length > 0));
   const path = paths[0] as string;
-  const identity = identityOf(path);
+  const identity = folderIdOf(path);
   if (earlier.length === 0 || identity === undefined) return;
   if (ownersOf([readWorkspace(store, id)], path).length === 0) {
     await updateWorkspace(store, id, (record) => setCheckout(record, { path, identity }));

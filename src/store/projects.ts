@@ -26,12 +26,16 @@ export function dropAbsentLayers(store: string): Promise<void> {
   return changeLists(store, (ids) => ids.filter((id) => fs.exists(layerFile(store, id))));
 }
 
-/** After a repack: `moves` has, for each old layer, where each of its contents went. Needs the store's exclusive lock. */
-export function replaceLayers(store: string, moves: Map<string, Map<string, { layer: string }>>): Promise<void> {
+/**
+ * For a repack: `moves` has, for each old layer, where each of its contents is going. The old layer stays listed, in
+ * case the repack fails. Needs the store's exclusive lock.
+ */
+export function noteHeirs(store: string, moves: Map<string, Map<string, { layer: string }>>): Promise<void> {
   const heirs = new Map(
-    [...moves].map(([id, places]) => [id, [...new Set([...places.values()].map(({ layer }) => layer))]]),
+    [...moves].map(([id, places]) => [id, new Set([...places.values()].map(({ layer }) => layer))]),
   );
-  return changeLists(store, (ids) => [...new Set(ids.flatMap((id) => heirs.get(id) ?? id))].slice(0, MOST_LAYERS));
+  const withHeirs = (id: string): string[] => (fs.exists(layerFile(store, id)) ? [...(heirs.get(id) ?? []), id] : []);
+  return changeLists(store, (ids) => [...new Set(ids.flatMap(withHeirs))]);
 }
 
 async function changeLists(store: string, change: (ids: string[]) => string[]): Promise<void> {

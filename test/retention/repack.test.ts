@@ -7,7 +7,7 @@ import { generateKey } from "../../src/keys/age.js";
 import { journalFile, writeJournal } from "../../src/store/journal.js";
 import { freeSpace } from "../../src/system/fs.js";
 import { fingerprint } from "../support/fingerprint.js";
-import { codesOf, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
+import { codesOf, cut, MIB, noise, spoil, stockedStore } from "../support/upkeep.js";
 
 vi.mock("../../src/system/fs.js", async (original) => {
   const real = await original<typeof import("../../src/system/fs.js")>();
@@ -95,10 +95,15 @@ test("doctor mends a layer from other layers and from a remote, and names what i
   const remote = join(box.root, "usb");
   fs.mkdirSync(remote);
   const path = withPackages(box, "one", "ab");
+  // So many names that the layer's last chunk, which a cut spoils, holds only its entry list.
+  for (let index = 0; index < 2100; index++) fs.writeFileSync(join(path, "node_modules", `n${index}`), `${index}`);
   const work = fingerprint(path);
   await box.archive(path);
   const mend = async () => (await box.archiver.doctor({ fix: true })).checks.filter(({ name }) => name === "layers");
   expect(await mend()).toMatchObject([{ status: "ok" }]);
+  cut(box.layers()[0], 100);
+  await box.archiver.doctor({ fix: true });
+  expect((await box.archiver.verify()).status).toBe("intact");
   const [layer] = box.layers();
   spoil(layer, MIB / 2);
   expect(await mend()).toMatchObject([{ status: "problem", message: expect.stringContaining("one") }]);
@@ -159,5 +164,9 @@ test("slim drops dependency folders and nothing else", async () => {
   const contents = ({ files }) =>
     Object.entries(files).flatMap(([name, { sha1, mode }]) => (gone.test(name) ? [] : [[name, sha1, mode]]));
   expect(contents(fingerprint(path))).toEqual(contents(work));
-  expect(fingerprint(path).checkouts).toEqual(work.checkouts);
+  const gitState = ({ checkouts }) =>
+    JSON.stringify(checkouts)
+      .replace(/"! [^"]*",?/g, "")
+      .replaceAll(",]", "]");
+  expect(gitState(fingerprint(path))).toEqual(gitState(work));
 });

@@ -4,7 +4,7 @@ import { withSnapshot } from "../../call/open.js";
 import { readEntryRuns } from "../../snapshot/archive-file.js";
 import type { Manifest } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
-import { localSnapshotIdsOf, type Workspace } from "../../store/records.js";
+import { localSnapshotIdsOf, localSnapshotsOf, type Workspace } from "../../store/records.js";
 import { sizeOf } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { journalFinder } from "../deletion.js";
@@ -46,20 +46,29 @@ export interface Census {
   misrecorded: (Stored & { manifest: Manifest })[];
 }
 
-/** As the store will be once the files in `going` have gone. */
+/**
+ * As the store will be once the files in `going` have gone. With `newestOnly`, a workspace's older snapshots are not
+ * read, and seem to need nothing of their layers: such a census is good for an estimate alone.
+ */
 export async function takeCensus(
   context: Context,
   workspaces: Workspace[],
-  going: ReadonlySet<string> = new Set(),
+  { going = new Set(), newestOnly = false }: { going?: ReadonlySet<string> | undefined; newestOnly?: boolean } = {},
 ): Promise<Census> {
   const { store } = context;
   const census: Census = { layers: new Map(), ownBytes: 0, unreadable: [], misrecorded: [] };
   const ours = new Map<string, Stored & { recorded: string[] | undefined }>();
+  const unread = new Set<string>();
   const hasJournal = journalFinder(store);
   for (const workspace of workspaces) {
     const isGoing = (id: string): boolean => going.has(snapshotFile(store, workspace.id, id));
     for (const id of workspace.missing.flatMap(({ id, layers }) => (isGoing(id) ? [] : layers)))
       layerOf(census, id).isHeld = true;
+    const staying = localSnapshotsOf(workspace).filter(({ id }) => !isGoing(id));
+    for (const { id, layers } of newestOnly ? staying.slice(0, -1) : []) {
+      unread.add(snapshotFile(store, workspace.id, id));
+      for (const layer of layers) layerOf(census, layer);
+    }
     for (const snapshotId of hasJournal(workspace) ? [] : localSnapshotIdsOf(workspace)) {
       const file = snapshotFile(store, workspace.id, snapshotId);
       const recorded = workspace.snapshots.find(({ id }) => id === snapshotId)?.layers;
@@ -71,6 +80,7 @@ export async function takeCensus(
   const work = beginPhase(context, "scan", files.length);
   for (const file of files) {
     census.ownBytes += sizeOf(file);
+    if (unread.has(file)) continue;
     const stored = ours.get(file);
     try {
       const manifest = await addNeeds(context, census, file, stored);

@@ -1,21 +1,15 @@
 // Repacks around damage: what a layer has lost is taken by its hash from other layers, or from a remote's copy.
 import { checkLayer, type LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
-import { unwrapperOf } from "../../call/open.js";
+import { withSnapshot } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
 import { fetchSpareLayer } from "../../mirror/spare.js";
-import {
-  type ArchiveFile,
-  closeArchiveFile,
-  openArchiveFile,
-  readEntries,
-  readFrames,
-} from "../../snapshot/archive-file.js";
+import { type ArchiveFile, closeArchiveFile, readEntries, readFrames } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { framesHolding, sweepContent } from "../../snapshot/sweep.js";
-import { layerFile, listLayerIds, PARTIAL, sharedFolder } from "../../store/layout.js";
-import { replaceLayers } from "../../store/projects.js";
-import { readWorkspaces } from "../../store/records.js";
+import { layerFile, listLayerIds, PARTIAL, sharedFolder, snapshotFile } from "../../store/layout.js";
+import { noteHeirs } from "../../store/projects.js";
+import { localSnapshotsOf, readWorkspaces } from "../../store/records.js";
 import { mkdirDurably } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { filterPaced } from "../../system/threads/pace.js";
@@ -23,6 +17,7 @@ import { deleteLayers } from "../deletion.js";
 import { findUnneededLayers } from "../unneeded-layers.js";
 import { unlessUnreadable } from "../unreadable.js";
 import { addNeeds, type Blob, type Stored, takeCensus, type UsedLayer } from "./census.js";
+import { openRemains } from "./remains.js";
 import { blobEntries, type Moves, moveContent, type Supply, writeLayer } from "./rewrite.js";
 
 export interface Mended {
@@ -35,12 +30,20 @@ export interface Mended {
 /** Reads every layer that is there or that a record names. */
 export async function findDamagedLayers(context: Context, checks: LayerChecks): Promise<string[]> {
   const { store } = context;
-  const recorded = (await readWorkspaces(store)).flatMap(({ snapshots, offloaded }) =>
-    snapshots.flatMap(({ id, layers }) => (offloaded.includes(id) ? [] : layers)),
+  const users = (await readWorkspaces(store)).flatMap((workspace) =>
+    localSnapshotsOf(workspace).map(({ id, layers }) => ({ file: snapshotFile(store, workspace.id, id), layers })),
   );
+  // Damage to a header looks like another key's. It is damage if this key opens a snapshot that needs the layer.
+  async function isForThisKey(id: string): Promise<boolean> {
+    for (const { file } of users.filter(({ layers }) => layers.includes(id)))
+      if (await unlessUnreadable(withSnapshot(context, file, async () => true))) return true;
+    return false;
+  }
   const damaged: string[] = [];
-  for (const id of new Set([...listLayerIds(store), ...recorded]))
-    if ((await checkLayer(context, layerFile(store, id), checks)).problem?.code === "DAMAGED") damaged.push(id);
+  for (const id of new Set([...listLayerIds(store), ...users.flatMap(({ layers }) => layers)])) {
+    const code = (await checkLayer(context, layerFile(store, id), checks)).problem?.code;
+    if (code === "DAMAGED" || (code === "KEY_MISMATCH" && (await isForThisKey(id)))) damaged.push(id);
+  }
   return damaged;
 }
 
@@ -61,13 +64,13 @@ export async function mendLayers(context: Context, damaged: string[], checks: La
       if (wanted.size > 0) moves.set(layer.id, await writeLayer(context, like, useful, checks));
     });
   }
+  await noteHeirs(store, moves);
   const mended: Stored[] = [];
   for (const stored of new Set(needed.flatMap(({ users }) => users))) {
     const move = () => unlessUnreadable(moveContent(context, stored, moves, checks).then(() => true));
     if (!unmended.has(stored) && (await move())) mended.push(stored);
     else unmended.add(stored);
   }
-  await replaceLayers(store, moves);
   const ours = new Set([...damaged, ...[...moves.values()].flatMap((places) => [...places.values()][0]?.layer ?? [])]);
   const unneeded = await findUnneededLayers(context, await readWorkspaces(store), new Set());
   await deleteLayers(
@@ -106,7 +109,7 @@ async function withSupplies(
   const lost = new Set(blobs.keys());
   const supplies: Supply[] = [];
   async function drawFrom(path: string, isSameLayer: boolean): Promise<boolean> {
-    const from = await unlessUnreadable(openArchiveFile(path, unwrapperOf(context), context));
+    const from = await unlessUnreadable(openRemains(context, path));
     if (!from) return false;
     const supply: Supply = { from, blobs: [] };
     supplies.push(supply);
@@ -135,10 +138,11 @@ async function withSupplies(
 }
 
 async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): Promise<Blob[]> {
-  const entries = blobEntries(blobs.map(({ sha256, offset, size }) => ({ sha256, offset, size })));
+  const within = blobs.filter(({ offset, size }) => offset + size <= file.frames.tarSize);
+  const entries = blobEntries(within.map(({ sha256, offset, size }) => ({ sha256, offset, size })));
   const pieces = readFrames(file, await framesHolding(file, entries), context, () => new Uint8Array(0));
   const lost = new Set((await sweepContent(pieces, entries, context)).map(({ sha256 }) => sha256));
-  return filterPaced(blobs, ({ sha256 }) => !lost.has(sha256));
+  return filterPaced(within, ({ sha256 }) => !lost.has(sha256));
 }
 
 /** Where the old layer does not open, the new one is for the keys of one of its snapshots. */

@@ -6,7 +6,7 @@ import { isNoSpace, toWsArchiveError } from "../../report/errors.js";
 import { formatBytes, plural, quoteSome } from "../../report/text.js";
 import { withArchiveFile } from "../../snapshot/archive-file.js";
 import { layerFile, listLayerIds } from "../../store/layout.js";
-import { replaceLayers } from "../../store/projects.js";
+import { noteHeirs } from "../../store/projects.js";
 import { readWorkspaces, type Workspace } from "../../store/records.js";
 import { sizeOf, storeBytes, sum } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
@@ -33,7 +33,8 @@ const SPARE_BYTES = 1 << 20;
 /** What `shrink` would do once the snapshot files in `going` have gone. */
 export function estimateShrinking(context: Context, workspaces: Workspace[], going: Set<string>): Promise<Repacked> {
   return ifKeyOpens(context, async () => {
-    const census = await takeCensus(context, workspaces, going);
+    if (await isPlainlyTight(context, workspaces, going)) return NOTHING;
+    const census = await takeCensus(context, workspaces, { going });
     const chosen = census.unreadable.length > 0 ? [] : await chooseLayers(context, census);
     return { layers: chosen.length, freedBytes: wasteOf(chosen) };
   });
@@ -43,6 +44,7 @@ export function estimateShrinking(context: Context, workspaces: Workspace[], goi
 export function shrink(context: Context, checks: LayerChecks): Promise<Repacked> {
   const { store, notices } = context;
   return ifKeyOpens(context, async () => {
+    if (await isPlainlyTight(context, await readWorkspaces(store))) return NOTHING;
     const before = await storeBytes(store);
     let layers = 0;
     // On a tight disk, each round makes room for the next.
@@ -72,6 +74,15 @@ export function shrink(context: Context, checks: LayerChecks): Promise<Repacked>
     }
     return layers === 0 ? NOTHING : { layers, freedBytes: Math.max(0, before - (await storeBytes(store))) };
   });
+}
+
+/**
+ * Further snapshots can only need more. So if each workspace's newest already needs most of the layers, its
+ * checkpoints, of which there may be hundreds, need not be read.
+ */
+async function isPlainlyTight(context: Context, workspaces: Workspace[], going?: Set<string>): Promise<boolean> {
+  if (workspaces.every(({ snapshots }) => snapshots.length < 3)) return false;
+  return (await chooseLayers(context, await takeCensus(context, workspaces, { going, newestOnly: true }))).length === 0;
 }
 
 async function ifKeyOpens(context: Context, action: () => Promise<Repacked>): Promise<Repacked> {
@@ -128,9 +139,9 @@ async function repack(context: Context, batch: Candidate[], checks: LayerChecks)
       moves.get(id)?.set(sha256, place);
     });
   }
+  await noteHeirs(context.store, moves);
   for (const stored of new Set(moved.flatMap(({ users }) => users)))
     await passingOverDamage(context, stored.file, () => moveContent(context, stored, moves, checks));
-  await replaceLayers(context.store, moves);
 }
 
 async function passingOverDamage({ notices }: Context, file: string, action: () => Promise<void>): Promise<void> {

@@ -2,12 +2,13 @@
 // answered, because the repository is gone or lacks the commit, leaves the commit as work.
 import { readWhole } from "../../browse/content.js";
 import { openSavedObjects } from "../../browse/saved-objects.js";
-import { type ObjectSource, Unavailable } from "../../browse/source.js";
+import type { ObjectSource } from "../../browse/source.js";
 import type { Context } from "../../call/context.js";
 import { isRepository } from "../../git/files/disk.js";
 import { resolveNames } from "../../git/files/refs.js";
 import { asInput, type GitCall, gitLines } from "../../git/run.js";
 import { codeOf } from "../../report/errors.js";
+import { ifPossible } from "../unreadable.js";
 import { type Inventory, viewStored, type Work } from "./inventory.js";
 
 /** A walk through a repository that is inside a snapshot ends here, and what it has not met stays work. */
@@ -85,9 +86,7 @@ async function unreachedInSnapshot(
   if (wanted.size === 0 || starts.size === 0) return [...wanted];
   await viewStored(context, workspaceId, snapshotId, async (view) => {
     const objects = await openSavedObjects(view, `${common}/objects`, oids[0]?.length === 40 ? "sha1" : "sha256");
-    await crossOffAncestors(objects, starts, wanted).catch((error) => {
-      if (!(error instanceof Unavailable)) throw error;
-    });
+    await ifPossible(crossOffAncestors(objects, starts, wanted));
   });
   return [...wanted];
 }

@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
-import { readdirSync, rmSync } from "node:fs";
-import { archive, every, restoreAll, unarchive, withLayer } from "./steps.js";
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { archive, DEPENDENCIES, every, restoreAll, unarchive, withLayer } from "./steps.js";
 
 const prune = () => ["prune", { keepLast: 1 }];
+const repack = () => ["prune", {}];
+const slim = () => ["slim", {}];
 const forget = () => ["forget", { workspace: "other" }];
 
 /** The workspace's first snapshot has been restored since, and is the only one to need the second layer. */
@@ -20,6 +23,48 @@ async function withOtherToForget(world) {
   await world.archiver.unarchive({ workspace: "other" });
   world.sh("echo private >trees/other/node_modules/private.js");
   await world.archiver.archive({ path: `${world.root}/trees/other` });
+}
+
+/** Half of the first layer is only for a workspace that has been forgotten. Two snapshots need the other half. */
+async function withPartlyUsedLayer(world) {
+  const noise = (seed) => createHash("shake256", { outputLength: 60_000 }).update(seed).digest();
+  world.sh(`git -C repo worktree add -q ../trees/other; for t in other task; do (cd trees/$t; ${DEPENDENCIES}); done`);
+  for (const name of ["other/node_modules/both", "task/node_modules/both", "other/node_modules/own"])
+    writeFileSync(`${world.root}/trees/${name}`, noise(name.split("/").at(-1)));
+  await world.archiver.archive({ path: `${world.root}/trees/other`, workspaceId: "other" });
+  world.rememberWork();
+  await world.archiver.archive({ path: world.ws, keep: true });
+  await world.run(archive);
+  await world.run(forget);
+}
+
+/** The workspace's layer has lost its first frames, and a later workspace has stored the same content again. */
+async function withDamagedLayer(world) {
+  world.sh(`git -C repo worktree add -q ../trees/other; for t in other task; do (cd trees/$t; ${DEPENDENCIES}); done`);
+  world.rememberWork();
+  await world.run(archive);
+  const layer = `${world.store}/shared/${readdirSync(`${world.store}/shared`)[0]}`;
+  writeFileSync(layer, readFileSync(layer).fill(0, 500, 504));
+  await world.archiver.archive({ path: `${world.root}/trees/other`, workspaceId: "other" });
+}
+
+/** The work to keep is the checkout without its dependencies. */
+async function withDependenciesToDrop(world) {
+  world.sh(`cd trees/task; ${DEPENDENCIES}; touch -t 202001010000 .`);
+  await world.run(archive);
+}
+
+const mend = () => ["doctor", { fix: true }];
+
+async function mendAgain(world) {
+  const { checks } = await world.run(mend);
+  assert.deepEqual(
+    checks.filter(({ status }) => status === "problem"),
+    [],
+  );
+  await world.archiver.prune();
+  assert.equal((await world.archiver.verify()).status, "intact");
+  await restoreAll(world);
 }
 
 /** Every snapshot that is still there is whole, and running it again leaves just what one run would have. */
@@ -56,5 +101,26 @@ export default [
     operation: forget,
     errors: every,
     ways: afterDeletion(forget, { snapshots: 1, layers: 2 }),
+  },
+  {
+    name: "repack",
+    prepare: [withPartlyUsedLayer],
+    operation: repack,
+    errors: every,
+    ways: afterDeletion(repack, { snapshots: 2, layers: 1 }),
+  },
+  {
+    name: "slim",
+    prepare: [withDependenciesToDrop],
+    operation: slim,
+    errors: every,
+    ways: afterDeletion(slim, { snapshots: 1, layers: 0 }),
+  },
+  {
+    name: "mend",
+    prepare: [withDamagedLayer],
+    operation: mend,
+    errors: (point) => /\/store\/(shared|workspaces|projects)\//.test(point),
+    ways: { again: mendAgain },
   },
 ];
