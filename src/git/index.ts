@@ -24,11 +24,10 @@ export {
   attach,
   finishRestore,
   type GitOutcome,
-  type ReceivedPacks,
   type RestoredCheckout,
-  receivePacks,
   undoRestore,
 } from "./restore/attach.js";
+export { type ReceivedPacks, receivePacks } from "./restore/history.js";
 export { abandonInPlace, finishInPlace, inPlaceLinks, planInPlace, prepareInPlace } from "./restore/in-place.js";
 export { planRestore } from "./restore/plan.js";
 export { requireGit } from "./run.js";

@@ -18,13 +18,13 @@ import { isOn } from "../files/config.js";
 import { hasHead, isRepository, readRepository } from "../files/disk.js";
 import { restoreBranches, undoBranches } from "./branches.js";
 import { addExcludes, addExtensions, addRerere } from "./extras.js";
-import { addHistory, releaseHistory } from "./history.js";
+import { addHistory, type ReceivedPacks, releaseHistory } from "./history.js";
 import type { Job } from "./job.js";
-import { type Install, receiveObjects, releaseObjects } from "./objects.js";
+import { type Install, releaseObjects } from "./objects.js";
 import { freeRegistration, register, undoRegistrations, unlockRegistrations, vacatePath } from "./registration.js";
 import { type Destination, removeGitFile, rewriteLink } from "./relink.js";
 import { convertRefs, makeRepository } from "./reshape.js";
-import { withGitIn } from "./staged.js";
+import { makeWritable, withGitIn } from "./staged.js";
 
 export interface AttachOptions {
   roots: Area[];
@@ -37,12 +37,6 @@ export interface AttachOptions {
   /** What `receivePacks` gave, if it was called beforehand. */
   received?: ReceivedPacks | undefined;
   signal?: AbortSignal | undefined;
-}
-
-export interface ReceivedPacks {
-  /** One for each private area; none for a worktree that becomes a repository of its own. */
-  installs: (Install | undefined)[];
-  notices: Notice[];
 }
 
 export interface GitOutcome {
@@ -71,35 +65,6 @@ export interface RestoredCheckout {
   archivedRepository?: string | undefined;
 }
 
-/**
- * Checks each pack against its repository, which does not see it yet. This needs no unpacked file, so it can run while
- * those are written. The plan must be in the journal: `undoRestore` takes the packs away again.
- */
-export async function receivePacks(
-  { worktrees, token, filesOnly }: RestorePlan,
-  record: GitRecord,
-  { stream, signal }: Pick<AttachOptions, "stream" | "signal">,
-): Promise<ReceivedPacks> {
-  const received: ReceivedPacks = { installs: [], notices: [] };
-  for (const [index, checkout] of sharedCheckouts(filesOnly ? [] : record).entries()) {
-    const plan = worktrees[index] as WorktreePlan;
-    if (plan.repository === undefined) continue;
-    const repository = readRepository(plan.repository);
-    const { notices } = received;
-    received.installs[index] = await receiveObjects({
-      checkout,
-      plan,
-      token,
-      repository,
-      members: [],
-      stream,
-      notices,
-      signal,
-    });
-  }
-  return received;
-}
-
 /** The private areas are moved away from their `location`, so their folders' modes must have been set before. */
 export async function attach(plan: RestorePlan, record: GitRecord, options: AttachOptions): Promise<GitOutcome> {
   const { roots, stream, signal } = options;
@@ -121,6 +86,7 @@ export async function attach(plan: RestorePlan, record: GitRecord, options: Atta
       save: () => options.savePlan(plan),
     };
     if (!hasHead(area.location)) throw damaged(`${quote(area.name)} has no HEAD`);
+    makeWritable(area.location);
     const { repository } = job.plan;
     const change =
       repository === undefined

@@ -1,8 +1,9 @@
 // Puts a worktree's history back into a repository: objects, LFS content, stash entries and a branch's reflog.
 import { plural, quote, quoteSome } from "../../report/text.js";
-import type { BranchRecord } from "../../snapshot/git-record.js";
+import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
+import { type BranchRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { type Repository, readText } from "../files/disk.js";
+import { type Repository, readRepository, readText } from "../files/disk.js";
 import { writeAdopted } from "../files/ownership.js";
 import { endsOf, reflogText, STASH } from "../files/ref-history.js";
 import { HEADS, presentObjects, updateRefs } from "../files/refs.js";
@@ -12,6 +13,41 @@ import { addLfsObjects } from "./extras.js";
 import { type Delivery, temporaryName } from "./job.js";
 import { type Install, receiveObjects, releaseObjects } from "./objects.js";
 import { releaseShared } from "./shared-file.js";
+
+export interface ReceivedPacks {
+  /** One for each private area; none for a worktree that becomes a repository of its own. */
+  installs: (Install | undefined)[];
+  notices: Notice[];
+}
+
+/**
+ * Checks each pack against its repository, which does not see it yet. This needs no unpacked file, so it can run while
+ * those are written. The plan must be in the journal: `undoRestore` takes the packs away again.
+ */
+export async function receivePacks(
+  { worktrees, token, filesOnly }: RestorePlan,
+  record: GitRecord,
+  { stream, signal }: { stream: Delivery["stream"]; signal?: AbortSignal | undefined },
+): Promise<ReceivedPacks> {
+  const received: ReceivedPacks = { installs: [], notices: [] };
+  for (const [index, checkout] of sharedCheckouts(filesOnly ? [] : record).entries()) {
+    const plan = worktrees[index] as WorktreePlan;
+    if (plan.repository === undefined) continue;
+    const repository = readRepository(plan.repository);
+    const { notices } = received;
+    received.installs[index] = await receiveObjects({
+      checkout,
+      plan,
+      token,
+      repository,
+      members: [],
+      stream,
+      notices,
+      signal,
+    });
+  }
+  return received;
+}
 
 /** It only adds, and is safe to repeat after `releaseHistory`. */
 export async function addHistory(job: Delivery, received?: Install): Promise<void> {

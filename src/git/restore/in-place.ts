@@ -23,6 +23,7 @@ import { checkRepository, repositoryMissing, requireHead } from "./plan.js";
 import { freeRegistration, isSetAside, registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
 import { editShared } from "./shared-file.js";
+import { makeWritable } from "./staged.js";
 
 type Worktree = InPlacePlan["worktrees"][number];
 
@@ -147,6 +148,7 @@ export async function finishInPlace(plan: InPlacePlan): Promise<Notice[]> {
   const notices: Notice[] = [];
   for (const worktree of plan.worktrees.filter(({ repository }) => isRepository(repository))) {
     const { repository, privateDir } = worktree;
+    makeWritable(privateDir);
     await withFolderLock(repository, {}, async () => {
       await moveBranches(worktree, notices);
       // A worktree that had been deleted by hand has a new registration now, and git allows one for a path.

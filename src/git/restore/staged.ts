@@ -86,6 +86,24 @@ export async function withGitIn(job: Omit<Job, "repository">, steps: () => Promi
   if (owner) handOver(staged, owner);
 }
 
+/** A private directory that was saved from a read-only repository is of no use to git until it can be written to. */
+export function makeWritable(privateDir: string): void {
+  if (!fs.exists(privateDir) || fs.lstat(privateDir).mode & 0o200n) return;
+  const open = (path: string): void => {
+    const stats = fs.lstat(path);
+    if (stats.isFile() || stats.isDirectory()) fs.chmod(path, Number(stats.mode & 0o7777n) | 0o200);
+  };
+  const openAllIn = (folder: string): void => {
+    for (const path of fs.readdir(folder).map((name) => `${folder}/${name}`)) {
+      if (fs.lstat(path).isDirectory()) openAllIn(path);
+      open(path);
+    }
+  };
+  // The top goes last: after a kill, it tells that the rest is done.
+  openAllIn(privateDir);
+  open(privateDir);
+}
+
 function handOver(path: string, owner: { uid: number; gid: number }): void {
   const stats = fs.lstat(path);
   if (stats.uid === 0n) fs.lchown(path, owner.uid, owner.gid);
