@@ -6,7 +6,7 @@ import type { Entry } from "../../snapshot/entry.js";
 import { neededBase, type SharedCheckout } from "../../snapshot/git-record.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { readBytes } from "../files/disk.js";
-import { FOLDER, type IndexEntry } from "../files/index-file.js";
+import { FOLDER, GITLINK, type IndexEntry } from "../files/index-file.js";
 import { presentObjects } from "../files/refs.js";
 import { lfsMembers } from "../lfs.js";
 import { asInput, complaintOf, type GitCall, gitStream, ifDeclined } from "../run.js";
@@ -84,8 +84,8 @@ async function select(state: GitState, checkout: CheckoutState, signal: AbortSig
 /** Those of the objects that hold a staged version. */
 async function stagedAmong(checkout: CheckoutState, oids: Set<string>, signal?: AbortSignal): Promise<string[]> {
   const { index, head } = await readTracked(checkout, signal);
-  const isStaged = ({ path, oid, intentToAdd }: IndexEntry): boolean =>
-    oids.has(oid) && !intentToAdd && head.get(path)?.oid !== oid;
+  const isStaged = ({ path, mode, oid, intentToAdd }: IndexEntry): boolean =>
+    oids.has(oid) && mode !== GITLINK && !intentToAdd && head.get(path)?.oid !== oid;
   return (await filterPaced(index?.entries ?? [], isStaged, signal)).map(({ oid }) => oid);
 }
 

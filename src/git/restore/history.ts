@@ -1,4 +1,5 @@
 // Puts a worktree's history back into a repository: objects, LFS content, stash entries and a branch's reflog.
+import type { Notice } from "../../report/errors.js";
 import { plural, quote, quoteSome } from "../../report/text.js";
 import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
 import { type BranchRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
