@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import * as fs from "../../src/system/fs.js";
 import { foldsNames, isSamePlace, liesWithin } from "../../src/system/same-place.js";
 import { fingerprint } from "../support/fingerprint.js";
+import { idleIn } from "../support/host.js";
 import { archiverOf, failureOf, litter, plainBox, roundTrip } from "../support/library.js";
 import { sandbox, scratch } from "../support/sandbox.js";
 import { noise, plant } from "../support/trees.js";
@@ -140,4 +141,28 @@ test("ids that differ only in case are two workspaces", async () => {
   await archiver.forget({ workspace: "task" });
   await archiver.unarchive({ workspace: "Task" });
   expect(readFileSync(join(box.ws, "file"), "utf8")).toBe("first");
+});
+
+test("going back in place undoes renames that changed only case or form", async () => {
+  const { archiver, sh, ws } = macSandbox();
+  plant(ws, { Readme: "old", "Docs/page": "page", [COMPOSED]: "same", Thing: "a file" });
+  const { workspaceId: workspace, snapshotId: snapshot } = await archiver.archive({ path: ws, keep: true });
+  const first = fingerprint(ws);
+  const rename = (from, to) => `mv ${from} between; mv between ${to}`;
+  sh([rename("Readme", "README"), rename("Docs", "docs"), rename(COMPOSED, DECOMPOSED)].join("; "));
+  sh("echo new >README; echo more >docs/more; rm Thing; mkdir thing; echo inner >thing/inner");
+  const second = fingerprint(ws);
+  const later = await archiver.archive({ path: ws, keep: true });
+  await archiver.unarchive({ workspace, snapshot, inPlace: true });
+  expect(fingerprint(ws)).toEqual(first);
+  await archiver.unarchive({ workspace, snapshot: later.snapshotId, inPlace: true });
+  expect(fingerprint(ws)).toEqual(second);
+});
+
+test("status finds a worktree that is named in another case, and who works in it", async () => {
+  const { archiver, sh, ws, root } = macSandbox();
+  sh("mv app.txt between; mv between APP.txt");
+  await idleIn(join(root, "TREES/Task/LIB"));
+  const { worktrees } = await archiver.status({ dirs: [join(root, "REPO")] });
+  expect(worktrees).toMatchObject([{ path: ws, inUse: true, counts: { changed: 0, untracked: 0 } }]);
 });

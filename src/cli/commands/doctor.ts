@@ -10,7 +10,7 @@ const [STATUS_WIDTH, NAME_WIDTH] = [9, 13];
 export function addDoctor(program: Command): void {
   const command = withCommonOptions(program.command("doctor"))
     .description("check git, the key and the store, and look for interrupted operations")
-    .option("--fix", "finish or undo interrupted operations, and clear stale locks and temporary files")
+    .option("--fix", "finish or undo interrupted operations, clear stale files, and mend shared layers")
     .addOption(
       new Option("--self-test [dir]", "try a throwaway worktree on the disk of dir (default: here)").conflicts("fix"),
     )
