@@ -96,11 +96,8 @@ test("the commands, with a removal in the background", () => {
   const { sh, json, ws } = sandbox();
   sh("mess");
   const before = fingerprint(ws);
-  const { workspaceId } = json("ws-archive", [
-    ws.toUpperCase().replace(/^.*\/DISK/, process.env.FOLDING_DISK),
-    "--background",
-  ]);
-  json("ws-unarchive", [workspaceId]);
+  json("ws-archive", [ws.toUpperCase().replace(/^.*\/DISK/, process.env.FOLDING_DISK), "--background"]);
+  json("ws-unarchive", [ws]);
   expect(fingerprint(ws)).toEqual(before);
 });
 

@@ -46,17 +46,16 @@ export async function sweep(errand: Errand, confirmed: XumStored[] | undefined):
   const workspaces: XumStored[] = [];
   for (const stored of await listStored(errand)) {
     if (stored.pinned || stored.state === "busy" || (await host.getWorkspace(stored.id))) continue;
-    const found = describe(stored);
-    const { workspaceId, snapshotIds } = found;
-    if (confirmed) {
-      const seen = confirmed.find((listed) => listed.workspaceId === workspaceId)?.snapshotIds ?? [];
-      if (!snapshotIds.every((id) => seen.includes(id))) continue;
-      const options = { ...call, workspace: workspaceId };
-      const { layers } = await archiver.forget({ ...options, dryRun: true });
-      const snapshots = snapshotIds.map((snapshotId) => ({ workspaceId, snapshotId }));
-      noted(errand, await archiver.forget({ ...options, only: { snapshots, layers } }));
-    }
-    workspaces.push(found);
+    const seen = confirmed?.find(({ workspaceId }) => workspaceId === stored.id)?.snapshotIds ?? [];
+    if (!confirmed || stored.snapshots.every(({ id }) => seen.includes(id))) workspaces.push(describe(stored));
+  }
+  if (confirmed && workspaces.length > 0) {
+    const options = { ...call, workspaces: workspaces.map(({ workspaceId }) => workspaceId) };
+    const { layers } = await archiver.forget({ ...options, dryRun: true });
+    const snapshots = workspaces.flatMap(({ workspaceId, snapshotIds }) =>
+      snapshotIds.map((snapshotId) => ({ workspaceId, snapshotId })),
+    );
+    noted(errand, await archiver.forget({ ...options, only: { snapshots, layers } }));
   }
   return { status: confirmed ? "deleted" : "listed", workspaces };
 }
@@ -77,7 +76,17 @@ export async function replaceLostKey(errand: Errand, to: ExportKeyOptions["to"])
   return noted(errand, await errand.archiver.exportKey({ ...errand.call, to }));
 }
 
-function describe({ id, path, snapshots, ownBytes, sharedBytes, pinned }: ListedWorkspace): XumStored {
+function describe(stored: ListedWorkspace): XumStored {
+  const { id, path, snapshots, ownBytes, sharedBytes, freesBytes, pinned } = stored;
   const snapshotIds = snapshots.map((snapshot) => snapshot.id);
-  return { workspaceId: id, path, branch: snapshots.at(-1)?.branch, snapshotIds, ownBytes, sharedBytes, pinned };
+  return {
+    workspaceId: id,
+    path,
+    branch: snapshots.at(-1)?.branch,
+    snapshotIds,
+    ownBytes,
+    sharedBytes,
+    freesBytes,
+    pinned,
+  };
 }

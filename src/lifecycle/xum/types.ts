@@ -97,6 +97,8 @@ export interface XumStored {
   ownBytes: number;
   /** The size of the layers that they need, which other workspaces may need too. */
   sharedBytes: number;
+  /** What deleting all of them would free. */
+  freesBytes: number;
   /** Whether it is protected from agents and from deletion. */
   pinned: boolean;
 }

@@ -46,12 +46,15 @@ function canReadProc(): boolean {
 
 /** One small step for each process and each of its descriptors. */
 function* inspections(holds: Hold[]): Generator<() => void> {
-  for (const name of fs.readdir("/proc")) {
+  const names = fs.readdir("/proc");
+  const ofKernel = startedByKernel();
+  for (const name of names) {
     if (!/^\d+$/.test(name)) continue;
     const pid = Number(name);
-    // A kernel thread, and a process of another user, has no working folder to show.
+    const descriptors = ifVisible(() => fs.readdir(`/proc/${pid}/fd`));
+    // A process of another user shows nothing, and a kernel thread holds nothing.
+    if (!descriptors || (descriptors.length === 0 && ofKernel.has(name))) continue;
     const cwd = ifVisible(() => holdOf("cwd", pid, `/proc/${pid}/cwd`));
-    const descriptors = ifVisible(() => fs.readdir(`/proc/${pid}/fd`)) ?? [];
     if (cwd) holds.push(cwd);
     else if (descriptors.length === 0) continue;
     yield () => holds.push(...parseMaps(pid, ifVisible(() => fs.readFile(`/proc/${pid}/maps`)) ?? Buffer.alloc(0)));
@@ -64,6 +67,12 @@ function* inspections(holds: Hold[]): Generator<() => void> {
       };
     }
   }
+}
+
+/** The ids of the kernel's threads, and of the few programs that it starts itself. Empty inside a container. */
+function startedByKernel(): Set<string> {
+  const read = (name: string): string => ifVisible(() => fs.readFile(`/proc/2/${name}`).toString()) ?? "";
+  return new Set(read("comm") === "kthreadd\n" ? read("task/2/children").split(" ") : []);
 }
 
 function holdOf(kind: Hold["kind"], pid: number, link: string): Hold | undefined {
