@@ -62,3 +62,54 @@ test("the agent tool, the MCP server and the xum adapter reach workspaces and th
   expect(show(outward.filter(({ to }) => !allowed.test(to)))).toEqual([]);
   expect(show(outward.filter(({ from, to }) => from === "lifecycle/xum/restore.ts" && to !== "index.ts"))).toEqual([]);
 });
+
+/** The calls that delete or replace people's data: checkouts, branches, bases, snapshots and layers. */
+const DESTROYING = {
+  "git/bases.ts": ["dropBases"],
+  "git/delete-branch.ts": ["deleteBranches"],
+  "git/restore/attach.ts": ["finishRestore", "undoRestore"],
+  "git/restore/in-place.ts": ["finishInPlace"],
+  "snapshot/reencrypt.ts": ["reencrypt"],
+  "tree/remove.ts": ["removeAreas", "removeEntries"],
+  "tree/replace.ts": ["replaceEntries"],
+};
+
+/** Whoever else unlinks removes only what this program made. A file that joins the list needs that checked. */
+const TIDYING = [
+  /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
+  /^keys\/write\.ts$/, // an unfinished write
+  /^mirror\/(damaged|fetch|folder|objects|spare)\.ts$/, // downloads, and unfinished uploads
+  /^operations\/(doctor\/remains|export|key\/file)\.ts$/, // temporary files, and its own failed output
+  /^store\/(hashes|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
+  /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
+  /^tree\/(discard|salvaged|unpack)\.ts$/, // a staged tree
+];
+
+const mayDestroy = (file) => ["transaction", "retention"].includes(placeOf(file));
+
+test("only transaction/ and retention/ reach the calls that delete people's data", () => {
+  for (const [file, names] of Object.entries(DESTROYING)) {
+    for (const name of names) {
+      expect(sources.get(file)).toMatch(new RegExp(`export (async )?function ${name}\\b`));
+      const users = imports.filter((edge) => edge.names.includes(name) && edge.from !== "git/index.ts");
+      expect(users).not.toEqual([]);
+      expect(show(users.filter(({ from }) => !mayDestroy(from)))).toEqual([]);
+    }
+    expect(show(imports.filter(({ to, names }) => to === file && names.includes("*")))).toEqual([]);
+  }
+});
+
+test("every other file that unlinks is known to remove only what this program made", () => {
+  const unlinking = [...sources].filter(([, text]) => /\bfs\.unlink/.test(text)).map(([file]) => file);
+  const others = unlinking.filter((file) => !mayDestroy(file) && !(file in DESTROYING));
+  expect(others.filter((file) => !TIDYING.some((pattern) => pattern.test(file)))).toEqual([]);
+  expect(TIDYING.filter((pattern) => !others.some((file) => pattern.test(file)))).toEqual([]);
+});
+
+test("nothing changes the disk past the seam in system/fs.ts", () => {
+  const direct = [...sources].flatMap(([file, text]) =>
+    [...text.matchAll(/^import (.*) from "(?:node:)?fs(?:\/promises)?";$/gm)].map(([, names]) => ({ file, names })),
+  );
+  const onlyReads = /^\{( (createReadStream|(exists|open|read\w+|realpath|l?stat)Sync),?)+ \}$/;
+  expect(direct.filter(({ names }) => !onlyReads.test(names)).map(({ file }) => file)).toEqual(["system/fs.ts"]);
+});
