@@ -4,6 +4,7 @@ import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import { readXattrs } from "../system/platform/xattrs.js";
+import { collectSoon } from "../system/threads/garbage.js";
 import type { Job } from "../system/threads/job.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
@@ -116,6 +117,7 @@ export async function findDifferences(
   checked: Entry[],
   enough = Number.POSITIVE_INFINITY,
 ): Promise<Set<Entry>> {
+  collectSoon(checked.length);
   const counts = new Map<string, number>();
   await eachPaced(entries, ({ path }) => {
     const parent = parentOf(path);

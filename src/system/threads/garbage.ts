@@ -33,3 +33,17 @@ export function freeNow(buffers: Uint8Array[]): void {
     whole.map(({ buffer }) => buffer as ArrayBuffer),
   );
 }
+
+/** With fewer entries, a step leaves too little behind to matter. */
+const MANY_ENTRIES = 50_000;
+
+/**
+ * Between two steps over many entries, has V8 begin a full collection in the background. Left alone, it lets the heap
+ * grow to four times its live size, and the library may not change its host's flags. V8 collects when 64 MB of buffers
+ * have been made, and a buffer that is never written takes no memory.
+ */
+export function collectSoon(entries: number): void {
+  if (entries < MANY_ENTRIES) return;
+  sink[0] = new ArrayBuffer(80 << 20);
+  sink[0] = undefined;
+}

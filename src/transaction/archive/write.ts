@@ -10,6 +10,7 @@ import { SnapshotReader } from "../../snapshot/reader.js";
 import { SnapshotWriter } from "../../snapshot/writer.js";
 import { writeStamps } from "../../store/hashes.js";
 import { layerFile } from "../../store/layout.js";
+import { collectSoon } from "../../system/threads/garbage.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { packEntries } from "../../tree/pack.js";
 import { keepsChanging } from "../../tree/read-file.js";
@@ -39,10 +40,13 @@ export interface Written extends Settled {
   created: string | undefined;
 }
 
+const MANY_FILES = 50_000;
+
 export async function writeAndReadBack(context: Context, writing: Writing): Promise<Written> {
   const { keyring, inspection, partial, checkpoint } = writing;
   const { roots, areas, entries, counts, bytes, project, held } = inspection;
   const work = beginPhase(context, "capture", counts.files, bytes);
+  collectSoon(entries.length);
   const postponed = checkpoint ? await filesToPostpone(inspection, checkpoint.isLastAttempt) : new Set<Entry>();
   const prompt = postponed.size === 0 ? entries : await filterPaced(entries, (entry) => !postponed.has(entry));
 
@@ -61,6 +65,7 @@ export async function writeAndReadBack(context: Context, writing: Writing): Prom
     });
   }
 
+  collectSoon(shared.read.length);
   const seal = await keyring.seal();
   const manifest = { ...writing.manifest, layers: shared.layers };
   let settled: Settled = { entries, changed: [] };
@@ -79,6 +84,9 @@ export async function writeAndReadBack(context: Context, writing: Writing): Prom
     return listed;
   });
 
+  // Decoding needs other buffers than encoding did.
+  if (shared.read.length > MANY_FILES) await context.pool.shed();
+  collectSoon(entries.length);
   const unwrap: Unwrap = async (header) => {
     if (Buffer.compare(header, seal.header) === 0 && keyring.locked) return seal.fileKey;
     if (keyring.locked) throw damaged("its header is not the one that was written");
