@@ -137,5 +137,18 @@ export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiv
   ];
   const near = workspaces.filter((workspace) => nearest(word, wordsOf(workspace)).length > 0).map(({ id }) => id);
   const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : "ws-archive list shows what the store holds";
+  // Only a command that discards gets here with a folder's name or a branch.
+  const named = workspaces.filter((workspace) => isNameable(workspace) && namesOf(workspace).includes(name));
+  if (named.length > 0) {
+    const message = `${quote(name)} is no id or path, and a command that discards takes nothing else`;
+    return new WsArchiveError(
+      "NO_SUCH_WORKSPACE",
+      message,
+      `did you mean ${quoteSome(
+        named.map(({ id }) => id),
+        5,
+      )}?`,
+    );
+  }
   return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in the store`, hint);
 }

@@ -25,5 +25,6 @@ test("a folder's name, a branch or the start of an id names a workspace, if it f
     expect((await failureOf(box.archiver.forget({ workspace }))).code).toBe("NO_SUCH_WORKSPACE");
     expect((await failureOf(box.archiver.unarchive({ workspace, origin: "agent" }))).code).toBe("NO_SUCH_WORKSPACE");
   }
+  expect((await failureOf(box.archiver.forget({ workspace: "fix/login" }))).hint).toBe(`did you mean ${ids.api}?`);
   expect([box.snapshots().length, box.left()]).toEqual([3, ["task"]]);
 });
