@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defineProgram } from "../../src/cli/main.js";
@@ -49,4 +49,11 @@ test("each field of a result that a command prints is in a JSON shape", () => {
 test("each exit code is in the table", () => {
   for (const [kind, code] of Object.entries(EXIT_CODES))
     expect(sections.get("Exit codes")).toMatch(new RegExp(`\\| ${code} +\\| \`${kind}\``));
+});
+
+test("each id in an example is a whole one, which every command takes", () => {
+  const pages = ["README.md", ...readdirSync(join(PROJECT, "docs")).map((name) => `docs/${name}`)];
+  const texts = pages.filter((name) => name.endsWith(".md")).map((name) => readFileSync(join(PROJECT, name), "utf8"));
+  const ids = [...texts, ...sources.values()].join().match(/\b(login-fix|api)-\d[0-9a-f]*\b/g);
+  expect(ids.filter((id) => !/-[0-9a-f]{6}$/.test(id))).toEqual([]);
 });

@@ -40,7 +40,8 @@ test.skipIf(!works("jq --version"))("Claude Code's hooks make a worktree and arc
   fire("WorktreeRemove", { worktree_path: path });
   expect(existsSync(path)).toBe(false);
   await box.archiver.unarchive({ workspace: "bold-oak" });
-  expect(box.sh("cat .env; git branch --show-current", path)).toBe("PASSWORD=swordfish\nworktree-bold-oak");
+  expect(box.sh("cat .env; git branch --show-current", path)).toBe("PASSWORD=swordfish\nbold-oak");
+  expect(fire("WorktreeCreate", { name: "bold-oak" })).toBe(path);
   await vi.waitUntil(() => litter(box).length === 0, { timeout: 60_000 });
 });
 

@@ -46,6 +46,9 @@ test("when it must refuse it takes a checkpoint first", async () => {
   await box.archiver.unarchive({ workspace: "locked" });
   expect(box.sh("cat ../locked/plan.md")).toBe("a plan");
   expect(box.snapshots()).toHaveLength(3);
+
+  box.sh("mv $REPO $ROOT/moved", box.root);
+  expect(send(box, { worktree_path: box.at("locked") }).stderr).toContain("A checkpoint was taken");
 });
 
 test("a path that is gone is success, and an event that is none is a usage error", () => {
