@@ -33,12 +33,15 @@ function restoreElsewhere(run, [which, what]) {
   return source && to && { action: "unarchive", options: { ...idsOf(source), to }, source, subject: to };
 }
 
-function restoreInPlace({ model }, [which]) {
+/** Mostly to a snapshot of the checkout's own workspace. Another's must be refused. */
+function restoreInPlace({ model }, [which, what]) {
+  const to = pick(model.checkouts.keys(), which);
+  const own = [...(model.checkouts.get(to)?.ancestors ?? [])].map(({ workspace }) => workspace);
   const source = pick(
-    model.snapshots.filter(({ path }) => model.checkouts.has(path)),
-    which,
+    model.snapshots.filter(({ workspace }) => which % 7 === 0 || own.includes(workspace)),
+    what,
   );
-  return source && { action: "unarchive", options: { ...idsOf(source), inPlace: true }, source, subject: source.path };
+  return to && source && { action: "unarchive", options: { ...idsOf(source), to, inPlace: true }, source, subject: to };
 }
 
 const pruning =
@@ -67,7 +70,7 @@ const PLANS = {
   sweep: [1, sweep],
   "restore here": [4, restoreHere],
   "restore elsewhere": [3, restoreElsewhere],
-  "restore in place": [3, restoreInPlace],
+  "restore in place": [5, restoreInPlace],
   prune: [5, pruning([{ olderThanMs: 0 }, { keepLast: 1 }, { maxBytes: 1 }])],
   "prune what has no work": [1, pruning([{ olderThanMs: 0, noWork: true }])],
   forget: [1, forget],
