@@ -8,6 +8,7 @@ import { layerFile, snapshotFile } from "../store/layout.js";
 import { withNamedLock, withSharedStore } from "../store/locks.js";
 import { readWorkspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
+import { discardStaging } from "../tree/discard.js";
 import { faultOfFile } from "./checks.js";
 import { offloadedFirst } from "./fetch.js";
 import { stemOf } from "./names.js";
@@ -35,11 +36,11 @@ export function withFileEvenIfDamaged<T>(
     if (!isDamaged) return use(snapshotFile(store, workspaceId, id));
     const apart = join(store, "salvage");
     return withNamedLock(context, "salvage", async () => {
-      await removeCopies(apart);
+      await discardStaging(context.pool, apart);
       try {
         return await use(await copyApart(context, workspaceId, id, apart));
       } finally {
-        await removeCopies(apart);
+        await discardStaging(context.pool, apart);
       }
     });
   });
@@ -70,12 +71,4 @@ function copyAny(context: Context, remote: Remote, objects: RemoteFile[], path: 
     await unwrapperOf(context)(fs.withFile(path, "r", readHeader));
     return object;
   });
-}
-
-async function removeCopies(path: string): Promise<void> {
-  const stats = fs.ifPresent(() => fs.lstat(path));
-  if (!stats) return;
-  if (!stats.isDirectory()) return fs.unlinkLarge(path);
-  for (const name of fs.readdir(path)) await removeCopies(join(path, name));
-  fs.rmdir(path);
 }

@@ -126,3 +126,38 @@ test("the config file's folder is relative to that file, and two pushes at once 
   await Promise.all([0, 1].map(() => createArchiver({ store, identity, config }).push({ verify: true })));
   expect(filesIn(remote)).toHaveLength(1);
 });
+
+test("a snapshot that was pushed before and after a repack comes back from either object", async () => {
+  const box = sandbox();
+  const { root, ws, sh, store } = box;
+  const [here, remote] = [archiverOf(box), join(root, "usb")];
+  sh("mkdir node_modules; head -c 17M /dev/zero >node_modules/kept; head -c 18M /dev/urandom >node_modules/gone");
+  await here.archive({ path: ws, workspaceId: "old", keep: true });
+  sh("rm node_modules/gone; mess");
+  const before = fingerprint(ws);
+  await here.archive({ path: ws, workspaceId: "w" });
+  await here.push({ remote, workspace: "w" });
+  const [oldLayer] = filesIn(join(remote, "shared"));
+  await here.forget({ workspace: "old" });
+  await here.prune();
+  await here.exportKey({ to: join(root, "backup.txt") });
+  expect(await here.push({ remote, offload: true })).toMatchObject({ status: "offloaded", uploadedLayers: 1 });
+  expect(filesIn(remote)).toHaveLength(4);
+  const small = { downloadedBytes: expect.toSatisfy((bytes) => bytes < 1e6) };
+  expect(await archiverOf({ ...box, store: join(root, "there") }).pull({ remote })).toMatchObject(small);
+
+  fs.rmSync(
+    join(
+      remote,
+      "shared",
+      filesIn(join(remote, "shared")).find((name) => name !== oldLayer),
+    ),
+  );
+  await here.pull({ remote });
+  // The store's record still names the newer layer. The one that the file needs must outlast a prune.
+  await here.prune();
+  expect([(await here.verify()).status, storedIn(store).length]).toEqual(["intact", 2]);
+  fs.rmSync(remote, { recursive: true });
+  await here.unarchive({ workspace: "w" });
+  expect(fingerprint(ws)).toEqual(before);
+});

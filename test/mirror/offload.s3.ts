@@ -46,9 +46,9 @@ test("an offloaded workspace lists with no network, and an agent's unarchive fet
   expect(fingerprint(ws)).toEqual(before);
   expect(existsSync(marker)).toBe(false);
   await here.push({ remote, offload: true });
-  log.length = 0;
-  expect((await here.unarchive({ workspace: "w" })).status).toBe("already-restored");
-  expect(log).toEqual([]);
+  // That the checkout is this snapshot is shown by comparing the two.
+  const again = await here.unarchive({ workspace: "w" });
+  expect([again.status, codesOf(again)]).toEqual(["already-restored", ["fetched"]]);
 });
 
 test("whatever names an offloaded workspace fetches it", async () => {
@@ -175,7 +175,7 @@ test("a layer that was offloaded during a change of keys is not used for new sna
   expect(fingerprint(ws)).toEqual(before);
 });
 
-test("a recipient that was listed by hand opens neither older files nor their layers, and push knows", async () => {
+test("a recipient that was listed by hand opens new snapshots with their layers, and no older files", async () => {
   const { here, ws, sh, root, identity, machine, url: remote, bucket } = mirrored();
   sh(DEPENDENCIES);
   await here.archive({ path: ws, workspaceId: "a", keep: true });
@@ -183,8 +183,9 @@ test("a recipient that was listed by hand opens neither older files nor their la
   writeFileSync(`${identity}.recipients`, team.recipient);
   await here.archive({ path: ws, workspaceId: "b" });
   expect((await failure(here.push({ remote, workspace: "a", offload: true }))).code).toBe("KEY_NOT_BACKED_UP");
-  expect((await failure(here.push({ remote, workspace: "b" }))).message).toMatch(/not for all of its keys/);
   expect(await bucket.names()).toEqual([]);
+  await here.push({ remote, workspace: "b" });
+  expect(await machine("team", team.identity).pull({ remote })).toMatchObject({ downloadedLayers: 1 });
   await here.rotateKey();
   expect((await here.push({ remote, offload: true })).status).toBe("offloaded");
   expect((await machine("team", team.identity).pull({ remote })).snapshots).toHaveLength(2);

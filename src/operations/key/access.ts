@@ -2,8 +2,7 @@
 //
 // The key files change first and never lose a secret key; then each file of the store is replaced in one step.
 // So at every instant each file opens with a key on disk. A note beside the key says that the change is under way.
-import { join } from "node:path";
-import { beginPhase, type CallOptions, type Context } from "../../call/context.js";
+import type { CallOptions, Context } from "../../call/context.js";
 import { extendHeader, generateKey, isPostQuantum } from "../../keys/age.js";
 import { rotatedNotice } from "../../keys/backup.js";
 import { type Pending, updatePending } from "../../keys/facts.js";
@@ -12,32 +11,12 @@ import type { Seal } from "../../keys/index.js";
 import { checkCount, listRecipient, parseRecipient, readRecipients, unlistRecipient } from "../../keys/recipients.js";
 import { syncKeyFile } from "../../keys/write.js";
 import { noteCopiesWithOldKeys } from "../../mirror/copies.js";
-import {
-  type ErrorCode,
-  type ErrorKind,
-  throwIfAborted,
-  toWsArchiveError,
-  WsArchiveError,
-} from "../../report/errors.js";
-import { reencrypt } from "../../snapshot/reencrypt.js";
-import {
-  EXTENSION,
-  layerFile,
-  listLayerIds,
-  listWorkspaceIds,
-  namesIn,
-  PARTIAL,
-  sharedFolder,
-  snapshotFile,
-  snapshotIdsAmong,
-  workspaceFolder,
-} from "../../store/layout.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { reencryptAll, type UnchangedFile } from "../../retention/rekey.js";
 import { dropAbsentLayers } from "../../store/projects.js";
-import { UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { isText } from "../../system/shape.js";
-import { eachPaced } from "../../system/threads/pace.js";
 import {
   beginKeySession,
   changeKeyFiles,
@@ -50,26 +29,12 @@ import {
   withStoreAlone,
 } from "./session.js";
 
+export type { UnchangedFile };
+
 /** Options of {@link Archiver.addRecipient} and {@link Archiver.removeRecipient}. */
 export interface RecipientOptions extends CallOptions {
   /** A public key, `age1...`. */
   recipient: string;
-}
-
-/** A snapshot or layer that keeps the encryption it had. */
-export interface UnchangedFile {
-  /** Its path. */
-  file: string;
-  /** Absent for a layer. */
-  workspaceId?: string | undefined;
-  /** Why: `DAMAGED`, `KEY_MISMATCH`, `NO_SPACE` and so on. */
-  code: ErrorCode;
-  /** The group that the code belongs to. */
-  kind: ErrorKind;
-  /** The cause. */
-  message: string;
-  /** What to do next. */
-  hint: string;
 }
 
 /** The result of a change of who can open the store. */
@@ -93,12 +58,6 @@ interface Change {
   apply(): Promise<void>;
   /** Without it, each file gets a new file key for the current key and the listed recipients, and nobody else. */
   extend?(old: Seal): Promise<Seal>;
-}
-
-interface StoredFile {
-  file: string;
-  workspaceId?: string;
-  size: number;
 }
 
 /** Adding takes nobody's access away, not even that of a key which the list does not have. */
@@ -173,7 +132,7 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     await syncKeyFile(keys.identity);
     await keyring.unlock();
     await dropAbsentLayers(context.store);
-    const outcome = await reencryptAll(session, change.extend ?? (() => keyring.seal()));
+    const outcome = await reencryptAll(context, keyring, change.extend ?? (() => keyring.seal()));
     // Running it again helps with a full disk, but not with a damaged or foreign file.
     if (outcome.unchanged.every(({ kind }) => kind === "damaged" || kind === "key")) {
       await changeKeyFiles(session, () => updatePending(keys.identity, (all) => all.filter((other) => !isThis(other))));
@@ -182,55 +141,4 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     const status = outcome.unchanged.length === 0 ? "done" : "incomplete";
     return { status, store: context.store, ...outcome, ...(await describeKey(session)) };
   });
-}
-
-async function reencryptAll(
-  { context, keyring }: KeySession,
-  reseal: (old: Seal) => Promise<Seal>,
-): Promise<Pick<KeyChangeResult, "snapshots" | "layers" | "unchanged">> {
-  const files = await storedFiles(context);
-  const total = files.reduce((sum, { size }) => sum + size, 0);
-  const { signal, advance } = beginPhase(context, "encrypt", files.length, total);
-  const outcome = { snapshots: 0, layers: 0, unchanged: [] as UnchangedFile[] };
-  for (const { file, workspaceId } of files) {
-    try {
-      throwIfAborted(signal);
-      await reencrypt(file, { keyring, reseal, signal, onBytes: (bytes) => advance?.(0, bytes) });
-      outcome[workspaceId === undefined ? "layers" : "snapshots"]++;
-    } catch (cause) {
-      const { code, kind, message, hint } = toWsArchiveError(cause);
-      if (kind === "aborted") throw cause;
-      outcome.unchanged.push({ file, workspaceId, code, kind, message, hint });
-    }
-    advance?.(1, 0);
-  }
-  return outcome;
-}
-
-/** Goes by the files, not the records, and clears the copies that a killed run left. */
-async function storedFiles({ store, notices }: Context): Promise<StoredFile[]> {
-  const files: StoredFile[] = [];
-  const partial: string[] = [];
-  function tidy(folder: string): string[] {
-    const names = namesIn(folder);
-    for (const name of names) {
-      if (name.endsWith(EXTENSION + UNFINISHED)) fs.unlink(join(folder, name));
-      if (name.endsWith(PARTIAL)) partial.push(join(folder, name));
-    }
-    return names;
-  }
-  function add(file: string, workspaceId?: string): void {
-    files.push({ file, workspaceId, size: Number(fs.lstat(file).size) });
-  }
-  await eachPaced(listWorkspaceIds(store).sort(), (id) => {
-    for (const snapshot of snapshotIdsAmong(tidy(workspaceFolder(store, id))))
-      add(snapshotFile(store, id, snapshot), id);
-  });
-  tidy(sharedFolder(store));
-  await eachPaced(listLayerIds(store), (id) => add(layerFile(store, id)));
-  if (partial.length > 0) {
-    const message = "An interrupted archive left files that keep their old encryption. Run ws-archive doctor --fix.";
-    notices.push({ code: "partial-files", message, paths: partial });
-  }
-  return files;
 }

@@ -1,0 +1,96 @@
+// Replaces the encryption of every snapshot and layer in the store, one file at a time, for the key commands.
+import { join } from "node:path";
+import { beginPhase, type Context } from "../call/context.js";
+import type { Keyring, Seal } from "../keys/index.js";
+import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError } from "../report/errors.js";
+import { reencrypt } from "../snapshot/reencrypt.js";
+import {
+  EXTENSION,
+  layerFile,
+  listLayerIds,
+  listWorkspaceIds,
+  namesIn,
+  PARTIAL,
+  sharedFolder,
+  snapshotFile,
+  snapshotIdsAmong,
+  workspaceFolder,
+} from "../store/layout.js";
+import { UNFINISHED } from "../system/durable.js";
+import * as fs from "../system/fs.js";
+import { eachPaced } from "../system/threads/pace.js";
+
+/** A snapshot or layer that keeps the encryption it had. */
+export interface UnchangedFile {
+  /** Its path. */
+  file: string;
+  /** Absent for a layer. */
+  workspaceId?: string | undefined;
+  /** Why: `DAMAGED`, `KEY_MISMATCH`, `NO_SPACE` and so on. */
+  code: ErrorCode;
+  /** The group that the code belongs to. */
+  kind: ErrorKind;
+  /** The cause. */
+  message: string;
+  /** What to do next. */
+  hint: string;
+}
+
+interface StoredFile {
+  file: string;
+  workspaceId?: string;
+  size: number;
+}
+
+/** Needs the store's exclusive lock. A file that fails keeps its encryption, and the others go on. */
+export async function reencryptAll(
+  context: Context,
+  keyring: Keyring,
+  reseal: (old: Seal) => Promise<Seal>,
+): Promise<{ snapshots: number; layers: number; unchanged: UnchangedFile[] }> {
+  const files = await storedFiles(context);
+  const total = files.reduce((sum, { size }) => sum + size, 0);
+  const { signal, advance } = beginPhase(context, "encrypt", files.length, total);
+  const outcome = { snapshots: 0, layers: 0, unchanged: [] as UnchangedFile[] };
+  for (const { file, workspaceId } of files) {
+    try {
+      throwIfAborted(signal);
+      await reencrypt(file, { keyring, reseal, signal, onBytes: (bytes) => advance?.(0, bytes) });
+      outcome[workspaceId === undefined ? "layers" : "snapshots"]++;
+    } catch (cause) {
+      const { code, kind, message, hint } = toWsArchiveError(cause);
+      if (kind === "aborted") throw cause;
+      outcome.unchanged.push({ file, workspaceId, code, kind, message, hint });
+    }
+    advance?.(1, 0);
+  }
+  return outcome;
+}
+
+/** Goes by the files, not the records, and clears the copies that a killed run left. */
+async function storedFiles({ store, notices }: Context): Promise<StoredFile[]> {
+  const files: StoredFile[] = [];
+  const partial: string[] = [];
+  function tidy(folder: string): string[] {
+    const names = namesIn(folder);
+    for (const name of names) {
+      if (name.endsWith(EXTENSION + UNFINISHED)) fs.unlink(join(folder, name));
+      if (name.endsWith(PARTIAL)) partial.push(join(folder, name));
+    }
+    return names;
+  }
+  function add(file: string, workspaceId?: string): void {
+    files.push({ file, workspaceId, size: Number(fs.lstat(file).size) });
+  }
+  await eachPaced(listWorkspaceIds(store).sort(), (id) => {
+    for (const snapshot of snapshotIdsAmong(tidy(workspaceFolder(store, id))))
+      add(snapshotFile(store, id, snapshot), id);
+  });
+  tidy(sharedFolder(store));
+  await eachPaced(listLayerIds(store), (id) => add(layerFile(store, id)));
+  if (partial.length > 0) {
+    const message = "An interrupted archive left files that keep their old encryption. Run ws-archive doctor --fix.";
+    notices.push({ code: "partial-files", message, paths: partial });
+  }
+  return files;
+}
