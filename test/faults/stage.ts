@@ -13,7 +13,7 @@ import { findLitter } from "./litter.js";
 
 /** In order. `fence` is just before the checkout is renamed, and `recheck` just after. */
 export const BEFORE_REMOVAL = ["scan", "capture", "verify", "fence", "recheck"];
-/** In order. The objects are added at `attach`, and `place` is just before the rename into place. */
+/** The objects are added at `attach`, while the files are written, and `place` is just before the rename into place. */
 export const OF_RESTORE = ["restore", "attach", "register", "place"];
 
 /** Shell lines that give a worktree enough dependencies for a layer. */

@@ -1,9 +1,9 @@
 // Something writes while a workspace is archived. The write ends up in the snapshot, or stays on disk.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import fs, { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { fingerprint } from "../support/fingerprint.js";
 import { lacks } from "../support/programs.js";
 import { findLitter } from "./litter.js";
@@ -100,6 +100,13 @@ for step in (0, 1):
   test.skipIf(process.platform !== "linux")("whose writer comes and goes unseen is in the snapshot", async () => {
     const box = stage();
     const exits = [];
+    const { readdirSync } = fs;
+    const blind = vi
+      .spyOn(fs, "readdirSync")
+      .mockImplementation((path, ...options) =>
+        path === "/proc" ? [`${process.pid}`] : readdirSync(path, ...options),
+      );
+    onTestFinished(() => blind.mockRestore());
     await box.during("archive", { path: box.ws }, (moment) => {
       if (moment === "scan" && !existsSync(join(box.root, "written"))) exits.push(map(box));
       if (moment === "verify") exits.pop()?.();
@@ -185,7 +192,7 @@ describe("git", () => {
     await during("archive", { path: ws }, collect);
     sh('git -C "$REPO" branch -qD task');
     await during("unarchive", { workspace: ws }, collect);
-    expect([...moments]).toEqual([...BEFORE_REMOVAL, "remove", ...OF_RESTORE]);
+    expect(moments).toEqual(new Set([...BEFORE_REMOVAL, "remove", ...OF_RESTORE]));
     expectWhole(work);
   });
 });
@@ -227,7 +234,9 @@ describe("a watcher that makes the folder again", () => {
     expect(error).toMatchObject({ code: "INTERRUPTED", paths: [place()] });
     sh('git -C "$REPO" worktree prune');
     rmSync(ws, { recursive: true });
-    await archiver.unarchive({ workspace: ws });
+    // The checkout is put back, and is newer than any snapshot.
+    const { notices } = await archiver.unarchive({ workspace: ws, acceptChanged: true });
+    expect(notices.map(({ code }) => code)).toEqual(["recovered", "checkout-changed"]);
     expect(read(ws, "server.log")).toBe("1\n2\n3\n");
     expect(sh("git show :app.txt")).toBe("app\nstaged line");
     expect(findLitter(box)).toEqual([]);
