@@ -101,7 +101,9 @@ test("a read-only repository allows a checkpoint that needs no ref, and no remov
   box.sh('chmod -R a-w "$REPO/.git"');
   expect(run("ws-archive", [box.ws]).stderr).toMatch(/registration .* cannot be written to/);
   expect(run("ws-archive", [box.ws, "--keep", "--id", "w"]).stderr).toContain("holds the whole history");
-  box.sh(`chmod -R u+w "$REPO"; clone_again; rm -rf "$WS"; chown -hR --reference="$ROOT" "$REPO"`);
+  box.sh(
+    `chmod -R u+w "$REPO"; chown -hR $(id -u) "$REMOTE"; clone_again; rm -rf "$WS"; chown -hR --reference="$ROOT" "$REPO"`,
+  );
   expect(run("ws-unarchive", ["w"]).status).toBe(0);
   expect(box.sh('cat one; find "$REPO/.git/worktrees" -not -perm -u+w')).toBe("1");
 });

@@ -10,7 +10,7 @@ import { withFolderLock } from "../../system/platform/lock.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
-import { hasCheckout, ownerOf, registrationsOf } from "../capture/obstacles.js";
+import { ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { appended, formatSection, sectionOf } from "../files/config.js";
 import { isRepository, readRepository } from "../files/disk.js";
 import { HEADS, resolveNames, updateRefs } from "../files/refs.js";
@@ -151,17 +151,20 @@ export async function finishInPlace(plan: InPlacePlan): Promise<Notice[]> {
     makeWritable(privateDir);
     await withFolderLock(repository, {}, async () => {
       await moveBranches(worktree, notices);
-      // A worktree that had been deleted by hand has a new registration now, and git allows one for a path.
-      const path = hasCheckout(privateDir) ? dirname(ownerOf([], privateDir) as string) : undefined;
-      for (const old of path === undefined
-        ? []
-        : registeredAt(repository, path).filter((one) => !isSamePlace(one, privateDir))) {
-        notices.push(setAside(readRepository(repository), old, path as string, plan.token));
-      }
+      notices.push(...setOldRegistrationsAside(worktree, plan.token));
     });
   }
   await abandonInPlace(plan);
   return notices;
+}
+
+/** A worktree that had been deleted by hand has a new registration now, and git allows one for a path. */
+function setOldRegistrationsAside({ repository, privateDir }: Worktree, token: string): Notice[] {
+  const owner = ownerOf([], privateDir);
+  if (owner === undefined) return [];
+  return registeredAt(repository, dirname(owner))
+    .filter((other) => !isSamePlace(other, privateDir))
+    .map((old) => setAside(readRepository(repository), old, dirname(owner), token));
 }
 
 async function moveBranches({ repository: gitDir, moves, ours }: Worktree, notices: Notice[]): Promise<void> {

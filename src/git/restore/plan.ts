@@ -28,15 +28,18 @@ export async function planRestore(record: GitRecord, roots: Area[], options: Pla
   const plan: RestorePlan = { token, filesOnly, originalPaths, privateAreas: [], worktrees: [] };
   const checkouts = filesOnly ? [] : sharedCheckouts(record);
   if (checkouts.length === 0) return plan;
-  const hasNewGit = isAtLeast(await requireGit(options.signal), NEW_GIT);
   const targets = chooseRepositories(checkouts, options.repo);
-  plan.worktrees = await mapTogether(checkouts, async (checkout) => {
-    requireHead(checkout);
-    const repository = targets.get(checkout.shared.repository);
-    if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared.repository);
-    const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, hasNewGit, options));
-    return { repository, isOriginal, hasNewGit, created: [] };
-  });
+  const isNew = requireGit(options.signal).then((version) => isAtLeast(version, NEW_GIT));
+  [, plan.worktrees] = await together([
+    isNew,
+    mapTogether(checkouts, async (checkout) => {
+      requireHead(checkout);
+      const repository = targets.get(checkout.shared.repository);
+      if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared.repository);
+      const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, isNew, options));
+      return { repository, isOriginal, hasNewGit: await isNew, created: [] };
+    }),
+  ]);
   plan.privateAreas = checkouts.map(({ gitDir, prefix, shared }, index) => {
     const repository = plan.worktrees[index]?.repository;
     if (repository === undefined) {
@@ -68,7 +71,7 @@ function chooseRepositories(checkouts: SharedCheckout[], repo: string | undefine
 export async function checkRepository(
   checkout: SharedCheckout,
   gitDir: string,
-  hasNewGit: boolean,
+  canConvert: boolean | Promise<boolean>,
   { snapshotId, signal }: Pick<PlanOptions, "snapshotId" | "signal">,
 ): Promise<boolean> {
   const { objectFormat, refFormat, refStore, partial } = readRepository(gitDir);
@@ -80,7 +83,7 @@ export async function checkRepository(
     const problem = `names objects by ${objectFormat}, and the snapshot by ${checkout.objectFormat}`;
     throw mismatch(gitDir, problem, "name a clone of the same project with --repo DIR");
   }
-  if (refFormat !== checkout.refFormat && !hasNewGit) {
+  if (refFormat !== checkout.refFormat && !(await canConvert)) {
     const problem = `keeps refs as ${refFormat}, and the snapshot as ${checkout.refFormat}`;
     throw mismatch(gitDir, problem, `restore to an empty place with git ${NEW_GIT} or later, which can convert them`);
   }

@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { archiverOf, failureOf, noticeOf } from "../../support/library.js";
+import { gitSandbox } from "../support.js";
+
+test("going back moves a branch that nobody uses, registers a lost worktree once, and can be undone", async () => {
+  const box = gitSandbox();
+  const archiver = archiverOf(box);
+  const back = (snapshot) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true });
+  const first = box.sh("echo 1 >one; save; git worktree add -q build/inner; git rev-parse HEAD");
+  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
+  const moved = box.sh(`rm -r build; git checkout -qb other; git branch -f task "$(git commit-tree -m only HEAD^{tree})"
+    git -C "$REPO" checkout -q task; git rev-parse task`);
+  expect((await failureOf(back("1"))).code).toBe("BRANCH_IN_USE");
+
+  box.sh('git -C "$REPO" checkout -q main');
+  expect(noticeOf(await back("1"), "registration-set-aside")).toBeDefined();
+  expect(box.sh("git rev-parse task; git branch --show-current; git -C build/inner branch --show-current")).toBe(
+    `${first}\ntask\ninner`,
+  );
+  expect(box.sh("sweep; git worktree list | grep -c build/inner")).toBe("1");
+  await back(/(\d+)-[^/]*$/.exec(box.snapshots().at(-1))[1]);
+  expect(box.sh("git rev-parse task; git branch --show-current")).toBe(`${moved}\nother`);
+  box.expectSound();
+});
