@@ -51,3 +51,11 @@ test("a plain folder has nothing that is ignored", async () => {
   const { archived } = await roundTrip(plainBox({ ".gitignore": "*", a: "1" }), { plain: true, exclude: ["a"] });
   expect(noticeOf(archived, "not-excluded").paths).toEqual(["a"]);
 });
+
+test("a file that git tracks in another spelling is never dropped, since the disk may fold names", async () => {
+  const box = sandbox();
+  box.sh(`mkdir build; echo edited >build/keep.txt; echo output >build/out
+    git update-index --add --cacheinfo "100644,$(echo first | git hash-object -w --stdin),Build/Keep.txt"`);
+  const { dropped } = await archiverOf(box).archive({ path: box.ws, exclude: ["build/"], dryRun: true });
+  expect(dropped.paths).toEqual(["build/out"]);
+});

@@ -3,6 +3,7 @@ import nodeFs, * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createArchiver } from "../../../src/index.js";
+import { generateKey } from "../../../src/keys/age.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { codesOf, cut, MIB, noise, spoil, stockedStore } from "../../support/upkeep.js";
 
@@ -181,6 +182,18 @@ describe("relying on a layer", () => {
     expect(box.layers()).toEqual([]);
     await unlocked.unarchive({ workspace: "two" });
     expect(fingerprint(path)).toEqual(work);
+  });
+
+  test("one that a recipient who was added by hand cannot open is not reused", async () => {
+    const box = stockedStore();
+    await add(box, "one", "a");
+    const { secret, recipient } = await generateKey();
+    const identity = join(box.root, "spare.txt");
+    fs.writeFileSync(identity, `${secret}\n`, { mode: 0o600 });
+    fs.appendFileSync(`${box.identity}.recipients`, `${recipient}\n`);
+    expect(codesOf(await add(box, "two", "a"))).not.toContain("layer-damaged");
+    const spare = createArchiver({ ...box.where, identity });
+    expect((await spare.verify({ workspace: "two" })).status).toBe("intact");
   });
 
   test("a new key opens the layers too", async () => {
