@@ -121,7 +121,7 @@ async function kill(run, [which, what, when]) {
   const plan = pick(run.killable, when)(run, [which, what]);
   if (!plan) return false;
   const order = { where: run.world.where, action: plan.action, options: plan.options, changes: when >> 5 };
-  const { status, signal, stderr } = spawnSync(process.execPath, [run.victim, JSON.stringify(order)]);
+  const { status, signal, stderr } = spawnSync(process.execPath, [`${run.folder}/victim.js`, JSON.stringify(order)]);
   assert.ok(signal === "SIGKILL" || status === 0, `${stderr}`);
   run.counts.SIGKILL += signal ? 1 : 0;
   if (what % 2) await attempt(run, { action: "prune", options: { olderThanMs: 0 } });

@@ -3,7 +3,7 @@ import { watchCalls } from "../faults/calls.js";
 import { loadLibrary } from "../faults/sweep/library.js";
 
 const { where, action, options, changes } = JSON.parse(process.argv[2]);
-const archiver = loadLibrary(process.env.MODEL_LIBRARY).createArchiver(where);
+const archiver = loadLibrary(__dirname).createArchiver(where);
 let left = changes;
 watchCalls((call) => {
   if (call.changes && left-- === 0) process.kill(process.pid, "SIGKILL");

@@ -27,7 +27,7 @@ function runClockAhead() {
 }
 
 /** The search for writers makes the same kinds of call for each process, and takes long on a busy machine. */
-function hideOtherProcesses() {
+export function hideOtherProcesses() {
   const { readdirSync } = fs;
   fs.readdirSync = (path, ...options) => (path === "/proc" ? [`${process.pid}`] : readdirSync(path, ...options));
 }
