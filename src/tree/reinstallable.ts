@@ -13,6 +13,7 @@ export interface Reinstallable {
 
 /** Nobody keeps source under these names, so a patched file that git tracks there says nothing of the rest. */
 const NEVER_SOURCE = /\/(node_modules|bower_components|\.venv|__pycache__)$/;
+const REPOSITORY = /\/\.(git|jj|hg|svn)$/;
 /** Tracked only to make an ignored folder exist. */
 const PLACEHOLDER = /\/\.(gitignore|gitkeep|keep)$/;
 
@@ -24,7 +25,7 @@ export async function findReinstallable(entries: Entry[], names: readonly string
   const wanted = new Set(names);
   const isNamed = (path: string): boolean => wanted.has(path.slice(path.lastIndexOf("/") + 1));
   const checkouts = new Set<string>();
-  await eachPaced(entries, ({ path }) => path.endsWith("/.git") && checkouts.add(parentOf(path)));
+  await eachPaced(entries, ({ path }) => REPOSITORY.test(path) && checkouts.add(parentOf(path)));
   const withSource = new Set<string>();
   await eachPaced(entries, ({ path, type, git }) => {
     if (type === "folder" || git === undefined || git === "ignored" || PLACEHOLDER.test(path)) return;

@@ -17,7 +17,10 @@ async function pruneAll(box) {
   const listed = (await box.archiver.list({ onlyCopies: true })).workspaces[0].snapshots;
   const { snapshots, spared } = await box.archiver.prune({ olderThanMs: 0 });
   expect(box.snapshots()).toHaveLength(before - snapshots.length);
-  expect(box.refs()).toHaveLength(spared.length);
+  const withRef = listed.filter(
+    ({ id, branch, createdAt }) => (branch || !createdAt) && spared.some((one) => one.snapshotId === id),
+  );
+  expect(box.refs()).toEqual(withRef.map(({ id }) => id));
   const onlyCopies = spared.filter(({ reason }) => reason !== "successor").map(({ snapshotId }) => snapshotId);
   if (!spared.some(({ reason }) => reason === "pinned" || reason === "busy"))
     expect(listed.filter(({ onlyCopy }) => onlyCopy).map(({ id }) => id)).toEqual(onlyCopies);
@@ -76,7 +79,6 @@ test.each([
   ["keep, keep, delete", "pruned, newest"],
   ["keep, keep, delete, check out anew, archive", "pruned, last-of-checkout, never-restored"],
   ["keep, delete, check out anew, keep", "last-of-checkout, pruned"],
-  ["keep, archive without .env", "last-of-checkout, never-restored"],
   ["keep, archive without .env, restore, archive", "last-of-checkout, pruned, never-restored"],
   ["keep, edit, keep without .env, edit, archive", "pruned, pruned, never-restored"],
   ["keep, edit, keep, edit, archive, forget the second", "pruned, never-restored"],

@@ -24,6 +24,8 @@ const IN_A_WORKTREE = {
   staged: ["echo one >app.txt; git add app.txt; echo app >app.txt", "git reset -q"],
   deleted: ["rm app.txt", "git checkout -q app.txt"],
   mode: ["chmod +x app.txt", "chmod -x app.txt"],
+  hidden: ["git update-index --skip-worktree app.txt; echo mine >app.txt", "echo other >app.txt"],
+  jj: ["mkdir -p node_modules/p/.jj; echo 1 >node_modules/p/a.js", "rm node_modules/p/a.js"],
   ignored: ["echo 1 >.env", "echo 2 >.env"],
   link: ["ln -s here link", "ln -sf there link"],
   bisection: ["git bisect start", "git bisect reset"],

@@ -30,7 +30,9 @@ interface Home extends UsedLayer {
 }
 
 /** The promise is 1.15 times a fresh store. The rest is for what the estimate misses. */
-const GOAL = 1.1;
+const TOLERATED = 1.1;
+/** Once it has begun it goes further, so that the next deletion does not have every snapshot rewritten again. */
+const GOAL = 1.02;
 /** A layer's manifest and ending take about this much, however little it holds. */
 const LEAST_WASTE = 4096;
 
@@ -49,6 +51,7 @@ export async function chooseLayers(context: Context, { layers, ownBytes }: Censu
   }
   const fresh = ownBytes + sum(candidates.map(({ isHeld, bytes, keptBytes }) => (isHeld ? bytes : keptBytes)));
   let total = ownBytes + sum(candidates.map(({ bytes }) => bytes));
+  if (total <= fresh * TOLERATED) return [];
   const chosen: Candidate[] = [];
   for (const layer of candidates.sort((a, b) => a.keptBytes / a.bytes - b.keptBytes / b.bytes)) {
     const waste = layer.bytes - layer.keptBytes;
