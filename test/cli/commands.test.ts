@@ -74,7 +74,7 @@ test("--keep leaves the checkout, and --snapshot and --to bring back each state 
     box.sh(script);
     const state = fingerprint(box.ws, { otherBranch: true });
     expect(box.run("ws-archive", [box.ws, "--keep", "--id", "w"]).stdout).toEqual(
-      lines("Took a snapshot of w: .*", `Checkout kept, ${SIZE} stored. Restore with: ws-unarchive w`),
+      lines("Took a snapshot of w: .*", `Checkout kept, ${SIZE} stored. .* ws-unarchive w --snapshot [12] --in-place`),
     );
     return state;
   });
@@ -137,7 +137,7 @@ test("--dry-run shows sizes by folder and makes nothing, not even a store or a k
   expect(box.run("ws-archive", [box.ws, "--dry-run"])).toMatchObject({
     status: 0,
     stdout: lines(
-      `Would archive ${box.ws}: 0 commits, 0 changed, 1 untracked, 1 ignored file; 2.0 MB before compression`,
+      `Would archive ${box.ws}: 1 untracked, 1 ignored file; 2.0 MB before compression`,
       " +SIZE +IGNORED +FILES +FOLDER",
       "2.0 MB +2.0 MB +1 +build",
       " +30 kB +0 B +2 +lib",
