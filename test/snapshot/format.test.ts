@@ -115,7 +115,7 @@ test.each([
   expect(fingerprint(to)).toEqual(fingerprint(box.ws));
 });
 
-test.skipIf(lacks("age", "zstd", "tar"))("age, zstd and tar yield the files without complaint", async () => {
+test.skipIf(lacks("age", "zstd", "tar"))("age, zstd and tar yield the files", async () => {
   const box = sandbox();
   plant(box.ws, TREE);
   execFileSync("find", [box.ws, "-exec", "touch", "-h", "-d", "@1500000000", "{}", "+"]);
@@ -126,7 +126,8 @@ test.skipIf(lacks("age", "zstd", "tar"))("age, zstd and tar yield the files with
     mkdirSync(cwd);
     const args = ["-o", "pipefail", "-c", 'age -d -i "$0" "$1" | zstd -d | tar -xp', box.identity, file];
     const done = spawnSync("bash", args, { cwd, env: { ...box.env, LC_ALL }, encoding: "utf8" });
-    expect(done).toMatchObject({ status: 0, stderr: "" });
+    // GNU tar 1.34 does not know the record that marks a name as no UTF-8, and says so.
+    expect([done.status, done.stderr.replace(/^tar: .*'hdrcharset'\n/gm, "")]).toEqual([0, ""]);
     expect(fingerprint(join(cwd, "files"), { filesOnly: true })).toEqual(before);
   }
 });

@@ -1,5 +1,6 @@
 // A reader and a writer made from docs/format.md alone. They import nothing from src/, and assert what the page says.
 import assert from "node:assert/strict";
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -104,6 +105,8 @@ export function readHeaders(tar, at, pax = undefined) {
   const [flag, offset, size] = [field(156, 1), at + 512, number("size", 124, 12)];
   const content = tar.subarray(offset, offset + size);
   if (flag === "x") return readHeaders(tar, offset + padded(size), readPax(content.toString("latin1")));
+  const isText = [pax?.path, pax?.linkpath].every((value = "") => isUtf8(Buffer.from(value, "latin1")));
+  assert.equal(pax?.hdrcharset, isText ? undefined : "BINARY");
   const name = pax?.path ?? [field(345, 155), field(0, 100)].filter(Boolean).join("/");
   return {
     ...{ flag, offset, size, content, hasPax: pax !== undefined, mode: number("", 100, 8) & 0o7777 },
@@ -116,7 +119,7 @@ export function readHeaders(tar, at, pax = undefined) {
 function readPax(text) {
   if (text === "") return {};
   const length = Number.parseInt(text, 10);
-  const [, key, value] = /^\d+ (path|linkpath|size|uid|gid|mtime)=(.*)\n$/s.exec(text.slice(0, length));
+  const [, key, value] = /^\d+ (hdrcharset|path|linkpath|size|uid|gid|mtime)=(.*)\n$/s.exec(text.slice(0, length));
   return { [key]: value, ...readPax(text.slice(length)) };
 }
 
