@@ -2,29 +2,30 @@
 import { createCipheriv } from "node:crypto";
 import { mkdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { noteCommit, notePush } from "./model.js";
-import { sh, stateOf } from "./world.js";
+import { filesOf, sh, stateOf } from "./world.js";
 
 export const pick = ([...items], choice) => items[choice % items.length];
 export const freePlaces = ({ world, model }) => world.places.filter((path) => !model.checkouts.has(path));
 
-/** A step that changes one checkout. */
+/** A step that changes one checkout. `change` returns what is new in its state. */
 const inCheckout =
   (change) =>
   ({ model }, [which, what]) => {
     const path = pick(model.checkouts.keys(), which);
     if (!path) return false;
-    change(path, what, model);
-    model.checkouts.get(path).state = stateOf(path);
-    noteCommit(model, model.checkouts.get(path).state);
+    const checkout = model.checkouts.get(path);
+    checkout.state = { ...checkout.state, ...change(path, what, model) };
+    noteCommit(model, checkout.state);
   };
 
-const git = (script) => inCheckout((path) => sh(path, script));
+const git = (script) => inCheckout((path) => stateOf(path, script));
 
 /** Every edit has the same length, so that only a true comparison can tell two apart. */
 function edit(path, what, model) {
   const name = pick(["tracked", "untracked", "ignored", "folder/deep"], what);
   mkdirSync(`${path}/folder`, { recursive: true });
   writeFileSync(`${path}/${name}`, `${String(model.made++).padStart(5)}\n`);
+  return filesOf(path);
 }
 
 /** Packages that other checkouts have too, and that do not compress, so that layers are shared and repacked. */
@@ -40,6 +41,7 @@ function install(path, what) {
       createCipheriv("aes-128-ctr", key, key).update(Buffer.alloc(3e5)),
     );
   }
+  return filesOf(path);
 }
 
 function addWorktree(run, [which]) {
@@ -72,12 +74,12 @@ function push(path, _, model) {
 
 /** Each with its weight. */
 export const EDITS = {
-  "add a worktree": [4, addWorktree],
-  edit: [9, inCheckout(edit)],
+  "add a worktree": [6, addWorktree],
+  edit: [40, inCheckout(edit)],
   install: [1, inCheckout(install)],
-  stage: [3, git("git add -A")],
-  commit: [3, git("git commit -q --allow-empty -m work")],
-  clean: [3, git("git clean -fdxq")],
+  stage: [6, git("git add -A")],
+  commit: [5, git("git commit -q --allow-empty -m work")],
+  clean: [4, git("git clean -fdxq")],
   reset: [2, git("git reset -q --hard main")],
   push: [1, inCheckout(push)],
   "delete a checkout by hand": [2, deleteByHand],

@@ -18,7 +18,7 @@ const STEPS = { ...EDITS, ...CALLS };
 const choice = fc.noBias(fc.nat(1199));
 const kinds = Object.entries(STEPS).filter(([name]) => WANTED.test(name));
 const name = fc.oneof(...kinds.map(([each, [weight]]) => ({ weight, arbitrary: fc.constant(each) })));
-const history = fc.noBias(fc.array(fc.tuple(name, choice, choice, choice), { maxLength: 100, size: "max" }));
+const history = fc.noBias(fc.array(fc.tuple(name, choice, choice, choice), { maxLength: 200, size: "max" }));
 
 hideOtherProcesses();
 const library = createRequire(join(folder, "library.cjs"))("./library.cjs");

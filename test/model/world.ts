@@ -38,12 +38,16 @@ export function storedSnapshots(world) {
   return found.sort((a, b) => a.snapshot.localeCompare(b.snapshot));
 }
 
-/** A checkout as git and the disk show it. Contents are named by their git object ids. */
-export function stateOf(path) {
-  const script = "git rev-list HEAD; echo; git ls-files --stage; echo; git log -g --format=%H";
+/** A checkout as git and the disk show it, after the script `first`. Contents are named by their git object ids. */
+export function stateOf(path, first = ":") {
+  const script = `${first}; git rev-list HEAD; echo; git ls-files --stage; echo; git log -g --format=%H`;
   const [commits, index, reflog] = sh(path, script)
     .split("\n\n")
     .map((part) => part.split("\n").filter(Boolean));
+  return { commits, index, reflog, ...filesOf(path) };
+}
+
+export function filesOf(path) {
   const [files, dependencies] = [{}, {}];
   for (const name of readdirSync(path, { recursive: true })) {
     const stats = lstatSync(join(path, name));
@@ -52,7 +56,7 @@ export function stateOf(path) {
     const content = stats.size > 1e6 ? stats.size : blobId(readFileSync(join(path, name)));
     (name.startsWith("node_modules/") ? dependencies : files)[name] = content;
   }
-  return { commits, index, files, dependencies, reflog };
+  return { files, dependencies };
 }
 
 const blobId = (bytes) => createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
