@@ -83,11 +83,15 @@ function keyOf({ settings }: Context, workspaceId: string, snapshotId: string): 
   return digestName(JSON.stringify([workspaceId, snapshotId, settings.sharedFolders]));
 }
 
-/** A record that counts a changed or untracked file settles the matter without the snapshot. */
+/** A record that counts a changed or untracked file, or files with no repository, settles the matter without the snapshot. */
 function nominate(context: Context, workspaces: Workspace[]): Nominee[] {
   return workspaces.flatMap((workspace) =>
     localSnapshotsOf(workspace)
       .filter(({ counts }) => counts.changed + counts.untracked === 0)
+      .filter(
+        ({ counts, repository, repositories, branch }) =>
+          (repository ?? repositories[0] ?? branch) || counts.files === 0,
+      )
       .map((record) => ({ workspaceId: workspace.id, record, key: keyOf(context, workspace.id, record.id) })),
   );
 }
