@@ -27,7 +27,8 @@ export class NewFile {
   constructor(areas: Area[], entry: Entry) {
     this.#entry = entry;
     this.#location = locate(areas, entry.path);
-    this.#fd = exclusively(entry, () => fs.open(this.#location, "wx", 0o600));
+    // Its folder is private, and `finish` sets its mode. Asking for one here would cost another call.
+    this.#fd = exclusively(entry, () => fs.open(this.#location, "wx"));
   }
 
   write(piece: Uint8Array): void {
@@ -60,7 +61,7 @@ export function createFile(areas: Area[], entry: Entry, pieces: Iterable<Uint8Ar
 export function createBare(areas: Area[], entry: Entry, unset: Unset): void {
   const location = locate(areas, entry.path);
   if (entry.type === "folder") {
-    exclusively(entry, () => makePrivateFolder(location));
+    exclusively(entry, () => fs.mkdir(location, 0o700));
   } else if (entry.link !== undefined) {
     const first = locate(areas, entry.link);
     const isAlike = fs.ifPresent(() => entryOf("", fs.lstat(first))?.type) === entry.type;
@@ -89,12 +90,6 @@ export function applyMetadata(entry: Entry, location: string, unset: Unset, fd?:
   if (fd !== undefined) fs.fchmod(fd, mode);
   else if (entry.type !== "symlink") fs.chmod(location, mode);
   fs.setMtime(location, entry.mtime);
-}
-
-/** A folder that only its owner can use, and that its owner can use whatever the umask. */
-export function makePrivateFolder(location: string): void {
-  fs.mkdir(location, 0o700);
-  fs.chmod(location, 0o700);
 }
 
 /** Gives a folder this process's own group, so that what is made in it needs no change of owner. */

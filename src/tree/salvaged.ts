@@ -6,7 +6,7 @@ import type { Sink } from "../snapshot/sweep.js";
 import * as fs from "../system/fs.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { createBare, exclusively, makePrivateFolder, NewFile, type Unset } from "./create.js";
+import { createBare, exclusively, NewFile, type Unset } from "./create.js";
 import { createPipe, createTop } from "./unpack.js";
 
 /** Where the members go that belong to no root: git's, and the roots of a snapshot that has lost its manifest. */
@@ -115,7 +115,7 @@ export class Salvaged {
   #makeFolder(path: string): void {
     if (this.#folders.has(path)) return;
     this.#makeFolder(parentOf(path));
-    exclusively(blankEntry(path, "folder"), () => makePrivateFolder(locate(this.#areas, path)));
+    exclusively(blankEntry(path, "folder"), () => fs.mkdir(locate(this.#areas, path), 0o700));
     this.#folders.set(path, undefined);
   }
 

@@ -14,16 +14,7 @@ import { runProgram } from "../system/programs.js";
 import type { Job } from "../system/threads/job.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
-import {
-  applyMetadata,
-  createBare,
-  createFile,
-  exclusively,
-  makePrivateFolder,
-  NewFile,
-  takeOwnership,
-  type Unset,
-} from "./create.js";
+import { applyMetadata, createBare, createFile, exclusively, NewFile, takeOwnership, type Unset } from "./create.js";
 import { folderLevels } from "./levels.js";
 
 interface Bare {
@@ -128,7 +119,7 @@ async function groupByStep(
 
 /** Makes a folder that hands nothing down from its parent: no group, no ACL. Returns its device. */
 export function createTop(location: string): bigint {
-  makePrivateFolder(location);
+  fs.mkdir(location, 0o700);
   clearInheritedAcls(location);
   takeOwnership(location);
   fs.chmod(location, 0o700);

@@ -47,7 +47,9 @@ test("a restore counts as one, and is said to have changed; its files alone do n
   expect((await box.unarchive()).checkouts[0].archivedBranch).toBe("task");
   expect(checkouts()).toMatchObject([{ parent: snapshotId, unsynced: expect.any(String) }]);
   expect(await box.outcome()).toBe("already-restored");
-  box.sh("git clean -qfdx");
+  box.sh("mv .git ../link");
+  expect(await box.outcome()).toBe("already-restored checkout-changed");
+  box.sh("mv ../link .git; git clean -qfdx");
   expect(await box.outcome()).toBe("already-restored checkout-changed");
 });
 

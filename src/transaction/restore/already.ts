@@ -48,7 +48,8 @@ export async function isAlreadyRestored(
   const wasWhole = checkout.restoredAt ? checkout.parent === snapshotId : snapshot?.fate === "restored" || !snapshot;
   if ((cameFrom && (wasWhole || filesOnly)) || (isCaptured && acceptChanged)) {
     const since = cameFrom ? checkout.restoredAt : snapshot?.createdAt;
-    await noteChanges(context, selection, path, equals({ strictness: "work", hashFrom: microseconds(since) }));
+    const likeness = { strictness: "work", hashFrom: microseconds(since), filesOnly: cameFrom && !wasWhole } as const;
+    await noteChanges(context, selection, path, equals(likeness));
     return true;
   }
   if (!checkout.snapshotId?.startsWith(PATCH_SNAPSHOT) && (await equals({ strictness: "content" }))) return true;

@@ -28,10 +28,12 @@ export interface Likeness {
   strictness: Strictness;
   /** Only files with at least this ctime are read. The default is all. */
   hashFrom?: number;
+  /** For a restore that brought back no git state. */
+  filesOnly?: boolean;
 }
 
-/** Going back deletes no object, and no ref that holds the base of a snapshot. */
-const KEPT_IN_GIT = /^(objects\/|lfs(\/|$)|refs\/ws-archive(\/|$))/;
+/** Going back deletes no object, not even of a submodule that was added since, and no ref that holds a base. */
+const KEPT_IN_GIT = /^(objects\/|(lfs|modules|refs\/ws-archive)(\/|$))/;
 /** Files that hold one path and nothing else. */
 const ONLY_A_LINK: GitLink["kind"][] = ["gitfile", "gitdir", "commondir"];
 
@@ -70,7 +72,7 @@ export async function isEqual(
   context: Context,
   inspection: Inspection,
   wanted: Wanted,
-  { strictness, hashFrom }: Likeness,
+  { strictness, hashFrom, filesOnly }: Likeness,
 ): Promise<boolean> {
   const present = await presentOf(inspection.areas, inspection.entries, inspection.git.record, wanted);
   const inGit = await gitPaths(wanted.entries);
@@ -83,8 +85,7 @@ export async function isEqual(
     const { remove, add, folders } = await compare(present, wanted, strictness);
     return [remove, add, folders].every((entries) => entries.every(isNoise));
   };
-  // A restore of the files alone has no git state to compare.
-  if (strictness !== "work" || present.repositories.length > 0) {
+  if (!filesOnly) {
     if (headsOf(present.repositories) !== headsOf(wanted.manifest.repositories)) return false;
     if (!(await hasSameIndexes(inspection, wanted))) return false;
   }

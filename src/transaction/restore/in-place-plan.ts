@@ -2,7 +2,7 @@
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../../call/context.js";
 import type { Selection } from "../../catalog/resolve.js";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { codeOf, type ErrorCode, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import type { InPlacePlan } from "../../snapshot/git-plans.js";
@@ -95,12 +95,12 @@ export function stagingFor(areas: Area[], token: string): Area[] {
 }
 
 /** Refuses what could be seen to stop the replacement halfway. What is not touched may be anyone's, or on another disk. */
-export async function requireTouchable(areas: Area[], { remove, moves }: Difference): Promise<void> {
+export async function requireTouchable(areas: Area[], git: InPlacePlan, { remove, moves }: Difference): Promise<void> {
   const mounts = mountPoints().filter((point) => areas.some(({ path }) => point !== path && isWithin(point, path)));
   const checked = new Set<string>();
   await eachPaced([...remove, ...moves.map(({ entry }) => entry)], ({ path }) => {
     const location = locate(areas, path);
-    const refusal = (code: "MOUNT_POINT" | "UNDELETABLE", why: string, wayOut: string): WsArchiveError =>
+    const refusal = (code: ErrorCode, why: string, wayOut: string): WsArchiveError =>
       new WsArchiveError(
         code,
         `${quote(displayPath(areas, path))} differs from the snapshot, and ${why}`,
@@ -109,6 +109,8 @@ export async function requireTouchable(areas: Area[], { remove, moves }: Differe
       );
     if (mounts.some((point) => isWithin(location, point)))
       throw refusal("MOUNT_POINT", "is on another mount", "unmount it");
+    if (git.held.some(({ gitDir }) => gitDir === location))
+      throw refusal("HAS_WORKTREES", "is a repository that archived worktrees need", "move it out of the checkout");
     const folder = dirname(location);
     if (checked.has(folder)) return;
     checked.add(folder);

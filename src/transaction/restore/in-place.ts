@@ -109,7 +109,7 @@ async function lookAhead(
   if (dryRun) await hashCandidates(context, present, wanted);
   const difference = await compare(present, wanted, "exact");
   const areas = areasFor(present, wanted, git);
-  await requireTouchable(areas, difference);
+  await requireTouchable(areas, git, difference);
   return describeChanges({ areas, git }, difference, wanted);
 }
 
@@ -129,7 +129,7 @@ async function plan(
   const present = await presentOf(roots, entries, manifest.repositories, wanted);
   const difference = await compare(present, wanted, "exact");
   const areas = areasFor(present, wanted, git);
-  await requireTouchable(areas, difference);
+  await requireTouchable(areas, git, difference);
   const staging = stagingFor(areas, token);
   const inPlace = { checkpoint: manifest.snapshot, file, areas, staging, git, isReplacing: false };
   const journal: InPlaceJournal = {

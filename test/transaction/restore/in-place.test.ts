@@ -127,6 +127,23 @@ test("a clone keeps its objects and the refs that hold other snapshots' bases", 
   expect(box.sh("git log --format=%s; git status --porcelain; git branch --list second", box.repo)).toBe("start");
 });
 
+test("a submodule that was added since keeps its objects, and a clone that an archived worktree needs is not removed", async () => {
+  const box = withCalls(sandbox());
+  const good = fingerprint(box.ws);
+  await box.checkpoint();
+  box.sh(`git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; git -C sub commit -q --allow-empty -m own
+    git clone -q "$REMOTE" inner; git -C inner worktree add -q "$ROOT/of-inner"`);
+  const [module, commit] = box.sh("git -C sub rev-parse --absolute-git-dir HEAD").split("\n");
+  await box.archiver.archive({ path: join(box.root, "of-inner") });
+  expect(await failureOf(box.back())).toMatchObject({ code: "HAS_WORKTREES", paths: [join(box.ws, "inner/.git")] });
+  box.sh("mv inner ..");
+  await box.back();
+  expect([fingerprint(box.ws), box.sh(`git --git-dir="${module}" --work-tree=. cat-file -t ${commit}`)]).toEqual([
+    good,
+    "commit",
+  ]);
+});
+
 test("what the snapshot excluded stays, and the first checkpoint excludes nothing", async () => {
   const box = withCalls(sandbox());
   box.sh("mkdir build; echo one >build/one; echo old >old.log");
