@@ -127,7 +127,7 @@ export async function describeChanges(
   const branches = git.worktrees.flatMap(({ moves }) => moves.map(({ name, from, to }) => ({ name, from, to })));
   const changes: InPlaceChanges = { added: [], replaced: [], removed: [], branches, gitState: branches.length > 0 };
   function note(list: string[], { path, type }: Entry): void {
-    if (path.startsWith("git/") || inGit(path) !== undefined) changes.gitState ||= type !== "folder";
+    if (path.startsWith("git/") || inGit(path) !== undefined) changes.gitState = true;
     else list.push(displayPath(areas, path) + (type === "folder" ? "/" : ""));
   }
   const gone = new Set<string>();

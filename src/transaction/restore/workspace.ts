@@ -8,7 +8,7 @@ import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
-import { ownersOf } from "../../store/checkouts.js";
+import { checkoutAt, ownersOf } from "../../store/checkouts.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { orderOf } from "../../store/order.js";
@@ -105,7 +105,7 @@ async function restore(
     return { status: "already-restored", ...common, path: expected, paths: paths.with(0, expected) };
   }
   // With no checkout there, nothing is to be saved or replaced, and a restore in place is an ordinary one.
-  if (choices.inPlace && !paths.every(isVacant))
+  if (choices.inPlace && (!paths.every(isVacant) || checkoutAt(readWorkspace(context.store, workspaceId), common.path)))
     return { ...common, ...(await goBack(context, selection, paths, choices)) };
   if (await isAlreadyRestored(context, selection, paths, choices)) return { status: "already-restored", ...common };
   await requireGoodPlaces(context, workspaceId, paths);
