@@ -11,7 +11,7 @@ import {
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isText, listOf, optional, shape } from "../../system/shape.js";
-import { clearRecord, type Errand, findStored, type Job, listStored, requirePerson } from "./job.js";
+import { clearRecord, type Errand, findStored, type Job, listStored, requirePerson, snapshotIdsOf } from "./job.js";
 import { isOurs } from "./record.js";
 import type { XumStored, XumSweep } from "./types.js";
 
@@ -47,7 +47,7 @@ export async function sweep(errand: Errand, confirmed: XumStored[] | undefined):
   for (const stored of await listStored(errand)) {
     if (stored.pinned || stored.state === "busy" || (await host.getWorkspace(stored.id))) continue;
     const seen = confirmed?.find(({ workspaceId }) => workspaceId === stored.id)?.snapshotIds ?? [];
-    if (!confirmed || stored.snapshots.every(({ id }) => seen.includes(id))) workspaces.push(describe(stored));
+    if (!confirmed || snapshotIdsOf(stored).every((id) => seen.includes(id))) workspaces.push(describe(stored));
   }
   if (confirmed && workspaces.length > 0) {
     const options = { ...call, workspaces: workspaces.map(({ workspaceId }) => workspaceId) };
@@ -78,7 +78,7 @@ export async function replaceLostKey(errand: Errand, to: ExportKeyOptions["to"])
 
 function describe(stored: ListedWorkspace): XumStored {
   const { id, path, snapshots, ownBytes, sharedBytes, freesBytes, pinned } = stored;
-  const snapshotIds = snapshots.map((snapshot) => snapshot.id);
+  const snapshotIds = snapshotIdsOf(stored);
   return {
     workspaceId: id,
     path,

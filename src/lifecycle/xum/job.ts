@@ -33,7 +33,12 @@ export async function requireWorkspace({ host, workspaceId }: Job): Promise<XumW
 /** The adapter's own look at the store, whoever asked. Nothing of it reaches them. */
 export async function listStored({ archiver, call }: Errand): Promise<ListedWorkspace[]> {
   const { workspaces } = await archiver.list({ signal: call.signal });
-  return workspaces.filter(({ snapshots }) => snapshots.length > 0);
+  return workspaces.filter((stored) => snapshotIdsOf(stored).length > 0);
+}
+
+/** A snapshot whose file is away for a while still counts: its workspace is no less archived. */
+export function snapshotIdsOf({ snapshots, missing }: ListedWorkspace): string[] {
+  return [...snapshots.map(({ id }) => id), ...missing].sort();
 }
 
 export async function findStored(job: Job): Promise<ListedWorkspace | undefined> {

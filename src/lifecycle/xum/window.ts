@@ -19,7 +19,7 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
   KEY_INVALID: KEY_BACKUP,
   KEY_MISMATCH: KEY_BACKUP,
   KEY_LOCKED: "enter the passphrase of the archive's key",
-  DAMAGED: "keep the snapshot: what is intact in it can still be recovered",
+  DAMAGED: "put that file back from a copy if there is one, and delete nothing: what is intact can be recovered",
   INTERNAL: "report this as a bug",
 };
 

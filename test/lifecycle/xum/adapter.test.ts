@@ -150,6 +150,16 @@ test("a restore onto another branch reaches xum's branch map, and a busy config 
   expect([await restore(), record()]).toEqual(["skipped", undefined]);
 });
 
+test("a workspace whose snapshot file is away is still archived, though it has no record", async () => {
+  const { xum, call, restore, sh, ws, root, snapshots } = setUp("keep");
+  await call("release", USER);
+  sh(`mv "${snapshots()[0]}" away`, root);
+  expect(await restore()).toBe("DAMAGED");
+  xum.editEntry(ID, { unarchivedAt: undefined });
+  xum.create("newcomer", ws, "theirs");
+  expect([(await call("release", USER)).code, existsSync(ws)]).toEqual(["OTHER_WORKSPACE", true]);
+});
+
 test("a record stays while the store is away, whatever is at the path", async () => {
   const { xum, restore, record, sh, root } = setUp();
   await xum.archive(ID);
