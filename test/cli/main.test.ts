@@ -24,9 +24,7 @@ test("a shell whose folder was archived can restore it, by id or as .", () => {
   const said = box.sh(
     `${archive} . --id w -q 2>/dev/null; ${unarchive} . 2>&1; ${unarchive} w; ${archive} . 2>&1 || true`,
   );
-  expect(said).toMatch(
-    /^Restored .*still in the old folder: cd .*Already restored.*does not exist/s,
-  );
+  expect(said).toMatch(/^Restored .*still in the old folder: cd .*Already restored.*does not exist/s);
   expect(existsSync(`${box.ws}/app.txt`)).toBe(true);
 });
 
