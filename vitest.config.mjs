@@ -13,6 +13,7 @@ export default defineConfig({
   define,
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: ["test/support/compile-bundles.mjs"],
     setupFiles: ["test/support/environment.ts"],
     server: { deps: { inline: [/zstd-wasm/] } },
     maxWorkers: "100%",

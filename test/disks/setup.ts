@@ -6,5 +6,5 @@ process.env.TMPDIR = process.env.FOLDING_DISK;
 if (process.env.PASS === "darwin") {
   const require = createRequire(import.meta.url);
   require("./darwin.cjs");
-  process.env.NODE_OPTIONS = `--require ${JSON.stringify(require.resolve("./darwin.cjs"))}`;
+  process.env.NODE_OPTIONS += ` --require ${JSON.stringify(require.resolve("./darwin.cjs"))}`;
 }
