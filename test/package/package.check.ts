@@ -143,12 +143,16 @@ describe("runtimes", () => {
     const box = sandbox();
     box.sh(WORK);
     const before = fingerprint(box.ws);
-    expect(ask(writer, "archive", box)).toEqual({ status: "archived", usedThreads: true, stderr: "" });
+    expect(ask(writer, "archive", box)).toEqual({ status: "archived", usedThreads: writer.name !== "BUN", stderr: "" });
     expect(readdirSync(join(box.store, "shared"))).toHaveLength(1);
     for (const reader of hosts.filter(({ program }) => program)) {
       const which = `${reader.name} through ${reader.how}`;
       expect(existsSync(box.ws)).toBe(false);
-      expect(ask(reader, "restore", box), which).toEqual({ status: "restored", usedThreads: true, stderr: "" });
+      expect(ask(reader, "restore", box), which).toEqual({
+        status: "restored",
+        usedThreads: reader.name !== "BUN",
+        stderr: "",
+      });
       expect(fingerprint(box.ws), which).toEqual(before);
       box.sh('git worktree remove --force "$WS"', box.repo);
     }
