@@ -20,6 +20,7 @@ const IN_A_WORKTREE = {
   submodule: [SUBMODULE],
   commit: [COMMIT, `git reset -q --hard origin/main; ${FORGET_HISTORY}`],
   reflog: [`${COMMIT}; git reset -q --hard origin/main`, FORGET_HISTORY],
+  borrowed: [COMMIT, `git worktree add -q -b borrower ../borrower; git reset -q --hard origin/main; ${FORGET_HISTORY}`],
   stash: ["echo more >>app.txt; git stash -q", "git stash drop -q"],
   staged: ["echo one >app.txt; git add app.txt; echo app >app.txt", "git reset -q"],
   deleted: ["rm app.txt", "git checkout -q app.txt"],

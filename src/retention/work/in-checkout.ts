@@ -2,11 +2,20 @@
 import { resolve } from "node:path";
 import type { Context } from "../../call/context.js";
 import { Malformed } from "../../git/files/bytes.js";
-import { filesIn, hasValidHead, readBytes, readGitFile, readRepository, readValue } from "../../git/files/disk.js";
+import {
+  filesIn,
+  hasValidHead,
+  readBytes,
+  readGitFile,
+  readRepository,
+  readText,
+  readValue,
+} from "../../git/files/disk.js";
 import { GITLINK, readIndex } from "../../git/files/index-file.js";
-import { presentObjects } from "../../git/files/refs.js";
+import { reflogText, STASH } from "../../git/files/ref-history.js";
+import { branchesHeld, HEADS, headRef, presentObjects } from "../../git/files/refs.js";
 import { lfsObjectPath, lfsStorage } from "../../git/lfs.js";
-import { asInput, git } from "../../git/run.js";
+import { asInput, git, ifDeclined } from "../../git/run.js";
 import { codeOf } from "../../report/errors.js";
 import { type Area, areaOf, type Entry, locate } from "../../snapshot/entry.js";
 import { oidLength, sharedCheckouts } from "../../snapshot/git-record.js";
@@ -15,12 +24,12 @@ import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { hashEntries } from "../../tree/read-file.js";
-import { unlessGitFails, unreachedOnDisk } from "./commits.js";
-import { type GitFacts, readGitFacts } from "./git-directory.js";
+import { repositoryOf, unlessGitFails, unreachedOnDisk } from "./commits.js";
+import { type GitFacts, readGitFacts, reflogTips } from "./git-directory.js";
 import { isSameMode } from "./in-snapshot.js";
 import { checkoutAround, type Inventory, type Work } from "./inventory.js";
 
-/** What `git gc` keeps. Our own refs go with their snapshots. */
+/** What `git gc` keeps in a repository inside the checkout. Our own refs go with their snapshots. */
 const KEPT_BY_GIT = ["--exclude=refs/ws-archive/*", "--all", "--reflog"];
 /** A checkout that changes, or cannot be read, while it is compared proves nothing. */
 const NO_PROOF = ["ACTIVE", "EACCES", "EPERM", "EIO", "ELOOP", "ENOENT", "ENAMETOOLONG"];
@@ -33,7 +42,7 @@ export async function notInCheckout(context: Context, source: Inventory, work: W
     left.staged = await stagedNotThere(context, source, areas, work.staged);
     for (const gitDir of new Set([...work.marks, ...work.commits].map((piece) => piece.gitDir))) {
       const place = placeOf(areas, gitDir);
-      if (place !== undefined && hasValidHead(place)) await crossOffGitState(context, left, gitDir, place);
+      if (place !== undefined && hasValidHead(place)) await crossOffGitState(context, source, left, gitDir, place);
     }
     return left;
   } catch (error) {
@@ -107,21 +116,34 @@ async function stagedNotThere({ signal }: Context, { manifest }: Inventory, area
   return staged.filter((entry) => !there.has(entry));
 }
 
-async function crossOffGitState({ signal }: Context, left: Work, gitDir: string, place: string): Promise<void> {
+async function crossOffGitState({ signal }: Context, source: Inventory, left: Work, gitDir: string, place: string) {
   const { objectFormat, partial } = readRepository(commonDirOf(place));
-  const { marks, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
+  const { marks, tips, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
   left.marks = left.marks.filter((piece) => piece.gitDir !== gitDir || !marks.has(piece.mark));
 
   const oids = left.commits.filter((piece) => piece.gitDir === gitDir).map(({ oid }) => oid);
   if (oids.length === 0) return;
   const call = { gitDir: place, signal };
-  const unreached = new Set(await unreachedOnDisk(call, oids, [...looseTips], KEPT_BY_GIT));
+  // A shared repository's other branches and reflogs belong to other worktrees, and may go with them.
+  const isShared = repositoryOf(source, gitDir) !== undefined && fs.exists(`${place}/commondir`);
+  const kept = [...looseTips, ...(isShared ? [...tips, ...(await historyOfWorktree(place, signal))] : [])];
+  const unreached = new Set(await unreachedOnDisk(call, oids, kept, isShared ? ["--remotes"] : KEPT_BY_GIT));
   const reached = new Set(oids.filter((oid) => !unreached.has(oid)));
   // A commit is worth nothing without its trees and files.
   const args = ["rev-list", "--objects", "--quiet", ...(partial ? ["--missing=allow-promisor"] : []), "--stdin"];
   const walk = () => git([...args, "--not", "--remotes"], { ...call, input: asInput(reached), slow: true });
   if (reached.size > 0 && (await unlessGitFails<unknown>(false, walk)))
     left.commits = left.commits.filter((piece) => piece.gitDir !== gitDir || !reached.has(piece.oid));
+}
+
+/** HEAD, the branches that a linked worktree holds and the stash, each with its reflog. */
+async function historyOfWorktree(gitDir: string, signal: AbortSignal | undefined): Promise<string[]> {
+  const repository = readRepository(commonDirOf(gitDir));
+  const branches = branchesHeld(gitDir, await headRef(gitDir, repository.refFormat, signal));
+  const refs = [...branches.map((name) => HEADS + name), STASH];
+  const logs = [readText(`${gitDir}/logs/HEAD`) ?? ""];
+  for (const ref of refs) logs.push(await reflogText(repository, ref, signal).catch(ifDeclined(() => "")));
+  return ["HEAD", ...refs, ...new Set(logs.flatMap(reflogTips))];
 }
 
 function factsOnDisk(gitDir: string, oidLength: number): Promise<GitFacts> {
