@@ -53,10 +53,14 @@ function isSuperseded({ snapshots }: Workspace, lost: SnapshotRecord, found: Sna
 
 /** Whether `other` has had a checkout at the path since the snapshot's was removed. */
 function cameLater(other: Workspace, archived: Workspace, snapshot: SnapshotRecord, path: string): boolean {
-  return other.checkouts.some(
-    (checkout: Checkout) =>
-      checkout.path === path && (other === archived || (checkout.restoredAt ?? "") > snapshot.createdAt),
-  );
+  const isLater = (checkout: Checkout): boolean =>
+    other === archived || beganAt(checkout) > Date.parse(snapshot.createdAt);
+  return other.checkouts.some((checkout) => checkout.path === path && isLater(checkout));
+}
+
+/** One that was only pinned has no time but its folder's birth, which is part of its identity. */
+function beganAt({ restoredAt, identity }: Checkout): number {
+  return restoredAt === undefined ? Number(identity.split("-")[1]) / 1e6 : Date.parse(restoredAt);
 }
 
 /** An archive takes the registration away, so one that names the path is of a later worktree, deleted by hand. */

@@ -1,5 +1,5 @@
 // What is said of a checkout that is no longer there, or is no longer the one that a record knows.
-import { existsSync, renameSync } from "node:fs";
+import { existsSync, renameSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { command, signalAt, stage } from "../../faults/stage.js";
 import { fingerprint } from "../../support/fingerprint.js";
@@ -24,6 +24,25 @@ test("a path is already archived only while nothing shows a later checkout there
   await box.archiver.unarchive({ workspace: first.workspaceId });
   box.sh("git -C $REPO worktree remove --force $WS", box.root);
   expect(await failureOf(again())).toMatchObject({ code: "NO_SUCH_PATH" });
+});
+
+test("a later worktree that was only pinned is not taken for archived", async () => {
+  const box = stage();
+  await box.archiver.archive({ path: box.ws });
+  box.sh("git -C $REPO worktree add -q -b second $WS");
+  const hasBirthTimes = statSync(box.ws).birthtimeMs > 0;
+  await box.archiver.pin({ workspace: box.ws });
+  box.sh("git -C $REPO worktree remove $WS", box.root);
+  if (hasBirthTimes) expect((await failureOf(box.archiver.archive({ path: box.ws }))).code).toBe("NO_SUCH_PATH");
+});
+
+test("a new worktree in an emptied folder does not make the old one's checkpoint mere history", async () => {
+  const box = stage();
+  const { file } = await box.archiver.archive({ path: box.ws, keep: true });
+  box.sh("find -mindepth 1 -delete; cd $REPO; git worktree prune; git worktree add -q -b second $WS");
+  await box.archiver.archive({ path: box.ws });
+  await box.archiver.prune({ olderThanMs: 0 });
+  expect(box.snapshots()).toContain(file);
 });
 
 test("a refused archive leaves the record as it was", async () => {
