@@ -182,7 +182,7 @@ async function take(
     context.notices.push(...archived.notices.filter(isNew));
   } catch (error) {
     if (codeOf(error) === "WORKTREE_LOCKED") reason ??= "locked";
-    if (codeOf(error) === "OPEN_FOR_WRITING") reason ??= "in-use";
+    if (codeOf(error) === "OPEN_FOR_WRITING" || codeOf(error) === "IN_USE") reason ??= "in-use";
     if (codeOf(error) === "NO_SUCH_PATH") reason ??= "changed";
     if (!reason) throw error;
     result.skipped.push({ path, reason });

@@ -57,9 +57,10 @@ test("every rule must hold, and --free takes the longest idle until it has enoug
 });
 
 test("it decides again under the lock", async () => {
-  const box = fleet("old edited 50; old entered 45; old locked 40");
+  const box = fleet("old edited 50; old entered 45; old locked 40; old late 35");
   let isFirst = true;
-  function onProgress({ phase }) {
+  function onProgress({ phase, files }) {
+    if (phase === "verify" && files === 0) box.occupy("late");
     if (phase !== "scan" || !isFirst) return;
     isFirst = false;
     writeFileSync(box.at("edited/notes.txt"), "back at work");
@@ -67,8 +68,8 @@ test("it decides again under the lock", async () => {
     box.sh("git worktree lock ../locked");
   }
   const result = await box.archiver.sweep({ dirs: box.dirs, idleMs: 30 * DAY, onProgress });
-  expect(reasonsOf(result)).toEqual({ edited: "changed", entered: "in-use", locked: "locked" });
-  expect([result.status, box.snapshots(), box.left().length]).toEqual(["nothing-to-sweep", [], 4]);
+  expect(reasonsOf(result)).toEqual({ edited: "changed", entered: "in-use", locked: "locked", late: "in-use" });
+  expect([result.status, box.snapshots(), box.left().length]).toEqual(["nothing-to-sweep", [], 5]);
 });
 
 test("a worktree inside another goes first, and a stop leaves the rest", async () => {

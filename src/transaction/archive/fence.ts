@@ -22,7 +22,7 @@ import { hiddenRoots } from "../../tree/hidden.js";
 import { keepsChanging } from "../../tree/read-file.js";
 import { mountPoint, undeletable } from "../../tree/scan.js";
 import type { Captured } from "./capture.js";
-import { findHolder, type Guards, jjObstacle, lowerLayer } from "./guards.js";
+import { findHolder, type HolderRules, jjObstacle, lowerLayer } from "./guards.js";
 
 export function fencedRoots({ paths, token }: Operation): Area[] {
   return hiddenRoots(paths, "archive", token);
@@ -75,14 +75,14 @@ export async function recheck(
   context: Context,
   journal: ArchiveJournal,
   captured: Captured,
-  guards: Guards,
+  rules: HolderRules,
 ): Promise<WsArchiveError | undefined> {
   const { signal } = context;
   const { manifest, entries } = captured;
   const roots = fencedRoots(journal);
   const baseline = await baselineOf(journal, captured);
   // Writers first: once none is left behind the fence, the comparison is final.
-  const holder = await findHolder(context, baseline.areas, entries, guards);
+  const holder = await findHolder(context, baseline.areas, entries, rules);
   if (holder) return holder;
   const difference = await findDifference(beginPhase(context, "recheck", entries.length), baseline, entries);
   if (difference !== undefined) return keepsChanging(baseline.areas, difference);

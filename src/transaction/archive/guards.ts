@@ -28,6 +28,11 @@ export interface Guards {
   callers?: number[] | undefined;
 }
 
+export interface HolderRules extends Pick<Guards, "callers"> {
+  /** A working folder stops a person too. */
+  onlyUnused?: boolean | undefined;
+}
+
 const OR_KEEP = "take a snapshot without removing the checkout with --keep";
 /** How long a process that holds something gets to exit. */
 const PATIENCE_MS = 3000;
@@ -117,10 +122,10 @@ export async function findHolder(
   context: Context,
   areas: Area[],
   entries: Entry[],
-  guards: Pick<Guards, "callers"> = {},
+  rules: HolderRules = {},
 ): Promise<WsArchiveError | undefined> {
-  const holders = await othersIn((await listHolds(context.signal)) ?? [], areas, entries, guards);
-  const blocking = holders.find((holder) => isBlocking(context, holder));
+  const holders = await othersIn((await listHolds(context.signal)) ?? [], areas, entries, rules);
+  const blocking = holders.find((holder) => rules.onlyUnused || isBlocking(context, holder));
   return blocking && holderRefusal(blocking, areas);
 }
 

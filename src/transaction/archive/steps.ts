@@ -59,7 +59,9 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
   }
   try {
     const journal = await fence(context, latest(context, start), captured);
-    const objection = await recheck(context, journal, captured, steps);
+    // A process may have entered since the decision, and that shows in no file.
+    const rules = { callers: steps.callers, onlyUnused: steps.decide !== undefined };
+    const objection = await recheck(context, journal, captured, rules);
     if (objection) throw objection;
   } catch (cause) {
     if (toWsArchiveError(cause).kind === "refused") await discardUnneeded(context, latest(context, start));

@@ -26,8 +26,8 @@ export interface Intent {
   /** False for `capture`, which leaves the removal to a later call. */
   remove: boolean;
   /**
-   * Called with the workspace's locks held, after each scan. Any later change makes the archive start again, and ask
-   * again. What it throws ends the call, with nothing changed.
+   * Called with the workspace's locks held, after each scan. Any later change, or a process that works inside, makes
+   * the archive start again, and ask again. What it throws ends the call, with nothing changed.
    */
   decide?: ((workspaceId: string) => Promise<void>) | undefined;
 }
