@@ -78,10 +78,11 @@ export async function matcherOf(stamps: Stamps, files: Entry[]): Promise<(saved:
   const byInode = new Map<number, Entry>();
   await eachPaced(files, (file) => hasOwnContent(file) && byInode.set(file.ino, file));
   let at = 0;
-  return ({ size, mtime }) => {
+  return ({ path, size, mtime }) => {
     const [ino, ctime] = [stamps[at++], stamps[at++]];
     const file = ino ? byInode.get(ino) : undefined;
-    return file?.size === size && file.mtime === mtime && file.ctime === ctime ? file : undefined;
+    // An inode number alone may fit two files: subvolumes repeat them, and those beyond 2 ** 53 are rounded.
+    return file?.path === path && file.size === size && file.mtime === mtime && file.ctime === ctime ? file : undefined;
   };
 }
 

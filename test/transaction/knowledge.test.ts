@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { hasTrueCtime } from "../../src/system/platform/disks.js";
+import { matcherOf } from "../../src/transaction/knowledge.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { archiverOf, noticeOf } from "../support/library.js";
 import { sandbox } from "../support/sandbox.js";
@@ -109,4 +110,10 @@ testHere("a damaged layer or cache is never taken for proof that nothing needs s
   fs.rmSync(layer);
   await box.archiver.unarchive({ workspace: "w", to: join(box.root, "copy"), filesOnly: true });
   box.sh('diff -r -x .git . "$ROOT/copy"');
+});
+
+test("a file does not get the hash of another with the same inode number, size and times", async () => {
+  const files = ["files/a", "files/b"].map((path) => ({ path, ino: 2 ** 63, size: 1, mtime: 1, ctime: 1 }));
+  const match = await matcherOf(Float64Array.of(2 ** 63, 1, 2 ** 63, 1), files);
+  expect(files.map(match)).toEqual([undefined, files[1]]);
 });
