@@ -5,8 +5,8 @@ import { quote } from "../report/text.js";
 import { type BranchRecord, type GitRecord, sharedCheckouts } from "../snapshot/git-record.js";
 import { withFolderLock } from "../system/platform/lock.js";
 import { sectionOf } from "./files/config.js";
-import { identityOf, isRepository, type Repository, readRepository } from "./files/disk.js";
-import { gitAsOwner, HEADS, resolveNames, updateRefs } from "./files/refs.js";
+import { identityOf, isBare, isRepository, type Repository, readRepository } from "./files/disk.js";
+import { gitAsOwner, HEADS, headRef, resolveNames, updateRefs } from "./files/refs.js";
 import { remotesOf } from "./files/remotes.js";
 import { branchesInUse } from "./restore/branches.js";
 import { gitLines, ifDeclined } from "./run.js";
@@ -57,7 +57,9 @@ function removeSettings(gitDir: string, name: string): Promise<unknown> {
   );
 }
 
-async function isDefaultBranch({ commonDir: gitDir, settings }: Repository, name: string): Promise<boolean> {
+async function isDefaultBranch(repository: Repository, name: string): Promise<boolean> {
+  const { commonDir: gitDir, settings, refFormat } = repository;
+  if (isBare(repository) && (await headRef(gitDir, refFormat)) === HEADS + name) return true;
   const heads = remotesOf(settings).map((remote) => `refs/remotes/${remote.name}/HEAD`);
   const lines =
     heads.length === 0 ? [] : await gitLines(["for-each-ref", "--format=%(refname) %(symref)", ...heads], { gitDir });

@@ -94,6 +94,13 @@ test("--delete-branch takes a branch that a restore brings back", async () => {
   box.expectWhole(work);
 });
 
+test("--delete-branch keeps the branch that a bare repository's HEAD names", async () => {
+  const box = stage();
+  box.sh("cd $REMOTE; git branch -m main develop; git worktree add -q $ROOT/develop develop");
+  const result = await box.archiver.archive({ path: `${box.root}/develop`, deleteBranch: true });
+  expect(result).toMatchObject({ status: "archived", deletedBranches: [] });
+});
+
 test("a root whose repository has moved goes only with plain", async () => {
   const box = stage();
   box.sh("mv $REPO $ROOT/moved");
