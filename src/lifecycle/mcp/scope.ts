@@ -34,7 +34,9 @@ export async function storedWorkspaces(
       const [path, ...more] = workspace.snapshots.at(-1)?.paths ?? [];
       const isLinked = path !== undefined && more.length === 0 && !isSamePlace(path, repository);
       const isOnDisk = workspace.state === "live" || live.some(({ workspaceId }) => workspaceId === workspace.id);
-      if (isLinked && !isOnDisk) stored.push(workspace);
+      // The listing also has a workspace whose id was only once used here.
+      const isHere = workspace.repository !== undefined && isSamePlace(workspace.repository, repository);
+      if (isLinked && isHere && !isOnDisk) stored.push(workspace);
     }
   }
   return stored;
@@ -67,6 +69,8 @@ export async function findInScope(
   if (named.length === 0) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
   const live = named.filter(({ state }) => state === "live");
   if (prefersLive && live.length > 0) return live;
-  // A path that was used more than once means its newest workspace.
-  return named.filter(({ path }, at) => named.findIndex((other) => other.path === path) === at);
+  // A path that was used more than once means its newest workspace. A worktree that was never saved is none yet.
+  const newestAt = (path: string): Reachable | undefined =>
+    named.find((other) => other.path === path && other.workspaceId !== undefined);
+  return named.filter((one) => (newestAt(one.path) ?? one) === one);
 }

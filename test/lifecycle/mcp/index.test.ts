@@ -47,6 +47,9 @@ test("a client lists, checkpoints, archives and restores, also the worktree that
   expect(await call("archive", "task")).toMatchObject({ status: "already_archived", isError: false });
   expect(await call("checkpoint", "task")).toMatchObject({ status: "not_found", isError: true });
   expect((await call("list")).workspaces).toMatchObject([{ workspaceId, branch: "fix/login" }]);
+  box.sh("git -C $REPO worktree add -q -b later $WS");
+  expect(await call("unarchive", "task")).toMatchObject({ error: expect.stringMatching(/^PATH_TAKEN/) });
+  box.sh("git -C $REPO worktree remove $WS", box.root);
   expect((await call("unarchive", workspaceId)).status).toBe("unarchived");
   expect(fingerprint(box.ws)).toEqual(before);
   expect(answers.join()).not.toMatch(/swordfish|AGE-SECRET|plan\.md/);
@@ -58,7 +61,10 @@ test("it reaches only the linked worktrees of its repositories, and is held to a
     for name in other third; do git clone -q $REMOTE $ROOT/$name; done
     git -C $ROOT/other worktree add -q $ROOT/theirs; git -C $ROOT/other worktree add -q $ROOT/stored
     git -C $ROOT/third worktree add -q $ROOT/task -b elsewhere; git worktree add -q --detach $'../\\e[2J'`);
-  const { workspaceId } = await box.archiver.archive({ path: `${box.root}/stored` });
+  // Its id was first used in this repository.
+  box.sh("tree reused");
+  const { workspaceId } = await box.archiver.archive({ path: box.at("reused") });
+  await box.archiver.archive({ path: `${box.root}/stored`, workspaceId });
   await box.archiver.archive({ path: box.repo, keep: true, workspaceId: "main" });
   await box.archiver.pin({ workspace: box.ws });
   const { client, call } = await connect(box, `${box.root}/other`, ["--repo", box.repo, "--repo", `${box.root}/third`]);
