@@ -21,14 +21,14 @@ export async function requireOwnCheckout(
   if (given.adopt) requirePerson(job, "adopt a checkout");
   const present = roots.filter((root) => fs.exists(root));
   const identities = await Promise.all(present.map((path) => archiver.identify({ path, signal: call.signal })));
-  if (present.length === 0 || identities[0]?.workspaceIds.includes(workspaceId)) return;
-
   for (const [index, { workspaceIds }] of identities.entries()) {
-    for (const other of workspaceIds) {
-      if (other === workspaceId || !(await host.getWorkspace(other))) continue;
+    for (const other of workspaceIds.includes(workspaceId) ? [] : workspaceIds) {
+      if (!(await host.getWorkspace(other))) continue;
       throw refusal(present[index] as string, `belongs to the workspace ${quote(other)}`);
     }
   }
+  if (present.length === 0 || identities[0]?.workspaceIds.includes(workspaceId)) return;
+
   // xum captures only what it holds to be live, so a checkout that was copied or made again may be captured anew.
   const hadAnother = purpose === "release" ? stored !== undefined : isAway(stored);
   const hasLeft = hadAnother || workspace.record || present.some((root) => wasMadeAfterArchive(root, workspace));

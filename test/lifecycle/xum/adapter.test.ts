@@ -208,6 +208,12 @@ test("a multi-project workspace goes and comes back with its folder of links", a
   expect(record().projects.map(({ headSha }) => headSha)).toEqual(heads);
   expect([sh("ls -A trees"), existsSync(join(repo, "app.txt"))]).toEqual(["", true]);
   expect([await restore(), look()]).toEqual(["restored", before]);
+
+  sh("git -C api worktree remove -f ../trees/api; git -C api worktree add -q -b theirs ../trees/api", root);
+  xum.create("theirs", api.path);
+  await xum.service.captureSnapshotForArchive(xum.call("theirs"));
+  const capture = await xum.service.captureSnapshotForArchive(xum.call(ID));
+  expect(capture).toMatchObject({ code: "OTHER_WORKSPACE", paths: [api.path] });
 });
 
 test("a patch snapshot of xum's own is restored; its record stays while that fails", async () => {
