@@ -10,6 +10,7 @@ import { openSession, type Session, withCommonOptions, withExamples } from "../s
 
 const LARGEST_EVENT = 1 << 20;
 const HINT = 'send one JSON object, such as {"worktree_path": "/home/me/trees/login-fix"}';
+const NOTHING_THERE = ["NO_SUCH_PATH", "NOT_A_CHECKOUT", "INSIDE_CHECKOUT"];
 /** Claude Code locks the worktrees of its agents, with a reason that begins so. */
 const AS_HOOK = { origin: "agent", hook: { lockPrefix: "claude " } } as const;
 
@@ -86,10 +87,13 @@ async function lookUp(
   try {
     return await archive(session, { path, background: true });
   } catch (error) {
-    const { code, kind, hint, notices } = asFailure(error);
-    if (kind === "aborted" || holdsAnything(path)) throw error;
-    const older = code === "NO_SUCH_PATH" && hint.includes("ws-unarchive") ? ` (${hint})` : "";
-    const message = `${quote(path)} is already gone, and nothing was saved${older}.`;
+    const { code, kind, message: cause, hint, notices } = asFailure(error);
+    if (kind === "aborted") throw error;
+    // Undoing an interrupted archive has brought it back.
+    if (holdsAnything(path)) return archiveOrCheckpoint(session, path);
+    const older = hint.includes("ws-unarchive") ? ` (${hint})` : "";
+    const more = NOTHING_THERE.includes(code) ? older : ` now (${cause}; ${hint})`;
+    const message = `${quote(path)} is already gone, and nothing was saved${more}.`;
     return { status: "gone", path, notices: [...notices, { code: "nothing-saved", message, paths: [path] }] };
   }
 }

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { command, signalAt } from "../../faults/stage.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { fleet } from "../../support/fleet.js";
 import { PROJECT } from "../../support/sandbox.js";
@@ -33,6 +34,10 @@ test("it archives a harness's worktree from inside it, lock and all, while the p
 test("when it must refuse it takes a checkpoint first", async () => {
   const box = fleet("mess; tree locked; mess; git worktree lock --reason 'claudette was here' .");
   await box.archiver.pin({ workspace: box.ws });
+  // The locked one is behind the fence of an archive that was killed.
+  const kill = signalAt(box, "SIGKILL", "lstatSync", /\.ws-archive-.*plan\.md$/);
+  await command(box, "ws-archive", [box.at("locked"), "--unlock"], kill);
+  expect(box.left()).toEqual(["task"]);
   for (const [path, cause] of [
     [box.ws, "is pinned"],
     [box.at("locked"), "is locked"],
@@ -45,7 +50,7 @@ test("when it must refuse it takes a checkpoint first", async () => {
   box.sh("git -C $REPO worktree remove -ff $ROOT/trees/locked", box.root);
   await box.archiver.unarchive({ workspace: "locked" });
   expect(box.sh("cat ../locked/plan.md")).toBe("a plan");
-  expect(box.snapshots()).toHaveLength(3);
+  expect(box.snapshots()).toHaveLength(4);
 
   box.sh("mv $REPO $ROOT/moved", box.root);
   expect(send(box, { worktree_path: box.at("locked") }).stderr).toContain("A checkpoint was taken");
