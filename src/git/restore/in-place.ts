@@ -1,7 +1,7 @@
 // The shared repository's part in a restore in place. The git directories themselves are replaced as files are.
 import { basename, dirname } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
-import { quote } from "../../report/text.js";
+import { quote, shellWord } from "../../report/text.js";
 import { type Area, areaOf, type Entry, homeOf } from "../../snapshot/entry.js";
 import type { InPlacePlan } from "../../snapshot/git-plans.js";
 import { type GitRecord, privateAreasOf, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
@@ -19,7 +19,7 @@ import { mapTogether, together } from "../together.js";
 import { blockerOf, branchesInUse, listBranches } from "./branches.js";
 import { addRerere } from "./extras.js";
 import { addHistory, releaseHistory } from "./history.js";
-import { checkRepository, repositoryMissing, requireHead } from "./plan.js";
+import { checkRepository, requireHead } from "./plan.js";
 import { freeRegistration, isSetAside, registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
 import { editShared } from "./shared-file.js";
@@ -33,6 +33,15 @@ interface Options {
   signal?: AbortSignal | undefined;
 }
 
+interface Scene {
+  present: GitRecord;
+  roots: Area[];
+  /** The common directory that the worktree will belong to. */
+  repository: string;
+  /** The registrations that other worktrees of the plan will have. */
+  reserved: string[];
+}
+
 const ELSEWHERE = "or restore to another place with --to DIR";
 
 /** Decides what going from `present` to `wanted` does to branches, and refuses what cannot work. It changes nothing. */
@@ -43,7 +52,13 @@ export async function planInPlace(
   options: Options,
 ): Promise<InPlacePlan> {
   const worktrees: Worktree[] = [];
-  for (const checkout of sharedCheckouts(wanted)) worktrees.push(await planWorktree(checkout, present, roots, options));
+  for (const checkout of sharedCheckouts(wanted)) {
+    const repository = repositoryOf(checkout, wanted, present);
+    const reserved = worktrees.map(({ privateDir }) => privateDir);
+    worktrees.push(await planWorktree(checkout, { present, roots, repository, reserved }, options));
+  }
+  // Those that are yet to be made will be there when the branches move.
+  for (const { ours } of worktrees) ours.push(...worktrees.map(({ privateDir }) => privateDir));
   const areas = [...roots, ...privateAreasOf(present)];
   const inside = present.filter(({ kind, gitDir }) => kind !== "linked" && areaOf(areas, gitDir));
   const held = await mapTogether(inside, async (checkout) => {
@@ -53,17 +68,30 @@ export async function planInPlace(
   return { token: options.token, worktrees, held: held.filter(({ refs }) => refs.length > 0) };
 }
 
+/** A worktree that is not there now follows the others of its repository, which a restore may have given another. */
+function repositoryOf(checkout: SharedCheckout, wanted: GitRecord, present: GitRecord): string {
+  const kin = sharedCheckouts(wanted).filter(({ shared }) => shared.repository === checkout.shared.repository);
+  const [known] = [checkout, ...kin].flatMap(({ prefix }) => partnerOf(present, prefix) ?? []);
+  const { repository } = known ?? checkout.shared;
+  if (isRepository(repository)) return repository;
+  const hint = "name its new place with --map OLD=NEW, or restore to another place with --to DIR and --repo DIR";
+  throw new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
+    paths: [repository],
+  });
+}
+
+function partnerOf(present: GitRecord, prefix: string): SharedCheckout["shared"] | undefined {
+  return present.find((one) => one.prefix === prefix)?.shared;
+}
+
 async function planWorktree(
   checkout: SharedCheckout,
-  present: GitRecord,
-  roots: Area[],
+  { present, roots, repository: commonDir, reserved }: Scene,
   options: Options,
 ): Promise<Worktree> {
   const { prefix, shared } = checkout;
   requireHead(checkout);
-  const partner = sharedCheckouts(present).find((one) => one.prefix === prefix)?.shared;
-  const commonDir = partner?.repository ?? shared.repository;
-  if (!isRepository(commonDir)) throw repositoryMissing(commonDir);
+  const partner = partnerOf(present, prefix);
   // The private directory comes back byte for byte, so its refs cannot be converted.
   const isOriginal = await checkRepository(checkout, commonDir, false, options);
   const repository = readRepository(commonDir);
@@ -94,11 +122,13 @@ async function planWorktree(
     if (from !== undefined && !isSaved(present, commonDir, name, from)) {
       const message = `the branch ${quote(name)} has moved, and its present tip is in no snapshot`;
       if (partner) throw new WsArchiveError("ACTIVE", message, `run it again, ${ELSEWHERE}`);
-      throw new WsArchiveError("BRANCH_EXISTS", message, `rename it with git branch -m, ${ELSEWHERE}`);
+      const repair = `if the worktree lost its .git, run git -C ${shellWord(commonDir)} worktree repair`;
+      const hint = `${repair}; otherwise rename the branch with git branch -m, ${ELSEWHERE}`;
+      throw new WsArchiveError("BRANCH_EXISTS", message, hint);
     }
     moves.push({ name, from, to });
   }
-  const privateDir = partner?.privateDir ?? freeRegistration(commonDir, basename(shared.privateDir));
+  const privateDir = partner?.privateDir ?? freeRegistration(commonDir, basename(shared.privateDir), reserved);
   return { prefix, repository: commonDir, privateDir, isOriginal, ours, moves };
 }
 

@@ -119,7 +119,7 @@ function mismatch(repository: string, problem: string, remedy: string): WsArchiv
   return new WsArchiveError("REPOSITORY_MISMATCH", message, `${remedy}, ${OR_FILES}`, { paths: [repository] });
 }
 
-export function repositoryMissing(repository: string): WsArchiveError {
+function repositoryMissing(repository: string): WsArchiveError {
   const hint = `name its new place or a fresh clone with --repo DIR, ${OR_FILES}`;
   return new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
     paths: [repository],

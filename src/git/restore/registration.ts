@@ -97,10 +97,10 @@ async function listIndex(gitDir: string, format: ObjectFormat): Promise<string |
 }
 
 /** The archived name, or like git the first that is free with a number after it. */
-export function freeRegistration(commonDir: string, wanted: string): string {
+export function freeRegistration(commonDir: string, wanted: string, reserved: string[] = []): string {
   for (let count = 0; ; count++) {
     const path = `${commonDir}/worktrees/${wanted}${count || ""}`;
-    if (!fs.exists(path)) return path;
+    if (!fs.exists(path) && !reserved.includes(path)) return path;
   }
 }
 

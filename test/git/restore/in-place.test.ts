@@ -22,3 +22,15 @@ test("going back moves a branch that nobody uses, registers a lost worktree once
   expect(box.sh("git rev-parse task; git branch --show-current")).toBe(`${moved}\nother`);
   box.expectSound();
 });
+
+test("lost worktrees come back with their branches, each registered apart, in the repository that the checkout has now", async () => {
+  const box = gitSandbox();
+  const archiver = archiverOf(box);
+  box.sh('git worktree add -q -b p build/p/a; git worktree add -q -b q build/q/a; git clone -q "$REMOTE" "$ROOT/two"');
+  await archiver.archive({ path: box.ws, workspaceId: "w" });
+  await archiver.unarchive({ workspace: "w", repo: `${box.root}/two` });
+  box.sh("git worktree remove build/q/a; git branch -qD q; rm -r build");
+  await archiver.unarchive({ workspace: "w", inPlace: true });
+  const names = box.sh("for one in p q; do git -C build/$one/a rev-parse --git-common-dir --abbrev-ref HEAD; done");
+  expect(names).toBe(`${box.root}/two/.git\np\n${box.root}/two/.git\nq`);
+});
