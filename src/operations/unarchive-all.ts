@@ -2,11 +2,12 @@ import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { performPart } from "../call/perform.js";
 import { newestFrom } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError } from "../report/errors.js";
-import { isLive } from "../store/checkouts.js";
+import { codeOf, type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError } from "../report/errors.js";
+import { type Checkout, isLive } from "../store/checkouts.js";
 import { snapshotIdsOf, type Workspace } from "../store/records.js";
 import { isWithin } from "../system/names.js";
 import { parsePathMap } from "../transaction/restore/map.js";
+import { isVacant } from "../transaction/restore/places.js";
 import type { UnarchiveResult } from "../transaction/restore/result.js";
 import { restoreWorkspace } from "../transaction/restore/workspace.js";
 
@@ -34,7 +35,7 @@ export async function unarchiveAll(context: Context, options: UnarchiveAllOption
   const { notices } = context;
   const choices = { map: parsePathMap(options.map), filesOnly: options.filesOnly, dryRun: options.dryRun };
   const workspaces = (await repairRecords(context)).filter((workspace) => snapshotIdsOf(workspace).length > 0);
-  const present = workspaces.filter(({ checkouts }) => checkouts.some(isLive));
+  const present = workspaces.filter(({ checkouts }) => checkouts.some(isOnDisk));
   const result: UnarchiveAllResult = { restored: [], failed: [], present: present.map(({ id }) => id), notices };
 
   for (const { id } of inOrder(workspaces.filter((workspace) => !present.includes(workspace)))) {
@@ -53,6 +54,16 @@ export async function unarchiveAll(context: Context, options: UnarchiveAllOption
     }
   }
   return result;
+}
+
+/** A folder that has been emptied is no checkout. One that may not be listed is taken for one. */
+function isOnDisk(checkout: Checkout): boolean {
+  try {
+    return isLive(checkout) && !isVacant(checkout.path);
+  } catch (error) {
+    if (codeOf(error) === "EACCES") return true;
+    throw error;
+  }
 }
 
 /**

@@ -63,7 +63,8 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
   requireFitting(context, options);
   const map = parsePathMap(options.map);
   const pulled = remote === undefined ? undefined : await pullOne(context, remote, name, snapshot);
-  return restoreWorkspace(context, pulled?.workspace ?? name, { ...options, ...pulled, map });
+  const isNewest = snapshot === undefined;
+  return restoreWorkspace(context, pulled?.workspace ?? name, { ...options, ...pulled, isNewest, map });
 }
 
 function requireFitting(context: Context, options: UnarchiveOptions): void {

@@ -43,7 +43,9 @@ export async function compare(present: Present, wanted: Wanted, strictness: Stri
   const isRelinked = relinkedFiles(present.repositories, wanted.manifest.repositories);
   const excluded = await excludedPaths(present, wanted);
   const isRoot = process.geteuid?.() === 0;
-  const isOurRef = (path: string): boolean => isWithin(inGit(path) ?? "", "refs/ws-archive");
+  const inPresentGit = await gitPaths(present.entries);
+  // A repository that is there knows best which bases are still held. One that comes back brings its own.
+  const isOurRef = (path: string): boolean => isWithin(inPresentGit(path) ?? "", "refs/ws-archive");
   const listed = await filterPaced(
     wanted.entries,
     (entry) => isRestorable(entry) && !isMemberOnly(entry.path) && !isOurRef(entry.path),

@@ -2,16 +2,18 @@
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../../call/context.js";
 import type { Selection } from "../../catalog/resolve.js";
+import { findRepository } from "../../git/index.js";
 import { codeOf, type ErrorCode, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import type { InPlacePlan } from "../../snapshot/git-plans.js";
 import { sharedCheckouts } from "../../snapshot/git-record.js";
-import { checkoutAt, isLive, ownersOf } from "../../store/checkouts.js";
+import { checkoutAt, folderIdOf, isLive, markOf, ownersOf } from "../../store/checkouts.js";
 import { readWorkspace, readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { mountPoints } from "../../system/platform/mounts.js";
+import { isSamePlace } from "../../system/same-place.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Difference } from "../../tree/difference.js";
 import { hiddenRoots } from "../../tree/hidden.js";
@@ -53,11 +55,20 @@ export function checkoutToGoBackIn(
 
 export async function requireOwnCheckout({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
   const others = (await readWorkspaces(store)).filter(({ id }) => id !== workspaceId);
-  // A record knows only the first root of a checkout.
-  const isOwn = (path: string, index: number): boolean =>
-    index === 0
-      ? checkoutAt(readWorkspace(store, workspaceId), path) !== undefined
-      : !!fs.ifPresent(() => fs.lstat(path))?.isDirectory() && ownersOf(others, path).length === 0;
+  const workspace = readWorkspace(store, workspaceId);
+  const checkout = checkoutAt(workspace, paths[0] as string);
+  const marked = workspace.snapshots.find(({ id }) => id === checkout?.snapshotId)?.paths ?? [];
+  function isOwn(path: string, index: number): boolean {
+    const [folder, mark] = [folderIdOf(path), checkout?.marks?.[marked.indexOf(path)]];
+    if (!checkout || folder === undefined) return false;
+    if (mark === undefined) return index === 0 || ownersOf(others, path).length === 0;
+    if (mark === markOf(path)) return true;
+    if (!mark.startsWith(`${folder} `)) return false;
+    // Its `.git` may have been lost or made anew. But an emptied folder can be given to another repository's worktree.
+    const repository = findRepository(path);
+    if (repository === undefined || isWithin(repository, path)) return true;
+    return workspace.snapshots.some(({ repositories }) => repositories.some((own) => isSamePlace(own, repository)));
+  }
   const stranger = paths.find((path, index) => !isOwn(path, index));
   if (stranger === undefined) return;
   const message = `${quote(stranger)} is not a checkout of ${quote(workspaceId)}, so it is not replaced`;

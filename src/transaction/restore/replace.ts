@@ -1,7 +1,7 @@
 // The second half of a restore in place, from where there is no way back: both states are in snapshots, and what
 // differs is staged. Git's state goes first, because an editor runs `git status` as soon as a file changes. Every step
 // can be taken twice, so the next run finishes what a killed one began.
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { abandonInPlace, finishInPlace } from "../../git/index.js";
@@ -17,16 +17,18 @@ import type { GoingBack } from "../../store/restore-plan.js";
 import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
 import { bootId } from "../../system/platform/disks.js";
+import { listHolds } from "../../system/platform/processes.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Baseline } from "../../tree/compare.js";
 import type { Unset } from "../../tree/create.js";
 import type { Difference } from "../../tree/difference.js";
 import { discardStaging } from "../../tree/discard.js";
+import { holdersIn } from "../../tree/holders.js";
 import { removeAreas } from "../../tree/remove.js";
 import { isRealFolder, replaceEntries, resetFolder } from "../../tree/replace.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { reloadCapture } from "../archive/capture.js";
-import { compare, gitPaths, presentOf } from "./compare.js";
+import { compare, gitPaths, type Present, presentOf } from "./compare.js";
 import { readWanted, type Wanted } from "./wanted.js";
 
 export type InPlaceJournal = RestoreJournal & { plan: { inPlace: GoingBack } };
@@ -85,20 +87,22 @@ export async function abandon(context: Context, journal: InPlaceJournal): Promis
 /** For recovery. Returns whether the restore went through, as far as it could. */
 export async function settleInPlace(context: Context, journal: InPlaceJournal): Promise<boolean> {
   const path = journal.paths[0] as string;
-  // A folder that has taken the checkout's place is none of this restore's business.
-  if (!journal.plan.inPlace.isReplacing || folderIdOf(path) !== journal.identity) {
+  if (!journal.plan.inPlace.isReplacing) {
     await abandon(context, journal);
     return false;
   }
-  const replacement = await reload(context, journal);
+  // A folder that has taken the checkout's place is none of this restore's business.
+  const isThere = folderIdOf(path) === journal.identity;
+  const replacement = isThere ? await reload(context, journal) : undefined;
   const left = replacement && (await replace(context, journal, replacement, { owners: [], xattrs: [] }));
   if (!left) {
     await discard(context, journal);
     await close(context, journal, false);
   }
+  const why = isThere ? "One of the two snapshots is now missing or damaged" : "It has been moved or deleted since";
   const state = left
-    ? `These have changed since, and were left as they are: ${quoteSome(left)}.`
-    : "One of the two snapshots is now missing or damaged, so the checkout stays a mixture of them.";
+    ? `These have changed since or are open for writing, and were left as they are: ${quoteSome(left)}.`
+    : `${why}, so the checkout stays a mixture of both states.`;
   const message = `${quote(path)} was on its way back to snapshot ${journal.snapshotId}. ${left?.length === 0 ? "" : `${state} `}${undoHint(journal)}`;
   context.notices.push({ code: left?.length === 0 ? "went-back" : "went-back-partly", message, paths: [path] });
   return true;
@@ -117,6 +121,7 @@ async function reload(context: Context, journal: InPlaceJournal): Promise<Replac
     const captured = await withSnapshot(context, before, (reader) => reloadCapture(context, reader));
     const wanted = await withSnapshot(context, file, readWanted);
     const present = await presentOf(rootAreas(journal.paths), captured.entries, captured.manifest.repositories, wanted);
+    await distrustOpenFiles(context, present);
     const baseline = { areas, settledBefore: captured.settledBefore, ours: [] };
     return { wanted, baseline, difference: await compare(present, wanted, "exact") };
   } catch (error) {
@@ -125,8 +130,18 @@ async function reload(context: Context, journal: InPlaceJournal): Promise<Replac
   }
 }
 
+/** A file that is open for writing counts as changed, and so stays: what is written to a replaced one is lost. */
+async function distrustOpenFiles({ signal }: Context, { areas, entries }: Present): Promise<void> {
+  const writers = ((await listHolds(signal)) ?? []).filter(({ kind }) => kind === "write");
+  const open = new Set((await holdersIn(writers, areas, entries)).map(({ path }) => path));
+  await eachPaced(entries, (entry) => open.has(entry.path) && Object.assign(entry, { ino: -1 }));
+}
+
 async function discard({ pool }: Context, journal: InPlaceJournal): Promise<void> {
-  await abandonInPlace(journal.plan.inPlace.git);
+  const { git } = journal.plan.inPlace;
+  // A repository that has taken the checkout's place gets none of its refs, and may lack their commits.
+  const isThere = folderIdOf(journal.paths[0] as string) === journal.identity;
+  await abandonInPlace(isThere ? git : { ...git, held: [] });
   for (const { location } of journal.plan.inPlace.staging) await discardStaging(pool, location);
 }
 
@@ -167,7 +182,7 @@ async function stillThere(areas: Area[], { remove, add }: Difference): Promise<s
     covered.add(path);
     // On a disk that folds case, the name may now lead to an entry of the snapshot's.
     const location = locate(areas, path);
-    return isTopmost && fs.exists(location) && fs.readdir(dirname(location)).includes(path.split("/").at(-1) as string);
+    return isTopmost && fs.exists(location) && fs.readdir(dirname(location)).includes(basename(location));
   });
   return found.map(({ path }) => path);
 }

@@ -28,6 +28,8 @@ import { readWanted } from "./wanted.js";
 /** The options of `unarchive`, once they are checked. */
 export interface Choices extends Asked {
   snapshot?: string | undefined;
+  /** `snapshot` is a remote's newest, and was not asked for by name. */
+  isNewest?: boolean | undefined;
   to?: string | undefined;
   repo?: string | undefined;
   expectedPath?: string | undefined;
@@ -76,14 +78,16 @@ function asPath({ store }: Context, name: string): string[] {
 async function choose(
   context: Context,
   name: string,
-  { snapshot, to, map, inPlace }: Choices,
+  { snapshot, isNewest, to, map, inPlace }: Choices,
 ): Promise<{ selection: Selection; paths: string[] }> {
   let selection = await locateSnapshot(context, name, snapshot);
-  const earlier = inPlace && snapshot === undefined ? snapshotToGoBackTo(context, selection) : selection.snapshotId;
+  const named = inPlace ? asPath(context, name) : [];
+  const isChosen = (snapshot !== undefined && !isNewest) || named.includes(selection.file);
+  const earlier = inPlace && !isChosen ? snapshotToGoBackTo(context, selection) : selection.snapshotId;
   if (earlier !== selection.snapshotId) selection = await locateSnapshot(context, selection.workspaceId, earlier);
   const paths = targetsOf(selection.paths.map(map), to);
   if (!inPlace || to !== undefined) return { selection, paths };
-  return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, asPath(context, name)) };
+  return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, named) };
 }
 
 async function restore(
@@ -133,13 +137,14 @@ async function goBack(
   context: Context,
   selection: Selection,
   paths: string[],
-  { dryRun = false }: Choices,
+  { dryRun = false, map }: Choices,
 ): Promise<Pick<UnarchiveResult, "status" | "inPlace" | "counts" | "bytes" | "dropped">> {
   const { workspaceId, snapshotId, file } = selection;
   await requireOwnCheckout(context, workspaceId, paths);
   return withSelected(context, selection, async (reader) => {
-    const destination = { workspaceId, snapshotId, paths, file, reader, wanted: await readWanted(reader) };
-    const inPlace = await restoreInPlace(context, destination, dryRun);
+    const manifest = { ...reader.manifest, repositories: mapRepositories(reader.manifest.repositories, map) };
+    const wanted = { ...(await readWanted(reader)), manifest };
+    const inPlace = await restoreInPlace(context, { workspaceId, snapshotId, paths, file, reader, wanted }, dryRun);
     if (!inPlace) return { status: "already-restored" };
     const { counts, bytes, dropped } = reader.manifest;
     if (dropped) {

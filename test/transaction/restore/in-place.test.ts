@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fingerprint } from "../../support/fingerprint.js";
-import { archiverOf, failureOf, litter, plainBox } from "../../support/library.js";
+import { archiverOf, failureOf, litter, noticeOf, plainBox } from "../../support/library.js";
 import { sandbox } from "../../support/sandbox.js";
 import { plant } from "../../support/trees.js";
 
@@ -29,6 +29,7 @@ function withCalls(box, path = box.ws, more = {}) {
 }
 
 const plain = (tree) => withCalls(plainBox(tree), undefined, { plain: true });
+const EMPTY = "find . -mindepth 1 -delete";
 const when = (wanted, act) => {
   let hasRun = false;
   return ({ phase }) => {
@@ -208,4 +209,77 @@ test("with no checkout there, it is an ordinary restore", async () => {
   const box = plain({ a: "one" });
   await box.checkpoint({ keep: false });
   expect(await box.back()).toMatchObject({ status: "restored", path: box.ws });
+});
+
+test("a worktree that was emptied comes back, and one of another repository in its folder is refused", async () => {
+  const box = withCalls(sandbox());
+  box.sh("echo a >a; save; mess");
+  const good = fingerprint(box.ws);
+  await box.checkpoint({ fullHistory: true });
+  box.sh(`save; ${EMPTY}`);
+  expect((await box.archiver.unarchiveAll({ dryRun: true })).present).toEqual([]);
+  expect(await failureOf(box.back())).toMatchObject({
+    code: "BRANCH_EXISTS",
+    hint: expect.stringContaining("worktree repair"),
+  });
+
+  box.sh('git clone -q "$REMOTE" other; git -C other worktree add -q "$WS"', box.root);
+  expect((await failureOf(box.back())).code).toBe("OTHER_WORKSPACE");
+
+  box.sh(`${EMPTY}; git -C "$REPO" branch -m task later; mv "$REPO" "$ROOT/moved"`);
+  expect((await box.back("1", { map: { [box.repo]: join(box.root, "moved") } })).status).toBe("restored");
+  expect([fingerprint(box.ws), litter(box)]).toEqual([good, []]);
+});
+
+test("a clone that was emptied gets back the refs that hold other snapshots' bases", async () => {
+  const box = withCalls(sandbox());
+  const clone = withCalls(box, box.repo);
+  await box.archiver.archive({ path: box.ws, workspaceId: "first" });
+  await clone.checkpoint();
+  const refs = box.sh(`git for-each-ref refs/ws-archive; ${EMPTY}`, box.repo);
+  await clone.back();
+  expect([refs, box.sh("git for-each-ref refs/ws-archive", box.repo)]).toEqual([expect.stringMatching(/0001/), refs]);
+});
+
+test("a second root that is another folder by now is refused", async () => {
+  const box = plain({ a: "one" });
+  const second = join(box.root, "second");
+  plant(second, { b: "two" });
+  await box.checkpoint({ extraPaths: [second] });
+  fs.renameSync(second, `${second}-old`);
+  plant(second, { mine: "three" });
+  expect(await failureOf(box.back())).toMatchObject({ code: "OTHER_WORKSPACE", paths: [second] });
+});
+
+test("a snapshot that is named by its file is the one meant, even if going back took it", async () => {
+  const box = plain({ a: "old" });
+  await box.checkpoint();
+  plant(box.ws, { a: "new" });
+  const { undoSnapshotId } = (await box.back()).inPlace;
+  await box.back(undefined, { workspace: join(box.store, `workspaces/w/${undoSnapshotId}.tar.zst.age`) });
+  expect(fs.readFileSync(join(box.ws, "a"), "utf8")).toBe("new");
+});
+
+test("finishing an interrupted one leaves a file that is open for writing, and owns up to a moved checkout", async () => {
+  const box = withCalls(sandbox());
+  const lock = join(box.repo, ".git/refs/heads/task.lock");
+  async function interruptThenRecover(meanwhile) {
+    box.sh("echo x | tee server.log >>app.txt; save");
+    const onProgress = when("replace", () => fs.writeFileSync(lock, ""));
+    expect((await failureOf(box.back("1", { onProgress }))).code).toBe("INTERRUPTED");
+    fs.rmSync(lock);
+    meanwhile();
+    const result = await box.archiver.archive({ path: box.ws, workspaceId: "w", keep: true }).catch((error) => error);
+    return noticeOf(result, "went-back-partly")?.message;
+  }
+  await box.checkpoint();
+  let fd: number;
+  const open = () => {
+    fd = fs.openSync(join(box.ws, "server.log"), "a");
+  };
+  expect(await interruptThenRecover(open)).toMatch(/left as they are: server\.log\./);
+  fs.closeSync(fd);
+  expect(box.sh("cat server.log app.txt")).toBe("x\napp");
+  const move = () => box.sh('git worktree move "$WS" "$ROOT/moved"; git -C "$REPO" worktree add -q -b other "$WS"');
+  expect(await interruptThenRecover(move)).toMatch(/moved or deleted.*--snapshot 0004/);
 });
