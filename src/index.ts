@@ -55,7 +55,7 @@ export type {
   ShowOptions,
   ShowResult,
 } from "./operations/show.js";
-export type { SlimmedSnapshot, SlimOptions, SlimResult } from "./operations/slim.js";
+export type { SlimmedSnapshot, SlimObstacle, SlimOptions, SlimResult } from "./operations/slim.js";
 export type { StatusOptions, StatusResult } from "./operations/status.js";
 export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/sweep.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
@@ -69,8 +69,10 @@ export type { OnlyCopy } from "./retention/only-copies.js";
 export type { PruneRules, SparedSnapshot } from "./retention/prune-rules.js";
 export type { Repacked } from "./retention/repack/shrink.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
+export type { Operation as GitOperation } from "./snapshot/git-record.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
 export type { Fate } from "./store/records.js";
 export { isPlatformSupported } from "./system/platform/support.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./transaction/archive/result.js";
 export type { InPlaceChanges } from "./transaction/restore/result.js";
+export type { Salvage } from "./transaction/restore/salvage-source.js";

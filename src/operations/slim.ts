@@ -72,7 +72,8 @@ export interface SlimResult extends WithNotices {
   freedBytes: number;
 }
 
-type SlimObstacle = "pinned" | "busy" | "checkpoint" | "offloaded" | "unreadable" | "no-space";
+/** Why `slim` leaves a snapshot as it is. A `checkpoint` is one of a workspace that has a checkout on disk. */
+export type SlimObstacle = "pinned" | "busy" | "checkpoint" | "offloaded" | "unreadable" | "no-space";
 type Chosen = Doomed & { record: SnapshotRecord };
 
 export async function slim(context: Context, options: SlimOptions): Promise<SlimResult> {
