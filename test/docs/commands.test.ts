@@ -10,7 +10,15 @@ const page = readFileSync(join(PROJECT, "docs/commands.md"), "utf8");
 const sections = new Map(page.split(/^#+ /m).map((text) => [text.split("\n", 1)[0], text]));
 const flagsIn = (text) => text.match(/(?<![\w-])--?[a-zA-Z][a-z-]*/g) ?? [];
 /** The flags in the first column of a section's tables. */
-const documented = (title) => flagsIn((sections.get(title)?.match(/^\| `-[^|]*/gm) ?? []).join());
+const tabled = (title) => flagsIn((sections.get(title)?.match(/^\| `-[^|]*/gm) ?? []).join());
+
+/** Those, and the flags of its usage line that its text or the shared table explains, with their short forms. */
+function documented(title) {
+  const text = sections.get(title) ?? "";
+  const rows = `${sections.get("Shared flags")}\n${text}`.match(/^\| `-[^|]*|`--[a-z-]+`( \(`-\w`\))?/gm).map(flagsIn);
+  const inUsage = flagsIn(text.match(/^ {4}ws-.*/m)?.[0] ?? "");
+  return [...tabled(title), ...inUsage.flatMap((flag) => rows.find((row) => row.includes(flag)) ?? `${flag}?`)];
+}
 
 /** A command and those beneath it, with the flags that their help lists. */
 function* commandsOf(command, words = []) {
@@ -20,7 +28,7 @@ function* commandsOf(command, words = []) {
 }
 
 test("each command has a section with its own flags, and no others", () => {
-  const common = documented("Common to all");
+  const common = tabled("Common to all");
   const commands = ["ws-archive", "ws-unarchive"].flatMap((name) => [...commandsOf(defineProgram(name))]);
   expect(commands.map(({ title }) => title)).toEqual(expect.arrayContaining(["cat", "key rotate"]));
   for (const { title, flags } of commands) {
@@ -51,9 +59,21 @@ test("each exit code is in the table", () => {
     expect(sections.get("Exit codes")).toMatch(new RegExp(`\\| ${code} +\\| \`${kind}\``));
 });
 
+const names = ["README.md", "CHANGELOG.md", ...readdirSync(join(PROJECT, "docs")).map((name) => `docs/${name}`)];
+const texts = new Map(
+  names.filter((name) => name.endsWith(".md")).map((name) => [name, readFileSync(join(PROJECT, name), "utf8")]),
+);
+
 test("each id in an example is a whole one, which every command takes", () => {
-  const pages = ["README.md", ...readdirSync(join(PROJECT, "docs")).map((name) => `docs/${name}`)];
-  const texts = pages.filter((name) => name.endsWith(".md")).map((name) => readFileSync(join(PROJECT, name), "utf8"));
-  const ids = [...texts, ...sources.values()].join().match(/\b(login-fix|api)-\d[0-9a-f]*\b/g);
+  const ids = [...texts.values(), ...sources.values()].join().match(/\b(login-fix|api)-\d[0-9a-f]*\b/g);
   expect(ids.filter((id) => !/-[0-9a-f]{6}$/.test(id))).toEqual([]);
+});
+
+test("each link leads to a page and a heading", () => {
+  const anchorOf = (heading) => heading.toLowerCase().replace(/^#+ |[^\w -]/g, "").replaceAll(" ", "-");
+  for (const [name, text] of texts)
+    for (const [link, file, anchor] of text.matchAll(/\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)/g)) {
+      const anchors = texts.get(file ? join(name, "..", file) : name)?.match(/^#+ .*/gm).map(anchorOf);
+      expect.soft(anchors && (!anchor || anchors.includes(anchor)), `${name}: ${link}`).toBe(true);
+    }
 });
