@@ -70,10 +70,17 @@ test("each id in an example is a whole one, which every command takes", () => {
 });
 
 test("each link leads to a page and a heading", () => {
-  const anchorOf = (heading) => heading.toLowerCase().replace(/^#+ |[^\w -]/g, "").replaceAll(" ", "-");
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/^#+ |[^\w -]/g, "")
+      .replaceAll(" ", "-");
   for (const [name, text] of texts)
     for (const [link, file, anchor] of text.matchAll(/\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)/g)) {
-      const anchors = texts.get(file ? join(name, "..", file) : name)?.match(/^#+ .*/gm).map(anchorOf);
+      const anchors = texts
+        .get(file ? join(name, "..", file) : name)
+        ?.match(/^#+ .*/gm)
+        .map(anchorOf);
       expect.soft(anchors && (!anchor || anchors.includes(anchor)), `${name}: ${link}`).toBe(true);
     }
 });
