@@ -4,9 +4,8 @@ import { WsArchiveError } from "../report/errors.js";
 import { nearest } from "../report/near.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
-import { compareSnapshotIds } from "../store/layout.js";
 import { orderOf } from "../store/order.js";
-import { knownIdsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
+import { knownIdsOf, recordsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { foldName } from "../system/names.js";
 import { isSamePlace } from "../system/same-place.js";
 
@@ -58,11 +57,6 @@ function namesOf(workspace: Workspace): string[] {
 
 function newestOf(workspace: Workspace): SnapshotRecord | undefined {
   return recordsOf(workspace).at(-1);
-}
-
-/** Oldest first, with those whose file is missing. */
-function recordsOf({ snapshots, missing }: Workspace): SnapshotRecord[] {
-  return [...snapshots, ...missing].sort((a, b) => compareSnapshotIds(a.id, b.id));
 }
 
 export function isNameable(workspace: Workspace): boolean {

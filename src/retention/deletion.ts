@@ -160,7 +160,8 @@ export async function deleteSnapshots(
   throwIfAborted(context.signal);
   for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
-  for (const id of new Set(remnants.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
+  const folders = new Set(remnants.map(({ workspaceId }) => workspaceFolder(store, workspaceId)));
+  for (const folder of folders) if (fs.exists(folder)) await syncPath(folder);
   await deleteLayers(store, layers);
   await clearUnfinished(store);
   forgetSummaries(context, remnants);

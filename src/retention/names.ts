@@ -29,7 +29,8 @@ export async function findNamed(
 ): Promise<Workspace[]> {
   const ids = new Set<string>();
   for (const name of names) {
-    const isId = isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name));
+    const isId =
+      all.some(({ id }) => id === name) || (isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name)));
     const [owner, ...more] = orLive && !isId ? ownersOf(all, givenPath(name)) : [];
     ids.add(isId ? name : owner && more.length === 0 ? owner.id : await idOfPath(context, all, name, remnants));
   }

@@ -27,6 +27,7 @@ export const sharedFolder = (store: string): string => join(store, "shared");
 export const journalsFolder = (store: string): string => join(store, "journals");
 export const incomingFolder = (store: string): string => join(store, "incoming");
 export const projectsFolder = (store: string): string => join(store, "projects");
+export const claimsFolder = (store: string): string => join(store, "claims");
 export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));
 export const layerFile = (store: string, id: string): string => join(sharedFolder(store), id + EXTENSION);
 
@@ -102,8 +103,10 @@ export function readJson<T>(file: string, isValid: Check<T>): T | undefined {
   return isValid(value) ? value : undefined;
 }
 
+/** With those whose folder is away, and that have left a claim. */
 export function listWorkspaceIds(store: string): string[] {
-  return namesIn(workspacesFolder(store)).flatMap((name) => decodeId(name) ?? []);
+  const names = new Set([...namesIn(workspacesFolder(store)), ...namesIn(claimsFolder(store))]);
+  return [...names].flatMap((name) => decodeId(name) ?? []);
 }
 
 /** The snapshots among the names in a workspace's folder, oldest first. */

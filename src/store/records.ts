@@ -17,15 +17,19 @@ import * as fs from "../system/fs.js";
 import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { type Checkout, isCheckout } from "./checkouts.js";
+import { claimFile, setClaim } from "./claims.js";
 import {
   compareSnapshotIds,
   DELETING,
+  EXTENSION,
   HASHES,
   listWorkspaceIds,
   namesIn,
   newSnapshotId,
+  OFFLOADED,
   offloadedIdsAmong,
   readJson,
+  snapshotFile,
   snapshotIdsAmong,
   workspaceFolder,
 } from "./layout.js";
@@ -140,7 +144,15 @@ export function readWorkspace(store: string, id: string): Workspace {
 /** The record as it was written, with the snapshots whose file has gone since. */
 export function readRecord(store: string, id: string): WorkspaceRecord {
   const record = readJson(join(workspaceFolder(store, id), RECORD), isRecord);
-  return record?.id === id ? record : { id, checkouts: [], snapshots: [] };
+  if (record?.id === id) return record;
+  // A claim may be stale, so it speaks only for the snapshots that are not there to rebuild a record from.
+  const isAway = (line: SnapshotRecord): boolean =>
+    ![EXTENSION, OFFLOADED].some((end) => fs.exists(snapshotFile(store, id, line.id, end)));
+  return {
+    id,
+    checkouts: [],
+    snapshots: readJson(claimFile(store, id), listOf(isSnapshotRecord))?.filter(isAway) ?? [],
+  };
 }
 
 export async function readWorkspaces(store: string): Promise<Workspace[]> {
@@ -161,6 +173,11 @@ export function snapshotIdsOf(workspace: Workspace): string[] {
 /** As `snapshotIdsOf`, with the missing ones. */
 export function knownIdsOf(workspace: Workspace): string[] {
   return [...snapshotIdsOf(workspace), ...workspace.missing.map(({ id }) => id)].sort(compareSnapshotIds);
+}
+
+/** Oldest first, with those whose file is missing. */
+export function recordsOf({ snapshots, missing }: Workspace): SnapshotRecord[] {
+  return [...snapshots, ...missing].sort((a, b) => compareSnapshotIds(a.id, b.id));
 }
 
 /** Its number is above those of missing snapshots too, and of a deleted one that a checkout came from. */
@@ -193,10 +210,12 @@ export async function updateWorkspace(
   record.snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
   await mkdirDurably(workspaceFolder(store, id));
   await writeDurably(join(workspaceFolder(store, id), RECORD), `${JSON.stringify(record, null, 1)}\n`);
+  setClaim(store, id, record.snapshots);
 }
 
 export async function setPinned(store: string, id: string, pinned: boolean): Promise<void> {
   const folder = workspaceFolder(store, id);
+  await mkdirDurably(folder);
   if (pinned) fs.writeFile(join(folder, PIN), "", "w", 0o600);
   else fs.ifPresent(() => fs.unlink(join(folder, PIN)));
   await syncPath(folder);
@@ -208,6 +227,7 @@ export function tidyWorkspace(store: string, id: string): void {
   fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
   const workspace = readWorkspace(store, id);
   clearStaleCopies(store, id, knownIdsOf(workspace));
+  if (workspace.unrecorded.length === 0) setClaim(store, id, recordsOf(workspace));
   if (knownIdsOf(workspace).length > 0 || workspace.pinned) return;
   removeRecord(store, id);
   for (const name of [HASHES, HASHES + UNFINISHED]) fs.ifPresent(() => fs.unlink(join(folder, name)));
@@ -215,6 +235,7 @@ export function tidyWorkspace(store: string, id: string): void {
 }
 
 export function removeRecord(store: string, id: string): void {
+  setClaim(store, id, []);
   fs.ifPresent(() => fs.unlink(join(workspaceFolder(store, id), RECORD)));
 }
 

@@ -29,10 +29,11 @@ export interface Remnant {
 
 const isNote = shape<Pick<Remnant, "paths" | "repositories">>({ paths: listOf(isText), repositories: listOf(isText) });
 
-/** Does nothing on a full disk. A note means nothing while its snapshot is there. */
+/** Does nothing on a full disk, or while the workspace's folder is away. A note means nothing while its snapshot is there. */
 export async function noteDeletion(store: string, { workspaceId, snapshotId, ...note }: Remnant): Promise<void> {
   const file = snapshotFile(store, workspaceId, snapshotId, DELETING);
-  if (!fs.exists(file)) await unlessFull(writeDurably(file, JSON.stringify(note)));
+  if (fs.exists(workspaceFolder(store, workspaceId)) && !fs.exists(file))
+    await unlessFull(writeDurably(file, JSON.stringify(note)));
 }
 
 export async function listRemnants(store: string): Promise<Remnant[]> {

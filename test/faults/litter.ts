@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
-  /^(workspaces|shared|projects|journals|locks|log\.jsonl|work\.json)$/,
+  /^(workspaces|claims|shared|projects|journals|locks|log\.jsonl|work\.json)$/,
   /^workspaces\/[^/]+(\/(record\.json|pinned|hashes\.bin))?$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
   /^projects\/([0-9a-f]+\.json|verified)$/,
@@ -19,6 +19,8 @@ export function findLitter({ ws, repo, store }) {
   const snapshots = inStore.flatMap((name) => SNAPSHOT.exec(name)?.[1] ?? []);
   const isEmptyWorkspace = (name) =>
     /^workspaces\/[^/]+$/.test(name) && !inStore.some((other) => other.startsWith(`${name}/`) && SNAPSHOT.test(other));
+  const isLiveClaim = (name) => name.startsWith("claims/") && inStore.includes(`workspaces/${basename(name)}`);
+  const isKnown = (name) => IN_STORE.some((known) => known.test(name)) || isLiveClaim(name);
   const isStrayRef = (name) => name.startsWith("refs/ws-archive/") && !snapshots.includes(basename(name));
   function isDeadWorktree(name) {
     if (!/^worktrees\/[^/]+$/.test(name)) return false;
@@ -27,7 +29,7 @@ export function findLitter({ ws, repo, store }) {
   }
   return [
     ...namesIn(dirname(ws)).filter((name) => name.startsWith(".")),
-    ...inStore.filter((name) => !IN_STORE.some((known) => known.test(name)) || isEmptyWorkspace(name)),
+    ...inStore.filter((name) => !isKnown(name) || isEmptyWorkspace(name)),
     ...inRepository.filter((name) => IN_REPOSITORY.test(name) || isStrayRef(name) || isDeadWorktree(name)),
   ];
 }

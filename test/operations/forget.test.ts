@@ -126,11 +126,11 @@ test("several go together, and one bad name or one pin deletes nothing", async (
   expect(fs.readdirSync(join(box.store, "workspaces"))).toEqual(["three"]);
 });
 
-test("a snapshot whose file is away keeps its layer and its ref until it is forgotten", async () => {
+test.each(["file", "folder"])("a snapshot whose %s is away keeps its layer and ref until forgotten", async (what) => {
   const box = stockedStore();
   const path = box.worktree("one", "a");
   const { file, snapshotId } = await box.archive(path);
-  fs.rmSync(file);
+  fs.rmSync(what === "file" ? file : join(file, ".."), { recursive: true });
   await box.archive(box.worktree("two"));
   await box.archiver.forget({ workspace: "two" });
   await box.archiver.prune({ keepLast: 0 });
@@ -139,8 +139,9 @@ test("a snapshot whose file is away keeps its layer and its ref until it is forg
   expect((await box.archiver.doctor()).checks).toContainEqual(
     expect.objectContaining({ status: "warning", paths: [file] }),
   );
-  await box.archiver.forget({ workspace: path, snapshot: "1" });
-  expect([box.layers(), box.refs(), fs.readdirSync(join(box.store, "workspaces"))]).toEqual([[], [], []]);
+  await box.archiver.forget(what === "file" ? { workspace: path, snapshot: "1" } : { workspace: "one" });
+  const left = ["workspaces", "claims"].flatMap((folder) => fs.readdirSync(join(box.store, folder)));
+  expect([box.layers(), box.refs(), left]).toEqual([[], [], []]);
 });
 
 test.skipIf(!mayMount).each([
