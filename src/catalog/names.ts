@@ -56,7 +56,11 @@ function namesOf(workspace: Workspace): string[] {
 }
 
 function newestOf(workspace: Workspace): SnapshotRecord | undefined {
-  return recordsOf(workspace).at(-1);
+  return certainOf(workspace).at(-1);
+}
+
+function certainOf(workspace: Workspace): SnapshotRecord[] {
+  return recordsOf(workspace).filter(({ id }) => !workspace.doubtful.includes(id));
 }
 
 export function isNameable(workspace: Workspace): boolean {
@@ -78,7 +82,7 @@ export function newestFrom<W extends Workspace>(
 ): { workspace: W; snapshot: SnapshotRecord }[] {
   return workspaces
     .flatMap((workspace) => {
-      const snapshot = recordsOf(workspace).findLast(({ paths }) => paths.some((root) => isSpellingOf(root, path)));
+      const snapshot = certainOf(workspace).findLast(({ paths }) => paths.some((root) => isSpellingOf(root, path)));
       return snapshot ? { workspace, snapshot } : [];
     })
     .sort((a, b) => orderOf(b.snapshot) - orderOf(a.snapshot));
@@ -92,8 +96,10 @@ function isSpellingOf(recorded: string, path: string): boolean {
 /** The snapshot that `given` names, or else the newest; of a path, the newest from there. */
 export function snapshotMeant({ workspace, from }: Match, given?: string): string {
   if (given !== undefined) return requirePresent(workspace, matchSnapshot(workspace, given));
+  const ids = knownIdsOf(workspace);
+  const last = ids.findLast((id) => !workspace.doubtful.includes(id)) ?? ids.at(-1);
   // A snapshot that cannot be read has no known path, and must not be passed over for an older one in silence.
-  const newest = workspace.unrecorded.length === 0 && from ? from.id : knownIdsOf(workspace).at(-1);
+  const newest = workspace.unrecorded.length === 0 && from ? from.id : last;
   if (newest !== undefined) return requirePresent(workspace, newest);
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace.id)} has no snapshot yet`, "archive it first");
 }

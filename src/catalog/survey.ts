@@ -88,8 +88,8 @@ function readRecord(
 }
 
 function emptyWorkspace(id: string): RemoteWorkspace {
-  const none = { checkouts: [], snapshots: [], unrecorded: [], offloaded: [], missing: [], held: [], faults: [] };
-  return { id, pinned: false, ...none };
+  const none = { checkouts: [], snapshots: [], unrecorded: [], offloaded: [], missing: [], doubtful: [] };
+  return { id, pinned: false, ...none, held: [], faults: [] };
 }
 
 function notInRemote(context: Context, remote: Remote, name: string, workspaces: RemoteWorkspace[]): WsArchiveError {

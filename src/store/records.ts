@@ -28,6 +28,7 @@ import {
   newSnapshotId,
   OFFLOADED,
   offloadedIdsAmong,
+  PARTIAL,
   readJson,
   snapshotFile,
   snapshotIdsAmong,
@@ -91,6 +92,8 @@ export interface Workspace extends WorkspaceRecord {
   offloaded: string[];
   /** Recorded, and taken away by something other than this program. They keep their layers and refs until forgotten. */
   missing: SnapshotRecord[];
+  /** The ids of those missing ones that may never have been snapshots. No name means one, and none counts as damage. */
+  doubtful: string[];
 }
 
 const RECORD = "record.json";
@@ -138,7 +141,12 @@ export function readWorkspace(store: string, id: string): Workspace {
   }
   snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
   const pinned = names.includes(PIN);
-  return { ...record, snapshots, pinned, unrecorded: [...files], offloaded, missing };
+  // An archive writes the line just before its snapshot has a name. Release 0.1.0, which wrote no order, left the line
+  // of an archive that it took back.
+  const doubtful = missing
+    .filter(({ id, order, fate }) => names.includes(id + PARTIAL) || (order === undefined && fate === "kept"))
+    .map(({ id }) => id);
+  return { ...record, snapshots, pinned, unrecorded: [...files], offloaded, missing, doubtful };
 }
 
 /** The record as it was written, with the snapshots whose file has gone since. */

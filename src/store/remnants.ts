@@ -74,9 +74,8 @@ export async function withdrawSnapshot(store: string, workspaceId: string, snaps
 
 /** The snapshots whose file something other than this program took away. */
 export function vanishedSnapshots(store: string, workspaceId: string): string[] {
-  const names = namesIn(workspaceFolder(store, workspaceId));
-  // An archive writes the record just before it gives the snapshot its name.
-  return readWorkspace(store, workspaceId).missing.flatMap(({ id }) => (names.includes(id + PARTIAL) ? [] : id));
+  const { missing, doubtful } = readWorkspace(store, workspaceId);
+  return missing.flatMap(({ id }) => (doubtful.includes(id) ? [] : id));
 }
 
 /** Removes a workspace's notes, but for the snapshots that are still `owed`, and unfinished copies of `deleted` ones. */

@@ -49,6 +49,16 @@ test("its snapshots and layers verify, and restore after a prune", async () => {
   await expectToRestore("pinned");
 });
 
+test("the line that it left of a refused archive blocks nothing", async () => {
+  const file = `${ROOT}/store/workspaces/pinned/record.json`;
+  const record = JSON.parse(readFileSync(file, "utf8"));
+  record.snapshots.push({ ...record.snapshots.at(-1), id: "0003-00000000", fate: "kept" });
+  writeFileSync(file, JSON.stringify(record));
+  expect((await archiver.verify({ workspace: `${ROOT}/trees/pinned` })).status).toBe("intact");
+  expect((await archiver.show({ workspace: `${ROOT}/trees/pinned` })).snapshotId).toMatch(/^0002/);
+  await expectToRestore("pinned");
+});
+
 test.each(["fencing", "releasing"])("its archive that was killed while %s is recovered", async (name) => {
   expect(readdirSync(`${ROOT}/store/journals`)).toHaveLength(2);
   await expectToRestore(name);
