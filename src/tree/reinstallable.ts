@@ -14,18 +14,24 @@ export interface Reinstallable {
 /** Nobody keeps source under these names, so a patched file that git tracks there says nothing of the rest. */
 const NEVER_SOURCE = /\/(node_modules|bower_components|\.venv|__pycache__)$/;
 const REPOSITORY = /\/\.(git|jj|hg|svn)$/;
+const IN_REPOSITORY = /\/\.(git|jj|hg|svn)(\/|$)/;
 /** Tracked only to make an ignored folder exist. */
 const PLACEHOLDER = /\/\.(gitignore|gitkeep|keep)$/;
 
 /**
  * The ignored entries in folders that have one of `names`. A folder such as `src/build`, which holds source, is no
- * dependency folder. Neither is a repository inside one, except for its own dependency folders.
+ * dependency folder. Neither is a repository inside one, except for its own dependency folders. What another kind of
+ * repository tracks is not known, so any folder in its checkout may hold source.
  */
 export async function findReinstallable(entries: Entry[], names: readonly string[]): Promise<Reinstallable> {
   const wanted = new Set(names);
   const isNamed = (path: string): boolean => wanted.has(path.slice(path.lastIndexOf("/") + 1));
   const checkouts = new Set<string>();
-  await eachPaced(entries, ({ path }) => REPOSITORY.test(path) && checkouts.add(parentOf(path)));
+  const ofGit = new Set<string>();
+  await eachPaced(entries, ({ path }) => {
+    if (REPOSITORY.test(path)) checkouts.add(parentOf(path));
+    if (path.endsWith("/.git")) ofGit.add(parentOf(path));
+  });
   const withSource = new Set<string>();
   await eachPaced(entries, ({ path, type, git }) => {
     if (type === "folder" || git === undefined || git === "ignored" || PLACEHOLDER.test(path)) return;
@@ -35,9 +41,13 @@ export async function findReinstallable(entries: Entry[], names: readonly string
 
   /** For each folder in a dependency folder, the outermost one. */
   const around = new Map<string, string>();
+  const foreign = new Set<string>();
   await eachPaced(entries, ({ path, type }) => {
-    if (type !== "folder" || checkouts.has(path)) return;
-    const isDependencyFolder = isNamed(path) && (!withSource.has(path) || NEVER_SOURCE.test(path));
+    if (type !== "folder" || IN_REPOSITORY.test(path)) return;
+    if (!ofGit.has(path) && (checkouts.has(path) || foreign.has(parentOf(path)))) foreign.add(path);
+    if (checkouts.has(path)) return;
+    const mayHoldSource = withSource.has(path) || foreign.has(path);
+    const isDependencyFolder = isNamed(path) && (!mayHoldSource || NEVER_SOURCE.test(path));
     const top = around.get(parentOf(path)) ?? (isDependencyFolder ? path : undefined);
     if (top !== undefined) around.set(path, top);
   });

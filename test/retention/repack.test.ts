@@ -170,3 +170,18 @@ test("slim drops dependency folders and nothing else", async () => {
       .replaceAll(",]", "]");
   expect(gitState(fingerprint(path))).toEqual(gitState(work));
 });
+
+test("slim takes nothing of a repository in a dependency folder but its own packages", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  box.sh(
+    `git init -q --bare node_modules/bare.git; cd node_modules
+    for folder in hg/{.hg/store/data/{build,.venv},build,node_modules} bare.git/build; do
+      mkdir -p $folder; echo source >$folder/make.js
+    done`,
+    path,
+  );
+  await box.archive(path);
+  const { snapshots } = await box.archiver.slim({ dryRun: true });
+  expect(snapshots).toMatchObject([{ folders: ["node_modules/hg/node_modules"], files: 1 }]);
+});
