@@ -89,6 +89,20 @@ test.skipIf(!hasReftable)("in a clone with reftable", () => {
   );
 });
 
+test.each([".gitattributes", "$(git rev-parse --git-path info/attributes)"])(
+  "what a filter in %s keeps out of a commit is work",
+  async (attributes) => {
+    const box = stockedStore();
+    box.sh(`git config filter.strip.clean 'grep -v OUTPUT'; mkdir -p "$(git rev-parse --git-path info)"
+      echo '*.nb filter=strip' >"${attributes}"; printf 'code\\nOUTPUT\\n' >run.nb; touch -d 2020-01-01 run.nb; save; ${PUSH}`);
+    await box.archive(box.ws, { keep: true });
+    const goes = async (rules) => (await box.archiver.prune({ ...rules, dryRun: true })).snapshots.length === 1;
+    expect([await goes({ noWork: true }), await goes({ keepLast: 0 })]).toEqual([false, true]);
+    box.sh("rm run.nb; git checkout -q run.nb");
+    expect(await goes({ keepLast: 0 })).toBe(false);
+  },
+);
+
 test("it is judged now: a push frees a last snapshot, and a remote that loses the branch protects it", async () => {
   const box = stockedStore();
   box.sh(COMMIT);

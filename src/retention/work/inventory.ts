@@ -9,6 +9,7 @@ import { snapshotFile } from "../../store/layout.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { findReinstallable } from "../../tree/reinstallable.js";
+import { findFiltered } from "./filters.js";
 import { type GitFacts, readGitFacts, reflogTips } from "./git-directory.js";
 
 export interface Work {
@@ -57,7 +58,7 @@ export function readInventory(context: Context, workspaceId: string, snapshotId:
     await eachPaced(listed, (entry) => reinstallable.entries.has(entry) || entries.set(entry.path, entry));
     const work: Work = { files: [], staged: [], marks: [], commits: [] };
     const { inGitDirs, others } = await groupByGitDir(entries);
-    await addFiles(work, manifest, entries, others);
+    await addFiles(work, view, entries, others);
 
     const gitDirs = new Map<string, GitFacts>();
     for (const [gitDir, files] of inGitDirs) {
@@ -94,12 +95,14 @@ async function groupByGitDir(
   return { inGitDirs, others };
 }
 
-async function addFiles(work: Work, manifest: Manifest, entries: Map<string, Entry>, others: Entry[]): Promise<void> {
+async function addFiles(work: Work, view: View, entries: Map<string, Entry>, others: Entry[]): Promise<void> {
+  const { manifest } = view;
   const { repositories } = manifest;
   const links = new Set(repositories.flatMap(({ links }) => links.map(({ file }) => file)));
   for (const { prefix } of repositories) links.add(`${prefix}/.git`);
   // Where the git directory is not in the snapshot, nothing shows that a remote has the tracked files.
   const unproven = repositories.filter(({ gitDir }) => gitDir.startsWith("/")).map(({ prefix }) => prefix);
+  unproven.push(...(await findFiltered(view, entries)));
   const inGitDirOf = (path: string, name: string): Entry[] => {
     const entry = entries.get(`${checkoutAround(manifest, path)?.gitDir}/${name}`);
     return entry ? [entry] : [];

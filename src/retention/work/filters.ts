@@ -1,0 +1,29 @@
+// A filter can keep part of a file out of its commit, as one that strips a notebook's output does. Git then calls the
+// file unchanged, and the remote cannot give it back.
+import { LARGEST_WHOLE, readWhole } from "../../browse/content.js";
+import type { View } from "../../browse/view.js";
+import { readText, unlessForbidden } from "../../git/files/disk.js";
+import type { Entry } from "../../snapshot/entry.js";
+import { parentOf } from "../../system/names.js";
+import { filterPaced } from "../../system/threads/pace.js";
+
+/** LFS loses nothing, and its objects are work of their own. */
+const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
+
+/** The folders in which attributes name a filter, for whichever files. */
+export async function findFiltered(view: View, entries: Map<string, Entry>): Promise<string[]> {
+  async function namesFilter(entry: Entry | undefined): Promise<boolean> {
+    if (entry?.type !== "file" || entry.dropped) return false;
+    return entry.size > LARGEST_WHOLE || NAMES_A_FILTER.test((await readWhole(view.content(entry))).toString("latin1"));
+  }
+  const folders: string[] = [];
+  for (const entry of await filterPaced(entries.values(), ({ path }) => path.endsWith("/.gitattributes")))
+    if (await namesFilter(entry)) folders.push(parentOf(entry.path));
+  for (const { prefix, gitDir, shared } of view.manifest.repositories) {
+    const isFiltered = shared
+      ? NAMES_A_FILTER.test(unlessForbidden(() => readText(`${shared.repository}/info/attributes`)) ?? "")
+      : await namesFilter(entries.get(`${gitDir.replace(/\/worktrees\/[^/]+$/, "")}/info/attributes`));
+    if (isFiltered) folders.push(prefix);
+  }
+  return folders;
+}
