@@ -117,3 +117,16 @@ test("a file does not get the hash of another with the same inode number, size a
   const match = await matcherOf(Float64Array.of(2 ** 63, 1, 2 ** 63, 1), files);
   expect(files.map(match)).toEqual([undefined, files[1]]);
 });
+
+testHere("a sound layer under another's name is not taken for that one", async () => {
+  const box = sandbox();
+  const archiver = archiverOf(box);
+  const checkpoint = () => archiver.archive({ path: box.ws, keep: true, ifChanged: true });
+  box.sh("mkdir node_modules; truncate -s 16M node_modules/blank");
+  await checkpoint();
+  box.sh("cp $ROOT/store/shared/* $ROOT/first; rm $ROOT/store/shared/*; echo more >>node_modules/blank");
+  await letTimesSettle();
+  await checkpoint();
+  box.sh("cp $ROOT/first $ROOT/store/shared/*");
+  expect((await checkpoint()).status).toBe("captured");
+});

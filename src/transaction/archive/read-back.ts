@@ -62,6 +62,7 @@ export async function verifyContent(
       if (id === created || known.includes(digest)) continue;
       const blobs = await readEntries(file, work);
       await eachPaced(blobs, (blob) => Object.assign(blob, { layer }));
+      await requireHeld(work, reader, layer, blobs);
       await reader.verify(blobs, work);
     } catch (error) {
       const isBad = isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH";
@@ -69,4 +70,16 @@ export async function verifyContent(
     }
   }
   if (layers.length > 0) noteVerified(store, digests);
+}
+
+/** A remembered place proves nothing once another file, sound in itself, has taken the layer's name. */
+async function requireHeld(work: Work, reader: SnapshotReader, layer: number, blobs: Entry[]): Promise<void> {
+  const hashes = new Map<number | undefined, string | undefined>();
+  await eachPaced(blobs, ({ offset, sha256 }) => hashes.set(offset, sha256));
+  for await (const run of readEntryRuns(reader.file, work)) {
+    const lost = run.find(
+      (entry) => entry.layer === layer && entry.size > 0 && hashes.get(entry.offset) !== entry.sha256,
+    );
+    if (lost) throw damaged(`it does not hold ${quote(lost.path)}`);
+  }
 }
