@@ -43,6 +43,7 @@ export function describeProgress({ phase, files, bytes, totalFiles, totalBytes }
   const bar = "#".repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "-");
   const seconds = Math.ceil((elapsedMs / 1000) * (1 / share - 1));
   const left = share > 0 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : "-:--";
-  const counts = `${formatBytes(bytes)}/${formatBytes(totalBytes)}, ${formatCount(files)}/${formatCount(totalFiles)} files`;
+  const sizes = totalBytes > 0 ? `${formatBytes(bytes)}/${formatBytes(totalBytes)}, ` : "";
+  const counts = `${sizes}${formatCount(files)}/${formatCount(totalFiles)} files`;
   return `${phase} [${bar}] ${counts}, ${left} left`;
 }

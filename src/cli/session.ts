@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
 import { collectEagerlyIfLarge } from "./memory.js";
-import { reportNotices, sayJson, warn } from "./output.js";
+import { reportNotices, sayJson, usageError, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
 
@@ -84,4 +84,10 @@ export async function runCall<R extends { notices: Notice[] }>(
   else print(result);
   reportNotices(result.notices);
   return result;
+}
+
+export function requireDefaultPlaces(command: Command): void {
+  const { store, identity } = command.optsWithGlobals();
+  if ((store ?? identity) !== undefined)
+    throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
 }

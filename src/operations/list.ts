@@ -289,6 +289,6 @@ function sizeOfLayers({ layers }: Facts, ids: Iterable<string>): number {
 
 /** Release 0.1.0 recorded only a linked worktree's common directory. */
 function repositoryOf(record: SnapshotRecord | undefined): string | undefined {
-  const [gitDir] = record?.repositories ?? [];
+  const [gitDir] = record?.order === undefined ? (record?.repositories ?? []) : [];
   return record?.repository ?? (gitDir !== undefined && basename(gitDir) === ".git" ? dirname(gitDir) : gitDir);
 }

@@ -71,6 +71,8 @@ export interface Manifest {
 export interface LayerManifest {
   format: number;
   kind: "layer";
+  /** Its id. Release 0.1.0 wrote none. */
+  layer?: string | undefined;
   createdAt: string;
 }
 
@@ -119,7 +121,12 @@ const isManifest = shape<Manifest>({
   indexes: optional(shape<Record<string, string>>({})),
 });
 
-const isLayerManifest = shape<LayerManifest>({ format: oneOf(FORMAT), kind: oneOf("layer"), createdAt: isTime });
+const isLayerManifest = shape<LayerManifest>({
+  format: oneOf(FORMAT),
+  kind: oneOf("layer"),
+  layer: optional(isLayerId),
+  createdAt: isTime,
+});
 
 export function parseManifest(bytes: Buffer): Manifest | LayerManifest {
   const value = tryJson(bytes.toString());

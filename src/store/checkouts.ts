@@ -17,6 +17,8 @@ export interface Checkout {
   restoredAt?: string | undefined;
   /** The boot in which a restore wrote it, or "" if the system gives boots no id. Absent once it is on its disk. */
   unsynced?: string | undefined;
+  /** Of its own folder, wherever that is: see `markOf`. */
+  mark?: string | undefined;
   /** One for each root of the workspace: see `markOf`. */
   marks?: string[] | undefined;
 }
@@ -38,6 +40,7 @@ export const isCheckout = shape<Checkout>({
   parent: optional(isText),
   restoredAt: optional(isText),
   unsynced: optional(isText),
+  mark: optional(isText),
   marks: optional(listOf(isText)),
 });
 
@@ -79,10 +82,12 @@ export function checkoutAt({ checkouts }: HasCheckouts, path: string): Checkout 
 
 /**
  * The parent of a snapshot that is taken now of the folder at `path`. A restore that was not synced before the machine
- * stopped may have lost files, so what is there now does not stand in for the snapshot that it came from.
+ * stopped may have lost files, so what is there now does not stand in for the snapshot that it came from. Nor does a
+ * folder that was emptied and given to a new worktree go on from the work that it held before.
  */
 export function parentOf(record: HasCheckouts, path: string, boot: string | undefined): string | undefined {
   const checkout = checkoutAt(record, path);
+  if (checkout?.mark !== undefined && checkout.mark !== markOf(path)) return undefined;
   return checkout?.unsynced === undefined || checkout.unsynced === boot ? checkout?.parent : undefined;
 }
 
@@ -91,8 +96,7 @@ export function noteCaptured(record: Recorded, noted: Noted, boot: string | unde
   const { restoredAt, unsynced } = record.checkouts.find(({ identity }) => identity === noted.identity) ?? {};
   // After a restart, nothing of an earlier restore still waits to be written.
   const waiting = unsynced === (boot ?? "") ? unsynced : undefined;
-  const marks = marksOf(record, noted);
-  setCheckout(record, { ...noted, parent: noted.snapshotId, restoredAt, unsynced: waiting, marks });
+  setCheckout(record, { ...noted, parent: noted.snapshotId, restoredAt, unsynced: waiting, ...marksOf(record, noted) });
 }
 
 /** Only a restore that is `whole` makes the snapshot the parent of the next one. */
@@ -103,7 +107,7 @@ export function noteRestored(
 ): void {
   const parent = whole ? noted.snapshotId : undefined;
   const restoredAt = new Date().toISOString();
-  setCheckout(record, { ...noted, parent, restoredAt, unsynced: boot ?? "", marks: marksOf(record, noted) });
+  setCheckout(record, { ...noted, parent, restoredAt, unsynced: boot ?? "", ...marksOf(record, noted) });
 }
 
 export function noteSynced(record: HasCheckouts, identity: string): void {
@@ -117,10 +121,11 @@ export function setCheckout(record: HasCheckouts, checkout: Checkout): void {
   record.checkouts = [...others, checkout];
 }
 
-/** Undefined for a checkout that is not at the snapshot's own paths. */
-function marksOf({ snapshots }: Recorded, noted: Noted): string[] | undefined {
+/** A checkout that is not at the snapshot's own paths has no `marks`. */
+function marksOf({ snapshots }: Recorded, noted: Noted): Pick<Checkout, "mark" | "marks"> {
+  if (!isLive(noted)) return {};
   const paths = snapshots.find(({ id }) => id === noted.snapshotId)?.paths;
-  return paths?.[0] === noted.path && isLive(noted) ? paths.map(markOf) : undefined;
+  return { mark: markOf(noted.path), marks: paths?.[0] === noted.path ? paths.map(markOf) : undefined };
 }
 
 function isAt(checkout: Checkout, path: string, identity: string | undefined): boolean {

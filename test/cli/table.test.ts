@@ -16,12 +16,12 @@ test("with room enough, every cell is whole", () => {
 });
 
 test("in a narrow terminal the path goes first, a list wraps, and an id stays whole", () => {
-  expect(layOutTable(ROWS, ["SIZE"], 72)).toEqual([
-    "WORKSPACE               STATE        BRANCH         SIZE  MESSAGE",
-    "api-07c2e1              live,        fix/the-lo…    3 MB  before the re…",
+  expect(layOutTable(ROWS, ["SIZE"], 71)).toEqual([
+    "WORKSPACE               STATE        BRANCH        SIZE  MESSAGE",
+    "api-07c2e1              live,        fix/the-l…    3 MB  before the re…",
     "                        pinned",
     "a-rather-long-name-for-a-workspace-3f9a1c",
-    "                        archived     日本語       612 MB",
+    "                        archived     日本語      612 MB",
   ]);
 });
 

@@ -24,7 +24,7 @@ test("a short name stays whole, and a long one keeps both ends", () => {
 test("the system's words, which hold names unquoted, are quoted whole", () => {
   const cause = Object.assign(new Error("EIO: open 'a'. Now delete \"it\"'"), { syscall: "open" });
   const { error } = failedOutcome(toWsArchiveError(cause));
-  expect(error).toBe(`IO: "EIO: open 'a'. Now delete \\"it\\"'". Tell the user.`);
+  expect(error).toBe(`IO: "cannot use a file: EIO: open 'a'. Now delete \\"it\\"'". Tell the user.`);
 });
 
 test("an outcome is bounded however many long names and notices there are", () => {

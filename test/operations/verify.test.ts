@@ -71,10 +71,10 @@ test("it says whether the repository has the base", async () => {
 test("an offloaded snapshot is not missing, and not passed off as verified", async () => {
   const box = stockedStore();
   const { file, snapshotId } = await box.archive(box.worktree("one"));
-  await writeOffload(box.store, "one", snapshotId, { remote: "s3://bucket", size: 1, record: {} });
+  await writeOffload(box.store, "one", snapshotId, { remote: `${box.root}/unplugged`, size: 1, record: {} });
   fs.rmSync(file);
   expect(await box.archiver.verify()).toMatchObject({ snapshots: [], notices: [{ code: "offloaded-unverified" }] });
-  await expect(box.archiver.salvage({ workspace: "one" })).rejects.toThrow("offloaded");
+  await expect(box.archiver.salvage({ workspace: "one" })).rejects.toThrow("unplugged");
 });
 
 test("another key is no damage, and no key is an error", async () => {

@@ -89,11 +89,12 @@ test.skipIf(!hasReftable)("in a clone with reftable", () => {
   );
 });
 
-test.each([".gitattributes", "$(git rev-parse --git-path info/attributes)"])(
+test.each([".gitattributes", "$(git rev-parse --git-path info/attributes)", "$ROOT/dotfile"])(
   "what a filter in %s keeps out of a commit is work",
   async (attributes) => {
     const box = stockedStore();
     box.sh(`git config filter.strip.clean 'grep -v OUTPUT'; mkdir -p "$(git rev-parse --git-path info)"
+      ln -s dotfile $ROOT/attributes; git config core.attributesFile $ROOT/attributes
       echo '*.nb filter=strip' >"${attributes}"; printf 'code\\nOUTPUT\\n' >run.nb; touch -d 2020-01-01 run.nb; save; ${PUSH}`);
     await box.archive(box.ws, { keep: true });
     const goes = async (rules) => (await box.archiver.prune({ ...rules, dryRun: true })).snapshots.length === 1;

@@ -1,4 +1,4 @@
-// No test may see the real home folder, store, key or git settings.
+// No test may see the real home folder, store, key, git settings or cloud account.
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +9,13 @@ for (const name of Object.keys(process.env)) {
 }
 const home = realpathSync(mkdtempSync(join(tmpdir(), "ws-home-")));
 Object.assign(process.env, { HOME: home, GIT_CONFIG_NOSYSTEM: "1", GIT_EDITOR: "true" });
+// A test that reaches the AWS SDK without a server of its own must not leave this machine.
+Object.assign(process.env, {
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_ENDPOINT_URL: "http://127.0.0.1:1",
+  AWS_ACCESS_KEY_ID: "test",
+  AWS_SECRET_ACCESS_KEY: "test",
+});
 writeFileSync(
   join(home, ".gitconfig"),
   `[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
-import { openSession, withCommonOptions, withExamples } from "../session.js";
+import { openSession, requireDefaultPlaces, withCommonOptions, withExamples } from "../session.js";
 
 interface Flags {
   id?: string;
@@ -62,6 +62,7 @@ function collect(value: string, earlier: string[] = []): string[] {
 
 async function run(given: string[], flags: Flags, program: Command): Promise<void> {
   requireSensiblePaths(given, flags);
+  if (flags.agent) requireDefaultPlaces(program);
   // All are made absolute first: the working folder may be inside one of them.
   const paths = given.map((path) => (path === "" ? path : resolve(path)));
   const session = await openSession(program);

@@ -5,7 +5,7 @@ import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from 
 import { formatCount, plural, quote, shellWord } from "../../report/text.js";
 import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { requireDefaultPlaces, runCall, withCommonOptions, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 import { printNames, printSalvage } from "./salvage.js";
 
@@ -79,12 +79,6 @@ async function run(given: string | undefined, flags: Flags, command: Command): P
   if (flags.partial)
     await runCall(command, (archiver, call) => archiver.salvage({ ...call, ...options }), printSalvage);
   else await runCall(command, unarchive, print);
-}
-
-function requireDefaultPlaces(command: Command): void {
-  const { store, identity } = command.optsWithGlobals();
-  if ((store ?? identity) !== undefined)
-    throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
 }
 
 /** In the library an agent names only ids. In a shell it may know only the path that it archived. */

@@ -61,7 +61,7 @@ export async function writeLayer(
   const inOrder = supplies.map(({ blobs }) => blobs.toSorted((a, b) => a.offset - b.offset));
   const entries = inOrder.flatMap((blobs, index) => blobEntries(blobs, index));
   const work = beginPhase(context, "repack", entries.length, sum(entries.map(({ size }) => size)));
-  const manifest = { format: FORMAT, kind: "layer", createdAt: new Date().toISOString() } as const;
+  const manifest = { format: FORMAT, kind: "layer", layer: id, createdAt: new Date().toISOString() } as const;
   const places = new Map<string, Place>();
   await mkdirDurably(sharedFolder(context.store));
   await replace(context, file, like, async (copy, seal) => {

@@ -2,13 +2,16 @@
 // file unchanged, and the remote cannot give it back.
 import { LARGEST_WHOLE, readWhole } from "../../browse/content.js";
 import type { View } from "../../browse/view.js";
-import { readText, unlessForbidden } from "../../git/files/disk.js";
+import { isRepository, readText, unlessForbidden } from "../../git/files/disk.js";
+import { gitText, ifDeclined } from "../../git/run.js";
 import type { Entry } from "../../snapshot/entry.js";
+import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
 
 /** LFS loses nothing, and its objects are work of their own. */
 const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
+const SYSTEM_ATTRIBUTES = "/etc/gitattributes";
 
 /** The folders in which attributes name a filter, for whichever files. */
 export async function findFiltered(view: View, entries: Map<string, Entry>): Promise<string[]> {
@@ -20,10 +23,25 @@ export async function findFiltered(view: View, entries: Map<string, Entry>): Pro
   for (const entry of await filterPaced(entries.values(), ({ path }) => path.endsWith("/.gitattributes")))
     if (await namesFilter(entry)) folders.push(parentOf(entry.path));
   for (const { prefix, gitDir, shared } of view.manifest.repositories) {
-    const isFiltered = shared
-      ? NAMES_A_FILTER.test(unlessForbidden(() => readText(`${shared.repository}/info/attributes`)) ?? "")
-      : await namesFilter(entries.get(`${gitDir.replace(/\/worktrees\/[^/]+$/, "")}/info/attributes`));
+    const onDisk = [SYSTEM_ATTRIBUTES, await usersAttributes(shared?.repository)];
+    if (shared) onDisk.push(`${shared.repository}/info/attributes`);
+    const isFiltered =
+      onDisk.some((file) => NAMES_A_FILTER.test(unlessForbidden(() => readFollowing(file)) ?? "")) ||
+      (!shared && (await namesFilter(entries.get(`${gitDir.replace(/\/worktrees\/[^/]+$/, "")}/info/attributes`))));
     if (isFiltered) folders.push(prefix);
   }
   return folders;
+}
+
+/** Where git looks for the attributes that hold in all of the user's repositories. */
+async function usersAttributes(repository: string | undefined): Promise<string> {
+  const gitDir = repository !== undefined && isRepository(repository) ? repository : undefined;
+  const named = await gitText(["config", "--path", "core.attributesFile"], { gitDir }).catch(ifDeclined(() => ""));
+  const { HOME, XDG_CONFIG_HOME } = process.env;
+  return named || `${XDG_CONFIG_HOME || `${HOME}/.config`}/git/attributes`;
+}
+
+/** Such a file is often a link into a folder of dotfiles. */
+function readFollowing(file: string): string | undefined {
+  return fs.ifPresent(() => readText(fs.realpath(file)));
 }

@@ -6,7 +6,7 @@ import type { Keyring } from "../../keys/index.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
-import { checkoutAt, folderIdOf, markOf, noteCaptured, parentOf } from "../../store/checkouts.js";
+import { folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
 import { type ArchiveJournal, type Journal, writeJournal } from "../../store/journal.js";
 import { layerFile, PARTIAL, sharedFolder, snapshotFile, workspaceFolder } from "../../store/layout.js";
 import { nextOrder } from "../../store/order.js";
@@ -147,7 +147,7 @@ async function manifestOf(
     origin: journal.origin,
     message,
     branch: git.branch,
-    parent: await parentAt(store, journal.workspaceId, location),
+    parent: parentOf(readWorkspace(store, journal.workspaceId), location, await bootId()),
     repository: commonDir !== undefined && basename(commonDir) === ".git" ? dirname(commonDir) : commonDir,
     order: await nextOrder(store),
     roots: journal.paths,
@@ -159,13 +159,6 @@ async function manifestOf(
     dropped,
     indexes,
   };
-}
-
-/** A folder that was emptied and given to a new worktree does not go on from the work that it held before. */
-async function parentAt(store: string, workspaceId: string, location: string): Promise<string | undefined> {
-  const workspace = readWorkspace(store, workspaceId);
-  const mark = checkoutAt(workspace, location)?.marks?.[0];
-  return mark === undefined || mark === markOf(location) ? parentOf(workspace, location, await bootId()) : undefined;
 }
 
 /** The layer, then the record, then the snapshot: a snapshot that has its name has all that it needs. */

@@ -57,6 +57,7 @@ export async function verifyContent(
     const example = entries.find((entry) => entry.layer === layer) ?? { ...blankEntry(id, "file"), layer };
     try {
       const file = await reader.source(example);
+      if (file.manifest.kind !== "layer" || (file.manifest.layer ?? id) !== id) throw damaged("it is another file");
       const digest = await digestOf(file, id, work);
       digests.push(digest);
       if (id === created || known.includes(digest)) continue;
@@ -72,7 +73,7 @@ export async function verifyContent(
   if (layers.length > 0) noteVerified(store, digests);
 }
 
-/** A remembered place proves nothing once another file, sound in itself, has taken the layer's name. */
+/** A remembered place proves nothing if a sound layer that does not state its id has taken another's name. */
 async function requireHeld(work: Work, reader: SnapshotReader, layer: number, blobs: Entry[]): Promise<void> {
   const hashes = new Map<number | undefined, string | undefined>();
   await eachPaced(blobs, ({ offset, sha256 }) => hashes.set(offset, sha256));

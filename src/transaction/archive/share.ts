@@ -134,7 +134,7 @@ async function writeLayer(
 ): Promise<void> {
   const claims = createClaims(files.length + places.size);
   await eachPaced(places.keys(), (sha256) => claim(claims, sha256));
-  const manifest = { format: FORMAT, kind: "layer", createdAt: new Date().toISOString() } as const;
+  const manifest = { format: FORMAT, kind: "layer", layer: id, createdAt: new Date().toISOString() } as const;
   await SnapshotWriter.write(partialFile, { seal: await keyring.seal(), manifest, work }, async (writer) => {
     await hashLargeFiles(writer, areas, files);
     await packEntries(writer, areas, files, claims);

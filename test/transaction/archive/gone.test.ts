@@ -45,6 +45,17 @@ test("a new worktree in an emptied folder does not make the old one's checkpoint
   expect(box.snapshots()).toContain(file);
 });
 
+test("nor does one in the emptied folder of a restore elsewhere", async () => {
+  const box = stage();
+  const { file, workspaceId } = await box.archiver.archive({ path: box.ws });
+  const to = `${box.root}/elsewhere`;
+  await box.archiver.unarchive({ workspace: workspaceId, to });
+  box.sh(`find -mindepth 1 -delete; cd $REPO; git worktree prune; git worktree add -q -b second ${to}`, to);
+  await box.archiver.archive({ path: to });
+  await box.archiver.prune({ olderThanMs: 0 });
+  expect(box.snapshots()).toContain(file);
+});
+
 test("a refused archive leaves the record as it was", async () => {
   const box = stage();
   const { archiver, ws } = box;

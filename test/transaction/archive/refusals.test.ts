@@ -195,7 +195,7 @@ test("what stays in a folder that is closed during removal is named", () => {
     const fs = require("node:fs");
     const unlink = fs.unlinkSync;
     fs.unlinkSync = (path) => {
-      if (/\\.ws-archive-.*app\\.txt$/.test(path)) fs.chmodSync(String(path).replace("app.txt", "lib"), 0o644);
+      if (/\\.ws-archive-.*notes\\.txt$/.test(path)) fs.chmodSync(String(path).replace("notes.txt", "lib"), 0o644);
       unlink(path);
     };`;
   fs.writeFileSync(join(box.root, "closer.cjs"), closer);
@@ -236,7 +236,7 @@ describe("for an ordinary user", () => {
     },
     "a registration that cannot be removed": {
       make: "chmod 555 $REPO/.git/worktrees",
-      names: "../../repo/.git/worktrees/task",
+      names: "../../repo/.git/worktrees",
       ...undeletable,
     },
   };
