@@ -36,7 +36,9 @@ export async function findFiltered(view: View, entries: Map<string, Entry>): Pro
 /** Where git looks for the attributes that hold in all of the user's repositories. */
 async function usersAttributes(repository: string | undefined): Promise<string> {
   const gitDir = repository !== undefined && isRepository(repository) ? repository : undefined;
-  const named = await gitText(["config", "--path", "core.attributesFile"], { gitDir }).catch(ifDeclined(() => ""));
+  const named = await gitText(["config", "--path", "core.attributesFile"], { gitDir, accept: [1] }).catch(
+    ifDeclined(() => ""),
+  );
   const { HOME, XDG_CONFIG_HOME } = process.env;
   return named || `${XDG_CONFIG_HOME || `${HOME}/.config`}/git/attributes`;
 }
