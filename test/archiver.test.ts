@@ -98,7 +98,7 @@ test("progress goes through the steps in order, and each count rises to its tota
     expect(own.map(({ files }) => files)).toEqual(own.map(({ files }) => files).sort((a, b) => a - b));
     expect(own.at(-1)).toEqual({
       phase: name,
-      path: name === "restore" ? undefined : ws,
+      path: ws,
       files: counts.files,
       totalFiles: counts.files,
       bytes,

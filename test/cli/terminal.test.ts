@@ -45,7 +45,7 @@ describe.skipIf(!works("script -qec true /dev/null"))("on a terminal", () => {
 
 test.each([
   [{ files: 7, bytes: 0, totalFiles: 0, totalBytes: 0 }, "step 7 files"],
-  [{ files: 0, bytes: 0, totalFiles: 2, totalBytes: 0 }, "step [--------------------] 0 B/0 B, 0/2 files, -:-- left"],
+  [{ files: 0, bytes: 0, totalFiles: 2, totalBytes: 0 }, "step [--------------------] 0/2 files, -:-- left"],
   [
     { files: 500, bytes: 1e6, totalFiles: 2000, totalBytes: 4e6 },
     "step [#####---------------] 1.0 MB/4.0 MB, 500/2,000 files, 1:30 left",
