@@ -5,7 +5,8 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { SnapshotWriter } from "../../src/snapshot/writer.js";
 import { hasTrueCtime } from "../../src/system/platform/disks.js";
 import { matcherOf } from "../../src/transaction/knowledge.js";
 import { fingerprint } from "../support/fingerprint.js";
@@ -129,4 +130,25 @@ testHere("a sound layer under another's name is not taken for that one", async (
   await checkpoint();
   box.sh("cp $ROOT/first $ROOT/store/shared/*");
   expect((await checkpoint()).status).toBe("captured");
+});
+
+testHere("nor is one that does not state its id, after another workspace has verified it there", async () => {
+  const { write } = SnapshotWriter;
+  const asReleased = vi
+    .spyOn(SnapshotWriter, "write")
+    .mockImplementation((file, to, add) => write(file, { ...to, manifest: { ...to.manifest, layer: undefined } }, add));
+  onTestFinished(() => asReleased.mockRestore());
+  const box = sandbox();
+  const archiver = archiverOf(box);
+  const checkpoint = (path) => archiver.archive({ path, keep: true, ifChanged: true });
+  box.sh("mkdir node_modules; truncate -s 16M node_modules/blank");
+  box.sh("git worktree add -q $ROOT/other; cp -r node_modules $ROOT/other");
+  await checkpoint(box.ws);
+  box.sh("cp $ROOT/store/shared/* $ROOT/first; rm $ROOT/store/shared/*; echo more >>node_modules/blank");
+  await letTimesSettle();
+  await checkpoint(box.ws);
+  box.sh("cp $ROOT/first $ROOT/store/shared/*");
+  await checkpoint(join(box.root, "other"));
+  expect(fs.readdirSync(join(box.root, "store/shared"))).toHaveLength(1);
+  expect((await checkpoint(box.ws)).status).toBe("captured");
 });

@@ -60,11 +60,12 @@ export async function verifyContent(
       if (file.manifest.kind !== "layer" || (file.manifest.layer ?? id) !== id) throw damaged("it is another file");
       const digest = await digestOf(file, id, work);
       digests.push(digest);
-      if (id === created || known.includes(digest)) continue;
+      const isVerified = id === created || known.includes(digest);
+      if (isVerified && file.manifest.layer === id) continue;
       const blobs = await readEntries(file, work);
       await eachPaced(blobs, (blob) => Object.assign(blob, { layer }));
       await requireHeld(work, reader, layer, blobs);
-      await reader.verify(blobs, work);
+      if (!isVerified) await reader.verify(blobs, work);
     } catch (error) {
       const isBad = isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH";
       throw isBad ? new LayerError(id, example, error) : error;
