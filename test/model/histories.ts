@@ -40,7 +40,7 @@ async function play(history) {
 async function requireRestorable({ world, model }) {
   for (const path of model.checkouts.keys()) rmSync(path, { recursive: true });
   model.checkouts.clear();
-  EDITS.gc[1]({ world, model });
+  EDITS.gc[1]({ world });
   const to = `${world.root}/last`;
   for (const each of model.snapshots) {
     await world.archiver.unarchive({ workspace: each.workspace, snapshot: each.snapshot, to });

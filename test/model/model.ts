@@ -26,7 +26,7 @@ export function createModel(base) {
 const staged = ({ index }) => index.map((line) => line.split(" ")[1]);
 const workOf = (state) => [...state.commits, ...staged(state), ...Object.values(state.files)];
 const withContents = (model, commits) => commits.flatMap((commit) => [commit, ...model.contents.get(commit)]);
-const heldBy = (model, state) => [...workOf(state), ...withContents(model, [...state.commits, ...state.reflog])];
+const heldBy = (model, state) => [...workOf(state), ...withContents(model, state.commits)];
 
 export function noteCommit(model, state) {
   if (!model.contents.has(state.commits[0])) model.contents.set(state.commits[0], staged(state));
@@ -37,7 +37,7 @@ export function notePush(model, state) {
 }
 
 /** What a restore of this snapshot must bring back of a state. */
-export function promised({ reflog, dependencies, ...state }, { maybeSlim } = {}) {
+export function promised({ dependencies, ...state }, { maybeSlim } = {}) {
   return maybeSlim ? state : { ...state, dependencies };
 }
 

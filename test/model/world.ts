@@ -40,11 +40,11 @@ export function storedSnapshots(world) {
 
 /** A checkout as git and the disk show it, after the script `first`. Contents are named by their git object ids. */
 export function stateOf(path, first = ":") {
-  const script = `${first}; git rev-list HEAD; echo; git ls-files --stage; echo; git log -g --format=%H`;
-  const [commits, index, reflog] = sh(path, script)
+  const script = `${first}; git rev-list HEAD; echo; git ls-files --stage`;
+  const [commits, index] = sh(path, script)
     .split("\n\n")
     .map((part) => part.split("\n").filter(Boolean));
-  return { commits, index, reflog, ...filesOf(path) };
+  return { commits, index, ...filesOf(path) };
 }
 
 export function filesOf(path) {

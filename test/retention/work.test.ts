@@ -18,7 +18,9 @@ const IN_A_WORKTREE = {
   pushed: [`${COMMIT}; ${PUSH}`],
   packages: ["mkdir -p node_modules/p lib/build; echo 1 >node_modules/p/a.js; echo 2 >lib/build/b.o"],
   submodule: [SUBMODULE],
-  commit: [COMMIT, `git reset -q --hard origin/main; ${FORGET_HISTORY}`],
+  // Git lets the reflog's entry expire, so that does not keep what was a branch's tip.
+  commit: [COMMIT, "git reset -q --hard origin/main"],
+  detached: [`git checkout -q --detach; ${COMMIT}`, "git checkout -q -"],
   reflog: [`${COMMIT}; git reset -q --hard origin/main`, FORGET_HISTORY],
   borrowed: [COMMIT, `git worktree add -q -b borrower ../borrower; git reset -q --hard origin/main; ${FORGET_HISTORY}`],
   stash: ["echo more >>app.txt; git stash -q", "git stash drop -q"],
@@ -38,7 +40,7 @@ const IN_A_WORKTREE = {
 const IN_A_CLONE = {
   fresh: [""],
   pulled: [`${COMMIT}; echo 2 >>new.txt; save; git push -q origin HEAD:main`],
-  branch: [`git checkout -qb side; ${COMMIT}; git checkout -q main`, `git branch -qD side; ${FORGET_HISTORY}`],
+  branch: [`git checkout -qb side; ${COMMIT}; git checkout -q main`, "git branch -qD side"],
   tag: ["git tag mine; git pack-refs --all", "git tag -d mine"],
   note: ["git notes add -m why", "git update-ref -d refs/notes/commits"],
   hook: ["mkdir -p .git/hooks; echo 'exit 1' >.git/hooks/pre-push", "rm .git/hooks/pre-push"],
@@ -76,15 +78,9 @@ test("in a clone, whose remote's tags are no work", () => {
 
 test.skipIf(!hasReftable)("in a clone with reftable", () => {
   const { fresh, pulled, branch, tag } = IN_A_CLONE;
-  const kinds = {
-    fresh,
-    pulled,
-    tag,
-    branch: [branch[0], "git branch -qD side; git reflog expire --expire=now --all"],
-  };
   return requireWorkJudged(
     stockedStore(),
-    kinds,
+    { fresh, pulled, branch, tag },
     (_, path) => `git clone -q --ref-format=reftable "$REMOTE" "${path}"`,
   );
 });
@@ -103,6 +99,17 @@ test.each([".gitattributes", "$(git rev-parse --git-path info/attributes)", "$RO
     expect(await goes({ keepLast: 0 })).toBe(false);
   },
 );
+
+test("the commit that going back left behind is not kept by a reflog, on disk or in a later snapshot", async () => {
+  const box = stockedStore();
+  const { workspaceId, snapshotId } = await box.archive(box.ws, { keep: true });
+  box.sh(COMMIT);
+  const { inPlace } = await box.archiver.unarchive({ workspace: workspaceId, snapshot: snapshotId, inPlace: true });
+  const spared = async () => (await box.archiver.prune({ keepLast: 0 })).spared.map((one) => one.snapshotId);
+  expect(await spared()).toContain(inPlace.undoSnapshotId);
+  await box.archive(box.ws);
+  expect(await spared()).toContain(inPlace.undoSnapshotId);
+});
 
 test("it is judged now: a push frees a last snapshot, and a remote that loses the branch protects it", async () => {
   const box = stockedStore();

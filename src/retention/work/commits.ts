@@ -25,13 +25,15 @@ export async function findUnreached(
 ): Promise<Work["commits"]> {
   const left: Work["commits"] = [];
   for (const gitDir of new Set(commits.map((commit) => commit.gitDir))) {
-    const oids = commits.filter((commit) => commit.gitDir === gitDir && !kept.has(commit.oid)).map(({ oid }) => oid);
+    const asked = commits.filter((commit) => commit.gitDir === gitDir && !kept.has(commit.oid));
+    const oids = asked.map(({ oid }) => oid);
     if (oids.length === 0) continue;
     const repository = repositoryOf(inventory, gitDir);
     const unreached = await (repository === undefined
       ? unreachedInSnapshot(context, inventory, gitDir, oids, kept)
       : unreachedOnRemotes({ gitDir: repository, signal: context.signal }, oids, kept));
-    for (const oid of unreached) left.push({ gitDir, oid });
+    const isLeft = new Set(unreached);
+    for (const commit of asked) if (isLeft.has(commit.oid)) left.push(commit);
   }
   return left;
 }

@@ -17,8 +17,10 @@ export interface GitDirectory {
 }
 
 export interface GitFacts {
-  /** What its refs and reflogs name, less the remotes'. `git gc` keeps these. */
+  /** What its refs and reflogs name, less the remotes'. */
   tips: Set<string>;
+  /** Those of `tips` that HEAD, a branch, a tag or the like names. `git gc` lets a reflog's entries expire. */
+  heads: Set<string>;
   /** What only a file such as ORIG_HEAD names. `git gc` may have dropped these. */
   looseTips: Set<string>;
   /** What a remote was last seen to have. */
@@ -48,7 +50,14 @@ const USUAL_SETTING = new RegExp(
 );
 
 export async function readGitFacts(directory: GitDirectory): Promise<GitFacts> {
-  const facts: GitFacts = { tips: new Set(), looseTips: new Set(), remoteTips: new Set(), marks: new Map(), files: [] };
+  const facts: GitFacts = {
+    tips: new Set(),
+    heads: new Set(),
+    looseTips: new Set(),
+    remoteTips: new Set(),
+    marks: new Map(),
+    files: [],
+  };
   const textOf = async (name: string): Promise<string | undefined> =>
     directory.names.includes(name) ? (await directory.read(name))?.toString("latin1") : "";
   const packed = parsePackedRefs((await textOf("packed-refs")) ?? "");
@@ -90,9 +99,10 @@ async function addText({ tips, looseTips, marks, files }: GitFacts, name: string
   }
 }
 
-function addRef({ tips, remoteTips, marks }: GitFacts, name: string, oid: string, isFetched: boolean): void {
+function addRef({ tips, heads, remoteTips, marks }: GitFacts, name: string, oid: string, isFetched: boolean): void {
   const isRemote = /^refs\/(remotes|prefetch)\//.test(name);
   (isRemote || isFetched ? remoteTips : tips).add(oid);
+  if (!isRemote && !isFetched && !/^(ORIG_HEAD|refs\/(stash|ws-archive\/.*))$/.test(name)) heads.add(oid);
   // A branch or a stash entry is its commits. A tag or a note is work even on a commit that was pushed.
   if (!isRemote && !/^(HEAD|ORIG_HEAD|AUTO_MERGE|refs\/(stash|(heads|ws-archive)\/.*))$/.test(name))
     marks.set(`ref ${name} ${oid}`, !isFetched);

@@ -29,8 +29,8 @@ import { type GitFacts, readGitFacts, reflogTips } from "./git-directory.js";
 import { isSameMode } from "./in-snapshot.js";
 import { checkoutAround, type Inventory, type Work } from "./inventory.js";
 
-/** What `git gc` keeps in a repository inside the checkout. Our own refs go with their snapshots. */
-const KEPT_BY_GIT = ["--exclude=refs/ws-archive/*", "--all", "--reflog"];
+/** Those of a repository inside the checkout. Our own go with their snapshots. */
+const ALL_REFS = ["--exclude=refs/ws-archive/*", "--all"];
 /** A checkout that changes, or cannot be read, while it is compared proves nothing. */
 const NO_PROOF = ["ACTIVE", "EACCES", "EPERM", "EIO", "ELOOP", "ENOENT", "ENAMETOOLONG"];
 
@@ -118,17 +118,28 @@ async function stagedNotThere({ signal }: Context, { manifest }: Inventory, area
 
 async function crossOffGitState({ signal }: Context, source: Inventory, left: Work, gitDir: string, place: string) {
   const { objectFormat, partial } = readRepository(commonDirOf(place));
-  const { marks, tips, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
+  const { marks, tips, heads, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
   left.marks = left.marks.filter((piece) => piece.gitDir !== gitDir || !marks.has(piece.mark));
 
-  const oids = left.commits.filter((piece) => piece.gitDir === gitDir).map(({ oid }) => oid);
-  if (oids.length === 0) return;
+  const commits = left.commits.filter((piece) => piece.gitDir === gitDir);
+  if (commits.length === 0) return;
   const call = { gitDir: place, signal };
   // A shared repository's other branches and reflogs belong to other worktrees, and may go with them.
   const isShared = repositoryOf(source, gitDir) !== undefined && fs.exists(`${place}/commondir`);
-  const kept = [...looseTips, ...(isShared ? [...tips, ...(await historyOfWorktree(place, signal))] : [])];
-  const unreached = new Set(await unreachedOnDisk(call, oids, kept, isShared ? ["--remotes"] : KEPT_BY_GIT));
-  const reached = new Set(oids.filter((oid) => !unreached.has(oid)));
+  const own = isShared ? await historyOfWorktree(place, signal) : undefined;
+  const reached = new Set<string>();
+  async function reach(isHead: boolean, kept: string[], options: string[]): Promise<void> {
+    const oids = commits.filter((piece) => piece.isHead === isHead).map(({ oid }) => oid);
+    const unreached = new Set(oids.length === 0 ? [] : await unreachedOnDisk(call, oids, kept, options));
+    for (const oid of oids) if (!unreached.has(oid)) reached.add(oid);
+  }
+  if (own) {
+    await reach(true, [...heads, ...own.refs], ["--remotes"]);
+    await reach(false, [...looseTips, ...tips, ...own.refs, ...own.logged], ["--remotes"]);
+  } else {
+    await reach(true, [], ALL_REFS);
+    await reach(false, [...looseTips], [...ALL_REFS, "--reflog"]);
+  }
   // A commit is worth nothing without its trees and files.
   const args = ["rev-list", "--objects", "--quiet", ...(partial ? ["--missing=allow-promisor"] : []), "--stdin"];
   const walk = () => git([...args, "--not", "--remotes"], { ...call, input: asInput(reached), slow: true });
@@ -136,14 +147,17 @@ async function crossOffGitState({ signal }: Context, source: Inventory, left: Wo
     left.commits = left.commits.filter((piece) => piece.gitDir !== gitDir || !reached.has(piece.oid));
 }
 
-/** HEAD, the branches that a linked worktree holds and the stash, each with its reflog. */
-async function historyOfWorktree(gitDir: string, signal: AbortSignal | undefined): Promise<string[]> {
+/** HEAD, the branches that a linked worktree holds and the stash; and what their reflogs name. */
+async function historyOfWorktree(
+  gitDir: string,
+  signal: AbortSignal | undefined,
+): Promise<Record<"refs" | "logged", string[]>> {
   const repository = readRepository(commonDirOf(gitDir));
   const branches = branchesHeld(gitDir, await headRef(gitDir, repository.refFormat, signal));
   const refs = [...branches.map((name) => HEADS + name), STASH];
   const logs = [readText(`${gitDir}/logs/HEAD`) ?? ""];
   for (const ref of refs) logs.push(await reflogText(repository, ref, signal).catch(ifDeclined(() => "")));
-  return ["HEAD", ...refs, ...new Set(logs.flatMap(reflogTips))];
+  return { refs: ["HEAD", ...refs], logged: [...new Set(logs.flatMap(reflogTips))] };
 }
 
 function factsOnDisk(gitDir: string, oidLength: number): Promise<GitFacts> {

@@ -12,12 +12,16 @@ export async function notInSnapshot(context: Context, source: Inventory, work: W
   const files = await filterPaced(work.files, (entry) => !isSameFile(entry, entries.get(entry.path)));
   // It may name objects that could not be read into its pack.
   if (isDamaged(manifest.repositories)) return { ...work, files };
-  const tips = new Set([...gitDirs.values()].flatMap(({ tips, remoteTips }) => [...tips, ...remoteTips]));
+  function unreached(isHead: boolean): Promise<Work["commits"]> {
+    const kept = [...gitDirs.values()].flatMap((facts) => [...facts[isHead ? "heads" : "tips"], ...facts.remoteTips]);
+    const commits = work.commits.filter((commit) => commit.isHead === isHead);
+    return findUnreached(context, source, commits, new Set(kept));
+  }
   return {
     files,
     staged: await filterPaced(work.staged, ({ path, index }) => entries.get(path)?.index?.oid !== index?.oid),
     marks: work.marks.filter(({ gitDir, mark }) => !gitDirs.get(gitDir)?.marks.has(mark)),
-    commits: await findUnreached(context, source, work.commits, tips),
+    commits: [...(await unreached(true)), ...(await unreached(false))],
   };
 }
 

@@ -19,8 +19,8 @@ export interface Work {
   staged: Entry[];
   /** Own tags, notes and settings: see `GitFacts`. */
   marks: { gitDir: string; mark: string }[];
-  /** Each with the entry of the git directory that names it. */
-  commits: { gitDir: string; oid: string }[];
+  /** Each with the entry of the git directory that names it. Only another head, never a reflog, can keep a head. */
+  commits: { gitDir: string; oid: string; isHead: boolean }[];
 }
 
 export interface Inventory {
@@ -66,7 +66,8 @@ export function readInventory(context: Context, workspaceId: string, snapshotId:
       gitDirs.set(gitDir, facts);
       for (const name of facts.files) work.files.push(files.get(name) as Entry);
       for (const [mark, isOwn] of facts.marks) if (isOwn) work.marks.push({ gitDir, mark });
-      for (const oid of new Set([...facts.tips, ...facts.looseTips])) work.commits.push({ gitDir, oid });
+      for (const oid of new Set([...facts.tips, ...facts.looseTips]))
+        work.commits.push({ gitDir, oid, isHead: facts.heads.has(oid) });
     }
     return { workspaceId, snapshotId, manifest, entries, gitDirs, work };
   });
@@ -138,12 +139,11 @@ async function factsOf(view: View, gitDir: string, files: Map<string, Entry>): P
     mtime: (name) => (files.get(name) as Entry).mtime / 1e6,
     oidLength: oidLength(record?.objectFormat ?? "sha1"),
   });
-  if (record?.head !== undefined) facts.tips.add(record.head);
   // A linked worktree's branches, with their logs, and its stash entries live in the repository that stayed behind.
   const shared = sharedCheckouts(repositories).find((checkout) => checkout === record)?.shared;
-  if (!shared) return facts;
-  for (const { tip = "", reflog = [] } of shared.branches)
-    for (const oid of reflogTips([tip, ...reflog].join("\n"))) facts.tips.add(oid);
-  for (const { oid } of shared.stash ?? []) facts.tips.add(oid);
+  const { branches = [], stash = [] } = shared ?? {};
+  for (const oid of [record?.head, ...branches.map(({ tip }) => tip)]) if (oid !== undefined) facts.heads.add(oid);
+  const logged = reflogTips(branches.flatMap(({ reflog = [] }) => reflog).join("\n"));
+  for (const oid of [...facts.heads, ...logged, ...stash.map((entry) => entry.oid)]) facts.tips.add(oid);
   return facts;
 }
