@@ -53,7 +53,7 @@ export async function isAlreadyRestored(
     return true;
   }
   if (!checkout.snapshotId?.startsWith(PATCH_SNAPSHOT) && (await equals({ strictness: "content" }))) return true;
-  const state = cameFrom ? "is only a part of" : "differs from";
+  const state = cameFrom ? "is not a whole restore of" : "differs from";
   const command = `ws-unarchive ${shellWord(workspaceId)} --snapshot ${snapshotId}`;
   throw new WsArchiveError(
     "PATH_TAKEN",

@@ -9,7 +9,8 @@ import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry
 import type { InPlacePlan } from "../../snapshot/git-plans.js";
 import { sharedCheckouts } from "../../snapshot/git-record.js";
 import { checkoutAt, folderIdOf, isLive, markOf, ownersOf } from "../../store/checkouts.js";
-import { readWorkspace, readWorkspaces } from "../../store/records.js";
+import { withWorkspaceLock } from "../../store/locks.js";
+import { readWorkspace, readWorkspaces, updateWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { mountPoints } from "../../system/platform/mounts.js";
@@ -74,6 +75,23 @@ export async function requireOwnCheckout({ store }: Context, workspaceId: string
   const message = `${quote(stranger)} is not a checkout of ${quote(workspaceId)}, so it is not replaced`;
   const hint = "archive what is there and then restore, or leave out --in-place and restore beside it with --to DIR";
   throw new WsArchiveError("OTHER_WORKSPACE", message, hint, { paths: [stranger] });
+}
+
+/**
+ * A checkout that was captured under several ids is about to go back under one, so its next snapshot under another
+ * does not go on from the last one there. The caller holds the path's lock, and no workspace's.
+ */
+export async function endOtherLines(context: Context, workspaceId: string, path: string): Promise<void> {
+  const owners = ownersOf(await readWorkspaces(context.store), path);
+  if (!owners.some(({ id }) => id === workspaceId)) return;
+  for (const { id } of owners.filter((owner) => owner.id !== workspaceId && checkoutAt(owner, path)?.parent)) {
+    await withWorkspaceLock(context, id, () =>
+      updateWorkspace(context.store, id, (record) => {
+        const checkout = checkoutAt(record, path);
+        if (checkout) checkout.parent = undefined;
+      }),
+    );
+  }
 }
 
 /** Those of the checkout, and the private directory of each worktree that only the snapshot has. */

@@ -17,7 +17,7 @@ import * as fs from "../../system/fs.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
 import { restoreInPlace } from "./in-place.js";
-import { checkoutToGoBackIn, requireOwnCheckout, snapshotToGoBackTo } from "./in-place-plan.js";
+import { checkoutToGoBackIn, endOtherLines, requireOwnCheckout, snapshotToGoBackTo } from "./in-place-plan.js";
 import { mapRepositories, type PathMap } from "./map.js";
 import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
@@ -58,7 +58,11 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
       const { workspaceId: id } = selection;
       const known = snapshotIdsOf(readWorkspace(store, id)).join();
       context.pool.expect({ bytes: Number(fs.ifPresent(() => fs.lstat(selection.file).size) ?? 0) });
-      const result = await withWorkspace(context, { paths, identify: async () => ({ id }) }, async () => {
+      const identify = async (): Promise<{ id: string }> => {
+        if (choices.inPlace) await endOtherLines(context, id, paths[0] as string);
+        return { id };
+      };
+      const result = await withWorkspace(context, { paths, identify }, async () => {
         // An archive that we waited for may have added a newer snapshot, or taken back the one that we chose.
         const now = readWorkspace(store, id);
         const isThere = fs.exists(selection.file) || now.offloaded.includes(selection.snapshotId);

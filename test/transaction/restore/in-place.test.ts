@@ -205,6 +205,24 @@ test("a write before the last check stops it; one after it stays, is named, and 
   expect([content(), litter(box), box.record().checkouts[0].parent]).toEqual([["old", "late", "late"], [], undefined]);
 });
 
+test("a checkout with two ids that goes back under one no longer goes on from the other's snapshot", async () => {
+  const box = withCalls(sandbox());
+  const { snapshotId: bare } = await box.checkpoint();
+  box.sh("echo only >only");
+  const { snapshotId: only } = await box.checkpoint({ workspaceId: "other" });
+  box.sh("echo later >later");
+  await box.checkpoint({ workspaceId: "other" });
+  box.sh("rm later");
+  await box.archiver.unarchive({ workspace: "other", snapshot: only, inPlace: true });
+  await box.back(bare);
+
+  const asked = { workspace: "other", snapshot: only };
+  expect((await failureOf(box.archiver.unarchive(asked))).code).toBe("PATH_TAKEN");
+  await box.checkpoint({ workspaceId: "other" });
+  const { snapshots } = JSON.parse(fs.readFileSync(join(box.store, "workspaces/other/record.json"), "utf8"));
+  expect(snapshots.map(({ parent }) => parent)).toEqual([undefined, only, snapshots[1].id, undefined]);
+});
+
 test("with no checkout there, it is an ordinary restore", async () => {
   const box = plain({ a: "one" });
   await box.checkpoint({ keep: false });
