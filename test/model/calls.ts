@@ -124,6 +124,8 @@ async function kill(run, [which, what, when]) {
   const { status, signal, stderr } = spawnSync(process.execPath, [`${run.folder}/victim.js`, JSON.stringify(order)]);
   assert.ok(signal === "SIGKILL" || status === 0, `${stderr}`);
   run.counts.SIGKILL += signal ? 1 : 0;
+  // Each deletion is judged by what stayed after it. A call about a checkout cannot be judged until it is recovered.
+  if (!plan.subject) account(run.model, run.world, plan);
   if (what % 2) await attempt(run, { action: "prune", options: { olderThanMs: 0 } });
   await run.world.archiver.doctor({ fix: true });
   await settle(run, plan);
