@@ -11,3 +11,9 @@ test.skipIf(process.platform !== "linux")(`a sample of the fault sweep loses not
   expect(reports.filter(({ failure }) => failure)).toEqual([]);
   expect(reports).toHaveLength(SCENARIOS.length * sample);
 });
+
+test.skipIf(process.platform !== "linux")("a new layer that cannot be read is the disk's failure", async () => {
+  const reports = await sweep({ scenarios: "^archive with layers$", match: "EIO fstat .*layer.partial", jobs: 1 });
+  expect(reports.length).toBeGreaterThan(0);
+  expect(reports.filter(({ failure }) => failure)).toEqual([]);
+});

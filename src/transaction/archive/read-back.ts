@@ -68,7 +68,8 @@ export async function verifyContent(
       if (!isVerified) await reader.verify(blobs, work);
     } catch (error) {
       const isBad = isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH";
-      throw isBad ? new LayerError(id, example, error) : error;
+      // An older layer can be done without. One that was just written and cannot be read is the disk's failure.
+      throw isBad && id !== created ? new LayerError(id, example, error) : error;
     }
   }
   if (layers.length > 0) noteVerified(store, digests);
