@@ -11,7 +11,7 @@ function withCalls(box, path = box.ws, more = {}) {
   const archiver = archiverOf(box);
   const checkpoint = (options) => archiver.archive({ path, workspaceId: "w", keep: true, ...more, ...options });
   const back = (snapshot, options) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true, ...options });
-  const record = () => JSON.parse(fs.readFileSync(join(box.store, "workspaces/w/record.json"), "utf8"));
+  const record = (id = "w") => JSON.parse(fs.readFileSync(join(box.store, "workspaces", id, "record.json"), "utf8"));
 
   /** Takes a checkpoint, runs `script`, goes back, and goes forward again. */
   async function thereAndBack(script) {
@@ -219,7 +219,7 @@ test("a checkout with two ids that goes back under one no longer goes on from th
   const asked = { workspace: "other", snapshot: only };
   expect((await failureOf(box.archiver.unarchive(asked))).code).toBe("PATH_TAKEN");
   await box.checkpoint({ workspaceId: "other" });
-  const { snapshots } = JSON.parse(fs.readFileSync(join(box.store, "workspaces/other/record.json"), "utf8"));
+  const { snapshots } = box.record("other");
   expect(snapshots.map(({ parent }) => parent)).toEqual([undefined, only, snapshots[1].id, undefined]);
 });
 
