@@ -107,9 +107,10 @@ async function planWorktree(
   const moves: Worktree["moves"] = [];
   for (const { name, tip: to, idle } of shared.branches) {
     const from = tips.get(name);
-    if (idle && (from === to || inUse.has(name))) continue;
+    if (idle && from === to) continue;
     if (inUse.has(name)) {
-      const message = `the snapshot is on the branch ${quote(name)}, which another worktree now uses`;
+      const relation = idle ? "has another tip for" : "is on";
+      const message = `the snapshot ${relation} the branch ${quote(name)}, which another worktree now uses`;
       throw new WsArchiveError("BRANCH_IN_USE", message, `switch that worktree to another branch, ${ELSEWHERE}`);
     }
     const blocker = blockerOf(tips, name);

@@ -34,3 +34,22 @@ test("lost worktrees come back with their branches, each registered apart, in th
   const names = box.sh("for one in p q; do git -C build/$one/a rev-parse --git-common-dir --abbrev-ref HEAD; done");
   expect(names).toBe(`${box.root}/two/.git\np\n${box.root}/two/.git\nq`);
 });
+
+test("undoing is refused while another worktree uses a branch that it would have to move", async () => {
+  const box = gitSandbox();
+  const archiver = archiverOf(box);
+  const back = (snapshot) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true });
+  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
+  const tip = box.sh("echo only >only; save; git checkout -qb other main; git rev-parse task");
+  const { undoSnapshotId } = (await back("1")).inPlace;
+  box.sh('git checkout -q other; git -C "$REPO" checkout -q task');
+  expect((await failureOf(back(undoSnapshotId))).code).toBe("BRANCH_IN_USE");
+
+  await archiver.archive({ path: box.ws });
+  const { spared } = await archiver.prune({ keepLast: 1 });
+  expect(spared.map(({ snapshotId }) => snapshotId)).toEqual([undoSnapshotId]);
+  box.sh("git checkout -q main", box.repo);
+  await archiver.unarchive({ workspace: "w" });
+  await back(undoSnapshotId);
+  expect(box.sh("git rev-parse task")).toBe(tip);
+});
