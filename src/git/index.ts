@@ -28,7 +28,14 @@ export {
   undoRestore,
 } from "./restore/attach.js";
 export { type ReceivedPacks, receivePacks } from "./restore/history.js";
-export { abandonInPlace, finishInPlace, inPlaceLinks, planInPlace, prepareInPlace } from "./restore/in-place.js";
+export {
+  abandonInPlace,
+  finishInPlace,
+  inPlaceLinks,
+  planInPlace,
+  prepareInPlace,
+  sharedStateAtRest,
+} from "./restore/in-place.js";
 export { planRestore } from "./restore/plan.js";
 export { requireGit } from "./run.js";
 export { staleLockNotice, staleLocks } from "./stale-locks.js";

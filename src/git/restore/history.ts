@@ -2,7 +2,7 @@
 import type { Notice } from "../../report/errors.js";
 import { plural, quote, quoteSome } from "../../report/text.js";
 import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
-import { type BranchRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
+import { type BranchRecord, type GitRecord, type StashEntry, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { type Repository, readRepository, readText } from "../files/disk.js";
 import { writeAdopted } from "../files/ownership.js";
@@ -14,6 +14,8 @@ import { addLfsObjects } from "./extras.js";
 import { type Delivery, temporaryName } from "./job.js";
 import { type Install, receiveObjects, releaseObjects } from "./objects.js";
 import { releaseShared } from "./shared-file.js";
+
+type Stashed = Pick<Delivery, "checkout" | "plan" | "repository" | "signal">;
 
 export interface ReceivedPacks {
   /** One for each private area; none for a worktree that becomes a repository of its own. */
@@ -71,15 +73,30 @@ export async function releaseHistory(repository: Repository, token: string): Pro
   await releaseObjects(commonDir, token);
 }
 
-function present({ repository, signal }: Delivery, oids: Iterable<string>): Promise<string[]> {
+function present({ repository, signal }: Stashed, oids: Iterable<string>): Promise<string[]> {
   return presentObjects({ gitDir: repository.commonDir, signal }, repository.partial, oids);
 }
 
-async function addStash(job: Delivery, dropped: string[]): Promise<void> {
-  const { repository, checkout, notices, signal } = job;
+/** A notice for each stash entry that stays dropped. Undefined if adding the history would put one back. */
+export async function droppedFromStash(job: Stashed): Promise<Notice[] | undefined> {
+  const missing = await unlisted(job);
+  if (missing.length === 0) return [];
+  const oids = missing.map(({ oid }) => oid);
+  const dropped = job.plan.isOriginal ? await present(job, oids) : [];
+  return oids.every((oid) => dropped.includes(oid)) ? missing.map(droppedNotice) : undefined;
+}
+
+/** The snapshot's stash entries that are not on the repository's list. */
+async function unlisted({ repository, checkout, signal }: Stashed): Promise<StashEntry[]> {
+  const { stash } = checkout.shared;
+  if (!stash) return [];
   const listed = await reflogText(repository, STASH, signal).catch(ifDeclined(() => ""));
-  const isListed = (oid: string): boolean => listed.split("\n").some((line) => endsOf(line).at(-1) === oid);
-  const missing = (checkout.shared.stash ?? []).filter(({ oid }) => !isListed(oid));
+  return stash.filter(({ oid }) => !listed.split("\n").some((line) => endsOf(line).at(-1) === oid));
+}
+
+async function addStash(job: Delivery, dropped: string[]): Promise<void> {
+  const { repository, notices } = job;
+  const missing = await unlisted(job);
   const available = await present(
     job,
     missing.map(({ oid }) => oid),
@@ -93,10 +110,12 @@ async function addStash(job: Delivery, dropped: string[]): Promise<void> {
     const message = `Put ${plural(wanted.length, "entry", "entries")} back on top of the stash: ${quoteSome(wanted.map((entry) => entry.message))}.`;
     notices.push({ code: "stash-restored", message });
   }
-  for (const entry of missing.filter(({ oid }) => dropped.includes(oid))) {
-    const message = `The stash entry ${quote(entry.message)} has been dropped since, and stays so. To get it: git stash apply ${entry.oid.slice(0, 12)}`;
-    notices.push({ code: "stash-dropped", message });
-  }
+  notices.push(...missing.filter(({ oid }) => dropped.includes(oid)).map(droppedNotice));
+}
+
+function droppedNotice(entry: StashEntry): Notice {
+  const message = `The stash entry ${quote(entry.message)} has been dropped since, and stays so. To get it: git stash apply ${entry.oid.slice(0, 12)}`;
+  return { code: "stash-dropped", message };
 }
 
 /** Puts the saved entries before that of a branch which has just been created. A reftable cannot take older entries. */

@@ -18,7 +18,7 @@ import { ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import { blockerOf, branchesInUse, listBranches } from "./branches.js";
 import { addRerere } from "./extras.js";
-import { addHistory, releaseHistory } from "./history.js";
+import { addHistory, droppedFromStash, releaseHistory } from "./history.js";
 import { checkRepository, requireHead } from "./plan.js";
 import { freeRegistration, isSetAside, registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
@@ -138,6 +138,23 @@ function isSaved(present: GitRecord, repository: string, name: string, tip: stri
     ({ shared }) =>
       shared.repository === repository && shared.branches.some((one) => one.name === name && one.tip === tip),
   );
+}
+
+/** Undefined if going back has a branch to move or a stash entry to put back. Otherwise, what stays different. */
+export async function sharedStateAtRest(
+  { worktrees }: InPlacePlan,
+  wanted: GitRecord,
+  signal: AbortSignal | undefined,
+): Promise<Notice[] | undefined> {
+  const notices: Notice[] = [];
+  for (const [index, checkout] of sharedCheckouts(wanted).entries()) {
+    const plan = worktrees[index] as Worktree;
+    if (plan.moves.length > 0) return undefined;
+    const dropped = await droppedFromStash({ checkout, plan, repository: readRepository(plan.repository), signal });
+    if (!dropped) return undefined;
+    notices.push(...dropped);
+  }
+  return notices;
 }
 
 /** Rewrites the links among the staged files for where the checkout and its repository are now. */

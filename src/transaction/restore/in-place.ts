@@ -1,7 +1,14 @@
 // The order of a restore in place, for a workspace whose locks are held: refuse, take a checkpoint, stage what
 // differs, look once more, and then replace (replace.ts). Until that last step the checkout is as it was.
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
-import { branchesOf, inPlaceLinks, planInPlace, prepareInPlace, sharedStateUnchanged } from "../../git/index.js";
+import {
+  branchesOf,
+  inPlaceLinks,
+  planInPlace,
+  prepareInPlace,
+  sharedStateAtRest,
+  sharedStateUnchanged,
+} from "../../git/index.js";
 import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, areaOf, type Entry, locate } from "../../snapshot/entry.js";
@@ -103,8 +110,11 @@ async function lookAhead(
     token,
     signal: context.signal,
   });
-  const movesBranch = git.worktrees.some(({ moves }) => moves.length > 0);
-  if (!movesBranch && (await isEqual(context, inspection, wanted, { strictness: "exact" }))) return undefined;
+  const notices = await sharedStateAtRest(git, wanted.manifest.repositories, context.signal);
+  if (notices && (await isEqual(context, inspection, wanted, { strictness: "exact" }))) {
+    context.notices.push(...notices);
+    return undefined;
+  }
   const present = await presentOf(roots, inspection.entries, record, wanted);
   if (dryRun) await hashCandidates(context, present, wanted);
   const difference = await compare(present, wanted, "exact");

@@ -53,3 +53,20 @@ test("undoing is refused while another worktree uses a branch that it would have
   await back(undoSnapshotId);
   expect(box.sh("git rev-parse task")).toBe(tip);
 });
+
+test("a stash entry that is all that the checkout lacks is named, or put back once its commit has gone", async () => {
+  const box = gitSandbox();
+  const archiver = archiverOf(box);
+  const back = () => archiver.unarchive({ workspace: "w", inPlace: true });
+  const entry = box.sh("echo only >>app.txt; git stash -q; git rev-parse stash");
+  box.sh("git gc -q");
+  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
+  expect(await back()).toMatchObject({ status: "already-restored", notices: [] });
+  box.sh("git stash drop -q");
+  expect(await back()).toMatchObject({ status: "already-restored", notices: [{ code: "stash-dropped" }] });
+
+  box.sh("git repack -qad; git prune", box.repo);
+  expect(noticeOf(await back(), "stash-restored")).toBeDefined();
+  expect(box.sh("git rev-parse stash")).toBe(entry);
+  expect(await back()).toMatchObject({ status: "already-restored", notices: [] });
+});
