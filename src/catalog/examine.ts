@@ -138,7 +138,7 @@ export async function examine(
     ownIgnored,
     unreadable: problem !== undefined,
     operation: record?.operation,
-    merged: record !== undefined && (await isMerged(commonDir, record, trunk, signal)),
+    merged: record !== undefined && (await isMerged(commonDir, record, trunk, moves, signal)),
     inUse: holds.some((hold) => isWithin(hold.path, path)),
     locked: readLock(privateDir) !== undefined,
     pinned: workspaces.some((workspace) => workspace.pinned && reaches(path, workspace)),

@@ -21,6 +21,7 @@ type Change = Set<string>;
 /** A squash is looked for among this many of the trunk's commits to the branch's files, the oldest first. */
 const MOST_CANDIDATES = 2000;
 const MAKES_COMMIT = /^(commit|cherry-pick|revert|am)( \((amend|initial|cherry-pick)\))?: /;
+const ENDS_REBASE = /(?:\(finish\)| finished): \S+ onto ([0-9a-f]+)$/;
 
 export async function findTrunk(commonDir: string, signal?: AbortSignal): Promise<Trunk | undefined> {
   const refs = remotesOf(readRepository(commonDir).settings).flatMap(defaultBranchRefs);
@@ -32,17 +33,18 @@ export async function findTrunk(commonDir: string, signal?: AbortSignal): Promis
   return tip === undefined ? undefined : { name: (target || ref).slice(ref.lastIndexOf("/") + 1), tip };
 }
 
-/** Where git cannot tell, as in a shallow or a partial clone, the answer is no. */
+/** Where git cannot tell, as in a shallow or a partial clone, the answer is no. `moves` is HEAD's reflog. */
 export async function isMerged(
   commonDir: string,
   { branch, head, base, operation, refFormat }: CheckoutRecord,
   trunk: Trunk | undefined,
+  moves: ReflogEntry[],
   signal?: AbortSignal,
 ): Promise<boolean> {
   if (!trunk || !branch || !head || !base || operation || branch === trunk.name) return false;
   const call = { gitDir: commonDir, signal, slow: true };
   const reflog = await readReflog(commonDir, refFormat, HEADS + branch, signal);
-  const lastOwn = reflog.findLast(({ message }) => MAKES_COMMIT.test(message))?.oid;
+  const lastOwn = lastMadeOn(reflog) ?? madeBeforeNaming(moves, branch);
   if (lastOwn === undefined && beganHere(reflog, branch)) return false;
 
   async function decide(tip: string, trunkTip: string, fork: string): Promise<boolean> {
@@ -56,6 +58,20 @@ export async function isMerged(
     return ownFork === lastOwn || (await findChanges(call, lastOwn, ownFork, trunkTip)) === "found";
   }
   return decide(head, trunk.tip, base).catch(ifDeclined(() => false));
+}
+
+/** A rebase makes the branch's commits anew, and with other changes where it met a conflict. */
+function lastMadeOn(reflog: ReflogEntry[]): string | undefined {
+  const isMade = ({ message }: ReflogEntry): boolean => MAKES_COMMIT.test(message);
+  const isRemade = ({ oid, message }: ReflogEntry): boolean => (ENDS_REBASE.exec(message)?.[1] ?? oid) !== oid;
+  return reflog.some(isMade) ? reflog.findLast((entry) => isMade(entry) || isRemade(entry))?.oid : undefined;
+}
+
+/** Commits made on a detached HEAD are the own commits of the branch that was then begun there. */
+function madeBeforeNaming(moves: ReflogEntry[], branch: string): string | undefined {
+  const isNamed = ({ oid }: ReflogEntry, next: ReflogEntry | undefined): boolean =>
+    next?.oid === oid && next.message === `checkout: moving from ${oid} to ${branch}`;
+  return moves.findLast((move, at) => MAKES_COMMIT.test(move.message) && isNamed(move, moves[at + 1]))?.oid;
 }
 
 /** A branch that was made from a remote's branch of the same name takes over that one's commits. Any other has none. */

@@ -124,3 +124,18 @@ test("a worktree that git cannot read is listed, and is not called clean", async
   expect([task.unreadable, headless.unreadable, closed.unreadable]).toEqual([true, true, false]);
   expect(closed.counts.changed).toBe(process.getuid() === 0 ? 0 : 1);
 });
+
+test("a branch is merged too after a rebase with a conflict, or if it was named after its commits", async () => {
+  const box = fleet(`
+    tree conflict; work a; echo theirs >$REPO/a; land git add a; git rebase -q -X theirs origin/main
+    land git merge --no-ff conflict
+    tree skipped; work b; echo theirs >$REPO/b; land git add b; git rebase -q -X ours origin/main 2>/dev/null
+    git worktree add -q --detach ../late; cd ../late; work c; git switch -qc late; land git merge --ff-only late
+    tree next; work d; land git merge --ff-only next; git switch -qc begun`);
+  const found = await byName(box);
+  expect(
+    Object.keys(found)
+      .filter((name) => found[name].merged)
+      .sort(),
+  ).toEqual(["conflict", "late"]);
+});
