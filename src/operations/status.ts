@@ -3,6 +3,7 @@ import { beginPhase, type CallOptions, type Context, type WithNotices } from "..
 import { examineAll, type WorktreeStatus } from "../catalog/examine.js";
 import { findWorktrees } from "../catalog/worktrees.js";
 import { quoteSome } from "../report/text.js";
+import { interruptionNotices } from "../store/removals.js";
 import { sum } from "../store/sizes.js";
 
 /** Options of {@link Archiver.status}. */
@@ -22,7 +23,10 @@ export interface StatusResult extends WithNotices {
 export async function status(context: Context, { dirs }: StatusOptions): Promise<StatusResult> {
   const work = beginPhase(context, "measure");
   const worktrees: WorktreeStatus[] = [];
-  const { worktrees: found, missing } = await findWorktrees(context, dirs);
+  const { worktrees: found, missing: absent } = await findWorktrees(context, dirs);
+  const interrupted = await interruptionNotices(context);
+  context.notices.push(...interrupted);
+  const missing = absent.filter((path) => !interrupted.some(({ paths }) => paths?.includes(path)));
   if (missing.length > 0) {
     const message = `Git has worktrees registered that are not there: ${quoteSome(missing)}. If one was moved, run git worktree repair in it.`;
     context.notices.push({ code: "worktrees-missing", message, paths: missing });

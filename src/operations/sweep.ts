@@ -6,6 +6,7 @@ import { findWorktrees } from "../catalog/worktrees.js";
 import { type LinkedWorktree, linkedWorktreeAt, registeredWorktrees } from "../git/worktrees.js";
 import { codeOf, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { formatBytes, quote } from "../report/text.js";
+import { interruptionNotices } from "../store/removals.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { isCount, isFlag, isText, listOf, optional, shape } from "../system/shape.js";
@@ -96,6 +97,7 @@ export async function sweep(context: Context, options: SweepOptions): Promise<Sw
     const message = `Only ${formatBytes(result.freedBytes)} of the ${formatBytes(freeBytes)} asked for can be freed.`;
     notices.push({ code: "not-enough-freed", message });
   }
+  notices.push(...(await interruptionNotices(context)));
   const done = result.worktrees.length > 0 ? "swept" : "nothing-to-sweep";
   return { ...result, status: dryRun ? "dry-run" : result.failed.length > 0 ? "incomplete" : done };
 }

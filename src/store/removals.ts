@@ -1,11 +1,11 @@
-// What a store knows of removals in the background: whether one still runs, and what one had to leave.
+// What a store knows of removals that nobody watches: whether one still runs, and what one had to leave.
 import { join } from "node:path";
 import type { Notice } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { isLocked } from "../system/platform/lock.js";
 import { isText, listOf, shape } from "../system/shape.js";
-import { fileOfJournal, isRemoval, type Journal, listJournals, type RemovalJournal } from "./journal.js";
+import { fileOfJournal, isRemoval, isRestore, type Journal, listJournals, type RemovalJournal } from "./journal.js";
 import { journalsFolder, namesIn, readJson } from "./layout.js";
 import { type Holder, isPathLocked } from "./locks.js";
 
@@ -52,6 +52,18 @@ export async function removalNotices(holder: Holder, told: Notice[], mayChange: 
     if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;
     const message = `${quote(journal.paths[0] as string)} is archived, but deleting its files was interrupted. ws-archive doctor --fix frees the rest.`;
     notices.push({ code: "removal-unfinished", message, paths: journal.paths });
+  }
+  return notices;
+}
+
+/** Of each archive or restore that was stopped while its checkout was hidden, where no search for worktrees sees it. */
+export async function interruptionNotices(holder: Holder): Promise<Notice[]> {
+  const notices: Notice[] = [];
+  for (const journal of listJournals(holder.store)) {
+    if (isRemoval(journal) || journal.phase === "capturing") continue;
+    if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;
+    const message = `The ${isRestore(journal) ? "restore" : "archive"} of ${quote(journal.paths[0] as string)} was interrupted. ws-archive doctor --fix finishes or undoes it.`;
+    notices.push({ code: "interrupted", message, paths: journal.paths });
   }
   return notices;
 }

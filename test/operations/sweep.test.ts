@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
+import { command, signalAt } from "../faults/stage.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { DAY, fleet } from "../support/fleet.js";
 import { failureOf, noticeOf } from "../support/library.js";
@@ -81,4 +82,14 @@ test("a worktree inside another goes first, and a stop leaves the rest", async (
   expect(namesOf(result.worktrees)).toEqual(["inner", "outer"]);
   expect(result.failed).toMatchObject([{ path: box.at("last"), error: { code: "ABORTED" } }]);
   expect(box.left()).toEqual(["last", "task"]);
+});
+
+test("status and sweep tell of an archive that was killed while the worktree was hidden", async () => {
+  const box = fleet("mess");
+  await command(box, "ws-archive", [box.ws], signalAt(box, "SIGKILL", "lstatSync", /\.ws-archive-.*plan\.md$/));
+  const told = [{ code: "interrupted", paths: [box.ws] }];
+  expect((await box.archiver.status(box)).notices).toMatchObject(told);
+  expect((await box.archiver.sweep({ dirs: box.dirs, merged: true })).notices).toMatchObject(told);
+  await box.archiver.doctor({ fix: true });
+  expect(await box.archiver.status(box)).toMatchObject({ worktrees: [{ path: box.ws }], notices: [] });
 });
