@@ -5,8 +5,10 @@ import { withSnapshot } from "../call/open.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quoteSome } from "../report/text.js";
+import { isDamage } from "../snapshot/archive-file.js";
+import { readHeader } from "../snapshot/payload.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
-import { readWorkspace, snapshotIdsOf, type Workspace } from "../store/records.js";
+import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isNameable, type Match, matchLoosely, matchWorkspace, noSuchWorkspace, snapshotMeant } from "./names.js";
 import { repairRecords } from "./repair.js";
@@ -38,7 +40,7 @@ export async function selectSnapshot(context: Context, name: string, snapshot?: 
 
 /** An id comes before a file, and a file before a path. `snapshot` is an id or a prefix; the default is the newest. */
 export async function locateSnapshot(context: Context, name: string, snapshot?: string): Promise<Selection> {
-  const file = fileNamed(context, name, snapshot);
+  const file = await fileNamed(context, name, snapshot);
   const selection = await (file ? selectFile(context, file) : selectStored(context, name, snapshot));
   const { workspaceId, snapshotId, paths } = selection;
   Object.assign(context.subject, { workspaceId, snapshotId, path: paths[0] });
@@ -65,7 +67,7 @@ export async function findSnapshotFiles(
   snapshot?: string,
   which: "all" | "meant" = "all",
 ): Promise<SnapshotFile[]> {
-  const file = fileNamed(context, name, snapshot);
+  const file = await fileNamed(context, name, snapshot);
   if (file) return [{ file }];
   const match = await selectWorkspace(context, name);
   noteOthers(context, match);
@@ -95,12 +97,26 @@ function workspaceById({ store }: Context, name: string): Workspace | undefined 
   return workspace && isNameable(workspace) ? workspace : undefined;
 }
 
-function fileNamed(context: Context, name: string, snapshot: string | undefined): string | undefined {
+async function fileNamed(context: Context, name: string, snapshot: string | undefined): Promise<string | undefined> {
   if (workspaceById(context, name)) return undefined;
   const path = givenPath(name);
   if (context.origin === "agent" || !fs.ifPresent(() => fs.lstat(path))?.isFile()) return undefined;
+  // A project may well have a script that is called what a worktree or a branch is.
+  if (!hasAgeHeader(path) && matchLoosely(await readWorkspaces(context.store), name)) return undefined;
   if (snapshot !== undefined) throw new WsArchiveError("USAGE", "a file is one snapshot", "leave out --snapshot");
   return path;
+}
+
+function hasAgeHeader(path: string): boolean {
+  const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    return readHeader(fd).length > 0;
+  } catch (error) {
+    if (isDamage(error)) return false;
+    throw error;
+  } finally {
+    fs.close(fd);
+  }
 }
 
 function storedFile({ store }: Context, { id, snapshots }: Workspace, snapshotId: string): SnapshotFile {

@@ -36,3 +36,11 @@ test("away from a terminal it needs --yes, and --delete-branch is undone by a re
   await box.archiver.unarchive({ workspace: "landed" });
   expect(box.sh("git rev-parse landed")).toBe(tip);
 });
+
+test("a file that is no snapshot does not hide the workspace of the same name", async () => {
+  const box = fleet("echo 'make all' >$REPO/task");
+  await box.archiver.archive({ path: box.ws });
+  expect(box.run("ws-unarchive", ["./task"], { cwd: box.repo }).status).toBe(6);
+  expect(box.run("ws-unarchive", ["task"], { cwd: box.repo }).status).toBe(0);
+  expect(box.left()).toEqual(["task"]);
+});
