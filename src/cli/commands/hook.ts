@@ -65,9 +65,9 @@ async function requireLinkedWorktree({ archiver }: Session, path: string): Promi
 
 async function checkpoint(session: Session, path: string): Promise<Notice[]> {
   try {
-    // Where the git state is out of reach, as after its repository was moved, the files can still be saved.
+    // Where the git state is out of reach, as after a move of its repository or the loss of `.git`, the files can still be saved.
     const { workspaceId, snapshotId, notices } = await archive(session, { path, keep: true }).catch((error) => {
-      if (asFailure(error).code !== "GIT_STATE_UNSAVED") throw error;
+      if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(asFailure(error).code)) throw error;
       return archive(session, { path, keep: true, plain: true });
     });
     const restore = `ws-unarchive ${shellWord(workspaceId)} --snapshot ${snapshotId}`;

@@ -68,3 +68,14 @@ test("a path that is gone is success, and an event that is none is a usage error
     expect(box.run("ws-archive", HOOK, { input }).status, input.slice(0, 40)).toBe(2);
   expect(box.left()).toEqual(["task"]);
 });
+
+test("of a worktree that has lost its .git, the files are saved", async () => {
+  const box = fleet("mess; rm .git");
+  expect(send(box, { worktree_path: box.ws })).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining("A checkpoint was taken"),
+  });
+  box.sh("rm -r $WS", box.root);
+  await box.archiver.unarchive({ workspace: box.ws });
+  expect(box.sh("cat plan.md")).toBe("a plan");
+});
