@@ -68,7 +68,14 @@ export async function archiveWorkspace(
     });
     if (result) return result;
     await repairRecords(context);
-    return findArchived(context, path, workspaceId);
+    const archived = await findArchived(context, path, workspaceId);
+    // The recovery of an interrupted archive deletes the branch if that archive was to.
+    if (steps.deleteBranch && !context.notices.some(({ code }) => code === "recovered"))
+      context.notices.push({
+        code: "branch-kept",
+        message: "No branch was deleted now: the worktree was already archived.",
+      });
+    return archived;
   });
 }
 

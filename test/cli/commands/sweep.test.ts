@@ -44,3 +44,10 @@ test("a file that is no snapshot does not hide the workspace of the same name", 
   expect(box.run("ws-unarchive", ["task"], { cwd: box.repo }).status).toBe(0);
   expect(box.left()).toEqual(["task"]);
 });
+
+test("--delete-branch says so if it comes too late", async () => {
+  const box = fleet();
+  await box.archiver.archive({ path: box.ws });
+  const again = await box.archiver.archive({ path: box.ws, deleteBranch: true });
+  expect(again).toMatchObject({ status: "already-archived", notices: [{ code: "branch-kept" }] });
+});
