@@ -42,6 +42,8 @@ export interface WorktreeStatus {
   ownIgnored: number;
   /** Whether git could not be asked about it, so that `counts` may miss work. A notice says why. */
   unreadable: boolean;
+  /** It came from a salvage, so its snapshot may hold work that it lacks. */
+  partial?: true | undefined;
   /** A merge, rebase or the like that is in progress. */
   operation?: string | undefined;
   /** Whether its branch has had commits, and the remote's default branch has them all, if only as a squash. */
@@ -137,6 +139,7 @@ export async function examine(
     counts,
     ownIgnored,
     unreadable: problem !== undefined,
+    partial: owner && isSalvaged(owner, path),
     operation: record?.operation,
     merged: record !== undefined && (await isMerged(commonDir, record, trunk, moves, signal)),
     inUse: holds.some((hold) => isWithin(hold.path, path)),
@@ -174,6 +177,12 @@ async function tally(
     newest = Math.max(newest, mtime / 1000);
   });
   return { counts, ownIgnored, newest };
+}
+
+/** A restore from xum's patches is not whole either, but it has no snapshot in the store. */
+function isSalvaged(workspace: Workspace, path: string): true | undefined {
+  const checkout = checkoutAt(workspace, path);
+  return workspace.snapshots.some(({ id }) => id === checkout?.snapshotId) ? checkout?.partial : undefined;
 }
 
 /** Release 0.1.0 recorded no time, but the folder of a restore is born in it. */

@@ -56,11 +56,11 @@ export function describeChanges({ commits, changed, untracked }: Counts): string
 }
 
 /** Commits that are merged are not work. */
-function describeWork({ counts, ownIgnored, operation, merged, unreadable }: WorktreeStatus): string {
+function describeWork({ counts, ownIgnored, operation, merged, unreadable, partial }: WorktreeStatus): string {
   if (unreadable) return "unknown";
   const changes = describeChanges(merged ? { ...counts, commits: 0 } : counts);
   const parts = [operation && `in ${operation}`, ...changes, ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`];
-  return parts.filter(Boolean).join(", ") || "clean";
+  return [partial && "salvaged", ...parts].filter(Boolean).join(", ") || "clean";
 }
 
 function describeState({ merged, inUse, locked, pinned }: WorktreeStatus): string {

@@ -2,7 +2,7 @@
 import { codeOf } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import { isSamePlace } from "../system/same-place.js";
-import { isText, listOf, optional, shape } from "../system/shape.js";
+import { isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 
 /** A folder on disk that is a workspace: the captured one, or a restore. */
 export interface Checkout {
@@ -15,6 +15,8 @@ export interface Checkout {
   parent?: string | undefined;
   /** When it was last restored. */
   restoredAt?: string | undefined;
+  /** That restore brought only a part of the snapshot, and none has been taken of it since. */
+  partial?: true | undefined;
   /** The boot in which a restore wrote it, or "" if the system gives boots no id. Absent once it is on its disk. */
   unsynced?: string | undefined;
   /** Of its own folder, wherever that is: see `markOf`. */
@@ -39,6 +41,7 @@ export const isCheckout = shape<Checkout>({
   snapshotId: optional(isText),
   parent: optional(isText),
   restoredAt: optional(isText),
+  partial: optional(oneOf(true)),
   unsynced: optional(isText),
   mark: optional(isText),
   marks: optional(listOf(isText)),
@@ -105,9 +108,9 @@ export function noteRestored(
   noted: Noted,
   { whole, boot }: { whole: boolean; boot: string | undefined },
 ): void {
-  const parent = whole ? noted.snapshotId : undefined;
+  const origin = whole ? { parent: noted.snapshotId } : { partial: true as const };
   const restoredAt = new Date().toISOString();
-  setCheckout(record, { ...noted, parent, restoredAt, unsynced: boot ?? "", ...marksOf(record, noted) });
+  setCheckout(record, { ...noted, ...origin, restoredAt, unsynced: boot ?? "", ...marksOf(record, noted) });
 }
 
 export function noteSynced(record: HasCheckouts, identity: string): void {

@@ -139,3 +139,12 @@ test("a branch is merged too after a rebase with a conflict, or if it was named 
       .sort(),
   ).toEqual(["conflict", "late"]);
 });
+
+test("a worktree that came from a salvage is not called clean", async () => {
+  const box = fleet("head -c 3000000 /dev/urandom >zz.bin");
+  const { file, workspaceId } = await box.archiver.archive({ path: box.ws });
+  box.sh(`printf XXXX | dd of=${file} bs=1 seek=2000000 conv=notrunc status=none`, box.root);
+  expect((await box.archiver.salvage({ workspace: workspaceId })).lost).toEqual(["zz.bin"]);
+  expect((await byName(box)).task.partial).toBe(true);
+  expect(box.run("ws-archive", ["status", box.repo]).stdout).toMatch(/just now +salvaged$/m);
+});
