@@ -2,8 +2,10 @@
 
 import workerSource from "embedded:worker";
 import { setMaxListeners } from "node:events";
+import { dirname } from "node:path";
 import type { KeyOptions } from "../keys/index.js";
 import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { quoteSome } from "../report/text.js";
 import { isOrigin, type Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
 import { removalNotices } from "../store/removals.js";
@@ -65,6 +67,7 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
       if (logged) logResult(context, action, result);
       if (origin === "user" && action !== "doctor") await addRemovalNotices(context, result, logged);
+      else if ((options as { background?: unknown }).background) await addLeftoversForAgent(context, result);
       return result;
     } catch (cause) {
       const error = toWsArchiveError(cause);
@@ -99,6 +102,16 @@ async function addRemovalNotices(context: Context, result: unknown, mayChange: b
   const { notices } = (result ?? {}) as Partial<WithNotices>;
   // The operation is done, and stays a success if the store cannot be read now.
   notices?.push(...(await removalNotices(context, notices, mayChange).catch(() => [])));
+}
+
+/** An agent that uses the background hears only of the folder around its workspace, and a person is still told. */
+async function addLeftoversForAgent(context: Context, result: unknown): Promise<void> {
+  const { notices, path } = result as WithNotices & { path: string };
+  for (const { code, paths: all = [] } of await removalNotices(context, notices, false).catch(() => [])) {
+    const paths = all.filter((left) => dirname(left) === dirname(path));
+    const message = `An earlier removal left files that no snapshot may have in ${quoteSome(paths)}. A person should look through them.`;
+    if (code === "leftovers" && paths.length > 0) notices.push({ code, message, paths });
+  }
 }
 
 /** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */

@@ -63,6 +63,10 @@ test("what changes behind it stays, and the next commands say so until one has c
   await end("SIGCONT");
   expect(readdirSync(hidden, { recursive: true }).sort()).toEqual(["data", "data/7", "new.md"]);
   expect(readFileSync(join(hidden, "data/7"), "utf8")).toBe("late\n");
+  box.sh("git worktree add -q $WS-next; git worktree add -q $ROOT/far/away", box.repo);
+  const asAgent = (path) => box.archiver.archive({ path, origin: "agent", background: true });
+  expect(noticeOf(await asAgent(`${box.ws}-next`), "leftovers").paths).toEqual([hidden]);
+  expect(noticeOf(await asAgent(`${box.root}/far/away`), "leftovers")).toBeUndefined();
   expect(noticeOf(await box.archiver.list(), "leftovers").paths).toEqual([hidden]);
   expect(noticeOf(await box.archiver.pin({ workspace: box.ws }), "leftovers").paths).toEqual([hidden]);
   expect(noticeOf(await box.archiver.list(), "leftovers")).toBeUndefined();
