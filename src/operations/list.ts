@@ -30,8 +30,10 @@ import {
   type Workspace,
 } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
+import { isVacantFolder } from "../system/platform/finder.js";
 import { isSamePlace } from "../system/same-place.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import { ifReadable } from "../tree/measure.js";
 
 /** Options of {@link Archiver.list}. */
 export interface ListOptions extends CallOptions {
@@ -238,8 +240,9 @@ function totalsOf(facts: Facts, chosen: Workspace[], listed: ListedWorkspace[], 
 function describe(facts: Facts, workspace: Workspace): ListedWorkspace {
   const { id, pinned, checkouts, missing } = workspace;
   const snapshots = snapshotIdsOf(workspace).map((snapshotId) => describeSnapshot(facts, workspace, snapshotId));
-  const live = checkouts.findLast(isLive);
   const newest = snapshots.at(-1) ?? missing.at(-1);
+  const isEmptied = (path: string): boolean => !!newest?.counts?.files && !!ifReadable(() => isVacantFolder(path));
+  const live = checkouts.findLast((checkout) => isLive(checkout) && !isEmptied(checkout.path));
   const absent = newest?.fate === "removed" ? "archived" : newest?.fate === "unknown" ? "unknown" : "gone";
   const ownBytes = sum(snapshots.map((snapshot) => snapshot.ownBytes));
   return {

@@ -88,3 +88,14 @@ test("it reaches only the linked worktrees of its repositories, and is held to a
   expect(paths.sort()).toEqual([`${box.root}/task`, box.at("\\x1b[2J"), box.ws]);
   expect(box.run("ws-archive", ["mcp"], { input: "" }).stderr).toMatch(/is in no git repository/);
 });
+
+test("a worktree whose folder was emptied is gone, and comes back on its branch", async () => {
+  const box = fleet("mess");
+  const before = fingerprint(box.ws);
+  const { call } = await connect(box, box.repo);
+  await call("checkpoint", "task");
+  box.sh("find . -mindepth 1 -delete");
+  expect((await call("list")).workspaces).toMatchObject([{ path: box.ws, state: "gone" }]);
+  expect((await call("unarchive", "task")).status).toBe("unarchived");
+  expect(fingerprint(box.ws)).toEqual(before);
+});
