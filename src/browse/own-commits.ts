@@ -1,4 +1,4 @@
-// The commits of a checkout that its remote lacked, wherever they are named: branches, reflogs, the stash and the like.
+// The commits of a checkout that its remote lacks, wherever they are named: branches, reflogs, the stash and the like.
 import { reflogOids } from "../git/files/reftable.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";
 import { oidLength } from "../snapshot/git-record.js";
@@ -6,6 +6,7 @@ import { filterPaced } from "../system/threads/pace.js";
 import { LARGEST_WHOLE, readWhole } from "./content.js";
 import { type Commit, localTrunk, readCommit } from "./history.js";
 import type { GitObjects } from "./objects.js";
+import { isOnRemote } from "./repository.js";
 import { GITLINK, treeChanges } from "./trees.js";
 import type { View } from "./view.js";
 
@@ -27,7 +28,10 @@ export async function ownRange(view: View, objects: GitObjects): Promise<Range> 
     ...(shared?.stash ?? []).map(({ oid }) => oid),
   ];
   // With no remote, a linked worktree would otherwise claim the whole history of a repository that stays behind.
-  const hidden = [base ?? (shared && (await localTrunk(objects))?.tip), upstream];
+  const hidden = [base ?? (shared && (await localTrunk(objects))?.tip)];
+  // What was pushed is work again once its remote branch has been deleted or rewritten.
+  if (upstream && upstream !== base && (!shared || (await isOnRemote(view, shared.repository, upstream))))
+    hidden.push(upstream);
   const digits = oidLength(objectFormat);
   const leadingIds = new RegExp(`^([0-9a-f]{${digits}})(?: ([0-9a-f]{${digits}})\\b)?`);
   const nameOf = ({ path }: Entry): string => (path.startsWith(`${gitDir}/`) ? path.slice(gitDir.length + 1) : "");

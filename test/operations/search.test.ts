@@ -54,6 +54,19 @@ test("every kind of work is searched, and nothing that can be had again", async 
   expect(run("ws-archive", ["search", "pushed webhook"]).status).toBe(4);
 });
 
+test("pushed commits are searched once no remote branch is known to have them", async () => {
+  const { sh, keep, archiver, repo } = browsing();
+  sh("echo 'pushed idea' >idea.txt; save 'Try the idea'; git push -qu origin HEAD:review");
+  await keep();
+  const search = async () => places(await archiver.search({ text: "idea" }));
+  const expected = ["committed idea.txt pushed idea", "message Try the idea", "name idea.txt"];
+  expect(await search()).toEqual([]);
+  sh("git push -q origin :review");
+  expect(await search()).toEqual(expected);
+  rmSync(repo, { recursive: true });
+  expect(await search()).toEqual(expected);
+});
+
 test("in a clone, its other branches, stash and hooks count; a damaged snapshot stops nothing", async () => {
   const { sh, archiver, root, keep, snapshots } = browsing();
   await keep();
