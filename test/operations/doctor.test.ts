@@ -39,6 +39,19 @@ test("before the first archive it reports each subject, and makes neither key no
   expect([store, identity].filter(existsSync)).toEqual([]);
 });
 
+test("it clears what a killed fetch left in the repository", async () => {
+  const box = stage();
+  box.sh("git commit -q --allow-empty -m own");
+  await box.archiver.archive({ path: box.ws });
+  box.sh("git branch -qD task", box.repo);
+  const kill = signalAt(box, "SIGKILL", "renameSync", /ws-archive-fetch-objects.*\.idx/);
+  expect((await command(box, "ws-archive", ["fetch", box.ws, "--branch", "rescued"], kill)).status).toBe("SIGKILL");
+  expect(await findings(box, "leftovers")).toMatchObject([{ status: "warning" }]);
+  expect(await findings(box, "leftovers", { fix: true })).toMatchObject([{ status: "fixed" }]);
+  expect(findLitter(box)).toEqual([]);
+  expect(await findings(box, "leftovers")).toEqual([]);
+});
+
 test("a missing git is a problem, and the other checks still run", () => {
   const { home, run } = stage();
   const { status, stdout } = run("ws-archive", ["doctor"], { env: { PATH: home } });

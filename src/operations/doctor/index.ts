@@ -3,7 +3,7 @@
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
 import type { Finding } from "./finding.js";
-import { checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
+import { checkFetches, checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
 import { checkAddons, checkGit, checkKey, checkLocking, checkSpace, checkStore, checkWriters } from "./setup.js";
 import { checkLayers, checkSnapshots } from "./stored.js";
 
@@ -55,6 +55,7 @@ const CHECKS: [DoctorCheck["name"], (context: Context, fix: boolean) => Promise<
   ["addons", checkAddons],
   ["interrupted", checkInterrupted],
   ["leftovers", checkLeftovers],
+  ["leftovers", checkFetches],
   ["strays", checkStrays],
   ["snapshots", checkSnapshots],
   ["layers", checkLayers],

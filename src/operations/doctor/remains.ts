@@ -1,6 +1,9 @@
 // The doctor's checks of what interrupted operations leave, and their repair.
 import { join } from "node:path";
 import type { Context } from "../../call/context.js";
+import { namesIn as reachableNamesIn, readRepository } from "../../git/files/disk.js";
+import { releaseHistory } from "../../git/restore/history.js";
+import { temporaryName } from "../../git/restore/job.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
 import { damagedJournals, isRestore, type Journal, listJournals } from "../../store/journal.js";
@@ -19,12 +22,14 @@ import { readWorkspaces } from "../../store/records.js";
 import { isRunning } from "../../store/removals.js";
 import { UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
-import { isLocked } from "../../system/platform/lock.js";
+import { isLocked, withFolderLock } from "../../system/platform/lock.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { noteStrays, recover } from "../../transaction/recover.js";
 import type { Finding } from "./finding.js";
 
 const FIX = "run ws-archive doctor --fix";
+/** The token in the names of a fetch's temporary files. */
+const FETCH = "fetch";
 
 export async function checkInterrupted(context: Context, fix: boolean): Promise<Finding[]> {
   const findings = damagedJournals(context.store).map((file): Finding => {
@@ -84,6 +89,26 @@ async function findLeftovers(store: string): Promise<string[]> {
 
 function isTemporary(path: string): boolean {
   return path.endsWith(PARTIAL) || path.endsWith(UNFINISHED);
+}
+
+/** A fetch has no journal, so the repositories that records name are looked at. While one runs, it holds their lock. */
+export async function checkFetches({ store, signal }: Context, fix: boolean): Promise<Finding[]> {
+  const records = (await readWorkspaces(store)).flatMap(({ snapshots }) => snapshots);
+  const findings: Finding[] = [];
+  for (const repository of new Set(records.flatMap(({ repositories }) => repositories))) {
+    const objects = join(repository, "objects");
+    const names = reachableNamesIn(objects).filter((name) => name.startsWith(temporaryName(FETCH, "")));
+    const paths = names.map((name) => join(objects, name));
+    if (paths.length === 0 || (await isLocked(repository, signal))) continue;
+    const what = "temporary files of an interrupted fetch";
+    if (fix) await withFolderLock(repository, { signal }, () => releaseHistory(readRepository(repository), FETCH));
+    findings.push(
+      fix
+        ? { status: "fixed", message: `removed the ${what} from ${quote(repository)}`, paths }
+        : { status: "warning", message: `${quote(repository)} has ${what}`, hint: FIX, paths },
+    );
+  }
+  return findings;
 }
 
 /** Hidden siblings are only named: one may hold work, or belong to an operation of another store. */
