@@ -36,7 +36,7 @@ interface Fetch extends FetchSource {
 }
 
 /** A fetch has no journal. Under the repository's lock, one name for all lets the next clear what a killed one left. */
-const TOKEN = "fetch";
+export const FETCH_TOKEN = "fetch";
 
 export async function fetchBranch(
   source: FetchSource,
@@ -57,7 +57,7 @@ export async function fetchBranch(
   );
   const tip = await chooseTip(source);
   return withFolderLock(commonDir, { signal }, async () => {
-    await releaseHistory(repository, TOKEN);
+    await releaseHistory(repository, FETCH_TOKEN);
     if (await isThere({ ...source, repository, tip, members }, name)) return { tip, isNew: false };
     try {
       await addCommits({ ...source, repository, tip, members });
@@ -66,7 +66,7 @@ export async function fetchBranch(
         throw /already exists|exists; cannot/.test(complaintOf(error) ?? "") ? taken(name, "exists") : error;
       });
     } finally {
-      await releaseHistory(repository, TOKEN);
+      await releaseHistory(repository, FETCH_TOKEN);
     }
     return { tip, isNew: true };
   });
@@ -133,7 +133,7 @@ function taken(name: string, reason: string): WsArchiveError {
 async function addCommits(job: Fetch): Promise<void> {
   const { repository, checkout, tip, notices, signal } = job;
   const { commonDir } = repository;
-  const quarantine = openQuarantine(repository, TOKEN, signal);
+  const quarantine = openQuarantine(repository, FETCH_TOKEN, signal);
   await unpackObjects(job, quarantine);
   const shallow = checkout.shared?.shallow ?? (await savedLines(job, "shallow"));
   const cuts = [...readLines(`${commonDir}/shallow`), ...shallow];
@@ -159,7 +159,7 @@ async function addCommits(job: Fetch): Promise<void> {
     ...call,
     input: gitStream(walk, call),
   });
-  const delivery = { ...job, token: TOKEN, plan: { repository: commonDir, isOriginal: false }, notices };
+  const delivery = { ...job, token: FETCH_TOKEN, plan: { repository: commonDir, isOriginal: false }, notices };
   const history = { shallow, partial: checkout.shared?.partial ?? false };
   const install = await receivePack({ ...delivery, history, tips: [tip] }, pack).catch((error) => {
     const complaint = complaintOf(error) ?? "";
@@ -178,6 +178,6 @@ async function unpackObjects({ checkout, members, stream, repository }: Fetch, q
     const name = path.slice(objects.length);
     if (/^pack\/[^/]*\.pack$/.test(name)) await indexPack(quarantine, stream(path));
     else if (/^[0-9a-f]{2}\/[0-9a-f]{38,62}$/.test(name))
-      await addShared(repository, folder, `${folder}/${name}`, TOKEN, stream(path));
+      await addShared(repository, folder, `${folder}/${name}`, FETCH_TOKEN, stream(path));
   }
 }

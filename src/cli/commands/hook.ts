@@ -65,7 +65,7 @@ async function requireLinkedWorktree({ archiver }: Session, path: string): Promi
 
 async function checkpoint(session: Session, path: string): Promise<Notice[]> {
   try {
-    // Where the git state is out of reach, as after a move of its repository or the loss of `.git`, the files can still be saved.
+    // The files can still be saved where the git state is out of reach: its repository has moved, or `.git` is lost.
     const { workspaceId, snapshotId, notices } = await archive(session, { path, keep: true }).catch((error) => {
       if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(asFailure(error).code)) throw error;
       return archive(session, { path, keep: true, plain: true });

@@ -1,6 +1,7 @@
 // The doctor's checks of what interrupted operations leave, and their repair.
 import { join } from "node:path";
 import type { Context } from "../../call/context.js";
+import { FETCH_TOKEN } from "../../git/fetch.js";
 import { namesIn as reachableNamesIn, readRepository } from "../../git/files/disk.js";
 import { releaseHistory } from "../../git/restore/history.js";
 import { temporaryName } from "../../git/restore/job.js";
@@ -28,8 +29,6 @@ import { noteStrays, recover } from "../../transaction/recover.js";
 import type { Finding } from "./finding.js";
 
 const FIX = "run ws-archive doctor --fix";
-/** The token in the names of a fetch's temporary files. */
-const FETCH = "fetch";
 
 export async function checkInterrupted(context: Context, fix: boolean): Promise<Finding[]> {
   const findings = damagedJournals(context.store).map((file): Finding => {
@@ -97,11 +96,12 @@ export async function checkFetches({ store, signal }: Context, fix: boolean): Pr
   const findings: Finding[] = [];
   for (const repository of new Set(records.flatMap(({ repositories }) => repositories))) {
     const objects = join(repository, "objects");
-    const names = reachableNamesIn(objects).filter((name) => name.startsWith(temporaryName(FETCH, "")));
+    const names = reachableNamesIn(objects).filter((name) => name.startsWith(temporaryName(FETCH_TOKEN, "")));
     const paths = names.map((name) => join(objects, name));
     if (paths.length === 0 || (await isLocked(repository, signal))) continue;
     const what = "temporary files of an interrupted fetch";
-    if (fix) await withFolderLock(repository, { signal }, () => releaseHistory(readRepository(repository), FETCH));
+    if (fix)
+      await withFolderLock(repository, { signal }, () => releaseHistory(readRepository(repository), FETCH_TOKEN));
     findings.push(
       fix
         ? { status: "fixed", message: `removed the ${what} from ${quote(repository)}`, paths }
