@@ -1,6 +1,6 @@
 // What forget, prune and slim share: show what goes, ask, and delete no more than was shown.
 import type { Command } from "commander";
-import type { Archiver, DeletionOptions, DeletionResult } from "../index.js";
+import type { Archiver, DeletionOptions, DeletionResult, Notice } from "../index.js";
 import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { canAsk, confirm } from "./confirm.js";
 import { reportNotices, say, sayJson, sayTable, sayWrapped, usageError, warn } from "./output.js";
@@ -27,6 +27,7 @@ export async function runDeletion<R extends DeletionResult>(
   const plan = dryRun || yes ? undefined : await call({ dryRun: true });
   if (plan && !isEmpty(plan)) {
     printList(plan, warn);
+    reportNotices(plan.notices.filter(bearsOnAnswer));
     await askBefore(summarise(plan), session.signal);
   }
   const result = await call({ dryRun, only: plan });
@@ -38,8 +39,10 @@ export async function runDeletion<R extends DeletionResult>(
     else say(dryRun ? "Would delete " : ["green", "Deleted "], summarise(result));
     printMore?.(result);
   }
-  reportNotices(result.notices);
+  reportNotices(result.notices.filter((notice) => !plan || !bearsOnAnswer(notice)));
 }
+
+const bearsOnAnswer = ({ code }: Notice): boolean => code === "pushed-as-archived";
 
 /** One line for each reason, in the order of `reasons`, which has the words for them. */
 export function printSpared(spared: { workspaceId: string; reason: string }[], reasons: Record<string, string>): void {

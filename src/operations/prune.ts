@@ -5,10 +5,11 @@ import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { noSuchWorkspace } from "../catalog/names.js";
 import { repairRecords } from "../catalog/repair.js";
-import { formatBytes } from "../report/text.js";
+import { formatBytes, quoteSome } from "../report/text.js";
 import {
   type DeletionOptions,
   type DeletionResult,
+  type Doomed,
   deleteSnapshots,
   filesOf,
   keepConfirmed,
@@ -54,6 +55,7 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
     const layers: LayerChecks = new Map();
     const { picked, spared } = await applyRules(context, { workspaces, named: named ?? workspaces, layers }, options);
     const doomed = keepConfirmed(picked, options);
+    if (options.noWork) noteClones(context, doomed);
     const result = await deleteSnapshots(context, workspaces, doomed, options);
     if (!dryRun) logEach(context, "prune", "deleted", result.snapshots);
     const repacked = await (dryRun
@@ -67,6 +69,16 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
       );
     return { ...result, spared, repacked };
   });
+}
+
+/** A linked worktree's repository is asked now. A clone's is in the snapshot, and knows its remote only as it was. */
+function noteClones({ notices }: Context, doomed: Doomed[]): void {
+  const clones = doomed.filter(({ workspace, snapshotId }) =>
+    workspace.snapshots.some(({ id, paths, repository }) => id === snapshotId && repository === paths[0]),
+  );
+  const ids = quoteSome([...new Set(clones.map(({ workspace }) => workspace.id))]);
+  const message = `A clone's commits count as pushed if they were when it was archived: ${ids}. Pin one whose remote branch may have been deleted since without a merge.`;
+  if (clones.length > 0) notices.push({ code: "pushed-as-archived", message });
 }
 
 function noteOverSize({ notices }: Context, bytes: number, maxBytes: number): void {
