@@ -3,16 +3,20 @@
 import type { CallOptions } from "./call/context.js";
 import { createPerformer } from "./call/perform.js";
 import { loadSettings, type Settings } from "./call/settings.js";
-import { type ArchiveOptions, archive } from "./operations/archive.js";
-import { type CatOptions, type CatResult, cat } from "./operations/cat.js";
-import { type DiffOptions, type DiffResult, diff } from "./operations/diff.js";
+import { type ArchiveOptions, archive } from "./operations/checkout/archive.js";
+import { type IdentifyOptions, type IdentifyResult, identify } from "./operations/checkout/identify.js";
+import { type ReleaseOptions, releaseCaptured } from "./operations/checkout/release.js";
+import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/checkout/unarchive.js";
+import {
+  type UnarchiveAllOptions,
+  type UnarchiveAllResult,
+  unarchiveAll,
+} from "./operations/checkout/unarchive-all.js";
+import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/checkout/unarchive-patches.js";
 import { type DoctorOptions, type DoctorResult, doctor } from "./operations/doctor/index.js";
-import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/export.js";
-import { type ExtractOptions, type ExtractResult, extract } from "./operations/extract.js";
-import { type FetchOptions, type FetchResult, fetch } from "./operations/fetch.js";
-import { type FindOptions, type FindResult, find } from "./operations/find.js";
-import { type ForgetOptions, forget } from "./operations/forget.js";
-import { type IdentifyOptions, type IdentifyResult, identify } from "./operations/identify.js";
+import { type StatusOptions, type StatusResult, status } from "./operations/fleet/status.js";
+import { type SweepOptions, type SweepResult, sweep } from "./operations/fleet/sweep.js";
+import { type WorktreesOptions, type WorktreesResult, worktrees } from "./operations/fleet/worktrees.js";
 import {
   addRecipient,
   type KeyChangeResult,
@@ -31,26 +35,26 @@ import {
   protectKey,
 } from "./operations/key/file.js";
 import { type KeyInfo, showKey } from "./operations/key/session.js";
-import { type ListOptions, type ListResult, list } from "./operations/list.js";
-import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/list-remote.js";
-import { type LogOptions, type LogResult, log } from "./operations/log.js";
-import { type PinOptions, type PinResult, pin } from "./operations/pin.js";
-import { type PruneOptions, type PruneResult, prune } from "./operations/prune.js";
-import { type PullOptions, type PullResult, pull } from "./operations/pull.js";
-import { type PushOptions, type PushResult, push } from "./operations/push.js";
-import { type ReleaseOptions, releaseCaptured } from "./operations/release.js";
-import { type SalvageOptions, type SalvageResult, salvage } from "./operations/salvage.js";
-import { type SearchOptions, type SearchResult, search } from "./operations/search.js";
-import { type SelfTestOptions, type SelfTestResult, selfTest } from "./operations/self-test.js";
-import { type ShowOptions, type ShowResult, show } from "./operations/show.js";
-import { type SlimOptions, type SlimResult, slim } from "./operations/slim.js";
-import { type StatusOptions, type StatusResult, status } from "./operations/status.js";
-import { type SweepOptions, type SweepResult, sweep } from "./operations/sweep.js";
-import { type UnarchiveOptions, type UnarchiveResult, unarchive } from "./operations/unarchive.js";
-import { type UnarchiveAllOptions, type UnarchiveAllResult, unarchiveAll } from "./operations/unarchive-all.js";
-import { type UnarchivePatchesOptions, unarchivePatches } from "./operations/unarchive-patches.js";
-import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.js";
-import { type WorktreesOptions, type WorktreesResult, worktrees } from "./operations/worktrees.js";
+import { type CatOptions, type CatResult, cat } from "./operations/read/cat.js";
+import { type DiffOptions, type DiffResult, diff } from "./operations/read/diff.js";
+import { type ExtractOptions, type ExtractResult, extract } from "./operations/read/extract.js";
+import { type FetchOptions, type FetchResult, fetch } from "./operations/read/fetch.js";
+import { type FindOptions, type FindResult, find } from "./operations/read/find.js";
+import { type SearchOptions, type SearchResult, search } from "./operations/read/search.js";
+import { type ShowOptions, type ShowResult, show } from "./operations/read/show.js";
+import { type ExportOptions, type ExportResult, exportSnapshot } from "./operations/recovery/export.js";
+import { type SalvageOptions, type SalvageResult, salvage } from "./operations/recovery/salvage.js";
+import { type SelfTestOptions, type SelfTestResult, selfTest } from "./operations/recovery/self-test.js";
+import { type VerifyOptions, type VerifyResult, verify } from "./operations/recovery/verify.js";
+import { type ListRemoteOptions, type ListRemoteResult, listRemote } from "./operations/remote/list-remote.js";
+import { type PullOptions, type PullResult, pull } from "./operations/remote/pull.js";
+import { type PushOptions, type PushResult, push } from "./operations/remote/push.js";
+import { type ForgetOptions, forget } from "./operations/upkeep/forget.js";
+import { type ListOptions, type ListResult, list } from "./operations/upkeep/list.js";
+import { type LogOptions, type LogResult, log } from "./operations/upkeep/log.js";
+import { type PinOptions, type PinResult, pin } from "./operations/upkeep/pin.js";
+import { type PruneOptions, type PruneResult, prune } from "./operations/upkeep/prune.js";
+import { type SlimOptions, type SlimResult, slim } from "./operations/upkeep/slim.js";
 import { toWsArchiveError } from "./report/errors.js";
 import type { DeletionResult } from "./retention/deletion.js";
 import type { Origin } from "./snapshot/manifest.js";

@@ -10,16 +10,16 @@ export type { LogEntry } from "./call/log.js";
 export type { WorktreeStatus } from "./catalog/examine.js";
 export type { RestoredCheckout } from "./git/index.js";
 export type { RemoteChoice } from "./mirror/remote.js";
-export type { ArchiveOptions } from "./operations/archive.js";
-export type { CatOptions, CatResult } from "./operations/cat.js";
-export type { DiffOptions, DiffResult } from "./operations/diff.js";
+export type { ArchiveOptions } from "./operations/checkout/archive.js";
+export type { IdentifyOptions, IdentifyResult } from "./operations/checkout/identify.js";
+export type { ReleaseOptions } from "./operations/checkout/release.js";
+export type { UnarchiveOptions, UnarchiveResult } from "./operations/checkout/unarchive.js";
+export type { UnarchiveAllOptions, UnarchiveAllResult } from "./operations/checkout/unarchive-all.js";
+export type { UnarchivePatchesOptions } from "./operations/checkout/unarchive-patches.js";
 export type { DoctorCheck, DoctorOptions, DoctorResult } from "./operations/doctor/index.js";
-export type { ExportOptions, ExportResult } from "./operations/export.js";
-export type { ExtractOptions, ExtractResult } from "./operations/extract.js";
-export type { FetchOptions, FetchResult } from "./operations/fetch.js";
-export type { FindOptions, FindResult, FoundFile } from "./operations/find.js";
-export type { ForgetOptions } from "./operations/forget.js";
-export type { IdentifyOptions, IdentifyResult } from "./operations/identify.js";
+export type { StatusOptions, StatusResult } from "./operations/fleet/status.js";
+export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/fleet/sweep.js";
+export type { WorktreesOptions, WorktreesResult } from "./operations/fleet/worktrees.js";
 export type { KeyChangeResult, RecipientOptions, UnchangedFile } from "./operations/key/access.js";
 export type {
   ExportKeyOptions,
@@ -29,22 +29,12 @@ export type {
   ProtectKeyOptions,
 } from "./operations/key/file.js";
 export type { KeyInfo } from "./operations/key/session.js";
-export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult, ListTotals } from "./operations/list.js";
-export type {
-  ListedRemoteSnapshot,
-  ListedRemoteWorkspace,
-  ListRemoteOptions,
-  ListRemoteResult,
-} from "./operations/list-remote.js";
-export type { LogOptions, LogResult } from "./operations/log.js";
-export type { PinOptions, PinResult } from "./operations/pin.js";
-export type { PruneOptions, PruneResult } from "./operations/prune.js";
-export type { PullOptions, PullResult } from "./operations/pull.js";
-export type { PushedSnapshot, PushOptions, PushResult } from "./operations/push.js";
-export type { ReleaseOptions } from "./operations/release.js";
-export type { SalvageOptions, SalvageResult } from "./operations/salvage.js";
-export type { SearchMatch, SearchOptions, SearchResult } from "./operations/search.js";
-export type { SelfTestCheck, SelfTestOptions, SelfTestResult } from "./operations/self-test.js";
+export type { CatOptions, CatResult } from "./operations/read/cat.js";
+export type { DiffOptions, DiffResult } from "./operations/read/diff.js";
+export type { ExtractOptions, ExtractResult } from "./operations/read/extract.js";
+export type { FetchOptions, FetchResult } from "./operations/read/fetch.js";
+export type { FindOptions, FindResult, FoundFile } from "./operations/read/find.js";
+export type { SearchMatch, SearchOptions, SearchResult } from "./operations/read/search.js";
 export type {
   ShownChange,
   ShownCheckout,
@@ -54,15 +44,25 @@ export type {
   ShownStashEntry,
   ShowOptions,
   ShowResult,
-} from "./operations/show.js";
-export type { SlimmedSnapshot, SlimObstacle, SlimOptions, SlimResult } from "./operations/slim.js";
-export type { StatusOptions, StatusResult } from "./operations/status.js";
-export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/sweep.js";
-export type { UnarchiveOptions, UnarchiveResult } from "./operations/unarchive.js";
-export type { UnarchiveAllOptions, UnarchiveAllResult } from "./operations/unarchive-all.js";
-export type { UnarchivePatchesOptions } from "./operations/unarchive-patches.js";
-export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/verify.js";
-export type { WorktreesOptions, WorktreesResult } from "./operations/worktrees.js";
+} from "./operations/read/show.js";
+export type { ExportOptions, ExportResult } from "./operations/recovery/export.js";
+export type { SalvageOptions, SalvageResult } from "./operations/recovery/salvage.js";
+export type { SelfTestCheck, SelfTestOptions, SelfTestResult } from "./operations/recovery/self-test.js";
+export type { VerifiedBase, VerifiedSnapshot, VerifyOptions, VerifyResult } from "./operations/recovery/verify.js";
+export type {
+  ListedRemoteSnapshot,
+  ListedRemoteWorkspace,
+  ListRemoteOptions,
+  ListRemoteResult,
+} from "./operations/remote/list-remote.js";
+export type { PullOptions, PullResult } from "./operations/remote/pull.js";
+export type { PushedSnapshot, PushOptions, PushResult } from "./operations/remote/push.js";
+export type { ForgetOptions } from "./operations/upkeep/forget.js";
+export type { ListedSnapshot, ListedWorkspace, ListOptions, ListResult, ListTotals } from "./operations/upkeep/list.js";
+export type { LogOptions, LogResult } from "./operations/upkeep/log.js";
+export type { PinOptions, PinResult } from "./operations/upkeep/pin.js";
+export type { PruneOptions, PruneResult } from "./operations/upkeep/prune.js";
+export type { SlimmedSnapshot, SlimObstacle, SlimOptions, SlimResult } from "./operations/upkeep/slim.js";
 export { type ErrorCode, type ErrorKind, type Notice, WsArchiveError } from "./report/errors.js";
 export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./retention/deletion.js";
 export type { OnlyCopy } from "./retention/only-copies.js";

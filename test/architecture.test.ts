@@ -51,7 +51,7 @@ test("no import leads back to its file", () => {
 });
 
 test("no operation imports another", () => {
-  const operationOf = (file) => /^operations\/[^/]+/.exec(file)?.[0];
+  const operationOf = (file) => /^operations\/(doctor|key|[^/]+\/[^/]+)/.exec(file)?.[0];
   const among = imports.filter(({ from, to }) => operationOf(from) && operationOf(to));
   expect(show(among.filter(({ from, to }) => operationOf(from) !== operationOf(to)))).toEqual([]);
 });
@@ -79,7 +79,7 @@ const TIDYING = [
   /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
   /^keys\/write\.ts$/, // an unfinished write
   /^mirror\/(damaged|fetch|folder|objects|spare)\.ts$/, // downloads, and unfinished uploads
-  /^operations\/(doctor\/remains|export|key\/file)\.ts$/, // temporary files, and its own failed output
+  /^operations\/(doctor\/remains|recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
   /^store\/(claims|hashes|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
   /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
   /^tree\/(discard|salvaged|unpack)\.ts$/, // a staged tree

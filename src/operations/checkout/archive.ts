@@ -1,0 +1,11 @@
+// `archive` and `capture`.
+
+import type { Context } from "../../call/context.js";
+import type { ArchiveResult } from "../../transaction/archive/result.js";
+import { type ArchiveOptions, archiveWorkspace } from "../../transaction/archive/workspace.js";
+
+export type { ArchiveOptions };
+
+export function archive(context: Context, options: ArchiveOptions, remove: boolean): Promise<ArchiveResult> {
+  return archiveWorkspace(context, options, { remove });
+}

@@ -1,0 +1,155 @@
+// `search`: "where did I try that?". It looks in the work of every snapshot, and not in what can be had again.
+import { type GoOn, grepFiles, type Searched, type SearchScope, searchSnapshots } from "../../browse/across.js";
+import { GitSearch } from "../../browse/git-search.js";
+import { type Hit, lenientNeedle, type Needle, textSearch } from "../../browse/grep.js";
+import { checkoutAround, checkoutsOf, isGitInternal } from "../../browse/names.js";
+import { GitObjects } from "../../browse/objects.js";
+import { requireTexts, type View } from "../../browse/view.js";
+import type { Context } from "../../call/context.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { formatCount } from "../../report/text.js";
+import { areaOf, type Entry } from "../../snapshot/entry.js";
+import { areasOf } from "../../snapshot/manifest.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import { findReinstallable } from "../../tree/reinstallable.js";
+
+/** Options of {@link Archiver.search}. */
+export interface SearchOptions extends SearchScope {
+  /** Plain text, not a pattern, of up to 1,000 characters. Case is ignored unless it has capitals. */
+  text: string;
+}
+
+/** A place where {@link Archiver.search} found the text. */
+export interface SearchMatch {
+  /** The workspace's id. */
+  workspaceId: string;
+  /** The snapshot's id. */
+  snapshotId: string;
+  /** When the snapshot was taken, in ISO 8601. */
+  createdAt: string;
+  /**
+   * `note`: the snapshot's own. `branch`: a branch's name. `name`: that of a file or folder. `file`: a file on disk.
+   * `staged`: its version in the index. `message`: that of a commit or a stash entry. `committed`: a file in one.
+   */
+  kind: "note" | "branch" | "name" | "file" | "staged" | "message" | "committed";
+  /** Relative in the first root, absolute elsewhere. A folder's ends in a slash. */
+  path?: string | undefined;
+  /** The commit that holds it, if one does. */
+  commit?: string | undefined;
+  /** The number of the first line that holds the text. */
+  line?: number | undefined;
+  /** That line, or the part of it around the text. Absent for a name, and in binary content. */
+  text?: string | undefined;
+}
+
+/** The result of {@link Archiver.search}. */
+export interface SearchResult extends Searched<SearchMatch> {}
+
+/** `path` is an entry's. */
+type Finding = Omit<SearchMatch, "workspaceId" | "snapshotId" | "createdAt">;
+
+const LONGEST_TEXT = 1000;
+/** What a person has written in a git directory, beside its objects: hooks, settings, and an operation's messages. */
+const WRITTEN_IN_GIT = /\/(hooks\/[^/]+(?<!\.sample)|config(\.worktree)?|(MERGE|SQUASH)_MSG|rebase-apply\/\d+)$/;
+/** These hold dependencies also where git does not ignore them, as in a plain folder. */
+const PACKAGES = /\/(node_modules|\.venv|__pycache__)\//;
+
+export function search(context: Context, options: SearchOptions): Promise<SearchResult> {
+  const { text } = options;
+  requireTexts({ text });
+  if (text.length > LONGEST_TEXT) {
+    const message = `the text is longer than ${formatCount(LONGEST_TEXT)} characters`;
+    throw new WsArchiveError("USAGE", message, "search for a part of it");
+  }
+  const needle = lenientNeedle(text);
+  const inText = textSearch(needle);
+  const inGit = new GitSearch(needle);
+  /** By the hash of the content, which the checkpoints of a workspace mostly share. */
+  const known = new Map<string | undefined, Hit | undefined>();
+
+  return searchSnapshots<SearchMatch>(context, options, async (view, addMatch, goOn) => {
+    const { workspaceId, snapshotId } = view.selection;
+    const { createdAt, message = "" } = view.manifest;
+    const seen = new Set<string>();
+    // A line that is on disk, staged and in five commits is one finding, and the first of them stands for it.
+    function add({ kind, path, ...rest }: Finding): void {
+      const shown = path && (kind === "name" ? nameThatMatches(view, path, inText) : displayOf(view, path));
+      const key = JSON.stringify(path ? [kind === "name", shown, rest.text] : [kind, rest.text]);
+      if (shown === "" || seen.has(key)) return;
+      seen.add(key);
+      addMatch({ workspaceId, snapshotId, createdAt, kind, path: shown, ...rest });
+    }
+
+    const inNote = inText(message);
+    if (inNote) add({ kind: "note", ...inNote });
+    const checkouts = checkoutsOf(view.manifest);
+    for (const { branch } of checkouts) if (branch && inText(branch)) add({ kind: "branch", text: branch });
+    const files = await workOnDisk(view);
+    await searchContent(view, files, needle, known, goOn);
+    await eachPaced(files, ({ path, sha256 }) => {
+      if (!isGitInternal(path)) add({ kind: "name", path });
+      const hit = known.get(sha256);
+      if (hit) add({ kind: "file", path, ...hit });
+    });
+    for (const checkout of checkouts) {
+      try {
+        for await (const { path, ...hit } of inGit.hitsIn(view, new GitObjects(view, checkout)))
+          add({ ...hit, path: path && `${checkout.prefix}/${path}` });
+      } catch (error) {
+        goOn(error);
+      }
+    }
+  });
+}
+
+/** Clean files are left out: those that unpushed commits changed are searched in those commits. */
+async function workOnDisk(view: View): Promise<Entry[]> {
+  const { settings, signal } = view.context;
+  const entries = await view.entries();
+  const { entries: reinstallable } = await findReinstallable(entries, settings.sharedFolders);
+  const checkouts = checkoutsOf(view.manifest);
+  const isInPackages = (path: string): boolean =>
+    PACKAGES.test(path.slice(checkoutAround(checkouts, path)?.prefix.length));
+  function isWork(entry: Entry): boolean {
+    const { path, type, git, staged, dropped } = entry;
+    if (type === "folder" || dropped || reinstallable.has(entry)) return false;
+    if (isGitInternal(path)) return WRITTEN_IN_GIT.test(path) && !/\/(refs|logs)\//.test(path);
+    if (git === "changed" || staged !== undefined) return true;
+    return git !== "clean" && !isInPackages(path);
+  }
+  return filterPaced(entries, isWork, signal);
+}
+
+/** Reads each content that has not been searched yet, and adds it to `known`. */
+async function searchContent(
+  view: View,
+  files: Entry[],
+  needle: Needle,
+  known: Map<string | undefined, Hit | undefined>,
+  goOn: GoOn,
+): Promise<void> {
+  const unread = await filterPaced(files, ({ offset, sha256 }) => offset !== undefined && !known.has(sha256));
+  let isWhole = true;
+  const hits = await grepFiles(view, unread, needle, (error) => {
+    isWhole = false;
+    goOn(error);
+  });
+  // What is damaged here may be readable in another snapshot.
+  await eachPaced(unread, (entry) => (isWhole || hits.has(entry)) && known.set(entry.sha256, hits.get(entry)));
+}
+
+/** A folder whose name matches stands for all that is in it. Empty if nothing in the path matches. */
+function nameThatMatches(view: View, path: string, inText: (text: string) => Hit | undefined): string {
+  const start = (areaOf(view.roots, path)?.name.length ?? 0) + 1;
+  if (!inText(path.slice(start))) return "";
+  for (let end = path.indexOf("/", start); end >= 0; end = path.indexOf("/", end + 1)) {
+    if (inText(path.slice(start, end))) return `${view.display(path.slice(0, end))}/`;
+  }
+  return view.display(path);
+}
+
+/** A linked worktree's private git directory lies in no root. */
+function displayOf(view: View, path: string): string {
+  const area = path.startsWith("git/") ? areaOf(areasOf(view.manifest), path) : undefined;
+  return area ? area.path + path.slice(area.name.length) : view.display(path);
+}

@@ -1,0 +1,176 @@
+// `push`: copies snapshots to a remote, each after the layers that it needs. offload.ts frees the local copies.
+
+import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { noSuchWorkspace } from "../../catalog/names.js";
+import { repairRecords } from "../../catalog/repair.js";
+import { noteOthers, selectWorkspace } from "../../catalog/resolve.js";
+import { findKeyFile } from "../../keys/file.js";
+import { backupNotice } from "../../keys/index.js";
+import { createKeyring, type FullKeyring } from "../../keys/keyring.js";
+import { type Bundle, filesOf, gatherBundles } from "../../mirror/bundles.js";
+import { throwFaults } from "../../mirror/checks.js";
+import { chooseRemote, isFolder, withRemote } from "../../mirror/connect.js";
+import { LAYERS, type LocalFile, snapshotsOf } from "../../mirror/names.js";
+import { requireKeyElsewhere, requireSettledKeys } from "../../mirror/readers.js";
+import type { Remote, RemoteChoice } from "../../mirror/remote.js";
+import { type Sending, sendFiles } from "../../mirror/send.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { plural, quote, quoteSome } from "../../report/text.js";
+import { offload } from "../../retention/offload.js";
+import { withSharedStore } from "../../store/locks.js";
+import { noteCopies, readOffload } from "../../store/markers.js";
+import type { Workspace } from "../../store/records.js";
+import * as fs from "../../system/fs.js";
+import { isInMemory } from "../../system/platform/disks.js";
+import { isFlag, optional } from "../../system/shape.js";
+import { eachPaced } from "../../system/threads/pace.js";
+
+/** Options of {@link Archiver.push}. */
+export interface PushOptions extends CallOptions {
+  /** An id or a path: push only this workspace. */
+  workspace?: string | undefined;
+  /** `s3://BUCKET/PREFIX` or a folder. The default is the config file's. */
+  remote?: RemoteChoice | undefined;
+  /** Read every remote copy back, and send again those that differ. */
+  verify?: boolean | undefined;
+  /** As `verify`, and then delete the local copies. Whatever needs one later fetches it. */
+  offload?: boolean | undefined;
+}
+
+/** A snapshot that the remote now holds, with its layers. */
+export interface PushedSnapshot {
+  /** Its workspace's id. */
+  workspaceId: string;
+  /** Its own id. */
+  snapshotId: string;
+  /** Its object. */
+  url: string;
+  /** Whether this call sent it. */
+  uploaded: boolean;
+  /** Whether this call deleted the local copy. */
+  offloaded: boolean;
+}
+
+/** The result of {@link Archiver.push}. */
+export interface PushResult extends WithNotices {
+  /** `up-to-date` means that nothing had to be sent or freed. */
+  status: "pushed" | "offloaded" | "up-to-date";
+  /** The remote's URL. */
+  remote: string;
+  /** Those that had been offloaded before are not among them. */
+  snapshots: PushedSnapshot[];
+  /** How many shared layers were sent. */
+  uploadedLayers: number;
+  /** The size of all that was sent. */
+  uploadedBytes: number;
+  /** The size of the local files that were deleted. */
+  freedBytes: number;
+}
+
+export async function push(context: Context, options: PushOptions): Promise<PushResult> {
+  const { workspace: name, verify, offload: frees } = options;
+  const url = chooseRemote(context, options.remote);
+  if (![verify, frees].every(optional(isFlag)))
+    throw new WsArchiveError("USAGE", "verify or offload is not valid", "give true or false");
+  const nothing = { snapshots: [], uploadedLayers: 0, uploadedBytes: 0, freedBytes: 0, notices: context.notices };
+  const result: PushResult = { status: "up-to-date", remote: url, ...nothing };
+  if (!fs.exists(context.store)) {
+    if (name !== undefined) throw noSuchWorkspace(String(name), []);
+    await withRemote(context, url, (remote) => remote.list(LAYERS), true);
+    return result;
+  }
+  if (frees) requireKeyElsewhere(context, []);
+  if (frees && isFolder(url)) requireLastingFolder(url, context.store);
+  const faults: WsArchiveError[] = [];
+  const pushed = await withSharedStore(context, () =>
+    withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults), true),
+  );
+  if (result.uploadedBytes > 0) result.status = "pushed";
+  if (frees && pushed.length > 0) {
+    const { freed, bytes } = await withRemote(context, url, (remote) => offload(context, remote, pushed));
+    for (const [index, snapshot] of result.snapshots.entries()) snapshot.offloaded = freed.has(pushed[index] as Bundle);
+    result.freedBytes = bytes;
+    if (freed.size > 0) result.status = "offloaded";
+  }
+  const unsafe = pushed.length > 0 && backupNotice(context.keys);
+  if (unsafe) context.notices.push(unsafe);
+  const done = `${plural(pushed.length, "other snapshot")} went through, to ${quote(url)}.`;
+  throwFaults(context, faults, pushed.length > 0 ? done : undefined);
+  return result;
+}
+
+/** Fills in `result` and `faults`, and returns the bundles that the remote now holds, in the result's order. */
+async function pushBundles(
+  context: Context,
+  remote: Remote,
+  options: PushOptions,
+  result: PushResult,
+  faults: WsArchiveError[],
+): Promise<Bundle[]> {
+  requireSettledKeys(context);
+  const workspaces = await chooseWorkspaces(context, options.workspace);
+  const only = options.workspace === undefined ? undefined : workspaces[0]?.id;
+  const listed = [...(await remote.list(snapshotsOf(only))), ...(await remote.list(LAYERS))];
+  const frees = Boolean(options.offload);
+  const verify = options.verify || frees;
+  const present = new Map(listed.map(({ name, size }) => [name, size]));
+  const keyring = keyringFor(context, verify);
+  const sending: Sending = { context, remote, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
+  const bundles = await gatherBundles(sending, workspaces, faults);
+  if (frees) requireKeyElsewhere(context, bundles.flatMap(filesOf));
+
+  const isSound = ({ name }: LocalFile): boolean => !sending.faults.has(name);
+  const layers = [...new Map(bundles.flatMap((bundle) => bundle.layers).map((layer) => [layer.id, layer])).values()];
+  await sendFiles(sending, layers);
+  const ready = bundles.filter((bundle) => bundle.layers.every(isSound));
+  const files = ready.map(({ file }) => file);
+  await sendFiles(sending, files);
+  for (const fault of sending.faults.values()) faults.push(fault);
+
+  const pushed = ready.filter(({ file }) => isSound(file));
+  const wasSent = ({ name }: LocalFile): boolean => sending.sent.has(name);
+  const urlOf = ({ name }: LocalFile): string => remote.url + name;
+  await eachPaced(pushed, (bundle) => {
+    const { workspaceId, file } = bundle;
+    noteCopies(context.store, workspaceId, file.id, filesOf(bundle).map(urlOf));
+    const uploaded = wasSent(file);
+    result.snapshots.push({ workspaceId, snapshotId: file.id, url: urlOf(file), uploaded, offloaded: false });
+  });
+  result.uploadedLayers = layers.filter(wasSent).length;
+  result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
+  noteOffloadedElsewhere(context, workspaces, remote.url);
+  return pushed;
+}
+
+function requireLastingFolder(url: string, store: string): void {
+  if (!isInMemory(fs.nearestExisting(url)) || isInMemory(store)) return;
+  const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
+  throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", {
+    paths: [url],
+  });
+}
+
+async function chooseWorkspaces(context: Context, name: string | undefined): Promise<Workspace[]> {
+  const all = await repairRecords(context);
+  if (name === undefined) return all;
+  const { workspace, others } = await selectWorkspace(context, name);
+  context.subject.workspaceId = workspace.id;
+  noteOthers(context, { others });
+  return [all.find(({ id }) => id === workspace.id) ?? workspace];
+}
+
+/** Like archiving, a plain push asks for no passphrase. */
+function keyringFor({ keys }: Context, verify: boolean): FullKeyring | undefined {
+  const isAtHand = (): boolean => findKeyFile(keys.identity) !== undefined && !createKeyring(keys).locked;
+  return verify || isAtHand() ? createKeyring(keys) : undefined;
+}
+
+function noteOffloadedElsewhere({ store, notices }: Context, workspaces: Workspace[], url: string): void {
+  const remotes = workspaces.flatMap(({ id, offloaded }) =>
+    offloaded.map((snapshotId) => readOffload(store, id, snapshotId)?.remote ?? url),
+  );
+  const others = remotes.filter((remote) => remote !== url);
+  if (others.length === 0) return;
+  const message = `Not pushed: ${plural(others.length, "snapshot")} offloaded to ${quoteSome([...new Set(others)])}. Pull from there first.`;
+  notices.push({ code: "offloaded-elsewhere", message });
+}

@@ -1,0 +1,91 @@
+// `forget`: deletes all snapshots of some workspaces, or one snapshot, whatever they hold.
+
+import type { LayerChecks } from "../../browse/check.js";
+import type { Context } from "../../call/context.js";
+import { matchSnapshot, noSuchWorkspace } from "../../catalog/names.js";
+import { repairRecords } from "../../catalog/repair.js";
+import { WsArchiveError } from "../../report/errors.js";
+import {
+  type DeletionOptions,
+  type DeletionResult,
+  type Doomed,
+  deleteSnapshots,
+  keepConfirmed,
+  logEach,
+  requireDeletable,
+  requireDeletionOptions,
+} from "../../retention/deletion.js";
+import { findNamed, requireNames } from "../../retention/names.js";
+import { findOnlyCopies } from "../../retention/only-copies.js";
+import { ifPossible } from "../../retention/unreadable.js";
+import { withExclusiveStore } from "../../store/locks.js";
+import { knownIdsOf, type Workspace } from "../../store/records.js";
+import { listRemnants, type Remnant } from "../../store/remnants.js";
+import * as fs from "../../system/fs.js";
+import { isText, optional } from "../../system/shape.js";
+
+/** Options of {@link Archiver.forget}. Give `workspace`, `workspaces` or both. */
+export interface ForgetOptions extends DeletionOptions {
+  /** An id, or a path that only one workspace was archived from. */
+  workspace?: string | undefined;
+  /** Several of those. If one is not found or is refused, nothing is deleted. */
+  workspaces?: string[] | undefined;
+  /** A snapshot's id or a prefix of it, for one workspace. The default is all of the snapshots. */
+  snapshot?: string | undefined;
+}
+
+export async function forget(context: Context, options: ForgetOptions): Promise<DeletionResult> {
+  const names = namesOf(options);
+  requireDeletionOptions(options);
+  if (!fs.exists(context.store)) throw noSuchWorkspace(names[0] as string, []);
+
+  return withExclusiveStore(context, async () => {
+    const all = await repairRecords(context);
+    const remnants = await listRemnants(context.store);
+    const named = await findNamed(context, all, names, { remnants });
+    const [only] = named.length === 1 ? named : [];
+    Object.assign(context.subject, { workspaceId: only?.id, path: only?.snapshots.at(-1)?.paths[0] });
+    for (const workspace of named) requireDeletable(context, workspace);
+    const layers: LayerChecks = new Map();
+    const doomed: Doomed[] = [];
+    for (const workspace of named) {
+      const chosen = choose(context, workspace, options.snapshot, remnants).map((snapshotId) => ({
+        workspace,
+        snapshotId,
+      }));
+      const going = keepConfirmed(chosen, options).map(({ snapshotId }) => snapshotId);
+      // The layers of a successor matter only if it stays.
+      const question = {
+        going,
+        isSettled: true,
+        layers: going.length < knownIdsOf(workspace).length ? layers : undefined,
+      };
+      const onlyCopies = (await ifPossible(findOnlyCopies(context, workspace, question)))?.onlyCopies;
+      for (const snapshotId of going)
+        doomed.push({ workspace, snapshotId, onlyCopy: onlyCopies?.has(snapshotId) ?? true });
+    }
+    const result = await deleteSnapshots(context, all, doomed, options);
+    if (!only && !options.dryRun) logEach(context, "forget", "deleted", result.snapshots);
+    return result;
+  });
+}
+
+function namesOf({ workspace, workspaces, snapshot }: ForgetOptions): string[] {
+  requireNames(workspaces);
+  const names = [...(workspace === undefined ? [] : [workspace]), ...(workspaces ?? [])];
+  requireNames(names);
+  if (names.length === 0) throw new WsArchiveError("USAGE", "no workspace is named", "give an id or a path");
+  if (!optional(isText)(snapshot)) throw new WsArchiveError("USAGE", "snapshot is not an id", "give a string");
+  if (snapshot === undefined || names.length === 1) return names;
+  throw new WsArchiveError("USAGE", "a snapshot belongs to one workspace", "name only one, or leave out --snapshot");
+}
+
+function choose(context: Context, workspace: Workspace, snapshot: string | undefined, remnants: Remnant[]): string[] {
+  const ids = knownIdsOf(workspace);
+  if (snapshot === undefined) return ids;
+  // What an interrupted run deleted still counts, so that a rerun means the same snapshot.
+  const gone = remnants.filter(({ workspaceId }) => workspaceId === workspace.id).map(({ snapshotId }) => snapshotId);
+  const meant = matchSnapshot({ ...workspace, snapshots: [], missing: [], unrecorded: [...ids, ...gone] }, snapshot);
+  context.subject.snapshotId = meant;
+  return ids.filter((id) => id === meant);
+}

@@ -1,0 +1,87 @@
+// `prune`: deletes the snapshots that a person's rules pick, among those whose work is also somewhere else. Then it
+// repacks the layers that are only partly needed.
+
+import type { LayerChecks } from "../../browse/check.js";
+import type { Context } from "../../call/context.js";
+import { noSuchWorkspace } from "../../catalog/names.js";
+import { repairRecords } from "../../catalog/repair.js";
+import { formatBytes, quoteSome } from "../../report/text.js";
+import {
+  type DeletionOptions,
+  type DeletionResult,
+  type Doomed,
+  deleteSnapshots,
+  filesOf,
+  keepConfirmed,
+  logEach,
+  requireDeletionOptions,
+} from "../../retention/deletion.js";
+import { findNamed, requireNames } from "../../retention/names.js";
+import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "../../retention/prune-rules.js";
+import { estimateShrinking, type Repacked, shrink } from "../../retention/repack/shrink.js";
+import { withExclusiveStore } from "../../store/locks.js";
+import { storeBytes } from "../../store/sizes.js";
+import * as fs from "../../system/fs.js";
+
+/** Options of {@link Archiver.prune}. With no rule it takes no snapshot, and only frees what nothing needs. */
+export interface PruneOptions extends DeletionOptions, PruneRules {
+  /** Ids or paths: take snapshots only of these. The default is all; an empty list means none. */
+  workspaces?: string[] | undefined;
+}
+
+/** The result of {@link Archiver.prune}. */
+export interface PruneResult extends DeletionResult {
+  /** The snapshots that the rules picked, and that stay all the same. */
+  spared: SparedSnapshot[];
+  /** What repacking freed, besides `freedBytes`. */
+  repacked: Repacked;
+}
+
+export async function prune(context: Context, options: PruneOptions): Promise<PruneResult> {
+  const { store, notices } = context;
+  const { dryRun, maxBytes } = options;
+  requireDeletionOptions(options);
+  requireRules(options);
+  requireNames(options.workspaces);
+  if (!fs.exists(store)) {
+    if (options.workspaces?.[0] !== undefined) throw noSuchWorkspace(options.workspaces[0], []);
+    const status = dryRun ? "dry-run" : "nothing-to-delete";
+    const repacked = { layers: 0, freedBytes: 0 };
+    return { status, snapshots: [], layers: [], freedBytes: 0, spared: [], repacked, notices };
+  }
+  return withExclusiveStore(context, async () => {
+    const workspaces = await repairRecords(context);
+    const named = options.workspaces && (await findNamed(context, workspaces, options.workspaces, { orLive: true }));
+    const layers: LayerChecks = new Map();
+    const { picked, spared } = await applyRules(context, { workspaces, named: named ?? workspaces, layers }, options);
+    const doomed = keepConfirmed(picked, options);
+    if (options.noWork) noteClones(context, doomed);
+    const result = await deleteSnapshots(context, workspaces, doomed, options);
+    if (!dryRun) logEach(context, "prune", "deleted", result.snapshots);
+    const repacked = await (dryRun
+      ? estimateShrinking(context, workspaces, filesOf(store, doomed))
+      : shrink(context, layers));
+    if (maxBytes !== undefined)
+      noteOverSize(
+        context,
+        (await storeBytes(store)) - (dryRun ? result.freedBytes + repacked.freedBytes : 0),
+        maxBytes,
+      );
+    return { ...result, spared, repacked };
+  });
+}
+
+/** A linked worktree's repository is asked now. A clone's is in the snapshot, and knows its remote only as it was. */
+function noteClones({ notices }: Context, doomed: Doomed[]): void {
+  const clones = doomed.filter(({ workspace, snapshotId }) =>
+    workspace.snapshots.some(({ id, paths, repository }) => id === snapshotId && repository === paths[0]),
+  );
+  const ids = quoteSome([...new Set(clones.map(({ workspace }) => workspace.id))]);
+  const message = `A clone's commits count as pushed if they were when it was archived: ${ids}. Pin one whose remote branch may have been deleted since without a merge.`;
+  if (clones.length > 0) notices.push({ code: "pushed-as-archived", message });
+}
+
+function noteOverSize({ notices }: Context, bytes: number, maxBytes: number): void {
+  const message = `What must stay takes ${formatBytes(bytes)}, more than ${formatBytes(maxBytes)}. ws-archive slim drops dependency folders, and forget deletes what prune will not.`;
+  if (bytes > maxBytes) notices.push({ code: "over-max-size", message });
+}

@@ -1,0 +1,162 @@
+// `slim`: rewrites archived snapshots without their dependency folders, and keeps all their work.
+import type { LayerChecks } from "../../browse/check.js";
+import type { Context, WithNotices } from "../../call/context.js";
+import { withSnapshot } from "../../call/open.js";
+import { noSuchWorkspace } from "../../catalog/names.js";
+import { repairRecords } from "../../catalog/repair.js";
+import { isNoSpace, throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import { plural, quote } from "../../report/text.js";
+import {
+  type DeletionOptions,
+  type Doomed,
+  deleteSnapshots,
+  journalFinder,
+  keepConfirmed,
+  logEach,
+  requireDeletable,
+  requireDeletionOptions,
+} from "../../retention/deletion.js";
+import { findNamed, requireNames } from "../../retention/names.js";
+import { requireRules } from "../../retention/prune-rules.js";
+import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
+import { shrink } from "../../retention/repack/shrink.js";
+import { planSlimming, slimmableOf } from "../../retention/slimming.js";
+import { syncCheckouts } from "../../retention/stand-ins.js";
+import { isUnreadable } from "../../retention/unreadable.js";
+import { snapshotFile } from "../../store/layout.js";
+import { withExclusiveStore } from "../../store/locks.js";
+import { readCopies } from "../../store/markers.js";
+import { isOlderThan } from "../../store/order.js";
+import { readWorkspaces, type SnapshotRecord, type Workspace } from "../../store/records.js";
+import { storeBytes } from "../../store/sizes.js";
+import * as fs from "../../system/fs.js";
+
+/** Options of {@link Archiver.slim}. */
+export interface SlimOptions extends Omit<DeletionOptions, "only"> {
+  /** Ids or paths. The default is all; an empty list means none. */
+  workspaces?: string[] | undefined;
+  /** Take only snapshots that are at least this many milliseconds old. */
+  olderThanMs?: number | undefined;
+  /** The result of a dry run that a person has confirmed. No snapshot that it does not list is changed. */
+  only?: { snapshots: { workspaceId: string; snapshotId: string }[] } | undefined;
+}
+
+/** A snapshot that loses its dependency folders, or in a dry run would. */
+export interface SlimmedSnapshot {
+  /** Its workspace's id. */
+  workspaceId: string;
+  /** Its own id. */
+  snapshotId: string;
+  /** When it was taken, in ISO 8601. */
+  createdAt: string;
+  /** The folders that must be installed or built again after a restore. */
+  folders: string[];
+  /** How many files go. */
+  files: number;
+  /** Their length, which is more than they take in the store. */
+  bytes: number;
+}
+
+/** The result of {@link Archiver.slim}. */
+export interface SlimResult extends WithNotices {
+  /** `nothing-to-slim` means that `snapshots` is empty. */
+  status: "slimmed" | "dry-run" | "nothing-to-slim";
+  /** Those of a workspace oldest first. */
+  snapshots: SlimmedSnapshot[];
+  /**
+   * Those that stay as they are. `pinned` and `busy` are as for `prune`. `checkpoint`: its checkout is still on disk.
+   * `offloaded`: its file is in a remote. `unreadable`: it does not read back. `no-space`: there is no room for its copy.
+   */
+  spared: { workspaceId: string; snapshotId: string; reason: SlimObstacle }[];
+  /** By how much the store shrank; 0 in a dry run. */
+  freedBytes: number;
+}
+
+/** Why `slim` leaves a snapshot as it is. A `checkpoint` is one of a workspace that has a checkout on disk. */
+export type SlimObstacle = "pinned" | "busy" | "checkpoint" | "offloaded" | "unreadable" | "no-space";
+type Chosen = Doomed & { record: SnapshotRecord };
+
+export async function slim(context: Context, options: SlimOptions): Promise<SlimResult> {
+  const { store, notices } = context;
+  const { dryRun, workspaces: names } = options;
+  const confirmed = { dryRun, only: options.only && { snapshots: options.only.snapshots, layers: [] } };
+  requireDeletionOptions(confirmed);
+  requireRules({ olderThanMs: options.olderThanMs });
+  requireNames(names);
+  const result: SlimResult = { status: "dry-run", snapshots: [], spared: [], freedBytes: 0, notices };
+  if (!fs.exists(store) && names?.[0] !== undefined) throw noSuchWorkspace(names[0], []);
+
+  await withExclusiveStore(context, async () => {
+    const all = await repairRecords(context);
+    const named = names && (await findNamed(context, all, names));
+    for (const workspace of named ?? []) requireDeletable(context, workspace);
+    const chosen = keepConfirmed(choose(context, named ?? all, options.olderThanMs, result), confirmed);
+    const before = await storeBytes(store);
+    const checks: LayerChecks = new Map();
+    if (!dryRun)
+      await syncCheckouts(
+        context,
+        chosen.map(({ workspace }) => workspace),
+      );
+    for (const one of chosen) await slimOne(context, one, dryRun ? undefined : checks, result);
+    if (dryRun || !fs.exists(store)) return;
+    await deleteSnapshots(context, await readWorkspaces(store), [], {});
+    await shrink(context, checks);
+    result.freedBytes = Math.max(0, before - (await storeBytes(store)));
+  });
+  noteLosses(context, result.snapshots);
+  return dryRun ? result : { ...result, status: result.snapshots.length > 0 ? "slimmed" : "nothing-to-slim" };
+}
+
+function choose({ store }: Context, workspaces: Workspace[], olderThanMs: number | undefined, { spared }: SlimResult) {
+  const hasJournal = journalFinder(store);
+  return workspaces.flatMap((workspace) => {
+    const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
+    const slimmable = slimmableOf(workspace);
+    return workspace.snapshots.flatMap((record): Chosen[] => {
+      const { id: snapshotId, counts } = record;
+      if (counts.ignored === 0 || !isOlderThan(workspace, record, olderThanMs)) return [];
+      const own = workspace.offloaded.includes(snapshotId) ? "offloaded" : "checkpoint";
+      const reason = forAll ?? (slimmable.includes(record) ? undefined : own);
+      if (reason === undefined) return [{ workspace, snapshotId, record }];
+      if (!record.slimmed) spared.push({ workspaceId: workspace.id, snapshotId, reason });
+      return [];
+    });
+  });
+}
+
+/** With no `checks`, it only says what would go. */
+async function slimOne(context: Context, chosen: Chosen, checks: LayerChecks | undefined, result: SlimResult) {
+  const { store, settings, signal, notices } = context;
+  const ids = { workspaceId: chosen.workspace.id, snapshotId: chosen.snapshotId };
+  const file = snapshotFile(store, ids.workspaceId, ids.snapshotId);
+  throwIfAborted(signal);
+  try {
+    const plan = await withSnapshot(context, file, async (reader) =>
+      planSlimming({ manifest: reader.manifest, entries: await reader.entries() }, settings.sharedFolders),
+    );
+    const { folders, files, bytes } = plan;
+    if (files === 0) return;
+    if (checks) {
+      await rewriteSnapshot(context, { ...ids, file }, checks, async () => plan);
+      logEach(context, "slim", "slimmed", [ids]);
+    }
+    result.snapshots.push({ ...ids, createdAt: chosen.record.createdAt, folders, files, bytes });
+  } catch (error) {
+    if (!isUnreadable(error) && !isNoSpace(error)) throw error;
+    result.spared.push({ ...ids, reason: isNoSpace(error) ? "no-space" : "unreadable" });
+    const message = `Snapshot ${ids.snapshotId} of ${quote(ids.workspaceId)} stays as it is: ${toWsArchiveError(error).message}.`;
+    notices.push({ code: "not-slimmed", message, paths: [file] });
+  }
+}
+
+function noteLosses({ store, notices }: Context, snapshots: SlimmedSnapshot[]): void {
+  if (snapshots.length === 0) return;
+  const message = "Hand edits to ignored files in those folders go too, and no install gives them back.";
+  notices.push({ code: "hand-edits", message });
+  const pushed = snapshots.filter(
+    ({ workspaceId, snapshotId }) => readCopies(store, workspaceId, snapshotId).length > 0,
+  );
+  const remote = `The remote copies of ${plural(pushed.length, "snapshot")} keep their dependency folders; ws-archive never deletes remote objects.`;
+  if (pushed.length > 0) notices.push({ code: "remote-copies", message: remote });
+}
