@@ -4,7 +4,7 @@ import { WsArchiveError } from "../report/errors.js";
 import { nearest } from "../report/near.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
-import { orderOf } from "../store/order.js";
+import { lastSnapshot, orderOf } from "../store/order.js";
 import { knownIdsOf, recordsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { foldName } from "../system/names.js";
 import { isSamePlace } from "../system/same-place.js";
@@ -48,11 +48,11 @@ export function matchLoosely<W extends Workspace>(workspaces: W[], name: string)
   throw new WsArchiveError("AMBIGUOUS", message, "name one by its id; ws-archive list shows them, the newest first");
 }
 
-/** Only the newest snapshot counts: an older one's branch would lead to work on another. */
+/** Only the last snapshot counts: another one's branch would lead to other work. */
 function namesOf(workspace: Workspace): string[] {
-  const newest = newestOf(workspace);
-  const folders = [...(newest?.paths.slice(0, 1) ?? []), ...workspace.checkouts.map(({ path }) => path)];
-  return [...folders.map((path) => basename(path)), newest?.branch ?? []].flat().map((name) => name.normalize());
+  const last = lastSnapshot(certainOf(workspace));
+  const folders = [...(last?.paths.slice(0, 1) ?? []), ...workspace.checkouts.map(({ path }) => path)];
+  return [...folders.map((path) => basename(path)), last?.branch ?? []].flat().map((name) => name.normalize());
 }
 
 function newestOf(workspace: Workspace): SnapshotRecord | undefined {
@@ -93,15 +93,24 @@ function isSpellingOf(recorded: string, path: string): boolean {
   return recorded === path || (foldName(recorded) === foldName(path) && isSamePlace(recorded, path));
 }
 
-/** The snapshot that `given` names, or else the newest; of a path, the newest from there. */
+/** The snapshot that `given` names, or else the last; of a path, the last that a checkout there had. */
 export function snapshotMeant({ workspace, from }: Match, given?: string): string {
   if (given !== undefined) return requirePresent(workspace, matchSnapshot(workspace, given));
   const ids = knownIdsOf(workspace);
-  const last = ids.findLast((id) => !workspace.doubtful.includes(id)) ?? ids.at(-1);
+  const newest = ids.findLast((id) => !workspace.doubtful.includes(id)) ?? ids.at(-1);
   // A snapshot that cannot be read has no known path, and must not be passed over for an older one in silence.
-  const newest = workspace.unrecorded.length === 0 && from ? from.id : last;
-  if (newest !== undefined) return requirePresent(workspace, newest);
+  const records = from && workspace.unrecorded.length === 0 ? statesAt(workspace, from) : certainOf(workspace);
+  const meant = workspace.unrecorded.includes(newest ?? "") ? newest : (lastSnapshot(records)?.id ?? newest);
+  if (meant !== undefined) return requirePresent(workspace, meant);
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(workspace.id)} has no snapshot yet`, "archive it first");
+}
+
+/** The snapshots that were taken where `from` was, and those that a checkout there went back to. */
+function statesAt(workspace: Workspace, from: SnapshotRecord): SnapshotRecord[] {
+  const records = certainOf(workspace);
+  const here = records.filter(({ paths }) => paths.some((path) => from.paths.includes(path)));
+  const wanted = new Set(here.flatMap(({ id, goingBackTo }) => [id, goingBackTo]));
+  return records.filter(({ id }) => wanted.has(id));
 }
 
 function requirePresent({ id, missing }: Workspace, snapshotId: string): string {

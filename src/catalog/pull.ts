@@ -9,7 +9,7 @@ import type { Remote, RemoteChoice } from "../mirror/remote.js";
 import { quote, shellWord } from "../report/text.js";
 import { compareSnapshotIds, layerFile, snapshotFile } from "../store/layout.js";
 import { withSharedStore } from "../store/locks.js";
-import { orderOf } from "../store/order.js";
+import { lastSnapshot, orderOf } from "../store/order.js";
 import { readWorkspace, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { filterPaced } from "../system/threads/pace.js";
@@ -63,7 +63,7 @@ function newestOf(context: Context, workspace: Workspace, path: string | undefin
   const last = snapshotIdsOf(workspace).at(-1) as string;
   if (workspace.unrecorded.includes(last)) return last;
   const candidates = workspace.snapshots.filter(({ paths }) => path === undefined || paths.includes(path));
-  return (noteDivergence(context, workspace) ? latestOf(candidates) : candidates.at(-1))?.id ?? last;
+  return (noteDivergence(context, workspace) ? latestOf(candidates) : lastSnapshot(candidates))?.id ?? last;
 }
 
 /** Two stores that both archived a workspace gave out the same numbers, which then no longer tell what is newest. */

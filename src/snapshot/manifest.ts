@@ -11,6 +11,9 @@ export const MANIFEST_NAME = "manifest.json";
 /** Who asked for an operation: a person, or a model through a tool. */
 export type Origin = "user" | "agent";
 
+/** Why a snapshot was taken: to save the state, or so that going back from it can be taken back. */
+export type Purpose = "save" | "undo";
+
 /** What a workspace held. Files count links and pipes too, and never folders or what is in a git directory. */
 export interface Counts {
   /** Commits on HEAD that the remote's default branch lacked. */
@@ -45,6 +48,10 @@ export interface Manifest {
   /** Taken before the first look at the workspace, so that no write after it can go unnoticed. */
   createdAt: string;
   origin: Origin;
+  /** Releases before 0.3.0 wrote none: ask `isUndoSnapshot`. */
+  purpose?: Purpose | undefined;
+  /** Of an undo snapshot, the one that the whole checkout was about to go back to. */
+  goingBackTo?: string | undefined;
   message?: string | undefined;
   branch?: string | undefined;
   /** The snapshot of this workspace that the checkout was last captured as, or fully restored from. */
@@ -79,6 +86,7 @@ export interface LayerManifest {
 export const isSnapshotId = textWhere(/^\d{4,12}-[0-9a-f]{8}$/);
 export const isLayerId = textWhere(/^[0-9a-f]{32}$/);
 export const isOrigin = oneOf<Origin>("user", "agent");
+export const isPurpose = oneOf<Purpose>("save", "undo");
 export const isTime = textWhere((text) => /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) && !Number.isNaN(Date.parse(text)));
 export const isCounts = shape<Counts>({
   commits: isCount,
@@ -102,6 +110,8 @@ const isManifest = shape<Manifest>({
   snapshot: isSnapshotId,
   createdAt: isTime,
   origin: isOrigin,
+  purpose: optional(isPurpose),
+  goingBackTo: optional(isSnapshotId),
   message: optional(isText),
   branch: optional(isText),
   parent: optional(isSnapshotId),

@@ -1,9 +1,45 @@
-// Which of two snapshots of different workspaces is the later. Times cannot say, since a clock may once have been
-// wrong. So each snapshot has a number above all that its store held. The time is only that number's floor, which
-// keeps snapshots from other stores, and those from before there were numbers, in a sensible order among them.
+// Which snapshot of a workspace is its last, and which of two workspaces' snapshots is the later. Times cannot say,
+// since a clock may once have been wrong. So each snapshot has a number above all that its store held. The time is only
+// that number's floor, which keeps those from other stores, and from before there were numbers, in a sensible order.
 import { eachPaced } from "../system/threads/pace.js";
-import { listWorkspaceIds } from "./layout.js";
+import { compareSnapshotIds, listWorkspaceIds } from "./layout.js";
 import { readRecord, type SnapshotRecord, type Workspace } from "./records.js";
+
+type Marked = Pick<SnapshotRecord, "purpose" | "message">;
+type Ranked = Marked & Pick<SnapshotRecord, "id" | "goingBackTo" | "returnedAfter"> & { fate?: string | undefined };
+
+/** Whether going back took this snapshot, so that it could be taken back. It takes a record or a manifest. */
+export function isUndoSnapshot(snapshot: Marked): boolean {
+  return snapshot.purpose === "undo" || targetInMessage(snapshot) !== undefined;
+}
+
+/**
+ * The snapshot of the state that the checkout last had: the newest, or after going back the one gone back to. An undo
+ * snapshot is the last only if it was itself gone back to, or if there is no other. `records` are oldest first.
+ */
+export function lastSnapshot<R extends Ranked>(records: readonly R[]): R | undefined {
+  let last: { record: R; at: string } | undefined;
+  function hadState(record: R | undefined, at: string | undefined): void {
+    if (record && at !== undefined && (!last || compareSnapshotIds(at, last.at) >= 0)) last = { record, at };
+  }
+  for (const record of records) {
+    hadState(record, record.returnedAfter);
+    const wasArchived = record.fate === "removed" || record.fate === "restored";
+    const id = isUndoSnapshot(record) && !wasArchived ? presumedTarget(record) : record.id;
+    hadState(id === record.id ? record : records.find((other) => other.id === id), record.id);
+  }
+  return last?.record ?? records.at(-1);
+}
+
+/** Where no `returnedAfter` can have been kept, going back is taken to have gone through. */
+function presumedTarget(undo: Ranked): string | undefined {
+  return undo.fate === "kept" && undo.purpose ? undefined : (undo.goingBackTo ?? targetInMessage(undo));
+}
+
+/** Release 0.2.0 marked an undo snapshot by its message alone. */
+function targetInMessage({ purpose, message = "" }: Marked): string | undefined {
+  return purpose ? undefined : /^Before going back to snapshot (\d+-[0-9a-f]{8})$/.exec(message)?.[1];
+}
 
 /** The greater, the later. 0 for a snapshot that has no record. */
 export function orderOf(record: Pick<SnapshotRecord, "order" | "createdAt"> | undefined): number {

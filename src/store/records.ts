@@ -6,11 +6,13 @@ import {
   isCounts,
   isLayerId,
   isOrigin,
+  isPurpose,
   isRoots,
   isSnapshotId,
   isTime,
   type Manifest,
   type Origin,
+  type Purpose,
 } from "../snapshot/manifest.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -52,6 +54,12 @@ export interface SnapshotRecord {
   /** The repository of its first root: the main checkout, or the git directory if that is bare. */
   repository?: string | undefined;
   origin: Origin;
+  /** Releases before 0.3.0 wrote none: ask `isUndoSnapshot`. */
+  purpose?: Purpose | undefined;
+  /** Of an undo snapshot, the one that the whole checkout was about to go back to. */
+  goingBackTo?: string | undefined;
+  /** The undo snapshot of the last time that a checkout went back to this one: see `lastSnapshot`. */
+  returnedAfter?: string | undefined;
   message?: string | undefined;
   branch?: string | undefined;
   paths: string[];
@@ -107,6 +115,9 @@ const isSnapshotRecord = shape<SnapshotRecord>({
   parent: optional(isSnapshotId),
   repository: optional(isText),
   origin: isOrigin,
+  purpose: optional(isPurpose),
+  goingBackTo: optional(isSnapshotId),
+  returnedAfter: optional(isSnapshotId),
   message: optional(isText),
   branch: optional(isText),
   paths: isRoots,
@@ -249,7 +260,7 @@ export function removeRecord(store: string, id: string): void {
 
 export function recordOf(manifest: Manifest, repositories: string[], fate: Fate): SnapshotRecord {
   const { snapshot: id, createdAt, origin, message, branch, roots: paths, counts, bytes, layers } = manifest;
-  const { order, parent, repository } = manifest;
-  const more = { order, parent, repository, slimmed: manifest.slimmed && (true as const) };
+  const { order, parent, repository, purpose, goingBackTo } = manifest;
+  const more = { order, parent, repository, purpose, goingBackTo, slimmed: manifest.slimmed && (true as const) };
   return { id, createdAt, ...more, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
 }

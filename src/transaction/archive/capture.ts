@@ -43,6 +43,8 @@ export interface CaptureOptions {
   remove: boolean;
   /** The checkout's files will be replaced on the strength of this checkpoint. */
   inPlace?: boolean | undefined;
+  /** See `Manifest`. */
+  goingBackTo?: string | undefined;
   ifChanged?: boolean | undefined;
   /** A checkpoint then saves what keeps changing as it was read, and no longer fails as ACTIVE for it. */
   isLastAttempt?: boolean | undefined;
@@ -72,7 +74,7 @@ export async function capture(
   const writing: Writing = {
     keyring,
     inspection,
-    manifest: await manifestOf(context, inspection, journal, options.message),
+    manifest: await manifestOf(context, inspection, journal, options),
     partial: partialFiles(store, journal),
     remembered: previous.layers,
     badLayers: new Set(),
@@ -133,7 +135,7 @@ async function manifestOf(
   { store }: Context,
   inspection: Inspection,
   journal: Journal,
-  message: string | undefined,
+  { message, inPlace, goingBackTo }: CaptureOptions,
 ): Promise<Writing["manifest"]> {
   const { roots, createdAt, git, counts, bytes, diskBytes, dropped, indexes } = inspection;
   const { name, location } = roots[0] as Area;
@@ -145,6 +147,8 @@ async function manifestOf(
     snapshot: journal.snapshotId,
     createdAt,
     origin: journal.origin,
+    purpose: inPlace ? "undo" : "save",
+    goingBackTo,
     message,
     branch: git.branch,
     parent: parentOf(readWorkspace(store, journal.workspaceId), location, await bootId()),

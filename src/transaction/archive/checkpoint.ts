@@ -1,7 +1,7 @@
 // The checkpoint that is taken before a checkout's files are replaced.
 import type { Context } from "../../call/context.js";
 import { isDamaged } from "../../git/index.js";
-import type { Captured } from "./capture.js";
+import type { Captured, CaptureOptions } from "./capture.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 
 export interface Checkpoint extends Captured {
@@ -17,7 +17,7 @@ export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
   paths: string[],
-  options: Pick<Steps, "message" | "alsoBranches">,
+  options: Pick<Steps, "message" | "alsoBranches"> & Pick<CaptureOptions, "goingBackTo">,
 ): Promise<Checkpoint> {
   const steps = { remove: false, keep: false, inPlace: true, exclude: [], fullHistory: false, ...options };
   const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);

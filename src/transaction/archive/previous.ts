@@ -10,7 +10,8 @@ import { SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt } from "../../store/checkouts.js";
 import { hasStamps, readStamps } from "../../store/hashes.js";
 import { snapshotFile } from "../../store/layout.js";
-import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
+import { lastSnapshot } from "../../store/order.js";
+import { readWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { dependencyTest } from "../../tree/dependencies.js";
@@ -39,7 +40,8 @@ export async function consultPrevious(context: Context, question: Question): Pro
   const { workspaceId, inspection, unwrap } = question;
   const workspace = readWorkspace(context.store, workspaceId);
   const snapshotId = checkoutAt(workspace, (inspection.areas[0] as Area).location)?.snapshotId;
-  const mayBeEqual = question.ifChanged && snapshotId === snapshotIdsOf(workspace).at(-1);
+  const mayBeEqual =
+    question.ifChanged && workspace.unrecorded.length === 0 && snapshotId === lastSnapshot(workspace.snapshots)?.id;
   if (snapshotId === undefined || !(mayBeEqual || hasStamps(context.store, workspaceId))) return { layers: [] };
   const file = snapshotFile(context.store, workspaceId, snapshotId);
   try {

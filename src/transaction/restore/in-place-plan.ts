@@ -1,7 +1,6 @@
 // For a restore in place: which checkout and snapshot are meant, where it works, and what it will change.
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../../call/context.js";
-import type { Selection } from "../../catalog/resolve.js";
 import { findRepository } from "../../git/index.js";
 import { codeOf, type ErrorCode, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
@@ -22,20 +21,6 @@ import { gitPaths, type Present } from "./compare.js";
 import { isMountPoint } from "./places.js";
 import type { InPlaceChanges } from "./result.js";
 import type { Wanted } from "./wanted.js";
-
-/** Begins the message of the checkpoint that going back takes first. */
-export const UNDO_MESSAGE = "Before going back to snapshot ";
-
-/**
- * The newest snapshot that was not taken by going back. With those, running the command again would undo it, or after
- * a refusal find nothing to do.
- */
-export function snapshotToGoBackTo({ store }: Context, { workspaceId, snapshotId, paths }: Selection): string {
-  const { snapshots } = readWorkspace(store, workspaceId);
-  const upTo = snapshots.slice(0, snapshots.findIndex(({ id }) => id === snapshotId) + 1);
-  const asked = upTo.filter(({ message }) => !message?.startsWith(UNDO_MESSAGE));
-  return (asked.findLast((snapshot) => snapshot.paths[0] === paths[0]) ?? asked.at(-1))?.id ?? snapshotId;
-}
 
 /** The checkout that was named by its path; else the one at the snapshot's path; else the workspace's only one. */
 export function checkoutToGoBackIn(

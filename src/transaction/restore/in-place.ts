@@ -31,7 +31,7 @@ import { findHolder } from "../archive/guards.js";
 import { inspect } from "../archive/inspect.js";
 import { requireSafeRoots } from "../places.js";
 import { compare, hashCandidates, isEqual, type Present, presentOf } from "./compare.js";
-import { areasFor, describeChanges, requireTouchable, stagingFor, UNDO_MESSAGE } from "./in-place-plan.js";
+import { areasFor, describeChanges, requireTouchable, stagingFor } from "./in-place-plan.js";
 import { requireRoom } from "./places.js";
 import { abandon, type InPlaceJournal, isInPlace, type Replacement, replace, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
@@ -63,7 +63,8 @@ export async function restoreInPlace(
 
   const alsoBranches = branchesOf(wanted.manifest.repositories);
   const checkpoint = await takeCheckpoint(context, workspaceId, paths, {
-    message: UNDO_MESSAGE + snapshotId,
+    message: `Before going back to snapshot ${snapshotId}`,
+    goingBackTo: snapshotId,
     alsoBranches,
   });
   if (!checkpoint.isComplete) {

@@ -150,7 +150,11 @@ async function close({ store }: Context, journal: InPlaceJournal, whole: boolean
   const { workspaceId, snapshotId } = journal;
   const checkout = { path: journal.paths[0] as string, identity: journal.identity as string, snapshotId };
   const boot = await bootId();
-  await updateWorkspace(store, workspaceId, (record) => noteRestored(record, checkout, { whole, boot }));
+  await updateWorkspace(store, workspaceId, (record) => {
+    noteRestored(record, checkout, { whole, boot });
+    const target = record.snapshots.find(({ id }) => id === snapshotId);
+    if (target) target.returnedAfter = journal.plan.inPlace.checkpoint;
+  });
   clearJournal(store, checkout.path);
 }
 

@@ -17,7 +17,7 @@ import * as fs from "../../system/fs.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
 import { restoreInPlace } from "./in-place.js";
-import { checkoutToGoBackIn, endOtherLines, requireOwnCheckout, snapshotToGoBackTo } from "./in-place-plan.js";
+import { checkoutToGoBackIn, endOtherLines, requireOwnCheckout } from "./in-place-plan.js";
 import { mapRepositories, type PathMap } from "./map.js";
 import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
@@ -28,7 +28,6 @@ import { readWanted } from "./wanted.js";
 /** The options of `unarchive`, once they are checked. */
 export interface Choices extends Asked {
   snapshot?: string | undefined;
-  /** `snapshot` is a remote's newest, and was not asked for by name. */
   isNewest?: boolean | undefined;
   to?: string | undefined;
   repo?: string | undefined;
@@ -82,16 +81,15 @@ function asPath({ store }: Context, name: string): string[] {
 async function choose(
   context: Context,
   name: string,
-  { snapshot, isNewest, to, map, inPlace }: Choices,
+  { snapshot, to, map, inPlace }: Choices,
 ): Promise<{ selection: Selection; paths: string[] }> {
-  let selection = await locateSnapshot(context, name, snapshot);
-  const named = inPlace ? asPath(context, name) : [];
-  const isChosen = (snapshot !== undefined && !isNewest) || named.includes(selection.file);
-  const earlier = inPlace && !isChosen ? snapshotToGoBackTo(context, selection) : selection.snapshotId;
-  if (earlier !== selection.snapshotId) selection = await locateSnapshot(context, selection.workspaceId, earlier);
-  const paths = targetsOf(selection.paths.map(map), to);
+  const selection = await locateSnapshot(context, name, snapshot);
+  // A checkout that went back stayed where it was, wherever that snapshot had been taken.
+  const { snapshots } = readWorkspace(context.store, selection.workspaceId);
+  const undoId = snapshot === undefined && snapshots.find(({ id }) => id === selection.snapshotId)?.returnedAfter;
+  const paths = targetsOf((snapshots.find(({ id }) => id === undoId) ?? selection).paths.map(map), to);
   if (!inPlace || to !== undefined) return { selection, paths };
-  return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, named) };
+  return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, asPath(context, name)) };
 }
 
 async function restore(
