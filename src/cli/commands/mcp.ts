@@ -9,20 +9,16 @@ export function addMcp(program: Command): void {
     .description("let an MCP client archive and restore worktrees")
     .option(
       "--repo <dir>",
-      "a repository to serve (repeatable; default: this one)",
+      "a repository to serve (repeatable; default: this one, or the client's roots)",
       (dir: string, earlier: string[] = []) => [...earlier, dir],
     )
     .action(async ({ repo }: { repo?: string[] }) => {
       const { archiver, signal } = await openSession(command, { unattended: true });
-      const { repositories } = await archiver.worktrees({ repositories: repo });
       const { serveMcp } = await import("../../lifecycle/mcp/index.js");
-      const folder = process.cwd();
-      // A process that works in a worktree keeps every agent from archiving it.
-      process.chdir("/");
-      await serveMcp({ archiver, repositories, folder, signal, onNotices: reportNotices });
+      await serveMcp({ archiver, repositories: repo, signal, onNotices: reportNotices });
     });
   withExamples(withCommonOptions(command), [
-    ["claude mcp add ws-archive -- ws-archive mcp", "for Claude Code"],
+    ["ws-archive mcp", "the repository that the client works in"],
     ["ws-archive mcp --repo ~/app --repo ~/api", "two repositories"],
   ]);
 }

@@ -5,7 +5,7 @@ import { type Scope, storedWorkspaces } from "./scope.js";
 
 const MOST_LISTED = 100;
 
-export async function listWorkspaces(scope: Scope, options: CallOptions): Promise<object> {
+export async function listWorkspaces(scope: Scope, { options }: { options: CallOptions }): Promise<object> {
   const { worktrees } = await scope.archiver.status({ ...options, dirs: scope.repositories });
   const live = worktrees.map(({ workspaceId, path, branch, repository: _, ...facts }) => ({
     ...namesOf(workspaceId, path, branch),

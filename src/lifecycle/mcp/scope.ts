@@ -1,15 +1,37 @@
-// What a model can reach: the linked worktrees of the server's repositories, on disk or archived. Its word is only
+// What a model can reach: the checkouts of the server's repositories, and their archived worktrees. Its word is only
 // compared with their names, and never reaches an operation.
 import { basename, resolve } from "node:path";
-import type { Archiver, CallOptions, ListedWorkspace } from "../../index.js";
-import { isSamePlace } from "../../system/same-place.js";
+import type { Archiver, CallOptions, ListedWorkspace, WsArchiveError } from "../../index.js";
+import * as fs from "../../system/fs.js";
+import { isSamePlace, liesWithin } from "../../system/same-place.js";
 
 export interface Scope {
   archiver: Archiver;
   /** The main checkout of each, or its git directory if it is bare. */
   repositories: string[];
-  /** Where the client started the server. A relative path counts from there. */
+  mainCheckouts: string[];
+  /** Where the client works. A relative path counts from there. */
   folder: string;
+}
+
+/** The scope of the repositories that some folders are in. It lasts, even if those folders are archived. */
+export async function scopeOf(archiver: Archiver, folders: string[], folder: string): Promise<Scope> {
+  const { repositories, mainCheckouts } = await archiver.worktrees({ repositories: folders });
+  return { archiver, repositories, mainCheckouts: mainCheckouts.map(({ path }) => path), folder };
+}
+
+/** As `scopeOf`, for folders that nobody chose: it passes over those that are in no repository. */
+export async function scopeAmong(archiver: Archiver, folders: string[]): Promise<Scope | undefined> {
+  const usable: string[] = [];
+  for (const folder of folders) {
+    await archiver.worktrees({ repositories: [folder] }).then(
+      () => usable.push(folder),
+      (error: WsArchiveError) => {
+        if (!["NOT_A_CHECKOUT", "NO_SUCH_PATH", "NOT_A_FOLDER"].includes(error.code)) throw error;
+      },
+    );
+  }
+  return usable[0] === undefined ? undefined : scopeOf(archiver, usable, usable[0]);
 }
 
 export interface Reachable {
@@ -42,14 +64,21 @@ export async function storedWorkspaces(
   return stored;
 }
 
-/** All that a name can mean. With `prefersLive`, a worktree on disk comes before an archived one of the same name. */
+/** What a tool does to a workspace. Only one that leaves the folder where it is reaches a main checkout. */
+export type Intent = "use" | "archive" | "unarchive";
+
+/** All that a name can mean. Of two that share it, a restore means the one that is not on disk, and all else the other. */
 export async function findInScope(
   scope: Scope,
   name: string,
-  prefersLive: boolean,
+  intent: Intent,
   options: CallOptions,
 ): Promise<Reachable[]> {
-  const { worktrees } = await scope.archiver.worktrees({ ...options, repositories: scope.repositories });
+  const repositories = [...scope.repositories, ...scope.mainCheckouts];
+  const { worktrees, mainCheckouts } = await scope.archiver.worktrees({ ...options, repositories });
+  const onDisk = [...worktrees, ...(intent === "use" ? mainCheckouts : [])].map(
+    (checkout): Reachable => ({ ...checkout, state: "live" }),
+  );
   const stored = (await storedWorkspaces(scope, worktrees, options)).map(
     ({ id, state, path = "", snapshots }): Reachable => ({
       state,
@@ -58,19 +87,22 @@ export async function findInScope(
       branch: snapshots.at(-1)?.branch,
     }),
   );
-  const all = [...worktrees.map((worktree): Reachable => ({ ...worktree, state: "live" })), ...stored];
+  const all = [...onDisk, ...stored];
   const byId = all.filter(({ workspaceId }) => workspaceId === name);
-  if (byId.length > 0) return byId;
-  const place = name.includes("\0") ? undefined : resolve(scope.folder, name);
+  if (byId.length > 0 || name.includes("\0")) return byId;
+  const place = resolve(scope.folder, name);
   const named = all.filter(
-    ({ path, branch }) =>
-      basename(path) === name || branch === name || (place !== undefined && isSamePlace(path, place)),
+    ({ path, branch }) => basename(path) === name || branch === name || isSamePlace(path, place),
   );
-  if (named.length === 0) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
-  const live = named.filter(({ state }) => state === "live");
-  if (prefersLive && live.length > 0) return live;
-  // A path that was used more than once means its newest workspace. A worktree that was never saved is none yet.
-  const newestAt = (path: string): Reachable | undefined =>
-    named.find((other) => other.path === path && other.workspaceId !== undefined);
-  return named.filter((one) => (newestAt(one.path) ?? one) === one);
+  if (named.length === 0) {
+    const isFolder = intent === "use" && /^\.{0,2}(\/|$)/.test(name) && fs.exists(place);
+    if (!isFolder) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
+    const around = onDisk.filter(({ path }) => liesWithin(place, path));
+    return around.sort((a, b) => b.path.length - a.path.length).slice(0, 1);
+  }
+  const fitting = named.filter(({ state }) => (state === "live") !== (intent === "unarchive"));
+  // A path that was used more than once means its newest workspace.
+  return (fitting.length > 0 ? fitting : named).filter(
+    (one, index, list) => list.findIndex(({ path }) => path === one.path) === index,
+  );
 }

@@ -1,14 +1,17 @@
 // The built command, through the SDK's own client.
 import { existsSync } from "node:fs";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { pathToFileURL } from "node:url";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
 import { fingerprint } from "../../support/fingerprint.js";
 import { fleet } from "../../support/fleet.js";
 import { PROJECT } from "../../support/sandbox.js";
 
-async function connect({ env }, cwd, flags = []) {
-  const client = new Client({ name: "test", version: "1" });
+async function connect({ env }, cwd, flags = [], { roots, mode } = {}) {
+  const capabilities = roots ? { roots: {} } : {};
+  const client = new Client({ name: "test", version: "1" }, { capabilities, versionNegotiation: { mode } });
+  if (roots) client.setRequestHandler("roots/list", () => ({ roots: roots.map((uri) => ({ uri })) }));
   const args = [`${PROJECT}/bin/ws-archive.cjs`, "mcp", ...flags];
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd, stderr: "ignore" }));
   onTestFinished(() => client.close());
@@ -16,7 +19,7 @@ async function connect({ env }, cwd, flags = []) {
   async function call(action, workspace, options) {
     const request =
       action === "list" ? { name: "list_workspaces" } : { name: `${action}_workspace`, arguments: { workspace } };
-    const { content, structuredContent, isError } = await client.callTool(request, undefined, options);
+    const { content, structuredContent, isError } = await client.callTool(request, options);
     expect(JSON.parse(content[0].text)).toEqual(structuredContent);
     answers.push(content[0].text);
     return { ...structuredContent, isError };
@@ -29,11 +32,11 @@ test("a client lists, checkpoints, archives and restores, also the worktree that
   const before = fingerprint(box.ws);
   const { client, call, answers } = await connect(box, `${box.ws}/lib`);
   const { tools } = await client.listTools();
-  expect(tools.map(({ name, annotations }) => [name, annotations.readOnlyHint, annotations.idempotentHint])).toEqual([
+  expect(tools.map(({ name, annotations }) => [name, annotations.readOnlyHint, annotations.destructiveHint])).toEqual([
     ["list_workspaces", true, undefined],
     ["checkpoint_workspace", false, false],
     ["archive_workspace", false, true],
-    ["unarchive_workspace", false, true],
+    ["unarchive_workspace", false, false],
   ]);
   expect((await call("list")).workspaces).toMatchObject([{ path: box.ws, state: "live", counts: { untracked: 1 } }]);
   const { workspaceId, ...checkpoint } = await call("checkpoint", "fix/login");
@@ -82,11 +85,41 @@ test("it reaches only the linked worktrees of its repositories, and is held to a
       expect(await call(action, name), name).toMatchObject({ status: "invalid_scope", isError: true });
   expect(await call("archive", "task")).toMatchObject({ error: expect.stringMatching(/^AMBIGUOUS/), isError: true });
   expect(await call("archive", box.ws)).toMatchObject({ error: expect.stringMatching(/^PINNED/), isError: true });
-  const more = { workspace: "elsewhere", exclude: ["*"] };
-  expect((await client.callTool({ name: "archive_workspace", arguments: more })).isError).toBe(true);
+  const more = { workspace: box.ws, origin: "user", hook: {}, wait_for_previous: true };
+  expect((await client.callTool({ name: "checkpoint_workspace", arguments: more })).content[0].text).toMatch(/PINNED/);
   const paths = (await call("list")).workspaces.map(({ path }) => path);
   expect(paths.sort()).toEqual([`${box.root}/task`, box.at("\\x1b[2J"), box.ws]);
-  expect(box.run("ws-archive", ["mcp"], { input: "" }).stderr).toMatch(/is in no git repository/);
+  expect(box.run("ws-archive", ["mcp", "--repo", box.home], { input: "" }).stderr).toMatch(/is in no git repository/);
+});
+
+test.for(["legacy", { pin: "2026-07-28" }])("outside a repository it asks for the roots, in %j", async (mode) => {
+  const box = fleet();
+  const roots = ["file://elsewhere/app", pathToFileURL(box.home).href];
+  const { call } = await connect(box, box.home, [], { roots, mode });
+  const nowhere = { status: "invalid_scope", note: expect.stringContaining("--repo"), isError: true };
+  expect(await call("list")).toMatchObject(nowhere);
+  roots.push(pathToFileURL(box.repo).href);
+  expect((await call("list")).workspaces).toMatchObject([{ path: box.ws }]);
+  expect(await call("checkpoint", ".")).toMatchObject({ status: "checkpointed", path: box.repo });
+  expect(await (await connect(box, box.home, [], { mode })).call("list")).toMatchObject(nowhere);
+});
+
+test("a name that was used again means the archived workspace for a restore, and else the one on disk", async () => {
+  const box = fleet("mess");
+  const { workspaceId } = await box.archiver.archive({ path: box.ws });
+  box.sh("git worktree add -q -b later $ROOT/other/task", box.repo);
+  const { call } = await connect(box, box.repo);
+  expect(await call("checkpoint", "task")).toMatchObject({ path: `${box.root}/other/task` });
+  expect(await call("unarchive", "task")).toMatchObject({ status: "unarchived", workspaceId });
+});
+
+test("a main checkout is reached from a subfolder, also with its git directory elsewhere, but never archived", async () => {
+  const box = fleet("git clone -q --separate-git-dir $ROOT/apart.git $REMOTE $ROOT/apart; mkdir $ROOT/apart/sub");
+  const { call } = await connect(box, `${box.root}/apart/sub`);
+  for (const name of [".", "apart", "main"])
+    expect(await call("checkpoint", name), name).toMatchObject({ status: "checkpointed", path: `${box.root}/apart` });
+  for (const name of ["typo", "./typo"]) expect((await call("checkpoint", name)).status).toBe("invalid_scope");
+  for (const name of [".", "..", "main"]) expect((await call("archive", name)).status).toBe("invalid_scope");
 });
 
 test("a worktree whose folder was emptied is gone, and comes back on its branch", async () => {
