@@ -11,7 +11,7 @@ import { orderOf } from "../store/order.js";
 import { localSnapshotIdsOf, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { filterPaced } from "../system/threads/pace.js";
 import { grepSpanJob, type Hit, type Needle, Search } from "./grep.js";
-import { requireTexts, type View, whileStoreStays, withView } from "./view.js";
+import { type View, whileStoreStays, withView } from "./view.js";
 
 /** Which snapshots {@link Archiver.find} and {@link Archiver.search} look in. */
 export interface SearchScope extends CallOptions {
@@ -44,7 +44,6 @@ export function searchSnapshots<Match>(
   searchOne: (view: View, add: (match: Match) => void, goOn: GoOn) => Promise<void>,
 ): Promise<Searched<Match>> {
   const { notices } = context;
-  requireTexts({}, { workspace: scope.workspace, snapshot: scope.snapshot });
   return whileStoreStays(context, async () => {
     const result: Searched<Match> = { matches: [], truncated: false, searched: 0, unreadable: [], notices };
     function add(match: Match): void {

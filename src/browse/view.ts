@@ -4,7 +4,6 @@ import { createHash } from "node:crypto";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { noteOthers, type Selection, selectSnapshot } from "../catalog/resolve.js";
-import { WsArchiveError } from "../report/errors.js";
 import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import { entryChecker } from "../snapshot/entry-list.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
@@ -44,7 +43,6 @@ export function browse<T>(
   { workspace, snapshot }: SnapshotOptions,
   use: (view: View) => Promise<T>,
 ): Promise<T & SnapshotResult> {
-  requireTexts({ workspace }, { snapshot });
   return whileStoreStays(context, async () => {
     const selection = await selectSnapshot(context, workspace, snapshot);
     const { workspaceId, snapshotId, others } = selection;
@@ -62,14 +60,6 @@ export function withView<T>(context: Context, selection: Selection, use: (view: 
       for (const close of view.atEnd) await close();
     }
   });
-}
-
-export function requireTexts(required: Record<string, unknown>, optional: Record<string, unknown> = {}): void {
-  const given = Object.entries(optional).filter(([, value]) => value !== undefined);
-  for (const [name, value] of [...Object.entries(required), ...given]) {
-    if (typeof value === "string" && value !== "") continue;
-    throw new WsArchiveError("USAGE", `${name} is empty or not text`, `give a value for ${name}`);
-  }
 }
 
 export class View {

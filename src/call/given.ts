@@ -4,10 +4,10 @@ import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
 
 /** The one spelling of a path that a caller gave. */
-export function givenPath(path: unknown): string {
+export function givenPath(path: string): string {
   const unusable = (problem: string): WsArchiveError =>
-    new WsArchiveError("USAGE", `${quote(String(path))} ${problem}`, "give the path of a folder");
-  if (typeof path !== "string" || path === "" || path.includes("\0")) throw unusable("is not a path");
+    new WsArchiveError("USAGE", `${quote(path)} ${problem}`, "give the path of a folder");
+  if (path === "" || path.includes("\0")) throw unusable("is not a path");
   try {
     return fs.canonical(path);
   } catch (error) {

@@ -4,9 +4,9 @@ import workerSource from "embedded:worker";
 import { setMaxListeners } from "node:events";
 import { dirname } from "node:path";
 import type { KeyOptions } from "../keys/index.js";
-import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { type Notice, throwIfAborted, toWsArchiveError, type WsArchiveError } from "../report/errors.js";
 import { quoteSome } from "../report/text.js";
-import { isOrigin, type Origin } from "../snapshot/manifest.js";
+import type { Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
 import { removalNotices } from "../store/removals.js";
 import * as fs from "../system/fs.js";
@@ -16,38 +16,61 @@ import { Pool } from "../system/threads/pool.js";
 import { Turns } from "../system/threads/turns.js";
 import type { CallOptions, Context, WithNotices } from "./context.js";
 import { appendLog, type LogEntry } from "./log.js";
+import { COMMON, checkOptions, type Kinds, rejectMisspelt } from "./options.js";
 import { requireUser } from "./origin.js";
 import type { Settings } from "./settings.js";
 
-/** Runs one operation. `action` names it in the log; one that only reads the store is not `logged`. */
-export type Perform = <O extends CallOptions, R>(
-  action: string,
-  options: O,
-  operation: (context: Context, options: O) => Promise<R>,
-  logged?: boolean,
-) => Promise<R>;
+/** One row of the table of operations. */
+export interface Operation<O, R> extends Traits {
+  run(context: Context, options: O, createArchiver: CreateArchiver): Promise<R>;
+  options: Kinds<O>;
+}
 
-const OPEN_TO_AGENTS = ["archive", "capture", "release", "unarchive"];
-/** Beside every call that is logged, which all change something: these are refused on Windows, as dry runs too. */
-const NEED_A_SUPPORTED_SYSTEM = ["archive", "capture", "unarchive", "unarchive-all", "sweep", "self-test"];
+interface Traits {
+  /** Whether it changes things, or the flag with which it does. It then needs a supported system, and is logged. */
+  changes?: true | "fix";
+  /** Whether an agent may call it. */
+  agents?: true;
+  /** Its name in the log, if that is not the method's in kebab case. */
+  action?: string;
+  /** False if only its parts belong in the log. A dry run never does. */
+  logged?: false;
+}
+
+/** The archiver's method for a row. */
+export type Method<Row> =
+  Row extends Operation<infer O, infer R>
+    ? object extends O
+      ? (options?: O) => Promise<R>
+      : (options: O) => Promise<R>
+    : never;
+
+/** As much of `createArchiver` as the self-test needs to go through the same door as a user. */
+export type CreateArchiver = (options: { store: string; identity: string; config: false }) => {
+  archive(options: CallOptions & { path: string }): Promise<WithNotices & { workspaceId: string }>;
+  unarchive(options: CallOptions & { workspace: string }): Promise<WithNotices>;
+};
+
+export function operation<R, O extends CallOptions = CallOptions>(
+  run: Operation<O, R>["run"],
+  options: Kinds<NoInfer<O>>,
+  traits: Traits = {},
+): Operation<O, R> {
+  return { run, options, ...traits };
+}
+
 /** Each holds its entries in memory. More at once would only queue for the same threads. */
 const MOST_AT_ONCE = 4;
 
-export function createPerformer(settings: Settings, keys: KeyOptions, defaultOrigin: Origin): Perform {
+export function createPerformer(settings: Settings, keys: KeyOptions, defaultOrigin: Origin, create: CreateArchiver) {
   const pool = new Pool(workerSource, entryWire);
   const turns = new Turns(MOST_AT_ONCE);
-  return async (action, options, operation, logged = true) => {
-    if (typeof options !== "object" || options === null || !isOrigin(options.origin ?? defaultOrigin)) {
-      throw new WsArchiveError(
-        "USAGE",
-        `the options of ${action} are not valid`,
-        "pass an object, with origin user or agent",
-      );
-    }
-    const { onProgress } = options;
-    const signal = ownSignal(options.signal);
+  return async <O, R>(method: string, row: Operation<O, R>, given: unknown): Promise<R> => {
+    const { action = method.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`) } = row;
+    const { onProgress, signal: hostSignal, origin: asked } = checkOptions<CallOptions>(method, COMMON, given);
+    const signal = hostSignal ? ownSignal(hostSignal) : undefined;
     // An archiver that was made for an agent stays one.
-    const origin = defaultOrigin === "agent" ? "agent" : (options.origin ?? defaultOrigin);
+    const origin = defaultOrigin === "agent" ? "agent" : (asked ?? defaultOrigin);
     const notices: Notice[] = [];
     const context: Context = {
       settings,
@@ -60,14 +83,19 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       notices,
       subject: {},
     };
-    if (logged || NEED_A_SUPPORTED_SYSTEM.includes(action)) requireSupportedPlatform();
+    const { dryRun, fix, background } = given as Record<string, unknown>;
+    const changes = row.changes === "fix" ? fix === true : row.changes === true;
+    const logged = changes && !dryRun && row.logged !== false;
+    if (changes) requireSupportedPlatform();
     try {
       throwIfAborted(signal);
-      if (!OPEN_TO_AGENTS.includes(action)) requireUser(context, `use ${action}`);
-      const result = await turns.take(signal, () => pool.use(() => operation(context, options)));
+      if (!row.agents) requireUser(context, `use ${action}`);
+      const options = checkOptions<O>(method, row.options, given);
+      if (changes) rejectMisspelt(method, row.options, given as object);
+      const result = await turns.take(signal, () => pool.use(() => row.run(context, options, create)));
       if (logged) logResult(context, action, result);
       if (origin === "user" && action !== "doctor") await addRemovalNotices(context, result, logged);
-      else if ((options as { background?: unknown }).background) await addLeftoversForAgent(context, result);
+      else if (background) await addLeftoversForAgent(context, result);
       return result;
     } catch (cause) {
       const error = toWsArchiveError(cause);
@@ -115,11 +143,7 @@ async function addLeftoversForAgent(context: Context, result: unknown): Promise<
 }
 
 /** Many steps of many calls listen to a host's one signal, and Node prints a warning at the eleventh listener. */
-function ownSignal(given: AbortSignal | undefined): AbortSignal | undefined {
-  if (given === undefined || given === null) return undefined;
-  if (!(given instanceof AbortSignal)) {
-    throw new WsArchiveError("USAGE", "signal is not an AbortSignal", "pass the signal of an AbortController");
-  }
+function ownSignal(given: AbortSignal): AbortSignal {
   const signal = AbortSignal.any([given]);
   setMaxListeners(Number.POSITIVE_INFINITY, signal);
   return signal;

@@ -6,7 +6,6 @@ import { type LinkedWorktree, linkedWorktreeAt, type Registered, registeredWorkt
 import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
-import { isText, listOf } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { ifReadable } from "../tree/measure.js";
 
@@ -54,9 +53,6 @@ export function repositoryAround(folder: string): string | undefined {
 
 /** The folders that a caller named, or else the current one. */
 export function givenFolders(dirs: string[] | undefined): string[] {
-  if (dirs !== undefined && !listOf(isText)(dirs)) {
-    throw new WsArchiveError("USAGE", "the folders are not a list of paths", "give a list of strings");
-  }
   return (dirs?.length ? dirs : ["."]).map((dir) => {
     const path = givenPath(dir);
     if (!fs.exists(path)) throw noSuchPath(path, "name a repository, or a folder that holds some");

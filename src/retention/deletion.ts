@@ -35,7 +35,6 @@ import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from
 import { sizeOf, sum } from "../store/sizes.js";
 import { syncPath, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { isFlag, isText, listOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { addBridges, findBridges } from "./bridges.js";
 import { forgetSummaries } from "./no-work.js";
@@ -85,18 +84,6 @@ export interface Doomed {
   workspace: Workspace;
   snapshotId: string;
   onlyCopy?: boolean | undefined;
-}
-
-const isOnly = optional(
-  shape({
-    snapshots: listOf(shape({ workspaceId: isText, snapshotId: isText })),
-    layers: listOf(shape({ id: isText })),
-  }),
-);
-
-export function requireDeletionOptions({ dryRun, only }: DeletionOptions): void {
-  if (optional(isFlag)(dryRun) && isOnly(only)) return;
-  throw new WsArchiveError("USAGE", "dryRun or only is not valid", "give true or false, and the result of a dry run");
 }
 
 /** Tells whether an operation on a workspace is unfinished. A journal that is damaged is known by its name. */

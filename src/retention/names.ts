@@ -9,13 +9,6 @@ import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
 import { readWorkspace, type Workspace } from "../store/records.js";
 import type { Remnant } from "../store/remnants.js";
 import * as fs from "../system/fs.js";
-import { isText, listOf, optional } from "../system/shape.js";
-
-export function requireNames(names: unknown): void {
-  if (!optional(listOf(isText))(names))
-    throw new WsArchiveError("USAGE", "workspaces is not a list", "give ids or paths");
-  for (const name of (names as string[] | undefined) ?? []) givenPath(name);
-}
 
 /**
  * All are found before anything is done to one. A path that several workspaces were archived from is refused: taken

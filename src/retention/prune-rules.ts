@@ -2,13 +2,11 @@
 
 import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
-import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
 import { isOlderThan, orderOf } from "../store/order.js";
 import { localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { layerSizes, sizeOf, sum } from "../store/sizes.js";
-import { isCount, isFlag, optional } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { type Doomed, journalFinder } from "./deletion.js";
 import { findWithoutWork } from "./no-work.js";
@@ -43,14 +41,6 @@ export interface SparedSnapshot {
 interface Candidate extends Doomed {
   record: SnapshotRecord | undefined;
   reason?: SparedSnapshot["reason"] | undefined;
-}
-
-export function requireRules(rules: PruneRules): void {
-  if (!optional(isFlag)(rules.noWork)) throw new WsArchiveError("USAGE", "noWork is not valid", "give true or false");
-  for (const name of ["olderThanMs", "keepLast", "maxBytes"] as const) {
-    if (optional(isCount)(rules[name])) continue;
-    throw new WsArchiveError("USAGE", `${name} is not a whole number, 0 or more`, "give one, or leave the rule out");
-  }
 }
 
 /** Chooses among the snapshots of `named`, which are some or all of the store's `workspaces`. */

@@ -1,8 +1,6 @@
 // Where things are in a store.
 import { createHash, randomBytes } from "node:crypto";
 import { basename, join } from "node:path";
-import { WsArchiveError } from "../report/errors.js";
-import { quote } from "../report/text.js";
 import { isLayerId, isSnapshotId } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
@@ -52,15 +50,6 @@ export function decodeId(name: string): string | undefined {
 
 export function isWorkspaceId(id: unknown): id is string {
   return typeof id === "string" && id.trim() !== "" && id.isWellFormed() && encodeId(id).length <= LONGEST_FOLDER_NAME;
-}
-
-export function requireWorkspaceId(id: unknown): void {
-  if (isWorkspaceId(id)) return;
-  throw new WsArchiveError(
-    "USAGE",
-    `${quote(String(id))} cannot be a workspace id`,
-    "give an id of 1 to 80 characters",
-  );
 }
 
 /** The folder's name, made easy to type, and a random part. */

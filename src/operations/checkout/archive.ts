@@ -6,6 +6,10 @@ import { type ArchiveOptions, archiveWorkspace } from "../../transaction/archive
 
 export type { ArchiveOptions };
 
-export function archive(context: Context, options: ArchiveOptions, remove: boolean): Promise<ArchiveResult> {
-  return archiveWorkspace(context, options, { remove });
+export function archive(context: Context, options: ArchiveOptions): Promise<ArchiveResult> {
+  return archiveWorkspace(context, options, { remove: true });
+}
+
+export function capture(context: Context, options: ArchiveOptions): Promise<ArchiveResult> {
+  return archiveWorkspace(context, options, { remove: false });
 }

@@ -5,7 +5,6 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { hasHead, readGitFile } from "../../git/files/disk.js";
 import { gitText, ifDeclined } from "../../git/run.js";
-import { WsArchiveError } from "../../report/errors.js";
 import { isBranchName } from "../../snapshot/git-record.js";
 import { ownersOf } from "../../store/checkouts.js";
 import { readWorkspaces } from "../../store/records.js";
@@ -29,8 +28,6 @@ export interface IdentifyResult extends WithNotices {
 export async function identify(context: Context, options: IdentifyOptions): Promise<IdentifyResult> {
   const { trunk } = options;
   const path = givenPath(options.path);
-  if (trunk !== undefined && typeof trunk !== "string")
-    throw new WsArchiveError("USAGE", "trunk is not the name of a branch", "give a string");
   const workspaceIds = ownersOf(await readWorkspaces(context.store), path).map(({ id }) => id);
   const trunkBase = trunk === undefined ? undefined : await mergeBase(path, trunk, context.signal);
   return { workspaceIds, trunkBase, notices: context.notices };

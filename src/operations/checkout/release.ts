@@ -11,7 +11,7 @@ import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { type Checkout, isLive, markOf, ownersOf } from "../../store/checkouts.js";
-import { requireWorkspaceId, snapshotFile } from "../../store/layout.js";
+import { snapshotFile } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace, readWorkspaces, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
@@ -30,7 +30,6 @@ export interface ReleaseOptions extends CallOptions {
 }
 
 export async function releaseCaptured(context: Context, { workspaceId: id }: ReleaseOptions): Promise<ArchiveResult> {
-  requireWorkspaceId(id);
   context.subject.workspaceId = id;
   if (!fs.exists(context.store)) throw noSuchWorkspace(id, []);
   return withSharedStore(context, async () => {

@@ -1,12 +1,12 @@
 // `unarchivePatches`: for a host that knows where the checkouts of one of xum's own patch snapshots belong.
+
 import type { CallOptions, Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
-import { requireUser } from "../../call/origin.js";
 import { readPatches } from "../../git/patches/read.js";
 import { WsArchiveError } from "../../report/errors.js";
 import type { Origin } from "../../snapshot/manifest.js";
-import { requireWorkspaceId } from "../../store/layout.js";
 import { restorePatches } from "../../transaction/restore/patches.js";
+import type { UnarchiveResult } from "../../transaction/restore/result.js";
 
 /** Options of {@link Archiver.unarchivePatches}. The call chooses paths, so its origin must be `user`. */
 export interface UnarchivePatchesOptions extends CallOptions {
@@ -22,17 +22,12 @@ export interface UnarchivePatchesOptions extends CallOptions {
   askedBy?: Origin | undefined;
 }
 
-export function unarchivePatches(
-  context: Context,
-  options: UnarchivePatchesOptions,
-): ReturnType<typeof restorePatches> {
+export function unarchivePatches(context: Context, options: UnarchivePatchesOptions): Promise<UnarchiveResult> {
   const { workspaceId, stateDir, record, checkouts, askedBy = "user" } = options;
-  requireUser(context, "choose what is restored, or where");
   if (askedBy !== "user") context.origin = "agent";
-  requireWorkspaceId(workspaceId);
   context.subject.workspaceId = workspaceId;
   const targets = readPatches(givenPath(stateDir), record).map((patches, index) => {
-    const checkout = checkouts?.[index];
+    const checkout = checkouts[index];
     if (checkout) return { ...checkout, patches };
     throw new WsArchiveError("USAGE", "the record has more projects than checkouts", "give a checkout for each");
   });

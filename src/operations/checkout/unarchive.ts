@@ -7,7 +7,6 @@ import type { RemoteChoice } from "../../mirror/remote.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
-import { isText } from "../../system/shape.js";
 import { parsePathMap } from "../../transaction/restore/map.js";
 import { restorePatchFolder } from "../../transaction/restore/patches.js";
 import type { UnarchiveResult } from "../../transaction/restore/result.js";
@@ -52,8 +51,6 @@ export interface UnarchiveOptions extends CallOptions {
 
 export async function unarchive(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
   const { workspace: name, snapshot, remote } = options;
-  if (!isText(name) || name === "")
-    throw new WsArchiveError("USAGE", "no workspace was given", "give its id or its path");
   // An id comes before a folder of the same name, and an agent names only ids.
   const isId =
     context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);

@@ -9,7 +9,6 @@ import { formatBytes, quote } from "../../report/text.js";
 import { interruptionNotices } from "../../store/removals.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
-import { isCount, isFlag, isText, listOf, optional, shape } from "../../system/shape.js";
 import { archiveWorkspace } from "../../transaction/archive/workspace.js";
 
 /** Options of {@link Archiver.sweep}. At least one rule is needed, and every rule that is given must hold. */
@@ -57,17 +56,9 @@ export interface SweepResult extends WithNotices {
   storedBytes: number;
 }
 
-const isValid = shape<Omit<SweepOptions, keyof CallOptions | "dirs">>({
-  idleMs: optional(isCount),
-  merged: optional(isFlag),
-  freeBytes: optional(isCount),
-  deleteBranch: optional(isFlag),
-  dryRun: optional(isFlag),
-  only: optional(listOf(isText)),
-});
-
 export async function sweep(context: Context, options: SweepOptions): Promise<SweepResult> {
-  requireRules(options);
+  if (!options.merged && (options.idleMs ?? options.freeBytes) === undefined)
+    throw new WsArchiveError("USAGE", "sweep needs a rule", "give --idle AGE, --merged or --free SIZE");
   const { dryRun, freeBytes = Number.POSITIVE_INFINITY } = options;
   const { notices } = context;
   const result: SweepResult = {
@@ -100,15 +91,6 @@ export async function sweep(context: Context, options: SweepOptions): Promise<Sw
   notices.push(...(await interruptionNotices(context)));
   const done = result.worktrees.length > 0 ? "swept" : "nothing-to-sweep";
   return { ...result, status: dryRun ? "dry-run" : result.failed.length > 0 ? "incomplete" : done };
-}
-
-function requireRules(options: SweepOptions): void {
-  if (!isValid(options)) {
-    const hint = "give whole numbers for idleMs and freeBytes, booleans for the flags, and paths for only";
-    throw new WsArchiveError("USAGE", "the options of sweep are not valid", hint);
-  }
-  if (options.merged || (options.idleMs ?? options.freeBytes) !== undefined) return;
-  throw new WsArchiveError("USAGE", "sweep needs a rule", "give --idle AGE, --merged or --free SIZE");
 }
 
 /** The longest idle first, and a worktree inside another before that one. */

@@ -16,7 +16,6 @@ import { reencryptAll, type UnchangedFile } from "../../retention/rekey.js";
 import { dropAbsentLayers } from "../../store/projects.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace } from "../../system/same-place.js";
-import { isText } from "../../system/shape.js";
 import {
   beginKeySession,
   changeKeyFiles,
@@ -62,7 +61,7 @@ interface Change {
 
 /** Adding takes nobody's access away, not even that of a key which the list does not have. */
 export async function addRecipient(context: Context, options: RecipientOptions): Promise<KeyChangeResult> {
-  const recipient = await recipientIn(options);
+  const recipient = await parseRecipient(options.recipient);
   const session = beginKeySession(context);
   const { identity } = session.keys;
   await makeKeyIfFirst(session);
@@ -77,7 +76,7 @@ export async function addRecipient(context: Context, options: RecipientOptions):
 
 /** A header does not say whom it is for, so every file is encrypted afresh even if the list lacks the recipient. */
 export async function removeRecipient(context: Context, options: RecipientOptions): Promise<KeyChangeResult> {
-  const recipient = await recipientIn(options);
+  const recipient = await parseRecipient(options.recipient);
   const session = beginKeySession(context);
   const { identity } = session.keys;
   requireKey(session);
@@ -104,10 +103,6 @@ export async function rotateKey(context: Context): Promise<KeyChangeResult> {
     context.notices.push(rotatedNotice(identity));
   }
   return changeAccess(session, { command: "rotate", apply });
-}
-
-function recipientIn({ recipient }: RecipientOptions): Promise<string> {
-  return parseRecipient(isText(recipient) ? recipient : "");
 }
 
 async function refuseOwnKey({ keyring }: KeySession, recipient: string, hint: string): Promise<void> {

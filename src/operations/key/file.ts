@@ -113,8 +113,7 @@ export async function protectKey(context: Context, { newPassphrase }: ProtectKey
   return describeKey(session);
 }
 
-function exportTarget({ store }: Context, to: unknown): string {
-  if (!isText(to) || to === "") throw new WsArchiveError("USAGE", "no file was named for the key", "name a new file");
+function exportTarget({ store }: Context, to: string): string {
   const path = absolute(to);
   const details = { paths: [path] };
   if (fs.exists(path)) throw taken(path);
@@ -151,12 +150,12 @@ function taken(path: string): WsArchiveError {
   return new WsArchiveError("PATH_TAKEN", `${quote(path)} exists already`, "name a new file", { paths: [path] });
 }
 
-function importSource(from: unknown): KeyFile {
+function importSource(from: string | Uint8Array): KeyFile {
   if (from instanceof Uint8Array) {
     const bytes = Buffer.from(from);
     return { path: "input", bytes, encrypted: encryptedContent(bytes) };
   }
-  if (!isText(from) || from === "" || /AGE-SECRET-KEY-/i.test(from)) {
+  if (/AGE-SECRET-KEY-/i.test(from)) {
     const hint = "name the file, or pipe the key into ws-archive key import -";
     throw new WsArchiveError("USAGE", "importing takes the path of a key file", hint);
   }

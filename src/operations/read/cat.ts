@@ -5,7 +5,7 @@ import { resolveCommit } from "../../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
 import { GitObjects } from "../../browse/objects.js";
 import { GITLINK, TREE, versionIn } from "../../browse/trees.js";
-import { browse, requireTexts, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { nearest } from "../../report/near.js";
@@ -47,7 +47,6 @@ const LINK = "120000";
 
 export function cat(context: Context, options: CatOptions): Promise<CatResult> {
   const { file, staged, commit, write } = options;
-  requireTexts({ file }, { commit });
   if (staged && commit !== undefined)
     throw new WsArchiveError("USAGE", "--staged and --commit are two versions", "give one");
   return browse(context, options, async (view) => {

@@ -12,14 +12,7 @@ import { forkPoint, localTrunk } from "../../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
 import { GitObjects } from "../../browse/objects.js";
 import { type Change, type DiffFile, type PatchOutput, writeChange } from "../../browse/patch.js";
-import {
-  browse,
-  requireTexts,
-  type SnapshotOptions,
-  type SnapshotResult,
-  type View,
-  withView,
-} from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult, type View, withView } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
@@ -62,7 +55,6 @@ const MOST_COMMITS = 2000;
 
 export function diff(context: Context, options: DiffOptions): Promise<DiffResult> {
   const { against, base, checkout: folder, stat, binary = true, write } = options;
-  requireTexts({}, { against, checkout: folder });
   if (base && against !== undefined)
     throw new WsArchiveError("USAGE", "--base and --against each say where the patch starts", "give one of them");
   return browse(context, options, async (view) => {

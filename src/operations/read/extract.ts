@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { digest } from "../../browse/content.js";
 import { contentOnDisk } from "../../browse/folder.js";
 import { cluesOf, matcherOf } from "../../browse/names.js";
-import { browse, requireTexts, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
 import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { codeOf, WsArchiveError } from "../../report/errors.js";
@@ -43,8 +43,6 @@ export interface ExtractResult extends SnapshotResult {
 
 export function extract(context: Context, options: ExtractOptions): Promise<ExtractResult> {
   const { patterns } = options;
-  for (const pattern of Array.isArray(patterns) && patterns.length > 0 ? patterns : [undefined])
-    requireTexts({ pattern });
   const to = givenPath(options.to);
   if (liesWithin(to, context.store)) {
     throw new WsArchiveError("STORE_INSIDE", `${quote(to)} is inside the store`, "choose another --to", {

@@ -1,5 +1,5 @@
 // `fetch`: a snapshot's commits as a branch, with no checkout.
-import { browse, requireTexts, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { enclosingCheckout, fetchBranch, findRepository, requireGit } from "../../git/index.js";
@@ -29,7 +29,6 @@ export interface FetchResult extends SnapshotResult {
 
 export async function fetch(context: Context, options: FetchOptions): Promise<FetchResult> {
   const { notices, signal } = context;
-  requireTexts({}, { repo: options.repo, branch: options.branch });
   if (options.branch !== undefined && !isNewBranchName(options.branch)) {
     throw new WsArchiveError("USAGE", `git allows no branch named ${quote(options.branch)}`, "choose another --branch");
   }

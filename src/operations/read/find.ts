@@ -2,7 +2,7 @@
 
 import { grepFiles, type Searched, type SearchScope, searchSnapshots } from "../../browse/across.js";
 import { cluesOf, matcherOf } from "../../browse/names.js";
-import { isoTime, requireTexts } from "../../browse/view.js";
+import { isoTime } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import type { Entry, GitClass } from "../../snapshot/entry.js";
 import { encodeName } from "../../system/names.js";
@@ -41,7 +41,6 @@ export interface FindResult extends Searched<FoundFile> {}
 
 export function find(context: Context, options: FindOptions): Promise<FindResult> {
   const { pattern, grep } = options;
-  requireTexts({ pattern }, { grep });
   return searchSnapshots<FoundFile>(context, options, async (view, add, goOn) => {
     const { workspaceId, snapshotId } = view.selection;
     const matches = await matcherOf(view.roots, [pattern]);

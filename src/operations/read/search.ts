@@ -4,10 +4,8 @@ import { GitSearch } from "../../browse/git-search.js";
 import { type Hit, lenientNeedle, type Needle, textSearch } from "../../browse/grep.js";
 import { checkoutAround, checkoutsOf, isGitInternal } from "../../browse/names.js";
 import { GitObjects } from "../../browse/objects.js";
-import { requireTexts, type View } from "../../browse/view.js";
+import type { View } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
-import { WsArchiveError } from "../../report/errors.js";
-import { formatCount } from "../../report/text.js";
 import { areaOf, type Entry } from "../../snapshot/entry.js";
 import { areasOf } from "../../snapshot/manifest.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -48,7 +46,6 @@ export interface SearchResult extends Searched<SearchMatch> {}
 /** `path` is an entry's. */
 type Finding = Omit<SearchMatch, "workspaceId" | "snapshotId" | "createdAt">;
 
-const LONGEST_TEXT = 1000;
 /** What a person has written in a git directory, beside its objects: hooks, settings, and an operation's messages. */
 const WRITTEN_IN_GIT = /\/(hooks\/[^/]+(?<!\.sample)|config(\.worktree)?|(MERGE|SQUASH)_MSG|rebase-apply\/\d+)$/;
 /** These hold dependencies also where git does not ignore them, as in a plain folder. */
@@ -56,11 +53,6 @@ const PACKAGES = /\/(node_modules|\.venv|__pycache__)\//;
 
 export function search(context: Context, options: SearchOptions): Promise<SearchResult> {
   const { text } = options;
-  requireTexts({ text });
-  if (text.length > LONGEST_TEXT) {
-    const message = `the text is longer than ${formatCount(LONGEST_TEXT)} characters`;
-    throw new WsArchiveError("USAGE", message, "search for a part of it");
-  }
   const needle = lenientNeedle(text);
   const inText = textSearch(needle);
   const inGit = new GitSearch(needle);

@@ -19,7 +19,6 @@ import { sizeOf } from "../../store/sizes.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { liesWithin } from "../../system/same-place.js";
-import { isText, listOf } from "../../system/shape.js";
 
 /** Options of {@link Archiver.export}. */
 export interface ExportOptions extends SnapshotOptions {
@@ -43,8 +42,6 @@ export interface ExportResult extends SnapshotResult {
 
 export async function exportSnapshot(context: Context, options: ExportOptions): Promise<ExportResult> {
   const { recipients = [] } = options;
-  if (!listOf(isText)(recipients))
-    throw new WsArchiveError("USAGE", "recipients is not a list", "give a list of strings");
   const file = requireFreeName(context, options.to);
   const given = recipients.length > 0 ? await sealTo(recipients, context.notices) : undefined;
 
@@ -63,9 +60,9 @@ export async function exportSnapshot(context: Context, options: ExportOptions): 
 }
 
 function requireFreeName({ store }: Context, to: string): string {
-  if (!isText(to) || to === "" || to.endsWith("/")) {
+  if (to.endsWith("/")) {
     const hint = "give one, as in --to work.tar.zst.age";
-    throw new WsArchiveError("USAGE", `${quote(String(to))} is not a file's name`, hint);
+    throw new WsArchiveError("USAGE", `${quote(to)} is not a file's name`, hint);
   }
   const file = givenPath(to);
   const details = { paths: [file] };

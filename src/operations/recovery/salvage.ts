@@ -65,7 +65,7 @@ async function salvageFile(context: Context, located: SnapshotFile, options: Sal
   if (!roots && options.to === undefined) {
     throw new WsArchiveError("USAGE", "the snapshot no longer says where it was", "choose a place with --to DIR");
   }
-  const paths = roots ? targetsOf(roots.map(map), options.to) : [givenPath(options.to)];
+  const paths = roots ? targetsOf(roots.map(map), options.to) : [givenPath(options.to ?? "")];
   const path = paths[0] as string;
   Object.assign(context.subject, { workspaceId, snapshotId, path });
   const git =

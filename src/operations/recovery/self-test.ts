@@ -1,8 +1,10 @@
 // `selfTest`: tries on one disk what depends on the system, with a repository, a store and a key of its own.
+
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath, noSuchPath } from "../../call/given.js";
+import type { CreateArchiver } from "../../call/perform.js";
 import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
@@ -47,16 +49,10 @@ export interface SelfTestResult extends WithNotices {
   checks: SelfTestCheck[];
 }
 
-/** `createArchiver`, as far as it is used here. The test goes through the same door as a user. */
-type Create = (options: { store: string; identity: string; config: false }) => {
-  archive(options: CallOptions & { path: string }): Promise<WithNotices & { workspaceId: string }>;
-  unarchive(options: CallOptions & { workspace: string }): Promise<WithNotices>;
-};
-
 interface Bench extends Trial {
   /** The throwaway key. */
   identity: string;
-  archiver(identity?: string): ReturnType<Create>;
+  archiver(identity?: string): ReturnType<CreateArchiver>;
 }
 
 type Finding = Omit<SelfTestCheck, "name">;
@@ -73,7 +69,11 @@ const DISTRUST = "do not archive work that is on this disk, and report this outp
 /** Notices that say what this system cannot save or check. */
 const LIMITS = /-(unsaved|unread|unchecked|unset)$/;
 
-export async function selfTest(context: Context, options: SelfTestOptions, create: Create): Promise<SelfTestResult> {
+export async function selfTest(
+  context: Context,
+  options: SelfTestOptions,
+  create: CreateArchiver,
+): Promise<SelfTestResult> {
   const { signal } = context;
   const folder = givenPath(options.folder ?? ".");
   if (!fs.exists(folder)) throw noSuchPath(folder, "name a folder on the disk to try");

@@ -22,7 +22,6 @@ import { noteCopies, readOffload } from "../../store/markers.js";
 import type { Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { isInMemory } from "../../system/platform/disks.js";
-import { isFlag, optional } from "../../system/shape.js";
 import { eachPaced } from "../../system/threads/pace.js";
 
 /** Options of {@link Archiver.push}. */
@@ -68,14 +67,12 @@ export interface PushResult extends WithNotices {
 }
 
 export async function push(context: Context, options: PushOptions): Promise<PushResult> {
-  const { workspace: name, verify, offload: frees } = options;
+  const { workspace: name, offload: frees } = options;
   const url = chooseRemote(context, options.remote);
-  if (![verify, frees].every(optional(isFlag)))
-    throw new WsArchiveError("USAGE", "verify or offload is not valid", "give true or false");
   const nothing = { snapshots: [], uploadedLayers: 0, uploadedBytes: 0, freedBytes: 0, notices: context.notices };
   const result: PushResult = { status: "up-to-date", remote: url, ...nothing };
   if (!fs.exists(context.store)) {
-    if (name !== undefined) throw noSuchWorkspace(String(name), []);
+    if (name !== undefined) throw noSuchWorkspace(name, []);
     await withRemote(context, url, (remote) => remote.list(LAYERS), true);
     return result;
   }

@@ -13,16 +13,14 @@ import {
   keepConfirmed,
   logEach,
   requireDeletable,
-  requireDeletionOptions,
 } from "../../retention/deletion.js";
-import { findNamed, requireNames } from "../../retention/names.js";
+import { findNamed } from "../../retention/names.js";
 import { findOnlyCopies } from "../../retention/only-copies.js";
 import { ifPossible } from "../../retention/unreadable.js";
 import { withExclusiveStore } from "../../store/locks.js";
 import { knownIdsOf, type Workspace } from "../../store/records.js";
 import { listRemnants, type Remnant } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
-import { isText, optional } from "../../system/shape.js";
 
 /** Options of {@link Archiver.forget}. Give `workspace`, `workspaces` or both. */
 export interface ForgetOptions extends DeletionOptions {
@@ -36,7 +34,6 @@ export interface ForgetOptions extends DeletionOptions {
 
 export async function forget(context: Context, options: ForgetOptions): Promise<DeletionResult> {
   const names = namesOf(options);
-  requireDeletionOptions(options);
   if (!fs.exists(context.store)) throw noSuchWorkspace(names[0] as string, []);
 
   return withExclusiveStore(context, async () => {
@@ -71,11 +68,8 @@ export async function forget(context: Context, options: ForgetOptions): Promise<
 }
 
 function namesOf({ workspace, workspaces, snapshot }: ForgetOptions): string[] {
-  requireNames(workspaces);
   const names = [...(workspace === undefined ? [] : [workspace]), ...(workspaces ?? [])];
-  requireNames(names);
   if (names.length === 0) throw new WsArchiveError("USAGE", "no workspace is named", "give an id or a path");
-  if (!optional(isText)(snapshot)) throw new WsArchiveError("USAGE", "snapshot is not an id", "give a string");
   if (snapshot === undefined || names.length === 1) return names;
   throw new WsArchiveError("USAGE", "a snapshot belongs to one workspace", "name only one, or leave out --snapshot");
 }

@@ -4,11 +4,8 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { type LogEntry, readLog } from "../../call/log.js";
 import { matchLoosely } from "../../catalog/names.js";
-import { WsArchiveError } from "../../report/errors.js";
-import { quote } from "../../report/text.js";
-import { isOrigin, type Origin } from "../../snapshot/manifest.js";
+import type { Origin } from "../../snapshot/manifest.js";
 import { readWorkspaces } from "../../store/records.js";
-import { isCount } from "../../system/shape.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 
 /** Options of {@link Archiver.log}. */
@@ -28,12 +25,6 @@ export interface LogResult extends WithNotices {
 }
 
 export async function log(context: Context, { workspace, by, limit }: LogOptions): Promise<LogResult> {
-  if (by !== undefined && !isOrigin(by)) {
-    throw new WsArchiveError("USAGE", `${quote(String(by))} is not an origin`, "give user or agent");
-  }
-  if (limit !== undefined && !(isCount(limit) && limit > 0)) {
-    throw new WsArchiveError("USAGE", "the limit is not a whole number above 0", "give a number such as 20");
-  }
   let entries = await readLog(context.store);
   if (workspace !== undefined) entries = await about(context, entries, workspace);
   if (by !== undefined) entries = await filterPaced(entries, ({ origin }) => origin === by);

@@ -37,7 +37,10 @@ export interface PinResult extends WithNotices {
   workspaceId?: string | undefined;
 }
 
-export async function pin(context: Context, { workspace: name }: PinOptions, pinned: boolean): Promise<PinResult> {
+export const pin = (context: Context, options: PinOptions): Promise<PinResult> => setPin(context, options, true);
+export const unpin = (context: Context, options: PinOptions): Promise<PinResult> => setPin(context, options, false);
+
+async function setPin(context: Context, { workspace: name }: PinOptions, pinned: boolean): Promise<PinResult> {
   const path = givenPath(name);
   const isId = isWorkspaceId(name) && !isEmpty(readWorkspace(context.store, name));
   let ids = [name];
@@ -93,7 +96,7 @@ function pinNew(context: Context, path: string): Promise<PinResult> {
       context.subject.workspaceId = id;
       return { status: "pinned" as const, workspaceId: id, notices: context.notices };
     }),
-  ).then((result) => result ?? pin(context, { workspace: path }, true));
+  ).then((result) => result ?? pin(context, { workspace: path }));
 }
 
 /** Returns whether the pin was otherwise before. */

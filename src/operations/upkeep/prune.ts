@@ -14,10 +14,9 @@ import {
   filesOf,
   keepConfirmed,
   logEach,
-  requireDeletionOptions,
 } from "../../retention/deletion.js";
-import { findNamed, requireNames } from "../../retention/names.js";
-import { applyRules, type PruneRules, requireRules, type SparedSnapshot } from "../../retention/prune-rules.js";
+import { findNamed } from "../../retention/names.js";
+import { applyRules, type PruneRules, type SparedSnapshot } from "../../retention/prune-rules.js";
 import { estimateShrinking, type Repacked, shrink } from "../../retention/repack/shrink.js";
 import { withExclusiveStore } from "../../store/locks.js";
 import { storeBytes } from "../../store/sizes.js";
@@ -40,9 +39,6 @@ export interface PruneResult extends DeletionResult {
 export async function prune(context: Context, options: PruneOptions): Promise<PruneResult> {
   const { store, notices } = context;
   const { dryRun, maxBytes } = options;
-  requireDeletionOptions(options);
-  requireRules(options);
-  requireNames(options.workspaces);
   if (!fs.exists(store)) {
     if (options.workspaces?.[0] !== undefined) throw noSuchWorkspace(options.workspaces[0], []);
     const status = dryRun ? "dry-run" : "nothing-to-delete";

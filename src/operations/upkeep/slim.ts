@@ -14,10 +14,8 @@ import {
   keepConfirmed,
   logEach,
   requireDeletable,
-  requireDeletionOptions,
 } from "../../retention/deletion.js";
-import { findNamed, requireNames } from "../../retention/names.js";
-import { requireRules } from "../../retention/prune-rules.js";
+import { findNamed } from "../../retention/names.js";
 import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
 import { shrink } from "../../retention/repack/shrink.js";
 import { planSlimming, slimmableOf } from "../../retention/slimming.js";
@@ -80,9 +78,6 @@ export async function slim(context: Context, options: SlimOptions): Promise<Slim
   const { store, notices } = context;
   const { dryRun, workspaces: names } = options;
   const confirmed = { dryRun, only: options.only && { snapshots: options.only.snapshots, layers: [] } };
-  requireDeletionOptions(confirmed);
-  requireRules({ olderThanMs: options.olderThanMs });
-  requireNames(names);
   const result: SlimResult = { status: "dry-run", snapshots: [], spared: [], freedBytes: 0, notices };
   if (!fs.exists(store) && names?.[0] !== undefined) throw noSuchWorkspace(names[0], []);
 

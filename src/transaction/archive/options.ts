@@ -3,10 +3,7 @@ import type { CallOptions, Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { requireUser } from "../../call/origin.js";
 import { WsArchiveError } from "../../report/errors.js";
-import { MOST_ROOTS } from "../../snapshot/manifest.js";
-import { requireWorkspaceId } from "../../store/layout.js";
 import { ancestorPids } from "../../system/platform/processes.js";
-import { isFlag, isText, listOf, optional, shape, textWhere } from "../../system/shape.js";
 import type { Steps } from "./steps.js";
 
 /** Options of {@link Archiver.archive} and {@link Archiver.capture}. */
@@ -44,30 +41,12 @@ export interface ArchiveOptions extends CallOptions {
   hook?: { lockPrefix?: string | undefined } | undefined;
 }
 
-const LONGEST_MESSAGE = 10_000;
-const FLAGS = ["keep", "ifChanged", "plain", "dryRun", "fullHistory", "unlock", "background", "deleteBranch"] as const;
-const isHook = optional(shape<{ lockPrefix?: string | undefined }>({ lockPrefix: optional(textWhere(/\S/)) }));
-
-export function pathsOf({ path, extraPaths }: ArchiveOptions): string[] {
-  const further: unknown = extraPaths ?? [];
-  if (!Array.isArray(further)) throw usage("extraPaths is not a list of paths", "give a list of strings");
-  if (further.length >= MOST_ROOTS) throw usage(`a workspace has at most ${MOST_ROOTS} paths`, "archive them in parts");
-  return [path, ...further].map(givenPath);
+export function pathsOf({ path, extraPaths = [] }: ArchiveOptions): string[] {
+  return [path, ...extraPaths].map(givenPath);
 }
 
 export async function stepsFor(context: Context, options: ArchiveOptions, mayRemove: boolean): Promise<Steps> {
-  const { workspaceId, exclude = [], message, hook } = options;
-  if (workspaceId !== undefined) requireWorkspaceId(workspaceId);
-  // The text "false" must not pass for true, least of all where it would lift a refusal.
-  const wrong = FLAGS.find((name) => !isFlag(options[name] ?? false));
-  if (wrong) throw usage(`${wrong} is neither true nor false`, "give a boolean");
-  if (!listOf(isText)(exclude)) throw usage("exclude is not a list of patterns", "give a list of strings");
-  if (!isHook(hook)) throw usage("hook is not valid", "give an object, whose lockPrefix is not blank");
-  if (message !== undefined && (!isText(message) || message.length > LONGEST_MESSAGE)) {
-    throw usage(`the message is not text of at most ${LONGEST_MESSAGE} characters`, "shorten it");
-  }
-
-  const [keep, fullHistory] = [options.keep ?? false, options.fullHistory ?? false];
+  const { keep = false, fullHistory = false, exclude = [], message, hook } = options;
   const remove = mayRemove && !keep;
   const { ifChanged, plain, unlock, background, deleteBranch } = options;
   if (ifChanged && remove) throw usage("--if-changed is for a checkpoint", "add --keep");

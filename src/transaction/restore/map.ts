@@ -1,7 +1,6 @@
 // --map OLD=NEW: where checkouts and repositories are on another machine.
 import { resolve } from "node:path";
 import { givenPath } from "../../call/given.js";
-import { WsArchiveError } from "../../report/errors.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
 import { isWithin } from "../../system/names.js";
 
@@ -10,8 +9,6 @@ export type PathMap = (path: string) => string;
 
 /** Of several old folders that hold a path, the innermost decides. */
 export function parsePathMap(map: Record<string, string> = {}): PathMap {
-  if (typeof map !== "object" || map === null || Array.isArray(map))
-    throw new WsArchiveError("USAGE", "map is not an object", 'give one such as { "/home/ann": "/Users/ann" }');
   // A snapshot has the path with its links resolved on the old machine, which may or may not be this one.
   const rules = Object.entries(map)
     .flatMap(([old, to]) => [givenPath(old), resolve(old)].map((from) => ({ from, to: givenPath(to) })))

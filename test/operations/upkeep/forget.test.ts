@@ -79,8 +79,8 @@ test("it refuses a pin, a journal, a damaged journal, an agent and a path that s
   expect(await refusal()).toBe("IN_USE");
   fs.rmSync(journalFile(box.store, path));
   expect(await refusal({ origin: "agent" })).toBe("NOT_ALLOWED");
-  for (const snapshot of ["", "7"]) expect(await refusal({ snapshot })).toBe("NO_SUCH_SNAPSHOT");
-  for (const bad of [{ snapshot: null }, { dryRun: "yes" }, { only: [] }, { workspace: "" }])
+  expect(await refusal({ snapshot: "7" })).toBe("NO_SUCH_SNAPSHOT");
+  for (const bad of [{ snapshot: "" }, { snapshot: null }, { dryRun: "yes" }, { only: [] }, { workspace: "" }])
     expect(await refusal(bad)).toBe("USAGE");
   box.sh(`git worktree add -q "${path}" one`, box.repo);
   await box.archive(path, { workspaceId: "again" });
