@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { WsArchiveError } from "../report/errors.js";
 import { nearest } from "../report/near.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
-import { ownersOf } from "../store/checkouts.js";
+import { isLive, ownersOf } from "../store/checkouts.js";
 import { lastSnapshot, orderOf } from "../store/order.js";
 import { knownIdsOf, recordsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { foldName } from "../system/names.js";
@@ -16,6 +16,9 @@ export interface Match<W extends Workspace = Workspace> {
   /** The other workspaces that were archived from that path, newest first. */
   others: string[];
 }
+
+/** Tells apart workspaces that share a name: a restore wants one that is not on disk, and going back one that is. */
+export type Presence = "on-disk" | "not-on-disk";
 
 /** An id comes first. Then, for each spelling of the name as a path: what was archived from there, or is or was there. */
 export function matchWorkspace<W extends Workspace>(
@@ -35,13 +38,19 @@ export function matchWorkspace<W extends Workspace>(
 
 /**
  * For a name that is no id and no path: the one workspace with that folder name or branch, or else with an id that
- * begins so. A name that fits several means none of them.
+ * begins so. A name that fits several means none of them, unless only one of those is as the caller `wants` it.
  */
-export function matchLoosely<W extends Workspace>(workspaces: W[], name: string): Match<W> | undefined {
+export function matchLoosely<W extends Workspace>(
+  workspaces: W[],
+  name: string,
+  wants?: Presence,
+): Match<W> | undefined {
   if (/^\.{0,2}(\/|$)/.test(name)) return undefined;
   const nameable = workspaces.filter(isNameable);
   const named = nameable.filter((workspace) => namesOf(workspace).includes(name.normalize()));
-  const matches = named.length > 0 ? named : nameable.filter(({ id }) => id.startsWith(name));
+  const all = named.length > 0 ? named : nameable.filter(({ id }) => id.startsWith(name));
+  const wanted = all.filter(({ checkouts }) => wants === (checkouts.some(isLive) ? "on-disk" : "not-on-disk"));
+  const matches = wanted.length > 0 ? wanted : all;
   if (matches.length <= 1) return matches[0] && { workspace: matches[0], others: [] };
   const ids = matches.sort((a, b) => orderOf(newestOf(b)) - orderOf(newestOf(a))).map(({ id }) => id);
   const message = `${quote(name)} could mean ${quoteSome(ids, 5)}`;

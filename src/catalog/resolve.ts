@@ -10,7 +10,15 @@ import { readHeader } from "../snapshot/payload.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { isNameable, type Match, matchLoosely, matchWorkspace, noSuchWorkspace, snapshotMeant } from "./names.js";
+import {
+  isNameable,
+  type Match,
+  matchLoosely,
+  matchWorkspace,
+  noSuchWorkspace,
+  type Presence,
+  snapshotMeant,
+} from "./names.js";
 import { repairRecords } from "./repair.js";
 
 /** All but `file` are known only for a snapshot in the store, and `paths` only from its record. */
@@ -39,9 +47,14 @@ export async function selectSnapshot(context: Context, name: string, snapshot?: 
 }
 
 /** An id comes before a file, and a file before a path. `snapshot` is an id or a prefix; the default is the newest. */
-export async function locateSnapshot(context: Context, name: string, snapshot?: string): Promise<Selection> {
-  const file = await fileNamed(context, name, snapshot);
-  const selection = await (file ? selectFile(context, file) : selectStored(context, name, snapshot));
+export async function locateSnapshot(
+  context: Context,
+  name: string,
+  snapshot?: string,
+  wants?: Presence,
+): Promise<Selection> {
+  const file = await fileNamed(context, name, snapshot, wants);
+  const selection = await (file ? selectFile(context, file) : selectStored(context, name, snapshot, wants));
   const { workspaceId, snapshotId, paths } = selection;
   Object.assign(context.subject, { workspaceId, snapshotId, path: paths[0] });
   return selection;
@@ -81,13 +94,14 @@ export function noteOthers({ notices }: Context, { others }: Pick<Match, "others
   if (others.length > 0) notices.push({ code: "other-workspaces", message });
 }
 
-async function select(context: Context, name: string, loosely: boolean): Promise<Match> {
+async function select(context: Context, name: string, loosely: boolean, wants?: Presence): Promise<Match> {
   const byId = workspaceById(context, name);
   if (byId) return { workspace: byId, others: [] };
   if (context.origin === "agent") throw noSuchWorkspace(name, []);
   const path = givenPath(name);
   const workspaces = await repairRecords(context);
-  const match = matchWorkspace(workspaces, name, [path]) ?? (loosely ? matchLoosely(workspaces, name) : undefined);
+  const match =
+    matchWorkspace(workspaces, name, [path]) ?? (loosely ? matchLoosely(workspaces, name, wants) : undefined);
   if (!match) throw withUnreadable(workspaces, noSuchWorkspace(name, workspaces));
   return match;
 }
@@ -97,12 +111,17 @@ function workspaceById({ store }: Context, name: string): Workspace | undefined 
   return workspace && isNameable(workspace) ? workspace : undefined;
 }
 
-async function fileNamed(context: Context, name: string, snapshot: string | undefined): Promise<string | undefined> {
+async function fileNamed(
+  context: Context,
+  name: string,
+  snapshot?: string,
+  wants?: Presence,
+): Promise<string | undefined> {
   if (workspaceById(context, name)) return undefined;
   const path = givenPath(name);
   if (context.origin === "agent" || !fs.ifPresent(() => fs.lstat(path))?.isFile()) return undefined;
   // A project may well have a script that is called what a worktree or a branch is.
-  if (!hasAgeHeader(path) && matchLoosely(await readWorkspaces(context.store), name)) return undefined;
+  if (!hasAgeHeader(path) && matchLoosely(await readWorkspaces(context.store), name, wants)) return undefined;
   if (snapshot !== undefined) throw new WsArchiveError("USAGE", "a file is one snapshot", "leave out --snapshot");
   return path;
 }
@@ -124,8 +143,8 @@ function storedFile({ store }: Context, { id, snapshots }: Workspace, snapshotId
   return { file: snapshotFile(store, id, snapshotId), workspaceId: id, snapshotId, paths };
 }
 
-async function selectStored(context: Context, name: string, given: string | undefined): Promise<Selection> {
-  const match = await selectWorkspace(context, name);
+async function selectStored(context: Context, name: string, given?: string, wants?: Presence): Promise<Selection> {
+  const match = await select(context, name, true, wants);
   const [workspaceId, snapshotId] = [match.workspace.id, snapshotMeant(match, given)];
   const { file, paths: recorded } = storedFile(context, match.workspace, snapshotId);
   if (!recorded) await fetchIfOffloaded(context, workspaceId, snapshotId);

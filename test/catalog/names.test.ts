@@ -28,3 +28,15 @@ test("a folder's name, a branch or the start of an id names a workspace, if it f
   expect((await failureOf(box.archiver.forget({ workspace: "fix/login" }))).hint).toBe(`did you mean ${ids.api}?`);
   expect([box.snapshots().length, box.left()]).toEqual([3, ["task"]]);
 });
+
+test("of two workspaces with one name, a restore means the one that is not on disk, and going back the other", async () => {
+  const box = fleet("mess");
+  const archived = await box.archiver.archive({ path: box.ws });
+  box.sh("git worktree add -q -b again $WS", box.repo);
+  const live = await box.archiver.archive({ path: box.ws, keep: true });
+  box.sh("echo later >app.txt");
+  const meant = async (options) => (await box.archiver.unarchive({ workspace: "task", ...options })).workspaceId;
+  expect(await meant({ inPlace: true })).toBe(live.workspaceId);
+  expect(await meant({ to: `${box.root}/look` })).toBe(archived.workspaceId);
+  await expect(box.archiver.show({ workspace: "task" })).rejects.toMatchObject({ code: "AMBIGUOUS" });
+});

@@ -83,7 +83,7 @@ async function choose(
   name: string,
   { snapshot, to, map, inPlace }: Choices,
 ): Promise<{ selection: Selection; paths: string[] }> {
-  const selection = await locateSnapshot(context, name, snapshot);
+  const selection = await locateSnapshot(context, name, snapshot, inPlace ? "on-disk" : "not-on-disk");
   // A checkout that went back stayed where it was, wherever that snapshot had been taken.
   const { snapshots } = readWorkspace(context.store, selection.workspaceId);
   const undoId = snapshot === undefined && snapshots.find(({ id }) => id === selection.snapshotId)?.returnedAfter;
