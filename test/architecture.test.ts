@@ -80,7 +80,7 @@ const TIDYING = [
   /^keys\/write\.ts$/, // an unfinished write
   /^mirror\/(damaged|fetch|folder|objects|spare)\.ts$/, // downloads, and unfinished uploads
   /^operations\/(doctor\/remains|recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
-  /^store\/(claims|hashes|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
+  /^store\/(claims|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
   /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
   /^tree\/(discard|salvaged|unpack)\.ts$/, // a staged tree
 ];

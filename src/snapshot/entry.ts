@@ -76,6 +76,11 @@ export function blankEntry(path: string, type: EntryType): Entry {
   return { path, type, mode: type === "file" ? 0o600 : 0, uid: 0, gid: 0, mtime: 0, ctime: 0, ino: 0, size: 0 };
 }
 
+/** Whether an entry is a file with bytes of its own to save. */
+export function hasOwnContent({ size, link, dropped }: Entry): boolean {
+  return size > 0 && link === undefined && !dropped;
+}
+
 export function areaOf(areas: readonly Area[], path: string): Area | undefined {
   return areas.find((area) => isWithin(path, area.name));
 }

@@ -3,7 +3,6 @@ import { createHash, hash } from "node:crypto";
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
-import type { ArchiveFile } from "./archive-file.js";
 
 const RANGE_BYTES = 32 << 20;
 
@@ -24,7 +23,7 @@ export const digestRangeJob: Job<{ fd: number; start: number }, string> = {
 };
 
 /** The SHA-256 of `name` and of the SHA-256 of each 32 MiB, so that one file's digest never vouches for another name. */
-export async function digestOf({ payload: { fd } }: ArchiveFile, name: string, work: Work): Promise<string> {
+export async function digestOf(fd: number, name: string, work: Work): Promise<string> {
   const size = Number(fs.fstat(fd).size);
   const ranges = Array.from({ length: Math.ceil(size / RANGE_BYTES) }, () => "");
   await forEachAtOnce(work, ranges.keys(), async (index) => {

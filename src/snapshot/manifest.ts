@@ -1,11 +1,13 @@
 // The first member of a snapshot: what it is of.
 import { damaged, WsArchiveError } from "../report/errors.js";
-import { isPlainAbsolute, isWithin } from "../system/names.js";
-import { isCount, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
-import { type Area, rootName } from "./entry.js";
+import { isPlainAbsolute, isPlainRelative, isWithin, parentOf } from "../system/names.js";
+import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
+import { type Area, areaOf, rootName } from "./entry.js";
 import { type GitRecord, isGitRecord, privateAreasOf } from "./git-record.js";
 
 export const FORMAT = 1;
+/** Only of a snapshot with `leftOut`, which a reader of format 1 would take for a whole one. */
+export const FORMAT_WITH_GAPS = 2;
 export const MANIFEST_NAME = "manifest.json";
 
 /** Who asked for an operation: a person, or a model through a tool. */
@@ -40,6 +42,16 @@ export interface Dropped {
   bytes: number;
 }
 
+const REASONS = ["unreadable", "device", "too-long", "disposable", "worktree", "huge"] as const;
+
+/** Something that was in a checkout and of which its snapshot knows nothing, not even an entry. */
+export interface LeftOut {
+  /** The topmost such path. */
+  path: string;
+  /** The first three could not be saved. A checkpoint leaves out the others by choice. */
+  reason: (typeof REASONS)[number];
+}
+
 export interface Manifest {
   format: number;
   kind: "snapshot";
@@ -71,6 +83,13 @@ export interface Manifest {
   dropped?: Dropped | undefined;
   /** The dependency folders that `slim` dropped. They are in `dropped` too. */
   slimmed?: string[] | undefined;
+  /** By their names as entries. Nothing may be removed or replaced there on the strength of this snapshot. */
+  leftOut?: LeftOut[] | undefined;
+  /**
+   * Present if a later checkpoint in the same `boot` may go by the entries' times. `held` has the inodes for which it
+   * may not, because they were open or mapped for writing.
+   */
+  times?: { boot: string; held: number[] } | undefined;
   /** By entry, a hash of what each git index says, which a mere refresh of the index leaves as it is. */
   indexes?: Record<string, string> | undefined;
 }
@@ -104,7 +123,7 @@ export function isRoots(value: unknown): value is string[] {
 }
 
 const isManifest = shape<Manifest>({
-  format: oneOf(FORMAT),
+  format: oneOf(FORMAT, FORMAT_WITH_GAPS),
   kind: oneOf("snapshot"),
   workspace: textWhere((id) => id !== ""),
   snapshot: isSnapshotId,
@@ -128,6 +147,8 @@ const isManifest = shape<Manifest>({
     shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount }),
   ),
   slimmed: optional(listOf(isText)),
+  leftOut: optional(listOf(shape<LeftOut>({ path: textWhere(isPlainRelative), reason: oneOf(...REASONS) }))),
+  times: optional(shape<NonNullable<Manifest["times"]>>({ boot: isText, held: listOf(isNumber) })),
   indexes: optional(shape<Record<string, string>>({})),
 });
 
@@ -140,15 +161,23 @@ const isLayerManifest = shape<LayerManifest>({
 
 export function parseManifest(bytes: Buffer): Manifest | LayerManifest {
   const value = tryJson(bytes.toString());
-  if (shape<{ format: number }>({ format: isCount })(value) && value.format > FORMAT) {
+  if (shape<{ format: number }>({ format: isCount })(value) && value.format > FORMAT_WITH_GAPS) {
     throw new WsArchiveError(
       "NEWER_FORMAT",
-      `the snapshot has format ${value.format}, which is newer than this version reads (${FORMAT})`,
+      `the snapshot has format ${value.format}, which is newer than this version reads (${FORMAT_WITH_GAPS})`,
       "upgrade ws-archive",
     );
   }
-  if (isManifest(value) || isLayerManifest(value)) return value;
+  if (isLayerManifest(value)) return value;
+  if (isManifest(value) && (value.leftOut ?? []).every(({ path }) => areaOf(areasOf(value), path))) return value;
   throw damaged("its manifest is not valid");
+}
+
+/** Makes a test of whether an entry's name is at or beneath a path that was left out. */
+export function leftOutTest(leftOut: readonly LeftOut[] = []): (path: string) => boolean {
+  const tops = new Set(leftOut.map(({ path }) => path));
+  const isBeneath = (path: string): boolean => path !== "" && (tops.has(path) || isBeneath(parentOf(path)));
+  return (path) => tops.size > 0 && isBeneath(path);
 }
 
 export function rootAreas(paths: readonly string[]): Area[] {

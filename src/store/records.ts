@@ -71,6 +71,8 @@ export interface SnapshotRecord {
   layers: string[];
   /** Whether `slim` has dropped its dependency folders. */
   slimmed?: true | undefined;
+  /** A digest of all that it holds, by which an unchanged checkout is told while the key is locked. */
+  state?: string | undefined;
   fate: Fate;
   /** The identity of the checkout that it was taken of. A rebuilt record does not know. */
   checkout?: string | undefined;
@@ -126,6 +128,7 @@ const isSnapshotRecord = shape<SnapshotRecord>({
   repositories: listOf(isText),
   layers: listOf(isLayerId),
   slimmed: optional(oneOf(true)),
+  state: optional(isText),
   fate: oneOf<Fate>("kept", "removed", "restored", "unknown"),
   checkout: optional(isText),
 });

@@ -1,8 +1,11 @@
 // Whether the disk still has what the entry list says. The recheck and the removal both ask this.
 import { codeOf } from "../report/errors.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
+import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { parentOf } from "../system/names.js";
+import { isWithin, parentOf } from "../system/names.js";
+import { hasTrueCtime } from "../system/platform/disks.js";
+import { mountPoints } from "../system/platform/mounts.js";
 import { readXattrs } from "../system/platform/xattrs.js";
 import { collectSoon } from "../system/threads/garbage.js";
 import type { Job } from "../system/threads/job.js";
@@ -20,6 +23,8 @@ export interface Baseline {
   settledBefore: number;
   /** Paths to pass over: our own `locked` files. */
   ours: string[];
+  /** These are passed over too. Not for a removal, which must find that they have no entry. */
+  leftOut?: LeftOut[] | undefined;
   /** A folder whose ctime has not moved is not listed again. Not for a removal, nor on a disk without a true ctime. */
   trustsFolders?: boolean;
 }
@@ -60,6 +65,12 @@ export function isSettled(ctime: number, moment: number): boolean {
   return ctime + (ctime % 1e6 === 0 ? COARSE_TICK : TICK) < moment;
 }
 
+/** Whether every change in these folders moves a ctime. Nothing is known of a disk that is mounted inside. */
+export function hasTrueTimes(areas: Area[]): boolean {
+  if (!areas.every(({ location }) => hasTrueCtime(location))) return false;
+  return !mountPoints().some((point) => areas.some(({ location }) => point !== location && isWithin(point, location)));
+}
+
 /** Undefined if nothing is there, and null for a device node. */
 function look({ path }: Pick<Entry, "path">, location: string): Entry | null | undefined {
   return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
@@ -81,12 +92,14 @@ interface RecheckInput {
   entries: Entry[];
   /** For each entry, how many entries are listed in it. */
   children: number[];
+  /** By folder, the names in it that do not count. */
+  passedOver: Map<string, Set<string>>;
 }
 
 /** Gives the places in `entries` of those that differ. If every listed entry is there and each folder has as many, none is new. */
 export const recheckJob: Job<RecheckInput, number[]> = {
   name: "recheck",
-  run: ({ baseline, entries, children }) =>
+  run: ({ baseline, entries, children, passedOver }) =>
     [...entries.keys()].filter((index) => {
       const entry = entries[index] as Entry;
       const location = locate(baseline.areas, entry.path);
@@ -96,10 +109,8 @@ export const recheckJob: Job<RecheckInput, number[]> = {
       if (baseline.trustsFolders && now.ctime === entry.ctime && isSettled(now.ctime, baseline.settledBefore))
         return false;
       const names = fs.ifPresent(() => fs.readdir(location));
-      const passedOver = baseline.ours.filter(
-        (path) => parentOf(path) === entry.path && names?.includes(path.slice(entry.path.length + 1)),
-      );
-      return names?.length !== (children[index] as number) + passedOver.length;
+      const others = names?.filter((name) => !passedOver.get(entry.path)?.has(name));
+      return others?.length !== children[index];
     }),
 };
 
@@ -112,7 +123,7 @@ export async function findDifference(work: Work, baseline: Baseline, entries: En
 /** Those of `checked` that are no longer as listed; it stops once it has `enough`. `entries` is the whole list. */
 export async function findDifferences(
   work: Work,
-  baseline: Baseline,
+  { leftOut = [], ...baseline }: Baseline,
   entries: Entry[],
   checked: Entry[],
   enough = Number.POSITIVE_INFINITY,
@@ -123,28 +134,20 @@ export async function findDifferences(
     const parent = parentOf(path);
     counts.set(parent, (counts.get(parent) ?? 0) + 1);
   });
+  const unlisted = new Map<string, Set<string>>();
+  for (const path of baseline.ours.concat(leftOut.map(({ path }) => path))) {
+    const parent = parentOf(path);
+    unlisted.set(parent, (unlisted.get(parent) ?? new Set<string>()).add(path.slice(parent.length + 1)));
+  }
   const differing = new Set<Entry>();
   await forEachAtOnce(work, batches(checked), async (batch) => {
     if (differing.size >= enough) return;
     const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path) ?? 0) : 0));
-    const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children }, batch);
+    const folders = batch.items.filter(({ path, type }) => type === "folder" && unlisted.has(path));
+    const passedOver = new Map(folders.map(({ path }) => [path, unlisted.get(path) as Set<string>]));
+    const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children, passedOver }, batch);
     for (const index of found) differing.add(batch.items[index] as Entry);
     work.advance?.(batch.entries, 0);
   });
   return differing;
 }
-
-type Written = readonly [path: string, size: number, mtime: number];
-
-/** Gives the inode and the ctime of each file that has the size and mtime that it was given, and two zeros for any other. */
-export const stampJob: Job<{ areas: Area[]; files: (Written | undefined)[] }, Float64Array> = {
-  name: "stamp",
-  run({ areas, files }) {
-    const stamps = new Float64Array(2 * files.length);
-    for (const [index, file] of files.entries()) {
-      const now = file && look({ path: file[0] }, locate(areas, file[0]));
-      if (now && now.size === file?.[1] && now.mtime === file[2]) stamps.set([now.ino, now.ctime], 2 * index);
-    }
-    return stamps;
-  },
-};

@@ -2,6 +2,7 @@
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, type EntryType, homeOf, locate } from "../snapshot/entry.js";
+import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { platform } from "../system/platform/current.js";
 import { readXattrs } from "../system/platform/xattrs.js";
@@ -32,6 +33,7 @@ export interface Scan {
   /** The space that the entries take on disk, less the `linked` ones, which must be counted once for each inode. */
   diskBytes: number;
   unreadXattrs: string[];
+  leftOut: LeftOut[];
 }
 
 interface ScanInput {
@@ -62,8 +64,8 @@ export const scanJob: Job<ScanInput, Scan> = {
     for (let budget = input.budget; budget > 0 && scan.rest.length > 0; budget--) {
       const { folder, part = 0, names } = scan.rest.pop() as Assignment;
       const location = locate(input.areas, folder);
-      const parent = attempt(input, folder, () => fs.lstat(location));
-      const listed = names?.split("/") ?? attempt(input, folder, () => fs.readdir(location).sort());
+      const parent = attempt(scan, folder, () => fs.lstat(location));
+      const listed = names?.split("/") ?? attempt(scan, folder, () => fs.readdir(location).sort());
       if (!parent || !listed) continue;
       if (names === undefined && listed.length > input.budget) {
         for (let at = 0; at < listed.length; at += NAMES_PER_PART) {
@@ -83,7 +85,7 @@ export const scanJob: Job<ScanInput, Scan> = {
 };
 
 export function emptyScan(rest: Assignment[] = []): Scan {
-  return { listings: [], rest, linked: [], diskBytes: 0, unreadXattrs: [] };
+  return { listings: [], rest, linked: [], diskBytes: 0, unreadXattrs: [], leftOut: [] };
 }
 
 type Rules = Pick<ScanInput, "areas" | "forRemoval">;
@@ -96,11 +98,10 @@ export function describe(
   location: string,
   parent: fs.Stats,
 ): Entry | undefined {
-  return attempt(rules, path, () => {
+  return attempt(scan, path, () => {
     const stats = fs.lstat(location);
     const entry = entryOf(path, stats);
-    if (!entry)
-      throw refusal(rules.areas, path, "DEVICE_NODE", "is a device node, which cannot be saved", "remove it first");
+    if (!entry) return void scan.leftOut.push({ path, reason: "device" });
     requireAccess(rules, entry, location);
     if (rules.forRemoval) requireRemovable(rules, entry, stats, parent);
     const diskBytes = Number(stats.blocks) * 512;
@@ -171,20 +172,13 @@ function requireRemovable(rules: Rules, entry: Entry, stats: fs.Stats, parent: f
 }
 
 /** An entry that vanishes during the walk is simply not there: the recheck notices what matters. */
-function attempt<T>(rules: Rules, path: string, call: () => T): T | undefined {
+function attempt<T>({ leftOut }: Scan, path: string, call: () => T): T | undefined {
   try {
     return fs.ifPresent(call);
   } catch (error) {
     const code = codeOf(error);
-    if (code === "ENAMETOOLONG") throw tooLong(rules.areas, path);
-    if (code !== "EACCES" && code !== "EPERM") throw error;
-    throw refusal(
-      rules.areas,
-      path,
-      "UNREADABLE",
-      "cannot be read",
-      "make it readable (chmod or chown), or move it away",
-    );
+    if (code !== "EACCES" && code !== "EPERM" && code !== "ENAMETOOLONG") throw error;
+    return void leftOut.push({ path, reason: code === "ENAMETOOLONG" ? "too-long" : "unreadable" });
   }
 }
 
@@ -192,11 +186,6 @@ const OR_KEEP = "or take a snapshot without removing the checkout with --keep";
 
 export function mountPoint(areas: Area[], path: string): WsArchiveError {
   return refusal(areas, path, "MOUNT_POINT", "is a mount point", `unmount it, ${OR_KEEP}`);
-}
-
-export function tooLong(areas: Area[], path: string): WsArchiveError {
-  const hint = "shorten it, or move the workspace to a shorter path";
-  return refusal(areas, path, "LIMIT", "has a path that is too long for the system's calls", hint);
 }
 
 export function undeletable(areas: Area[], path: string, why: string, wayOut: string): WsArchiveError {

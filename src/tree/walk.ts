@@ -4,6 +4,7 @@ import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { formatBytes, formatCount, quote } from "../report/text.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { LIMITS, requireHeapRoom } from "../snapshot/limits.js";
+import { type LeftOut, leftOutTest } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { encodeName, isWithin } from "../system/names.js";
 import { platform } from "../system/platform/current.js";
@@ -12,6 +13,7 @@ import { eachPaced } from "../system/threads/pace.js";
 import { LIGHT } from "../system/threads/pool.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
 import { HIDDEN_NAME_BYTES } from "./hidden.js";
+import { leaveOut, requireAllSaved } from "./left-out.js";
 import {
   type Assignment,
   describe,
@@ -20,7 +22,6 @@ import {
   mountPoint,
   type Scan,
   scanJob,
-  tooLong,
   undeletable,
 } from "./scan.js";
 
@@ -33,6 +34,8 @@ export interface Tree {
   diskBytes: number;
   /** Entries whose extended attributes could not be read. */
   unreadXattrs: string[];
+  /** What has no entry. */
+  leftOut: LeftOut[];
 }
 
 const BUDGET = 1000;
@@ -51,7 +54,7 @@ export async function walk(work: Work, areas: Area[], forRemoval: boolean): Prom
       listings.set(folder, parts);
       count += entries.length;
     }
-    for (const key of ["rest", "linked", "unreadXattrs"] as const) {
+    for (const key of ["rest", "linked", "unreadXattrs", "leftOut"] as const) {
       for (const item of scan[key]) (found[key] as unknown[]).push(item);
     }
     found.diskBytes += scan.diskBytes;
@@ -72,15 +75,27 @@ export async function walk(work: Work, areas: Area[], forRemoval: boolean): Prom
       absorb(await work.pool.run(scanJob, { areas, forRemoval, assignments, budget: BUDGET }, { entries: BUDGET }));
     });
   }
-  const entries = await inOrder(work, areas, tops, listings);
+  const entries = await inOrder(work, areas, tops, listings, found.leftOut);
   const inodes = await groupByInode(found.linked);
   const linkedBytes = inodes.reduce((sum, all) => sum + (all.length === all[0]?.names ? all[0].diskBytes : 0), 0);
-  return { entries, inodes, diskBytes: found.diskBytes + linkedBytes, unreadXattrs: found.unreadXattrs };
+  const { unreadXattrs, leftOut } = found;
+  const tree = { entries, inodes, diskBytes: found.diskBytes + linkedBytes, unreadXattrs, leftOut: [] as LeftOut[] };
+  // A folder may have got its entry before it turned out that it cannot be listed.
+  await leaveOut(tree, leftOut);
+  const isCovered = leftOutTest(tree.leftOut);
+  tree.leftOut = tree.leftOut.concat(leftOut.filter(({ path }) => !isCovered(path)));
+  tree.leftOut.sort((a, b) => (a.path < b.path ? -1 : 1));
+  requireAllSaved(
+    areas,
+    tree.leftOut.filter(({ path }) => areas.some(({ name }) => name === path)),
+  );
+  return tree;
 }
 
 function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean): Entry {
   const parent = dirname(area.location);
   const entry = describe({ areas, forRemoval }, scan, area.name, area.location, fs.lstat(parent));
+  requireAllSaved(areas, scan.leftOut);
   if (entry?.type !== "folder") {
     throw new WsArchiveError("ACTIVE", `${quote(area.path)} was moved or replaced meanwhile`, "run it again");
   }
@@ -97,7 +112,13 @@ function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean)
   return entry;
 }
 
-async function inOrder(work: Work, areas: Area[], tops: Entry[], listings: Map<string, Entry[][]>): Promise<Entry[]> {
+async function inOrder(
+  work: Work,
+  areas: Area[],
+  tops: Entry[],
+  listings: Map<string, Entry[][]>,
+  leftOut: LeftOut[],
+): Promise<Entry[]> {
   const entries: Entry[] = [];
   let bytes = 0;
   for (const [index, area] of areas.entries()) {
@@ -108,7 +129,8 @@ async function inOrder(work: Work, areas: Area[], tops: Entry[], listings: Map<s
     );
     const room = Math.min(platform.longestPath, LIMITS.pathBytes) - longestTop + area.name.length;
     await eachPaced(depthFirst(tops[index] as Entry, listings), (entry) => {
-      if (entry.path.length * 3 > room && encodeName(entry.path).length > room) throw tooLong(areas, entry.path);
+      if (entry.path.length * 3 > room && encodeName(entry.path).length > room)
+        leftOut.push({ path: entry.path, reason: "too-long" });
       bytes += entry.size;
       entries.push(entry);
     });

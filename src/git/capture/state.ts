@@ -66,33 +66,16 @@ export async function sharedStateUnchanged(record: GitRecord, signal?: AbortSign
   return answers.every(Boolean);
 }
 
-/** Whether two records hold the same state. A fetch moves the base and the upstream, and changes no work. */
-export function sameGitRecord(one: GitRecord, other: GitRecord): boolean {
-  const essence = (record: GitRecord): string =>
-    JSON.stringify(
-      record.map(({ prefix, kind, head, branch, detached, operation, shared }) => {
-        const branches = shared?.branches
-          .filter(({ idle }) => !idle)
-          .map(({ name, tip, settings }) => [name, tip, settings]);
-        const { repository, privateDir, identity, stash, damaged, rerere } = shared ?? {};
-        return [
-          prefix,
-          kind,
-          head,
-          branch,
-          detached,
-          operation,
-          branches,
-          repository,
-          privateDir,
-          identity,
-          stash,
-          damaged,
-          rerere,
-        ];
-      }),
-    );
-  return essence(one) === essence(other);
+/** The same for two records that hold the same state. A fetch moves the base and the upstream, and changes no work. */
+export function gitEssence(record: GitRecord): unknown[] {
+  return record.map(({ prefix, kind, head, branch, detached, operation, shared }) => {
+    const branches = shared?.branches
+      .filter(({ idle }) => !idle)
+      .map(({ name, tip, settings }) => [name, tip, settings]);
+    const { repository, privateDir, identity, stash, damaged, rerere } = shared ?? {};
+    const ofShared = [branches, repository, privateDir, identity, stash, damaged, rerere];
+    return [prefix, kind, head, branch, detached, operation, ofShared];
+  });
 }
 
 export function unclassified(path: string, reason: string): Notice {

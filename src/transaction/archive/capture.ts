@@ -4,7 +4,7 @@ import { beginPhase, type Context } from "../../call/context.js";
 import { holdBasesOrPackAll, PackAgain } from "../../git/index.js";
 import type { Keyring } from "../../keys/index.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
-import { FORMAT, type Manifest } from "../../snapshot/manifest.js";
+import { FORMAT, FORMAT_WITH_GAPS, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
 import { folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
 import { type ArchiveJournal, type Journal, writeJournal } from "../../store/journal.js";
@@ -17,9 +17,10 @@ import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { type Inspection, isMemberOnly } from "./inspect.js";
-import { consultPrevious, distrustUnremembered, forgetPlaces } from "./previous.js";
+import { consultPrevious, forgetPlaces, timesOf } from "./previous.js";
 import { verifyContent } from "./read-back.js";
 import { changedNotice } from "./settle.js";
+import { stateOf } from "./unchanged.js";
 import { type Writing, type Written, writeAndReadBack } from "./write.js";
 
 /** A snapshot that is on disk and has been read back. */
@@ -61,11 +62,14 @@ export async function capture(
   const { workspaceId, snapshotId } = journal;
   const { entries, git } = inspection;
   const settledBefore = Date.parse(inspection.createdAt) * 1000;
-  const onlyDependencies = options.remove || options.inPlace === true;
-  const ifChanged = options.ifChanged === true && !onlyDependencies;
-  const question = { workspaceId, inspection, unwrap: keyring.open, ifChanged, onlyDependencies };
-  const previous = keyring.locked ? { layers: [] } : await consultPrevious(context, question);
-  if (previous.equal) return { manifest: previous.equal, entries, storedBytes: 0, settledBefore, isUnchanged: true };
+  // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
+  const ifChanged = options.ifChanged === true && !options.remove && !options.inPlace;
+  const previous = ifChanged ? await consultPrevious(context, keyring, workspaceId, inspection) : { layers: [] };
+  if (previous.equal) {
+    const { id: snapshot, layers } = previous.equal;
+    const manifest = { ...(await manifestOf(context, inspection, journal, options)), snapshot, layers };
+    return { manifest, entries, storedBytes: 0, settledBefore, isUnchanged: true };
+  }
 
   const knownNotices = git.notices.length;
   await writeJournal(store, journal);
@@ -90,8 +94,8 @@ export async function capture(
 }
 
 /**
- * An earlier capture, read back again so that a removal may rest on it. Nobody has watched for writers since, so the
- * only times that are trusted are those that are remembered of files in dependency folders.
+ * An earlier capture, read back again so that a removal may rest on it. Nobody has watched for writers since, so no
+ * times are trusted.
  */
 export async function reloadCapture(context: Context, reader: SnapshotReader): Promise<Captured> {
   const { manifest } = reader;
@@ -103,8 +107,7 @@ export async function reloadCapture(context: Context, reader: SnapshotReader): P
     await reader.verify(listed, work);
   });
   const entries = await filterPaced(listed, ({ type, path }) => type !== "deleted" && !isMemberOnly(path));
-  const isRemembered = await distrustUnremembered(context, reader, listed);
-  return { manifest, entries, storedBytes: 0, settledBefore: isRemembered ? Date.parse(manifest.createdAt) * 1000 : 0 };
+  return { manifest, entries, storedBytes: 0, settledBefore: 0 };
 }
 
 export async function removePartials(store: string, journal: Journal): Promise<void> {
@@ -135,13 +138,13 @@ async function manifestOf(
   { store }: Context,
   inspection: Inspection,
   journal: Journal,
-  { message, inPlace, goingBackTo }: CaptureOptions,
+  { message, remove, inPlace, goingBackTo }: CaptureOptions,
 ): Promise<Writing["manifest"]> {
-  const { roots, createdAt, git, counts, bytes, diskBytes, dropped, indexes } = inspection;
+  const { roots, createdAt, git, counts, bytes, diskBytes, dropped, leftOut, indexes } = inspection;
   const { name, location } = roots[0] as Area;
   const commonDir = git.layout.checkouts.find(({ prefix }) => prefix === name)?.commonDir;
   return {
-    format: FORMAT,
+    format: leftOut.length > 0 ? FORMAT_WITH_GAPS : FORMAT,
     kind: "snapshot",
     workspace: journal.workspaceId,
     snapshot: journal.snapshotId,
@@ -161,17 +164,21 @@ async function manifestOf(
     bytes,
     diskBytes,
     dropped,
+    leftOut: leftOut.length > 0 ? leftOut : undefined,
+    times: remove ? undefined : await timesOf(inspection),
     indexes,
   };
 }
 
 /** The layer, then the record, then the snapshot: a snapshot that has its name has all that it needs. */
 async function commit(
-  { store, notices }: Context,
+  context: Context,
   journal: ArchiveJournal,
-  { inspection, partial, badLayers }: Writing,
-  { manifest, created }: Written,
+  { inspection, partial, badLayers, checkpoint }: Writing,
+  { manifest, created, changed }: Written,
 ): Promise<number> {
+  const { store, notices } = context;
+  const state = checkpoint && changed.length === 0 ? await stateOf(context, inspection, partial.snapshot) : undefined;
   let storedBytes = Number(fs.lstat(partial.snapshot).size);
   if (created !== undefined) {
     storedBytes += Number(fs.lstat(partial.layer).size);
@@ -183,7 +190,7 @@ async function commit(
   const boot = await bootId();
   await updateWorkspace(store, manifest.workspace, (record) => {
     const identity = folderIdOf(location) ?? "";
-    record.snapshots.push({ ...recordOf(manifest, journal.repositories ?? [], "kept"), checkout: identity });
+    record.snapshots.push({ ...recordOf(manifest, journal.repositories ?? [], "kept"), checkout: identity, state });
     noteCaptured(record, { path, identity, snapshotId: manifest.snapshot }, boot);
   });
   await renameDurably(partial.snapshot, snapshotFile(store, manifest.workspace, manifest.snapshot));

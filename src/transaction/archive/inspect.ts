@@ -14,19 +14,22 @@ import { together } from "../../git/together.js";
 import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
-import type { Counts, Dropped } from "../../snapshot/manifest.js";
+import { type Counts, type Dropped, type LeftOut, leftOutTest } from "../../snapshot/manifest.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
-import { eachPaced } from "../../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { markExcluded } from "../../tree/exclude.js";
+import { requireAllSaved, unsavedNotice } from "../../tree/left-out.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { markHardLinks, walk } from "../../tree/walk.js";
 import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
 import { freesNothing, linkedToOutside } from "./hard-links.js";
 
 export interface InspectOptions extends Guards {
+  /** The checkout is to be removed, so what cannot be saved is a refusal. Otherwise it is left out. */
+  remove?: boolean | undefined;
   exclude: string[];
   fullHistory: boolean;
   /** Further branches whose tips the snapshot must hold. */
@@ -41,6 +44,8 @@ export interface Inspection {
   entries: Entry[];
   /** What git tracks and the disk lacks. */
   deleted: Entry[];
+  /** See `Manifest`. */
+  leftOut: LeftOut[];
   /** Our own `locked` files, which are left out of `entries`. */
   ours: string[];
   /** The inodes that were open or mapped for writing before any file was read; undefined if there is no way to look. */
@@ -69,23 +74,28 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   // A write through a mapping that is older than `createdAt` leaves no trace in a file's times, so those mappings must
   // be known before any file is read. The threads walk meanwhile.
   const [tree, holds] = await together([walk(work, roots, forRemoval), listHolds(signal)]);
+  if (options.remove) requireAllSaved(roots, tree.leftOut);
   const layout = await findCheckouts(roots, tree.entries, signal);
   const cautions = await requireRemovable(context, roots, tree.entries, layout, options);
 
   const privateTree = await walk(work, layout.privateAreas, forRemoval);
   const ours = layout.privateAreas.filter(({ path }) => isOurLock(path)).map(({ name }) => `${name}/locked`);
   const areas = [...roots, ...layout.privateAreas];
+  if (options.remove) requireAllSaved(areas, privateTree.leftOut);
   const entries = privateTree.entries.filter(({ path }) => !ours.includes(path)).concat(tree.entries);
   cautions.push(...(await waitForHolders(context, (!keep && holds) || [], areas, entries, options)));
 
   const git = await readGitState(layout, areas, entries, { fullHistory, keep, alsoBranches, signal });
-  const deleted = await classifyEntries(
+  const absent = await classifyEntries(
     git,
     areas,
     entries,
     (files, kind) => hashEntries(context, areas, files, kind),
     signal,
   );
+  const leftOut = privateTree.leftOut.concat(tree.leftOut);
+  const isLeftOut = leftOutTest(leftOut);
+  const deleted = await filterPaced(absent, ({ path }) => !isLeftOut(path));
   const { dropped, notices: excludeNotices } = await markExcluded(roots, tree.entries, options.exclude, deleted);
   await markHardLinks(tree);
 
@@ -95,6 +105,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     ...layout.notices,
     ...git.notices,
     ...excludeNotices,
+    ...unsavedNotice(areas, leftOut),
     ...blindSpots(areas, keep ? [] : holds, unread, sockets),
   ];
   const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
@@ -105,6 +116,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     areas,
     entries,
     deleted,
+    leftOut,
     ours,
     held: holds && writtenInodes(holds, areas),
     git,

@@ -58,7 +58,7 @@ export async function verifyContent(
     try {
       const file = await reader.source(example);
       if (file.manifest.kind !== "layer" || (file.manifest.layer ?? id) !== id) throw damaged("it is another file");
-      const digest = await digestOf(file, id, work);
+      const digest = await digestOf(file.payload.fd, id, work);
       digests.push(digest);
       const isVerified = id === created || known.includes(digest);
       if (isVerified && file.manifest.layer === id) continue;

@@ -7,7 +7,6 @@ import type { Keyring } from "../../keys/index.js";
 import { codeOf } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
-import { forgetHashes } from "../../store/hashes.js";
 import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
@@ -68,7 +67,6 @@ export async function recordRemoval(store: string, { workspaceId, snapshotId, pa
     for (const snapshot of record.snapshots) if (snapshot.id === snapshotId) snapshot.fate = "removed";
     record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);
   });
-  forgetHashes(store, workspaceId);
   clearJournal(store, paths[0] as string);
 }
 

@@ -2,7 +2,7 @@
 
 import type { Context, WithNotices } from "../../call/context.js";
 import { areaOf, displayPath, homeOf } from "../../snapshot/entry.js";
-import { type Counts, type Dropped, rootAreas } from "../../snapshot/manifest.js";
+import { areasOf, type Counts, type Dropped, type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
 import type { SnapshotRecord } from "../../store/records.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -67,6 +67,8 @@ export interface ArchiveResult extends WithNotices {
   deletedBranches?: string[] | undefined;
   /** What a person's patterns left out. */
   dropped?: Dropped | undefined;
+  /** What the snapshot lacks of the checkout, and why. The paths are absolute. */
+  leftOut?: LeftOut[] | undefined;
   /** What changed or appeared during removal, and so was not deleted. */
   leftovers: string[];
   /** In a dry run: sizes by top folder, largest first. */
@@ -85,6 +87,7 @@ export function archivedResult(context: Context, { captured, ...removal }: Archi
     storedBytes,
     freedBytes: removed ? manifest.diskBytes : 0,
     dropped: manifest.dropped,
+    leftOut: manifest.leftOut?.map(({ path, reason }) => ({ path: homeOf(areasOf(manifest), path), reason })),
     ...removal,
   };
 }

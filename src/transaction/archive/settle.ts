@@ -7,10 +7,9 @@ import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { SnapshotWriter } from "../../snapshot/writer.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { findDifferences } from "../../tree/compare.js";
+import { findDifferences, hasTrueTimes } from "../../tree/compare.js";
 import { packAfresh } from "../../tree/pack-afresh.js";
 import { keepsChanging } from "../../tree/read-file.js";
-import { hasTrueTimes } from "../knowledge.js";
 import { gitPathTest, type Inspection } from "./inspect.js";
 
 export interface Reading {
@@ -55,9 +54,9 @@ export async function settle(
   inspection: Inspection,
   { read, postponed, isLastAttempt }: Reading,
 ): Promise<Settled> {
-  const { areas, entries, git, createdAt, ours } = inspection;
+  const { areas, entries, git, createdAt, ours, leftOut } = inspection;
   const trustsFolders = hasTrueTimes(areas);
-  const baseline = { areas, settledBefore: Date.parse(createdAt) * 1000, ours, trustsFolders };
+  const baseline = { areas, settledBefore: Date.parse(createdAt) * 1000, ours, leftOut, trustsFolders };
   const differing = await findDifferences(beginPhase(context, "recheck", read.length), baseline, entries, read);
   // A file that could not be read at its turn has no hash, even if it looks unchanged by now.
   await eachPaced(read, (entry) => isUnread(entry) && differing.add(entry));

@@ -5,7 +5,7 @@ import type { Context } from "../../call/context.js";
 import type { Keyring } from "../../keys/index.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { readEntryRuns, withArchiveFile } from "../../snapshot/archive-file.js";
-import type { Area, Entry } from "../../snapshot/entry.js";
+import { type Area, type Entry, hasOwnContent } from "../../snapshot/entry.js";
 import { FORMAT } from "../../snapshot/manifest.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { SnapshotWriter } from "../../snapshot/writer.js";
@@ -17,7 +17,6 @@ import type { Work } from "../../system/threads/work.js";
 import { claim, createClaims } from "../../tree/claims.js";
 import { dependencyTest } from "../../tree/dependencies.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../../tree/pack.js";
-import { hasOwnContent } from "../knowledge.js";
 
 export interface Sharing {
   project: string;

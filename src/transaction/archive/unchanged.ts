@@ -1,85 +1,107 @@
-// Whether a checkout equals its last snapshot, in files and git state, and that snapshot still reads back.
-import { beginPhase, type Context } from "../../call/context.js";
-import { sameGitRecord } from "../../git/index.js";
-import type { Area, Entry } from "../../snapshot/entry.js";
-import type { SnapshotReader } from "../../snapshot/reader.js";
-import { writeStamps } from "../../store/hashes.js";
+// What counts as a change of a checkout, in files and git state, for a checkpoint that is taken only after one.
+import { createHash } from "node:crypto";
+import type { Context } from "../../call/context.js";
+import { gitEssence } from "../../git/index.js";
+import { type Entry, hasOwnContent } from "../../snapshot/entry.js";
+import { digestOf } from "../../snapshot/file-digest.js";
+import type { Manifest } from "../../snapshot/manifest.js";
+import { layerFile } from "../../store/layout.js";
+import type { SnapshotRecord } from "../../store/records.js";
+import { verifiedDigests } from "../../store/verified.js";
+import * as fs from "../../system/fs.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { hashEntries } from "../../tree/read-file.js";
-import { canRemember, hasOwnContent, stampsOf } from "../knowledge.js";
-import { gitPathTest, type Inspection, isMemberOnly } from "./inspect.js";
-import { verifyContent } from "./read-back.js";
+import { gitPathTest, type Inspection } from "./inspect.js";
 
-export interface Comparison {
-  /** Takes each entry of the snapshot in turn, after any hash that is remembered for it has been set. */
-  see(saved: Entry): void;
-  /** Reads the files whose hashes are not remembered, and gives the answer. */
-  conclude(context: Context, workspaceId: string): Promise<boolean>;
+interface Likeness {
+  hasSameOutline(manifest: Manifest): boolean;
+  /** Of two entries with one path, in all but content. */
+  isAlike(saved: Entry, now: Entry): boolean;
+  hasTellingContent(entry: Entry): boolean;
+  /** The same for any two entries that are alike. */
+  describe(entry: Entry): string;
 }
 
-/** Undefined if the manifest alone shows a difference. */
-export function compareWith(reader: SnapshotReader, inspection: Inspection): Comparison | undefined {
-  if (!hasSameOutline(reader, inspection)) return undefined;
+/**
+ * A folder's mtime moves with any temporary file, and git writes its own files anew with the same content. An index
+ * counts by what it says, which is in the outline.
+ */
+export function likenessOf(inspection: Inspection): Likeness {
   const isGitPath = gitPathTest(inspection);
-  const present = inspection.entries.concat(inspection.deleted).filter(({ dropped }) => !dropped);
-  /** For each entry of the snapshot, its counterpart on disk if that has been or will be compared by hash. */
-  const counterparts: (Entry | undefined)[] = [];
-  const unread: [file: Entry, sha256: string | undefined][] = [];
-  const own: Entry[] = [];
-  let next = 0;
-  let isEqual = true;
-
-  function see(saved: Entry): void {
-    if (!isEqual) return;
-    if (saved.layer === undefined && saved.offset !== undefined) own.push(saved);
-    if (saved.dropped || isMemberOnly(saved.path)) return void counterparts.push(undefined);
-    const now = present[next++];
-    const isIndex = saved.path in inspection.indexes;
-    counterparts.push(isIndex ? undefined : now);
-    if (now?.path !== saved.path || saved.restless) isEqual = false;
-    else if (isIndex) return;
-    else if (!isAlike(saved, now, isGitPath(saved.path))) isEqual = false;
-    else if (now.sha256 !== undefined) isEqual = now.sha256 === saved.sha256;
-    else if (hasOwnContent(now)) unread.push([now, saved.sha256]);
-  }
-
-  async function conclude(context: Context, workspaceId: string): Promise<boolean> {
-    if (!isEqual || next !== present.length) return false;
-    const { areas, roots, held, createdAt, bytes } = inspection;
-    const files = unread.map(([file]) => file);
-    const hashes = await hashEntries(context, areas, files, "content");
-    if (unread.some(([, sha256], index) => hashes[index] !== sha256)) return false;
-    const work = beginPhase(context, "verify", inspection.counts.files, bytes);
-    await verifyContent(context, work, reader, { entries: own });
-    if (held && files.some(({ path }) => !path.startsWith("git/")) && canRemember(roots, bytes)) {
-      const of = { store: context.store, workspaceId, snapshot: reader.file, location: (roots[0] as Area).location };
-      await writeStamps(of, await stampsOf(counterparts, Date.parse(createdAt) * 1000, held));
-    }
-    return true;
-  }
-
-  return { see, conclude };
+  const isIndex = ({ path }: Entry): boolean => path.endsWith("/index") && path in inspection.indexes;
+  const hasTellingTime = ({ type, path }: Entry): boolean => type !== "folder" && !isGitPath(path);
+  return {
+    hasSameOutline: (manifest) =>
+      outlineOf(manifest) === outlineNow(inspection) && (manifest.fullHistory === true || !inspection.fullHistory),
+    isAlike: (saved, now) =>
+      (saved.type === now.type &&
+        saved.mode === now.mode &&
+        saved.uid === now.uid &&
+        saved.gid === now.gid &&
+        saved.size === now.size &&
+        saved.target === now.target &&
+        saved.link === now.link &&
+        (saved.mtime === now.mtime || !hasTellingTime(now)) &&
+        (saved.xattrs === now.xattrs || `${saved.xattrs}` === `${now.xattrs}`)) ||
+      isIndex(now),
+    hasTellingContent: (entry) => hasOwnContent(entry) && !isIndex(entry),
+    describe(entry) {
+      const { path, type, mode, uid, gid, size, target, link, mtime, xattrs } = entry;
+      const time = hasTellingTime(entry) && mtime;
+      return isIndex(entry)
+        ? path
+        : `${path}\0${type} ${mode} ${uid} ${gid} ${size} ${time} ${target}\0${link}\0${xattrs}`;
+    },
+  };
 }
 
-function hasSameOutline(
-  { manifest }: SnapshotReader,
-  { roots, git, counts, indexes, fullHistory }: Inspection,
-): boolean {
-  const paths = roots.map(({ path }) => path);
-  return (
-    JSON.stringify([manifest.roots, manifest.indexes]) === JSON.stringify([paths, indexes]) &&
-    manifest.counts.files === counts.files &&
-    (manifest.fullHistory === true || !fullHistory) &&
-    sameGitRecord(manifest.repositories, git.record)
-  );
+function outlineOf(of: Pick<Manifest, "roots" | "indexes" | "leftOut" | "repositories">): string {
+  return JSON.stringify([of.roots, of.indexes, of.leftOut ?? [], gitEssence(of.repositories)]);
 }
 
-const COMPARED = ["type", "mode", "uid", "gid", "size", "target", "link"] as const;
+function outlineNow({ roots, indexes, leftOut, git }: Inspection): string {
+  return outlineOf({ roots: roots.map(({ path }) => path), indexes, leftOut, repositories: git.record });
+}
 
-/** A folder's mtime moves with any temporary file, and git writes its own files anew with the same content. */
-function isAlike(saved: Entry, now: Entry, isGitPath: boolean): boolean {
-  return (
-    COMPARED.every((key) => saved[key] === now[key]) &&
-    (saved.mtime === now.mtime || saved.type === "folder" || isGitPath) &&
-    (saved.xattrs === now.xattrs || JSON.stringify(saved.xattrs) === JSON.stringify(now.xattrs))
-  );
+/**
+ * The `state` of a snapshot's record: a digest of the inspected checkout, whose files have their hashes, and of the
+ * snapshot's file. Times to the microsecond are in it, so that no content can be guessed from it.
+ */
+export async function stateOf(context: Context, inspection: Inspection, file: string): Promise<string> {
+  const { describe, hasTellingContent } = likenessOf(inspection);
+  const digest = createHash("sha256").update(await digestAt(context, file, "snapshot"));
+  let text = `${outlineNow(inspection)}${inspection.fullHistory}`;
+  await eachPaced(inspection.entries.concat(inspection.deleted), (entry) => {
+    if (!entry.dropped) text += `${describe(entry)}\0${hasTellingContent(entry) && entry.sha256}\0`;
+    if (text.length < 1 << 16) return;
+    digest.update(text, "utf16le");
+    text = "";
+  });
+  return digest.update(text, "utf16le").digest("hex");
+}
+
+/**
+ * For a locked key, which opens no snapshot. Every file is read, and the snapshot and its layers must be the very
+ * files that were read back.
+ */
+export async function isAsRecorded(
+  context: Context,
+  inspection: Inspection,
+  file: string,
+  { state, counts, layers }: SnapshotRecord,
+): Promise<boolean> {
+  if (state === undefined || counts.files !== inspection.counts.files) return false;
+  const files = await filterPaced(inspection.entries, hasOwnContent);
+  const hashes = await hashEntries(context, inspection.areas, files, "content");
+  await eachPaced(files.entries(), ([index, entry]) => Object.assign(entry, { sha256: hashes[index] }));
+  if (state !== (await stateOf(context, inspection, file))) return false;
+  const verified = verifiedDigests(context.store);
+  for (const id of layers)
+    if (!verified.includes(await digestAt(context, layerFile(context.store, id), id))) return false;
+  return true;
+}
+
+async function digestAt(context: Context, file: string, name: string): Promise<string> {
+  const fd = fs.open(file, "r");
+  return digestOf(fd, name, context).finally(() => fs.close(fd));
 }

@@ -5,13 +5,14 @@ import { requireUnpinned } from "../../call/origin.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { requireGit } from "../../git/index.js";
 import { quote } from "../../report/text.js";
-import { rootAreas } from "../../snapshot/manifest.js";
+import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import { ownersOf } from "../../store/checkouts.js";
 import { newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { carryPin } from "../../store/pins.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { requireAllSaved } from "../../tree/left-out.js";
 import { checkoutAround, noteVolatile, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
 import { withWorkspace } from "../recover.js";
 import { findArchived } from "./gone.js";
@@ -64,6 +65,8 @@ export async function archiveWorkspace(
       noteEarlierWork(context, workspace, path);
       const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
       noteStanding(context, workspace, steps);
+      // A script may remove the checkout if this succeeds. A hook has failed already, and says what was saved.
+      if (!options.hook) requireWhole(archived.captured.manifest);
       return archivedResult(context, archived, steps.remove);
     });
     if (result) return result;
@@ -77,6 +80,11 @@ export async function archiveWorkspace(
       });
     return archived;
   });
+}
+
+function requireWhole(manifest: Manifest): void {
+  const outcome = `; the rest is in snapshot ${manifest.snapshot} of ${quote(manifest.workspace)}`;
+  requireAllSaved(areasOf(manifest), manifest.leftOut, outcome);
 }
 
 async function identify(
@@ -99,6 +107,7 @@ async function dryRun(
   const { id } = await identify(context, paths[0] as string, options.workspaceId);
   await requireUnpinned(context, id, paths);
   const inspection = await inspect(context, rootAreas(paths), steps);
+  if (!options.hook) requireAllSaved(inspection.areas, inspection.leftOut);
   await writingKey(context, true);
   context.notices.push(...inspection.notices);
   noteStanding(context, readWorkspace(context.store, id), steps);

@@ -8,13 +8,11 @@ import type { Area, Entry } from "../../snapshot/entry.js";
 import type { Manifest } from "../../snapshot/manifest.js";
 import { SnapshotReader } from "../../snapshot/reader.js";
 import { SnapshotWriter } from "../../snapshot/writer.js";
-import { writeStamps } from "../../store/hashes.js";
 import { layerFile } from "../../store/layout.js";
 import { collectSoon } from "../../system/threads/garbage.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { packEntries } from "../../tree/pack.js";
 import { keepsChanging } from "../../tree/read-file.js";
-import { canRemember, stampsOf } from "../knowledge.js";
 import type { Inspection } from "./inspect.js";
 import { readBack } from "./read-back.js";
 import { filesToPostpone, isUnread, type Settled, settle } from "./settle.js";
@@ -44,7 +42,7 @@ const MANY_FILES = 50_000;
 
 export async function writeAndReadBack(context: Context, writing: Writing): Promise<Written> {
   const { keyring, inspection, partial, checkpoint } = writing;
-  const { roots, areas, entries, counts, bytes, project, held } = inspection;
+  const { areas, entries, counts, bytes, project } = inspection;
   const work = beginPhase(context, "capture", counts.files, bytes);
   collectSoon(entries.length);
   const postponed = checkpoint ? await filesToPostpone(inspection, checkpoint.isLastAttempt) : new Set<Entry>();
@@ -98,10 +96,6 @@ export async function writeAndReadBack(context: Context, writing: Writing): Prom
     const created = settled.changed.length === 0 ? shared.created : undefined;
     const verifying = beginPhase(context, "verify", counts.files, bytes);
     await readBack(context, verifying, reader, { entries: listed, created });
-    if (!checkpoint || !held || keyring.locked || !canRemember(roots, bytes)) return;
-    const of = { store: context.store, workspaceId: manifest.workspace, location: (roots[0] as Area).location };
-    const stamps = await stampsOf(listed, Date.parse(manifest.createdAt) * 1000, held);
-    await writeStamps({ ...of, snapshot: reader.file }, stamps);
   });
   return { ...settled, manifest, created: shared.created };
 }

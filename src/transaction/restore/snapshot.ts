@@ -3,13 +3,13 @@ import { beginPhase, type Context } from "../../call/context.js";
 import { staleLockNotice } from "../../git/index.js";
 import { quoteSome } from "../../report/text.js";
 import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
-import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
+import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
+import { unsavedNotice } from "../../tree/left-out.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
-import { rememberRestore } from "../knowledge.js";
 import { requireRoom } from "./places.js";
 import type { Source } from "./steps.js";
 import type { Wanted } from "./wanted.js";
@@ -17,7 +17,7 @@ import type { Wanted } from "./wanted.js";
 export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
-  workspaceId: string,
+  _workspaceId: string,
   wanted: Promise<Wanted>,
   choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
 ): Source {
@@ -32,23 +32,21 @@ export function snapshotSource(
     originalPaths: roots,
     recordAs: choices.filesOnly ? "checkout" : "whole",
     async stage(areas, unset) {
-      const { entries, listed, locks } = await wanted;
+      const { entries, locks } = await wanted;
       const created = await filterPaced(entries, (entry) => isRestorable(entry) && !!areaOf(areas, entry.path));
       await requireRoom(areas, created);
       await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);
       const restoredLocks = locks.filter(({ path }) => areaOf(areas, path));
       context.notices.push(...staleLockNotice(areas, restoredLocks, "restore"));
-      const written = { reader, roots: areas.slice(0, roots.length), listed };
-      return {
-        ...{ repositories, entries, created, stream },
-        afterAttach: () => rememberRestore(context, workspaceId, written),
-      };
+      return { repositories, entries, created, stream };
     },
   };
 }
 
 /** Names what the snapshot lacks on purpose. */
-export function noteLeftOut({ notices }: Context, { dropped, slimmed = [] }: Manifest): void {
+export function noteLeftOut({ notices }: Context, manifest: Manifest): void {
+  const { dropped, slimmed = [] } = manifest;
+  notices.push(...unsavedNotice(areasOf(manifest), manifest.leftOut));
   if (dropped?.paths.some((path) => !slimmed.some((folder) => isWithin(path, folder))))
     notices.push(droppedNotice(dropped));
   if (slimmed.length === 0) return;

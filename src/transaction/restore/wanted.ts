@@ -7,11 +7,9 @@ import { filterPaced } from "../../system/threads/pace.js";
 
 export interface Wanted {
   manifest: Manifest;
-  /** The whole entry list. */
-  listed: Entry[];
   /** The lock files that a git which was long dead had left. They would block git again. */
   locks: Entry[];
-  /** The list without those. */
+  /** The entry list without those. */
   entries: Entry[];
 }
 
@@ -20,5 +18,5 @@ export async function readWanted(reader: SnapshotReader): Promise<Wanted> {
   const listed = await reader.entries();
   const locks = await staleLocks(manifest.repositories, listed, manifest.createdAt);
   const entries = locks.length === 0 ? listed : await filterPaced(listed, (entry) => !locks.includes(entry));
-  return { manifest, listed, locks, entries };
+  return { manifest, locks, entries };
 }

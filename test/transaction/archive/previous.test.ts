@@ -6,13 +6,12 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { SnapshotWriter } from "../../src/snapshot/writer.js";
-import { hasTrueCtime } from "../../src/system/platform/disks.js";
-import { matcherOf } from "../../src/transaction/knowledge.js";
-import { fingerprint } from "../support/fingerprint.js";
-import { archiverOf, noticeOf } from "../support/library.js";
-import { sandbox } from "../support/sandbox.js";
-import { spoil } from "../support/upkeep.js";
+import { SnapshotWriter } from "../../../src/snapshot/writer.js";
+import { hasTrueCtime } from "../../../src/system/platform/disks.js";
+import { fingerprint } from "../../support/fingerprint.js";
+import { archiverOf, noticeOf } from "../../support/library.js";
+import { sandbox } from "../../support/sandbox.js";
+import { spoil } from "../../support/upkeep.js";
 
 const MIB = 1 << 20;
 const testHere = test.skipIf(!fs.existsSync("/proc/self/io") || !hasTrueCtime(process.env.TMPDIR ?? "/tmp"));
@@ -52,25 +51,24 @@ testHere("further checkpoints read only what changed, an edit that keeps size an
   const edited = await measured(box.checkpoint);
   expect([edited.status, edited.read < 8]).toEqual(["captured", true]);
 
-  // Before a removal the tracked files are read again, and the packages are not.
   const work = fingerprint(box.ws);
-  const { read } = await measured(() => box.archiver.archive(box.options));
-  expect([read > 8, read < 24]).toEqual([true, true]);
+  expect((await measured(() => box.archiver.archive(box.options))).read).toBeGreaterThan(32);
   await box.archiver.unarchive({ workspace: "w" });
   expect(fingerprint(box.ws)).toEqual(work);
 });
 
-testHere("a restore leaves the knowledge behind, and so does a capture for its release", async () => {
+testHere("whatever is removed or replaced is read first, and so is what a script may remove", async () => {
   const box = await stocked();
-  await box.archiver.capture(box.options);
-  expect((await measured(() => box.archiver.release({ workspaceId: "w" }))).read).toBeLessThan(24);
-  await box.archiver.unarchive({ workspace: "w" });
-  box.sh(`${editKeepingTimes("node_modules/5")}; git status`);
-  const work = fingerprint(box.ws);
-  expect(fs.readdirSync(join(box.store, "workspaces/w"))).toContainEqual(expect.stringMatching(/^hashes/));
-  await box.archiver.archive(box.options);
-  await box.archiver.unarchive({ workspace: "w" });
-  expect(fingerprint(box.ws)).toEqual(work);
+  await box.checkpoint();
+  const calls = [
+    () => box.archiver.unarchive({ workspace: "w", inPlace: true }),
+    () => box.archiver.archive({ ...box.options, keep: true }),
+    () => box.archiver.capture(box.options),
+    () => box.archiver.release({ workspaceId: "w" }),
+  ];
+  box.sh("echo more >>lib/0");
+  for (const call of calls) expect((await measured(call)).read).toBeGreaterThan(32);
+  expect(fs.existsSync(box.ws)).toBe(false);
 });
 
 testHere("a write through a mapping that was open at the last checkpoint is saved", async () => {
@@ -90,21 +88,9 @@ for line in sys.stdin: view[0:3] = line[:3].encode(); print(flush=True)`;
   }
 });
 
-testHere("a damaged layer or cache is never taken for proof that nothing needs saving", async () => {
+testHere("a damaged layer is never taken for proof that nothing needs saving", async () => {
   const box = await stocked();
   await box.checkpoint();
-  const folder = join(box.store, "workspaces/w");
-  spoil(
-    join(
-      folder,
-      fs.readdirSync(folder).find((name) => name.startsWith("hashes")),
-    ),
-    20,
-  );
-  const reread = await measured(box.checkpoint);
-  expect([reread.status, reread.read > 32]).toEqual(["unchanged", true]);
-  expect((await measured(box.checkpoint)).read).toBeLessThan(6);
-
   const layer = join(box.store, "shared", fs.readdirSync(join(box.store, "shared"))[0]);
   spoil(layer, 1000);
   expect(noticeOf(await box.checkpoint(), "layer-damaged")).toBeDefined();
@@ -113,10 +99,18 @@ testHere("a damaged layer or cache is never taken for proof that nothing needs s
   box.sh('diff -r -x .git . "$ROOT/copy"');
 });
 
-test("a file does not get the hash of another with the same inode number, size and times", async () => {
-  const files = ["files/a", "files/b"].map((path) => ({ path, ino: 2 ** 63, size: 1, mtime: 1, ctime: 1 }));
-  const match = await matcherOf(Float64Array.of(2 ** 63, 1, 2 ** 63, 1), files);
-  expect(files.map(match)).toEqual([undefined, files[1]]);
+test("with a locked key, only a change or a damaged snapshot leads to a new checkpoint", async () => {
+  const box = await stocked();
+  const first = await box.checkpoint();
+  await box.archiver.protectKey({ newPassphrase: "correct horse battery" });
+  const locked = () => archiverOf(box).archive({ ...box.options, keep: true, ifChanged: true });
+  expect(await locked()).toMatchObject({ status: "unchanged", snapshotId: first.snapshotId });
+  box.sh(editKeepingTimes("node_modules/3"));
+  const second = await locked();
+  box.sh("git status");
+  expect([second.status, (await locked()).status]).toEqual(["captured", "unchanged"]);
+  spoil(second.file, 1000);
+  expect((await locked()).status).toBe("captured");
 });
 
 testHere("a sound layer under another's name is not taken for that one", async () => {
