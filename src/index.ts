@@ -2,7 +2,6 @@
 export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
 export type { Searched, SearchScope } from "./browse/across.js";
 export type { Problem } from "./browse/check.js";
-export type { Write } from "./browse/content.js";
 export type { DiffFile } from "./browse/patch.js";
 export type { SnapshotOptions, SnapshotResult } from "./browse/view.js";
 export type { CallOptions, Progress, WithNotices } from "./call/context.js";
@@ -68,6 +67,7 @@ export type { DeletedSnapshot, DeletionOptions, DeletionResult } from "./retenti
 export type { OnlyCopy } from "./retention/only-copies.js";
 export type { PruneRules, SparedSnapshot } from "./retention/prune-rules.js";
 export type { Repacked } from "./retention/repack/shrink.js";
+export type { Write } from "./snapshot/content.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Operation as GitOperation } from "./snapshot/git-record.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";

@@ -1,6 +1,7 @@
 // What `find` and `search` share: going through many snapshots, past those that cannot be read.
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
+import { type View, withView } from "../call/view.js";
 import { type Selection, selectSnapshot } from "../catalog/resolve.js";
 import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { toWsArchiveError, WsArchiveError } from "../report/errors.js";
@@ -11,7 +12,7 @@ import { orderOf } from "../store/order.js";
 import { localSnapshotIdsOf, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import { filterPaced } from "../system/threads/pace.js";
 import { grepSpanJob, type Hit, type Needle, Search } from "./grep.js";
-import { type View, whileStoreStays, withView } from "./view.js";
+import { whileStoreStays } from "./view.js";
 
 /** Which snapshots {@link Archiver.find} and {@link Archiver.search} look in. */
 export interface SearchScope extends CallOptions {

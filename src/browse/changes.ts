@@ -1,18 +1,18 @@
 // Which paths a patch may have to cover, and their two versions. Paths are relative to the entry `top`.
 
+import type { View } from "../call/view.js";
+import { requireCommit } from "../git/saved/history.js";
+import type { GitObjects } from "../git/saved/objects.js";
+import { GITLINK, treeChanges } from "../git/saved/trees.js";
 import { quote } from "../report/text.js";
+import { contentOf, digest } from "../snapshot/content.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";
 import type * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { contentOf, digest } from "./content.js";
 import { contentOnDisk, listFolder } from "./folder.js";
-import { requireCommit } from "./history.js";
 import { checkoutAround, checkoutsOf, isGitInternal } from "./names.js";
-import type { GitObjects } from "./objects.js";
 import type { Change, Version } from "./patch.js";
-import { GITLINK, treeChanges } from "./trees.js";
-import type { View } from "./view.js";
 
 export function isUncommitted({ git, staged }: Entry): boolean {
   return git === "changed" || git === "untracked" || staged !== undefined;

@@ -2,9 +2,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
+import { type Content, contentOf } from "../snapshot/content.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
-import { type Content, contentOf } from "./content.js";
 
 const FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 const CHUNK = 1 << 20;

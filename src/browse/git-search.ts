@@ -1,15 +1,16 @@
 // Looks for text in the work that git holds for a checkout: staged versions, and commits with their files.
+
+import type { View } from "../call/view.js";
+import { type Commit, walkCommits } from "../git/saved/history.js";
+import type { GitObjects } from "../git/saved/objects.js";
+import { GITLINK } from "../git/saved/trees.js";
 import { throwIfAborted } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
 import type { GitVersion } from "../snapshot/entry.js";
 import { filterPaced } from "../system/threads/pace.js";
 import { type Hit, type Needle, Search, textSearch } from "./grep.js";
-import { type Commit, walkCommits } from "./history.js";
 import { checkoutAround, checkoutsOf } from "./names.js";
-import type { GitObjects } from "./objects.js";
 import { ownRange, versionsAddedBy } from "./own-commits.js";
-import { GITLINK } from "./trees.js";
-import type { View } from "./view.js";
 
 export interface GitHit extends Partial<Hit> {
   kind: "name" | "staged" | "message" | "committed";

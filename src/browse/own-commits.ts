@@ -1,14 +1,15 @@
 // The commits of a checkout that its remote lacks, wherever they are named: branches, reflogs, the stash and the like.
+
+import type { View } from "../call/view.js";
 import { reflogOids } from "../git/files/reftable.js";
+import { type Commit, localTrunk, readCommit } from "../git/saved/history.js";
+import type { GitObjects } from "../git/saved/objects.js";
+import { isOnRemote } from "../git/saved/repository.js";
+import { GITLINK, treeChanges } from "../git/saved/trees.js";
+import { LARGEST_WHOLE, readWhole } from "../snapshot/content.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";
 import { oidLength } from "../snapshot/git-record.js";
 import { filterPaced } from "../system/threads/pace.js";
-import { LARGEST_WHOLE, readWhole } from "./content.js";
-import { type Commit, localTrunk, readCommit } from "./history.js";
-import type { GitObjects } from "./objects.js";
-import { isOnRemote } from "./repository.js";
-import { GITLINK, treeChanges } from "./trees.js";
-import type { View } from "./view.js";
 
 /** What to hand to `walkCommits`. */
 export interface Range {

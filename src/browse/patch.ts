@@ -1,9 +1,9 @@
 // One file's part of a patch, in the form that `git apply` reads.
 import { createDeflate } from "node:zlib";
+import { blobId, type Content, contentOf, readWhole, through, type Write } from "../snapshot/content.js";
 import { type ObjectFormat, oidLength } from "../snapshot/git-record.js";
 import { encodeName } from "../system/names.js";
 import type { Pool } from "../system/threads/pool.js";
-import { blobId, type Content, contentOf, readWhole, through, type Write } from "./content.js";
 import { hunksJob } from "./hunks.js";
 
 /** One side of a change. */

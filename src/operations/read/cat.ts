@@ -1,15 +1,16 @@
 // `cat`: one file of a snapshot, as it was on disk, in the index or in a commit.
 import { basename } from "node:path";
-import { blobId, type Content, collector, STREAM_IT, type Write } from "../../browse/content.js";
-import { resolveCommit } from "../../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
-import { GitObjects } from "../../browse/objects.js";
-import { GITLINK, TREE, versionIn } from "../../browse/trees.js";
-import { browse, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
+import type { View } from "../../call/view.js";
+import { resolveCommit } from "../../git/saved/history.js";
+import { GitObjects } from "../../git/saved/objects.js";
+import { GITLINK, TREE, versionIn } from "../../git/saved/trees.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { nearest } from "../../report/near.js";
 import { printable, quote, quoteSome } from "../../report/text.js";
+import { blobId, type Content, collector, STREAM_IT, type Write } from "../../snapshot/content.js";
 import type { Entry, GitVersion } from "../../snapshot/entry.js";
 import { filterPaced } from "../../system/threads/pace.js";
 

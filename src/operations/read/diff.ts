@@ -7,17 +7,18 @@ import {
   isUncommitted,
   uncommittedChanges,
 } from "../../browse/changes.js";
-import { collector, STREAM_IT, type Write } from "../../browse/content.js";
-import { forkPoint, localTrunk } from "../../browse/history.js";
 import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
-import { GitObjects } from "../../browse/objects.js";
 import { type Change, type DiffFile, type PatchOutput, writeChange } from "../../browse/patch.js";
-import { browse, type SnapshotOptions, type SnapshotResult, type View, withView } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
+import { type View, withView } from "../../call/view.js";
 import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
+import { forkPoint, localTrunk } from "../../git/saved/history.js";
+import { GitObjects } from "../../git/saved/objects.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
+import { collector, STREAM_IT, type Write } from "../../snapshot/content.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";

@@ -1,14 +1,15 @@
 // `extract`: some files of a snapshot, into a folder that may hold others. They are unpacked and checked in a hidden
 // folder inside it, and only then moved to their places, so a failure leaves no half of a file.
 import { dirname, join } from "node:path";
-import { digest } from "../../browse/content.js";
 import { contentOnDisk } from "../../browse/folder.js";
 import { cluesOf, matcherOf } from "../../browse/names.js";
-import { browse, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
+import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
+import type { View } from "../../call/view.js";
 import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
+import { digest } from "../../snapshot/content.js";
 import { type Area, type Entry, homeOf, locate } from "../../snapshot/entry.js";
 import { rootAreas } from "../../snapshot/manifest.js";
 import { newToken } from "../../store/journal.js";

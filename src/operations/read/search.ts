@@ -3,9 +3,9 @@ import { type GoOn, grepFiles, type Searched, type SearchScope, searchSnapshots 
 import { GitSearch } from "../../browse/git-search.js";
 import { type Hit, lenientNeedle, type Needle, textSearch } from "../../browse/grep.js";
 import { checkoutAround, checkoutsOf, isGitInternal } from "../../browse/names.js";
-import { GitObjects } from "../../browse/objects.js";
-import type { View } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
+import type { View } from "../../call/view.js";
+import { GitObjects } from "../../git/saved/objects.js";
 import { areaOf, type Entry } from "../../snapshot/entry.js";
 import { areasOf } from "../../snapshot/manifest.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";

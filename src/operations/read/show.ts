@@ -1,11 +1,12 @@
 // `show`: what `git status` and `git log` would have said of a snapshot.
 
-import { readWhole } from "../../browse/content.js";
-import { type Commit, readCommit, walkCommits } from "../../browse/history.js";
 import { checkoutsOf, isGitInternal } from "../../browse/names.js";
-import { GitObjects } from "../../browse/objects.js";
-import { browse, isoTime, type SnapshotOptions, type SnapshotResult, type View } from "../../browse/view.js";
+import { browse, isoTime, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
+import type { View } from "../../call/view.js";
+import { type Commit, readCommit, walkCommits } from "../../git/saved/history.js";
+import { GitObjects } from "../../git/saved/objects.js";
+import { readWhole } from "../../snapshot/content.js";
 import { areaOf, type Entry, type EntryType, type GitClass } from "../../snapshot/entry.js";
 import type { CheckoutRecord, Operation } from "../../snapshot/git-record.js";
 import type { Counts, Dropped, Origin } from "../../snapshot/manifest.js";

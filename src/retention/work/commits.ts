@@ -1,13 +1,14 @@
 // Which of a snapshot's commits are on no remote branch, and in no history that stays. A question that cannot be
 // answered, because the repository is gone or lacks the commit, leaves the commit as work.
-import { readWhole } from "../../browse/content.js";
-import { openSavedObjects } from "../../browse/saved-objects.js";
-import type { ObjectSource } from "../../browse/source.js";
+
 import type { Context } from "../../call/context.js";
 import { isRepository } from "../../git/files/disk.js";
 import { resolveNames } from "../../git/files/refs.js";
 import { asInput, type GitCall, gitLines } from "../../git/run.js";
+import { openSavedObjects } from "../../git/saved/object-folder.js";
+import type { ObjectSource } from "../../git/saved/source.js";
 import { codeOf } from "../../report/errors.js";
+import { readWhole } from "../../snapshot/content.js";
 import { ifPossible } from "../unreadable.js";
 import { type Inventory, viewStored, type Work } from "./inventory.js";
 

@@ -1,9 +1,10 @@
 // A filter can keep part of a file out of its commit, as one that strips a notebook's output does. Git then calls the
 // file unchanged, and the remote cannot give it back.
-import { LARGEST_WHOLE, readWhole } from "../../browse/content.js";
-import type { View } from "../../browse/view.js";
+
+import type { View } from "../../call/view.js";
 import { isRepository, readText, unlessForbidden } from "../../git/files/disk.js";
 import { gitText, ifDeclined } from "../../git/run.js";
+import { LARGEST_WHOLE, readWhole } from "../../snapshot/content.js";
 import type { Entry } from "../../snapshot/entry.js";
 import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";

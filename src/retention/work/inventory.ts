@@ -1,7 +1,8 @@
 // A snapshot's work, piece by piece: what neither a package manager nor the remote can give back.
-import { LARGEST_WHOLE, readWhole } from "../../browse/content.js";
-import { type View, withView } from "../../browse/view.js";
+
 import type { Context } from "../../call/context.js";
+import { type View, withView } from "../../call/view.js";
+import { LARGEST_WHOLE, readWhole } from "../../snapshot/content.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { type CheckoutRecord, oidLength, sharedCheckouts } from "../../snapshot/git-record.js";
 import type { Manifest } from "../../snapshot/manifest.js";
@@ -46,7 +47,7 @@ export function viewStored<T>(
   use: (view: View) => Promise<T>,
 ): Promise<T> {
   const file = snapshotFile(context.store, workspaceId, snapshotId);
-  return withView(context, { workspaceId, snapshotId, file, paths: [], others: [] }, use);
+  return withView(context, { workspaceId, snapshotId, file }, use);
 }
 
 export function readInventory(context: Context, workspaceId: string, snapshotId: string): Promise<Inventory> {

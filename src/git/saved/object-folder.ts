@@ -1,14 +1,14 @@
 // The objects of a repository that is among a snapshot's files, as a standalone clone's or a submodule's is.
 // Its packs come with indexes, so one object is read by seeking, whatever the pack's size or hash function.
 import { createInflate } from "node:zlib";
-import { applyDelta, deltaTarget, LONGEST_HEADER, parsePackEntry } from "../git/files/pack-entry.js";
-import { damaged } from "../report/errors.js";
-import { formatBytes } from "../report/text.js";
-import type { Entry } from "../snapshot/entry.js";
-import { type ObjectFormat, oidLength } from "../snapshot/git-record.js";
-import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "./content.js";
+import type { View } from "../../call/view.js";
+import { damaged } from "../../report/errors.js";
+import { formatBytes } from "../../report/text.js";
+import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "../../snapshot/content.js";
+import type { Entry } from "../../snapshot/entry.js";
+import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
+import { applyDelta, deltaTarget, LONGEST_HEADER, parsePackEntry } from "../files/pack-entry.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
-import type { View } from "./view.js";
 
 interface Pack {
   view: View;

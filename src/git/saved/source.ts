@@ -1,5 +1,5 @@
 // One place that may have a checkout's git objects.
-import type { Content } from "./content.js";
+import type { Content } from "../../snapshot/content.js";
 
 export interface GitObject extends Content {
   type: string;

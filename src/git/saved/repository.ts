@@ -1,14 +1,14 @@
 // The objects of a repository on disk, read with git: what a snapshot leaves to its base.
 
 import { PassThrough } from "node:stream";
-import { complaintOf, type GitCall, gitLines, gitStream, gitText } from "../git/run.js";
-import { codeOf } from "../report/errors.js";
-import { quote } from "../report/text.js";
-import { ChunkReader } from "../system/chunks.js";
-import * as fs from "../system/fs.js";
-import { contentOf } from "./content.js";
+import type { View } from "../../call/view.js";
+import { codeOf } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import { contentOf } from "../../snapshot/content.js";
+import { ChunkReader } from "../../system/chunks.js";
+import * as fs from "../../system/fs.js";
+import { complaintOf, type GitCall, gitLines, gitStream, gitText } from "../run.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
-import type { View } from "./view.js";
 
 /** A smaller object comes with the answer to whether it is there. */
 const READ_AT_ONCE = 1 << 20;

@@ -1,14 +1,14 @@
 // A linked worktree's pack, which has no index. isomorphic-git indexes and reads it, on a file system in memory.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { inflateSync } from "node:zlib";
-import { deltaTarget, parsePackEntry } from "../git/files/pack-entry.js";
-import { throwIfAborted } from "../report/errors.js";
-import { formatBytes } from "../report/text.js";
-import type { Entry } from "../snapshot/entry.js";
-import { eachPaced } from "../system/threads/pace.js";
-import { contentOf, LARGEST_WHOLE } from "./content.js";
+import type { View } from "../../call/view.js";
+import { throwIfAborted } from "../../report/errors.js";
+import { formatBytes } from "../../report/text.js";
+import { contentOf, LARGEST_WHOLE } from "../../snapshot/content.js";
+import type { Entry } from "../../snapshot/entry.js";
+import { eachPaced } from "../../system/threads/pace.js";
+import { deltaTarget, parsePackEntry } from "../files/pack-entry.js";
 import { type ObjectSource, Unavailable } from "./source.js";
-import type { View } from "./view.js";
 
 const GIT_DIR = "/git";
 const PACK = "objects/pack/snapshot.pack";

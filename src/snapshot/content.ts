@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { Transform } from "node:stream";
 import { WsArchiveError } from "../report/errors.js";
 import { formatBytes } from "../report/text.js";
-import type { ObjectFormat } from "../snapshot/git-record.js";
+import type { ObjectFormat } from "./git-record.js";
 
 /** It can be read many times, and the caller may keep the chunks. */
 export interface Content {

@@ -1,11 +1,11 @@
 // Trees: what `git ls-tree` and `git diff-tree` would answer.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { damaged } from "../report/errors.js";
-import { quote } from "../report/text.js";
-import type { GitVersion } from "../snapshot/entry.js";
-import { oidLength } from "../snapshot/git-record.js";
-import { LIMITS } from "../snapshot/limits.js";
-import { decodeName } from "../system/names.js";
+import { damaged } from "../../report/errors.js";
+import { quote } from "../../report/text.js";
+import type { GitVersion } from "../../snapshot/entry.js";
+import { oidLength } from "../../snapshot/git-record.js";
+import { LIMITS } from "../../snapshot/limits.js";
+import { decodeName } from "../../system/names.js";
 import type { Commit } from "./history.js";
 import type { GitObjects } from "./objects.js";
 

@@ -1,14 +1,14 @@
 // A checkout's git objects and refs, from wherever they are: the snapshot first, then the repository if it is there.
 import { dirname } from "node:path";
-import { damaged, WsArchiveError } from "../report/errors.js";
-import { shellWord } from "../report/text.js";
-import { type CheckoutRecord, isBranchName, oidLength } from "../snapshot/git-record.js";
-import { readWhole } from "./content.js";
+import type { View } from "../../call/view.js";
+import { damaged, WsArchiveError } from "../../report/errors.js";
+import { shellWord } from "../../report/text.js";
+import { readWhole } from "../../snapshot/content.js";
+import { type CheckoutRecord, isBranchName, oidLength } from "../../snapshot/git-record.js";
+import { openSavedObjects } from "./object-folder.js";
 import { openRepository } from "./repository.js";
-import { openSavedObjects } from "./saved-objects.js";
 import { openSnapshotPack, packBytes } from "./snapshot-pack.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
-import type { View } from "./view.js";
 
 type Opener = () => Promise<ObjectSource>;
 

@@ -1,7 +1,7 @@
 // Commits: what `git log` and `git rev-parse` would answer.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { WsArchiveError } from "../report/errors.js";
-import { quote, quoteSome } from "../report/text.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { quote, quoteSome } from "../../report/text.js";
 import type { GitObjects } from "./objects.js";
 
 export interface Commit {
