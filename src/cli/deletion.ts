@@ -4,13 +4,11 @@ import type { Archiver, DeletionOptions, DeletionResult, Notice } from "../index
 import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { canAsk, confirm } from "./confirm.js";
 import { reportNotices, say, sayJson, sayTable, sayWrapped, usageError, warn } from "./output.js";
-import { openSession, withCommonOptions } from "./session.js";
+import { openSession } from "./session.js";
 import { formatAge, headline } from "./units.js";
 
 export function withDeletionOptions(command: Command): Command {
-  return withCommonOptions(
-    command.option("--dry-run", "show what would go; delete nothing").option("-y, --yes", "do not ask"),
-  );
+  return command.option("--dry-run", "show what would go; delete nothing").option("-y, --yes", "do not ask");
 }
 
 /** Prints the result, and then what `printMore` adds. */

@@ -7,6 +7,31 @@ import { quote, shellWord } from "../report/text.js";
 import { usageError } from "./output.js";
 import type { CommonFlags } from "./session.js";
 
+/** Words that people try as commands, and what does that job. NAME stands for the word that follows. */
+const GUESSES: [words: string, job: string, command: string][] = [
+  ["restore unarchive resume recover unpack open get", "bring a workspace back", "ws-unarchive NAME"],
+  ["archive create new add pack stash", "archive a checkout", "ws-archive PATH"],
+  ["save snapshot snap backup capture commit keep", "save a checkout and leave it", "ws-archive checkpoint"],
+  ["revert rollback rewind reset back", "go back to a checkpoint", "ws-archive undo"],
+  ["ls history snapshots checkpoints timeline", "see workspaces and snapshots", "ws-archive list"],
+  ["info inspect view describe", "see what a snapshot holds", "ws-archive show NAME"],
+  ["rm remove delete del drop", "delete a workspace's snapshots", "ws-archive forget NAME"],
+  ["gc clean cleanup purge", "delete old snapshots", "ws-archive prune --dry-run"],
+  ["grep", "find text in snapshots", "ws-archive search TEXT"],
+  ["check fsck", "read every snapshot back", "ws-archive verify"],
+  ["repair fix", "finish what was interrupted", "ws-archive doctor --fix"],
+  ["init install", "connect an agent (archiving itself needs no setup)", "ws-archive setup CLIENT"],
+  ["sync upload", "copy snapshots to a remote", "ws-archive push"],
+  ["download", "copy snapshots from a remote", "ws-archive pull"],
+  ["version", "see the version", "ws-archive --version"],
+];
+
+export function hintForGuess([word = "", next]: string[]): string | undefined {
+  const [, job, command] = GUESSES.find(([words]) => words.split(" ").includes(word.toLowerCase())) ?? [];
+  const name = next && !next.startsWith("-") ? shellWord(next) : undefined;
+  return command && `to ${job}, run ${command.replace(/NAME|PATH|TEXT|CLIENT/, (stand) => name ?? stand)}`;
+}
+
 /** In `-m $NOTE --keep` with no note, the message would be "--keep" and the checkout would go. */
 export function rejectSwallowedOptions(_: Command, action: Command): void {
   const optionOf = (word?: string): Option | undefined =>
@@ -38,13 +63,11 @@ export async function rejectUnknownCommand(program: Command, action: Command): P
   const [first, ...rest] = program.args;
   if (action !== program || !first || first.includes("/") || isFolder(first)) return;
   const commands = program.commands.map((command) => command.name());
-  const [meant] = nearest(first, commands);
-  if ((!meant && rest.length === 0) || (await isKnownWorkspace(first, program.opts()))) return;
-  const guess = meant ? `did you mean ws-archive ${meant}?` : "ws-archive --help lists the commands.";
-  throw usageError(
-    `${quote(first)} is neither a command nor a folder`,
-    `${guess} For a path, write ${shellWord(`./${first}`)}`,
-  );
+  const [near] = nearest(first, commands);
+  const guess = hintForGuess(program.args) ?? (near && `did you mean ws-archive ${near}?`);
+  if ((!guess && rest.length === 0) || (await isKnownWorkspace(first, program.opts()))) return;
+  const hint = `${guess ?? "ws-archive --help lists the commands"} (for a path, write ${shellWord(`./${first}`)})`;
+  throw usageError(`${quote(first)} is neither a command nor a folder`, hint);
 }
 
 function isFolder(path: string): boolean {

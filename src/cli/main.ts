@@ -1,4 +1,5 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
+
 import { Command, CommanderError, Option } from "commander";
 import { defineArchive } from "./commands/archive.js";
 import { addCat } from "./commands/cat.js";
@@ -26,37 +27,20 @@ import { addStatus } from "./commands/status.js";
 import { addSweep } from "./commands/sweep.js";
 import { defineUnarchive } from "./commands/unarchive.js";
 import { addVerify } from "./commands/verify.js";
-import { rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
+import { hintForGuess, rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
 import { standInForLostFolder } from "./lost-folder.js";
 import { manualOf } from "./manual.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError } from "./output.js";
+import { withCommonOptions } from "./session.js";
 
-const SUBCOMMANDS: ((program: Command) => void)[] = [
-  addStatus,
-  addSweep,
-  addList,
-  addShow,
-  addFind,
-  addSearch,
-  addDiff,
-  addCat,
-  addExtract,
-  addFetch,
-  addLog,
-  addPin,
-  addPrune,
-  addSlim,
-  addForget,
-  addVerify,
-  addExport,
-  addKey,
-  addDoctor,
-  addPush,
-  addPull,
-  addMcp,
-  addHook,
-  (program) => addCompletion(program, () => defineProgram("ws-unarchive")),
-];
+/** The commands by job, in the order of --help. */
+const GROUPS: Record<string, ((program: Command) => void)[]> = {
+  "Every day:": [addList, addShow, addStatus, addSweep],
+  "Look inside snapshots:": [addSearch, addFind, addDiff, addCat, addExtract, addFetch],
+  "Keep the store small:": [addPrune, addSlim, addForget, addPin],
+  "Back up and check:": [addKey, addPush, addPull, addExport, addVerify, addDoctor, addLog],
+  "For agents and shells:": [addMcp, addHook, (program) => addCompletion(program, () => defineProgram("ws-unarchive"))],
+};
 
 /** What these print is all that they are run for, so --quiet only hides their progress. */
 const ANSWERING = ["status", "list", "show", "find", "search", "diff", "cat", "log"];
@@ -74,7 +58,8 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
     else if (error.code === "commander.help") process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
     else if (error.exitCode !== 0) {
       const message = error.message.replace(/^error: /, "").replaceAll("\n", " ");
-      reportError(usageError(message, `run ${name} --help, or ${name} COMMAND --help`), json);
+      const guessed = name === "ws-archive" ? hintForGuess(process.argv.slice(2)) : undefined;
+      reportError(usageError(message, guessed ?? `run ${name} --help, or ${name} COMMAND --help`), json);
     }
   }
 }
@@ -98,9 +83,19 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
   });
   if (name === "ws-unarchive") {
     defineUnarchive(program);
-    return program;
+    return addCommonOptions(program);
   }
   defineArchive(program);
-  for (const add of SUBCOMMANDS) add(program);
-  return program.hook("preAction", rejectStrayOptions).hook("preAction", rejectUnknownCommand);
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const add of commands) add(program);
+  }
+  return addCommonOptions(program.helpCommand(true))
+    .hook("preAction", rejectStrayOptions)
+    .hook("preAction", rejectUnknownCommand);
+}
+
+function addCommonOptions(command: Command): Command {
+  for (const below of command.commands) addCommonOptions(below);
+  return command.options.some(({ long }) => long === "--json") ? command : withCommonOptions(command);
 }

@@ -112,3 +112,8 @@ function writeLine(stream: NodeJS.WriteStream, pieces: Piece[]): void {
   });
   stream.write(`${texts.join("")}\n`);
 }
+
+/** Nothing was found, perhaps because a snapshot could not be read. */
+export function searchExitCode({ matches, unreadable }: { matches: unknown[]; unreadable: unknown[] }): number {
+  return matches.length > 0 ? 0 : EXIT_CODES[unreadable.length > 0 ? "damaged" : "not-found"];
+}

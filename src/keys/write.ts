@@ -1,6 +1,8 @@
 // Changes to the key file. Readers take no lock: they see the old file or the new.
+
 import { dirname } from "node:path";
-import { codeOf, WsArchiveError } from "../report/errors.js";
+import { WsArchiveError } from "../report/errors.js";
+import { ignoring, isAmong, MISSING, UNWRITABLE } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -51,9 +53,7 @@ export async function writeKeyFile(identity: string, text: string, passphrase?: 
 export async function syncKeyFile(identity: string): Promise<void> {
   const real = fs.realpath(identity);
   for (const path of [real, dirname(real)]) {
-    await syncPath(path).catch((error) => {
-      if (!isReadOnly(error)) throw error;
-    });
+    await syncPath(path).catch(ignoring(UNWRITABLE));
   }
 }
 
@@ -63,7 +63,7 @@ export function isWritable(identity: string): boolean {
     fs.access(folder, fs.constants.W_OK);
     return fs.stat(folder).isDirectory();
   } catch (error) {
-    if (isReadOnly(error) || fs.isMissing(error)) return false;
+    if (isAmong(error, UNWRITABLE, MISSING)) return false;
     throw error;
   }
 }
@@ -73,10 +73,6 @@ export function checkWritable(identity: string): void {
   const folder = fs.nearestExisting(dirname(identity));
   const message = `cannot write the key ${quote(identity)}: ${quote(folder)} is not a folder that you can write to`;
   throw new WsArchiveError("IO", message, "name another place for the key with --identity", { paths: [folder] });
-}
-
-function isReadOnly(error: unknown): boolean {
-  return ["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "");
 }
 
 function lockPath(identity: string): string {

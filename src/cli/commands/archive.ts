@@ -1,27 +1,14 @@
 // ws-archive PATH...
+
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
+import { collect, flagsOf } from "../calls.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
-import { openSession, requireDefaultPlaces, withCommonOptions, withExamples } from "../session.js";
+import { type CommonFlags, openSession, requireDefaultPlaces, withExamples } from "../session.js";
 
-interface Flags {
-  id?: string;
-  keep?: boolean;
-  ifChanged?: boolean;
-  plain?: boolean;
-  unlock?: boolean;
-  agent?: boolean;
-  background?: boolean;
-  deleteBranch?: boolean;
-  dryRun?: boolean;
-  exclude?: string[];
-  fullHistory?: boolean;
-  message?: string;
-  store?: string;
-  identity?: string;
-}
+type Flags = CommonFlags & { id?: string; agent?: boolean };
 
 type Outcome = ArchiveResult | { status: "failed"; path: string; error: Failure };
 
@@ -46,18 +33,13 @@ export function defineArchive(program: Command): void {
     .option("--delete-branch", "delete its branch too; a restore brings that back")
     .option("--background", "return once it is saved and the path is free; delete the files afterwards")
     .option("--agent", "act as an agent: no exclusions, nothing pinned, locked or in use")
-    .helpCommand(true)
     .action(run);
-  withExamples(withCommonOptions(program), [
+  withExamples(program, [
     ["ws-archive ../trees/login-fix", "archive one worktree"],
     ["ws-archive ../trees/* --dry-run", "see what each would take"],
     ["ws-archive . --keep -m 'before the rebase'", "a snapshot only"],
     ["ws-archive ../trees/api --exclude target/", "without its build output"],
   ]);
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }
 
 async function run(given: string[], flags: Flags, program: Command): Promise<void> {
@@ -66,9 +48,7 @@ async function run(given: string[], flags: Flags, program: Command): Promise<voi
   // All are made absolute first: the working folder may be inside one of them.
   const paths = given.map((path) => (path === "" ? path : resolve(path)));
   const session = await openSession(program);
-  const { keep, ifChanged, plain, dryRun, exclude, fullHistory, message, unlock, background, deleteBranch } = flags;
-  const what = { keep, ifChanged, plain, dryRun, exclude, fullHistory, message, unlock, background, deleteBranch };
-  const choices = { ...what, workspaceId: flags.id, origin: flags.agent ? ("agent" as const) : undefined };
+  const choices = flagsOf<"archive">(program);
   const results: Outcome[] = [];
   for (const path of paths) {
     try {
@@ -88,7 +68,7 @@ async function run(given: string[], flags: Flags, program: Command): Promise<voi
   if (session.json) sayJson({ results, netFreedBytes });
   else if (paths.length > 1)
     say(
-      `${done.length} of ${paths.length} ${dryRun ? "can be archived" : "done"}; ${describeNet(netFreedBytes, dryRun)}`,
+      `${done.length} of ${paths.length} ${choices.dryRun ? "can be archived" : "done"}; ${describeNet(netFreedBytes, choices.dryRun)}`,
     );
 }
 

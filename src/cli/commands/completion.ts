@@ -1,10 +1,8 @@
-// ws-archive completion SHELL. Each script only passes the command line back to this command, and offers what it
-// prints; so a script that was saved stays right after an upgrade. Where nothing is printed, the shell offers files.
 import { homedir } from "node:os";
 import { basename } from "node:path";
 import { Argument, type Command, Option } from "commander";
 import { printable } from "../../report/text.js";
-import { withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 /** Names come from workspaces, so no script lets its shell expand them. */
 const SCRIPTS: Record<string, string> = {
@@ -43,7 +41,8 @@ complete -c ws-unarchive -f -a '(__ws_archive_offers)'
 const DISCARDING = ["forget", "prune", "slim"];
 
 export function addCompletion(program: Command, unarchiveProgram: () => Command): void {
-  const command = withCommonOptions(program.command("completion"))
+  const command = program
+    .command("completion")
     .description("print the script that completes commands, flags and workspaces")
     .usage("[options] <shell>")
     .addArgument(new Argument("<shell>", "the shell").choices(Object.keys(SCRIPTS)))

@@ -1,10 +1,12 @@
 // ws-archive diff WORKSPACE
+
 import type { Command } from "commander";
-import type { DiffFile, DiffOptions, DiffResult } from "../../index.js";
+import type { DiffFile, DiffResult } from "../../index.js";
 import { formatCount, plural } from "../../report/text.js";
+import { calls, optionsOf } from "../calls.js";
 import { runContentCall, withSnapshotArgument } from "../content.js";
 import { say, sayTable } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 const COLOURS: Record<string, number> = { "diff ": 1, "--- ": 1, "+++ ": 1, "@@": 36, "+": 32, "-": 31 };
 
@@ -16,21 +18,17 @@ export function addDiff(program: Command): void {
     .option("--checkout <dir>", "the patch of this submodule, nested checkout or further root")
     .option("--stat", "only count the lines in each file")
     .action(run);
-  withExamples(withCommonOptions(command), [
+  withExamples(command, [
     ["ws-archive diff login-fix-3f9a1c | git apply", "bring the work into this checkout"],
     ["ws-archive diff login-fix-3f9a1c --base", "its commits too, as one patch"],
     ["ws-archive diff login-fix-3f9a1c --against 1 --stat", "what changed since its first snapshot"],
   ]);
 }
 
-async function run(workspace: string, flags: Partial<DiffOptions>, command: Command): Promise<void> {
-  const { snapshot, against, base, checkout, stat } = flags;
-  const choices = { workspace, snapshot, against, base, checkout, stat };
-  if (stat) {
-    await runCall(command, (archiver, options) => archiver.diff({ ...options, ...choices }), printStat);
-    return;
-  }
-  await runContentCall<DiffResult>(command, {
+async function run(this: Command): Promise<void> {
+  const choices = optionsOf<"diff">(this);
+  if (choices.stat) return calls("diff", printStat).call(this);
+  await runContentCall<DiffResult>(this, {
     use: (archiver, options) =>
       archiver.diff({ ...options, ...choices, binary: !(options.write && process.stdout.isTTY) }),
     field: "patch",

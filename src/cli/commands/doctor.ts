@@ -1,14 +1,14 @@
-// ws-archive doctor [--fix | --self-test [DIR]]
 import { type Command, Option } from "commander";
 import type { DoctorCheck, DoctorResult, SelfTestResult } from "../../index.js";
 import { EXIT_CODES, type Style, say } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { runCall, withExamples } from "../session.js";
 
 const STYLES: Record<DoctorCheck["status"], Style> = { ok: "green", fixed: "green", warning: "yellow", problem: "red" };
 const [STATUS_WIDTH, NAME_WIDTH] = [9, 13];
 
 export function addDoctor(program: Command): void {
-  const command = withCommonOptions(program.command("doctor"))
+  const command = program
+    .command("doctor")
     .description("check git, the key and the store, and look for interrupted operations")
     .option("--fix", "finish or undo interrupted operations, clear stale files, and mend shared layers")
     .addOption(

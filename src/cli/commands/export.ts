@@ -1,15 +1,11 @@
 // ws-archive export WORKSPACE --to FILE
+
 import type { Command } from "commander";
 import type { ExportResult } from "../../index.js";
 import { formatBytes, quote } from "../../report/text.js";
+import { calls, collect } from "../calls.js";
 import { say } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
-
-interface Flags {
-  to: string;
-  snapshot?: string;
-  recipient?: string[];
-}
+import { withExamples } from "../session.js";
 
 export function addExport(program: Command): void {
   const command = program
@@ -18,24 +14,12 @@ export function addExport(program: Command): void {
     .argument("<workspace>", "an id, a path or a snapshot file")
     .requiredOption("--to <file>", "the file to make; nothing is overwritten")
     .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
-    .option(
-      "--recipient <key>",
-      "encrypt to this public key instead of yours (repeatable)",
-      (key: string, earlier: string[] = []) => [...earlier, key],
-    )
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .option("--recipient <key>", "encrypt to this public key instead of yours (repeatable)", collect)
+    .action(calls("export", print));
+  withExamples(command, [
     ["ws-archive export login-fix-3f9a1c --to fix.tar.zst.age", "for your own key"],
     ["ws-archive export login-fix-3f9a1c --to fix.tar.zst.age --recipient age1...", "for a colleague's"],
   ]);
-}
-
-async function run(workspace: string, { to, snapshot, recipient }: Flags, command: Command): Promise<void> {
-  await runCall(
-    command,
-    (archiver, options) => archiver.export({ ...options, workspace, snapshot, to, recipients: recipient }),
-    print,
-  );
 }
 
 function print({ workspaceId, snapshotId, file, bytes, bases }: ExportResult): void {

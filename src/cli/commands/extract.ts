@@ -1,34 +1,23 @@
 // ws-archive extract WORKSPACE PATTERN... --to DIR
+
 import type { Command } from "commander";
-import type { ExtractOptions, ExtractResult } from "../../index.js";
+import type { ExtractResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { withSnapshotArgument } from "../content.js";
 import { say } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 export function addExtract(program: Command): void {
   const command = withSnapshotArgument(program.command("extract"))
     .description("copy files out of a snapshot; nothing is overwritten")
     .argument("<pattern...>", "which files, in gitignore syntax")
     .requiredOption("--to <dir>", "the folder to put them in, under the paths that they had")
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .action(calls("extract", print));
+  withExamples(command, [
     ["ws-archive extract login-fix-3f9a1c db/migrations/ --to .", "a folder, into this checkout"],
     ["ws-archive extract login-fix-3f9a1c '*.png' --to shots", "by name, wherever they were"],
   ]);
-}
-
-async function run(
-  workspace: string,
-  patterns: string[],
-  { snapshot, to }: ExtractOptions,
-  command: Command,
-): Promise<void> {
-  await runCall(
-    command,
-    (archiver, options) => archiver.extract({ ...options, workspace, snapshot, patterns, to }),
-    print,
-  );
 }
 
 function print({ to, files, bytes, existing }: ExtractResult): void {

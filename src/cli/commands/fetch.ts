@@ -1,29 +1,23 @@
 // ws-archive fetch WORKSPACE [--repo DIR] [--branch NAME]
+
 import type { Command } from "commander";
-import type { FetchOptions, FetchResult } from "../../index.js";
+import type { FetchResult } from "../../index.js";
 import { quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { withSnapshotArgument } from "../content.js";
 import { say } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 export function addFetch(program: Command): void {
   const command = withSnapshotArgument(program.command("fetch"))
     .description("bring a snapshot's commits back as a branch, with no checkout")
     .option("--repo <dir>", "the repository (default: the one it came from, else the current one)")
     .option("--branch <name>", "the new branch (default: the archived one); no branch is ever moved")
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .action(calls("fetch", print));
+  withExamples(command, [
     ["ws-archive fetch login-fix", "under its old name"],
     ["ws-archive fetch login-fix --branch rescued", "under another"],
   ]);
-}
-
-async function run(workspace: string, { snapshot, repo, branch }: FetchOptions, command: Command): Promise<void> {
-  await runCall(
-    command,
-    (archiver, options) => archiver.fetch({ ...options, workspace, snapshot, repo, branch }),
-    print,
-  );
 }
 
 function print({ status, branch, tip, repository }: FetchResult): void {

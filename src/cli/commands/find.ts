@@ -1,9 +1,11 @@
 // ws-archive find PATTERN
+
 import type { Command } from "commander";
 import type { FindOptions, FindResult, FoundFile } from "../../index.js";
 import { formatBytes, plural } from "../../report/text.js";
-import { EXIT_CODES, sayTable, warn } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { calls } from "../calls.js";
+import { sayTable, searchExitCode, warn } from "../output.js";
+import { withExamples } from "../session.js";
 
 export function addFind(program: Command): void {
   const command = program
@@ -13,27 +15,15 @@ export function addFind(program: Command): void {
     .option("--grep <text>", "only files that hold this very text")
     .option("--workspace <workspace>", "search only this one: an id, a path or a snapshot file")
     .option("--snapshot <id>", "search only snapshots with this id or prefix")
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .action(calls("find", print, searchExitCode));
+  withExamples(command, [
     ["ws-archive find '*migration*'", "by a part of its name, or of a folder's"],
     ["ws-archive find '*.sql' --grep 'ADD COLUMN'", "by what it says"],
   ]);
 }
 
-async function run(
-  pattern: string,
-  { grep, workspace, snapshot }: Partial<FindOptions>,
-  command: Command,
-): Promise<void> {
-  const { matches, unreadable } = await runCall(
-    command,
-    (archiver, options) => archiver.find({ ...options, pattern, grep, workspace, snapshot }),
-    (result) => print(result, grep === undefined && !pattern.includes("*")),
-  );
-  if (matches.length === 0) process.exitCode = EXIT_CODES[unreadable.length > 0 ? "damaged" : "not-found"];
-}
-
-function print({ matches, searched }: FindResult, isWholeName: boolean): void {
+function print({ matches, searched }: FindResult, { pattern, grep }: FindOptions): void {
+  const isWholeName = grep === undefined && !pattern.includes("*");
   const advice = isWholeName ? " A part of a name needs stars, as in '*part*'." : "";
   if (matches.length === 0) warn(`No file matches, in ${plural(searched, "snapshot")}.${advice}`);
   else sayTable(["WORKSPACE", "SNAPSHOT", "MODIFIED", "SIZE", "FILE"], matches.map(row), ["SIZE"]);

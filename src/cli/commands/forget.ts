@@ -1,16 +1,18 @@
 // ws-archive forget WORKSPACE...
+
 import type { Command } from "commander";
+import { optionsOf } from "../calls.js";
 import { runDeletion, withDeletionOptions } from "../deletion.js";
 import { withExamples } from "../session.js";
 
 export function addForget(program: Command): void {
-  const forget = program
+  const forget: Command = program
     .command("forget")
     .description("delete a workspace's snapshots for good, even the only copy")
     .argument("<workspace...>", "ids or paths")
     .option("--snapshot <id>", "only this snapshot, by its id or a prefix")
-    .action((workspaces: string[], { snapshot }: { snapshot?: string }, command: Command) =>
-      runDeletion(command, (archiver, options) => archiver.forget({ ...options, workspaces, snapshot })),
+    .action(() =>
+      runDeletion(forget, (archiver, options) => archiver.forget({ ...optionsOf<"forget">(forget), ...options })),
     );
   withExamples(withDeletionOptions(forget), [
     ["ws-archive forget login-fix-3f9a1c", "all of its snapshots, after asking"],

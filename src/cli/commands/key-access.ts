@@ -1,19 +1,20 @@
-// ws-archive key add | remove | rotate
 import type { Command } from "commander";
 import type { Archiver, CallOptions, KeyChangeResult } from "../../index.js";
 import { plural, quote } from "../../report/text.js";
 import { canAsk, confirm } from "../confirm.js";
 import { EXIT_CODES, say, usageError, warn } from "../output.js";
-import { runCall, withCommonOptions } from "../session.js";
+import { runCall } from "../session.js";
 
 export function addKeyAccess(key: Command): void {
-  withCommonOptions(key.command("add"))
+  key
+    .command("add")
     .description("let a recovery or team key open every snapshot, old and new")
     .argument("<recipient>", "a public key, age1...")
     .action((recipient: string, _: unknown, command: Command) =>
       change(command, "Added the recipient", (archiver, options) => archiver.addRecipient({ ...options, recipient })),
     );
-  withCommonOptions(key.command("remove"))
+  key
+    .command("remove")
     .description("take a recipient off, and encrypt every snapshot afresh without it")
     .argument("<recipient>", "a public key, age1...")
     .action((recipient: string, _: unknown, command: Command) =>
@@ -21,7 +22,8 @@ export function addKeyAccess(key: Command): void {
         archiver.removeRecipient({ ...options, recipient }),
       ),
     );
-  withCommonOptions(key.command("rotate"))
+  key
+    .command("rotate")
     .description("make a new key, and encrypt every snapshot afresh to it")
     .option("-y, --yes", "do not ask")
     .action(({ yes }: { yes?: boolean }, command: Command) =>

@@ -1,37 +1,42 @@
 // ws-archive key show | export | import | protect, and the group that holds the rest.
+
 import type { Command } from "commander";
 import type { ImportKeyOptions, KeyInfo } from "../../index.js";
 import { plural, quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { say, usageError } from "../output.js";
 import { askNewPassphrase, readSmall } from "../passphrase.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { runCall, withExamples } from "../session.js";
 import { addKeyAccess } from "./key-access.js";
 
 export function addKey(program: Command): void {
-  const key = withCommonOptions(program.command("key"))
+  const show = calls("showKey", printKey);
+  const key = program
+    .command("key")
     .description("look after the key: back it up, add a recovery key, rotate it, set a passphrase")
     .argument("[command]")
     .usage("[options] [command]")
     .helpCommand(true)
     .action((word: string | undefined, _: unknown, command: Command) => {
-      if (word === undefined) return show({}, command);
+      if (word === undefined) return show.call(command);
       // The word is not repeated: it may be a secret key.
       const names = key.commands.map((known) => known.name()).join(", ");
       throw usageError("key has no such command", `use one of ${names}`);
     });
-  withCommonOptions(key.command("show"))
-    .description("show the public key, the recipients and the backup state")
-    .action(show);
-  withCommonOptions(key.command("export"))
+  key.command("show").description("show the public key, the recipients and the backup state").action(show);
+  key
+    .command("export")
     .description("write a backup of the secret key")
     .argument("[file]", "a new file (default: standard output)")
     .action(exportKey);
-  withCommonOptions(key.command("import"))
+  key
+    .command("import")
     .description("add the keys of a backup to those present")
     .argument("<file>", "a key file, or - for standard input")
     .action(importKey);
   addKeyAccess(key);
-  withCommonOptions(key.command("protect"))
+  key
+    .command("protect")
     .description("set or change the key file's passphrase")
     .option("--remove", "take the passphrase off")
     .action(protectKey);
@@ -40,10 +45,6 @@ export function addKey(program: Command): void {
     ["ws-archive key import /media/usb/ws-archive-key.txt", "on a new machine"],
     ['ws-archive key add "$(age-keygen -y recovery.txt)"', "let a second key open everything"],
   ]);
-}
-
-async function show(_: unknown, command: Command): Promise<void> {
-  await runCall(command, (archiver, options) => archiver.showKey(options), printKey);
 }
 
 function printKey(key: KeyInfo): void {

@@ -1,10 +1,9 @@
-// ws-archive list [WORKSPACE]
 import type { Command } from "commander";
 import type { ListedSnapshot, ListedWorkspace, ListResult } from "../../index.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
 import { sayTable, sayWrapped, usageError } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { runCall, withExamples } from "../session.js";
 import { formatAgo, headline } from "../units.js";
 import { describeChanges, shortPath } from "../worktrees.js";
 import { printRemote, printRemoteHistory } from "./list-remote.js";
@@ -44,7 +43,7 @@ export function addList(program: Command): void {
           workspace === undefined || result.workspaces.length === 0 ? printStore(result, flags) : printHistory(result),
       );
     });
-  withExamples(withCommonOptions(list), [
+  withExamples(list, [
     ["ws-archive list", "every workspace, the newest first"],
     ["ws-archive list --here", "those of this repository"],
     ["ws-archive list login-fix", "the snapshots of one"],

@@ -1,19 +1,20 @@
 // ws-archive log [WORKSPACE]
+
 import type { Command } from "commander";
-import type { LogEntry, LogResult, Origin } from "../../index.js";
+import type { LogEntry, LogResult } from "../../index.js";
 import { quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { say, sayTable } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 export function addLog(program: Command): void {
-  const command = withCommonOptions(program.command("log"))
+  const command = program
+    .command("log")
     .description("show who did what and when, refusals included")
     .argument("[workspace]", "an id, a path, a folder's name or a branch")
     .option("--by <origin>", "only what a user, or an agent, asked for")
     .option("-n, --limit <count>", "only the newest so many", Number)
-    .action(async (workspace: string | undefined, { by, limit }: { by?: Origin; limit?: number }) => {
-      await runCall(command, (archiver, options) => archiver.log({ ...options, workspace, by, limit }), print);
-    });
+    .action(calls("log", print));
   withExamples(command, [
     ["ws-archive log --by agent -n 20", "what agents did lately"],
     ["ws-archive log ../trees/login-fix", "all that happened at one path"],

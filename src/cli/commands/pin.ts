@@ -1,9 +1,11 @@
 // ws-archive pin WORKSPACE, ws-archive unpin WORKSPACE
+
 import type { Command } from "commander";
 import type { PinResult } from "../../index.js";
 import { quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { say } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 const WORDING: Record<PinResult["status"], [before: string, after: string]> = {
   pinned: ["Pinned ", ": agents may not archive or restore it, and prune keeps its snapshots"],
@@ -21,15 +23,13 @@ export function addPin(program: Command): void {
 }
 
 function define(program: Command, name: "pin" | "unpin", description: string): Command {
-  return withCommonOptions(program.command(name))
+  return program
+    .command(name)
     .description(description)
     .argument("<workspace>", "an id or a path")
-    .action(async (workspace: string, _: unknown, command: Command) => {
-      await runCall(
-        command,
-        (archiver, options) => archiver[name]({ ...options, workspace }),
-        ({ status, workspaceId = workspace }) =>
-          say(WORDING[status][0], ["bold", quote(workspaceId)], WORDING[status][1]),
-      );
-    });
+    .action(
+      calls(name, ({ status, workspaceId }, { workspace }) =>
+        say(WORDING[status][0], ["bold", quote(workspaceId ?? workspace)], WORDING[status][1]),
+      ),
+    );
 }

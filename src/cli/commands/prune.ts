@@ -1,19 +1,13 @@
 // ws-archive prune
+
 import type { Command } from "commander";
 import type { PruneResult, SparedSnapshot } from "../../index.js";
 import { formatBytes, plural } from "../../report/text.js";
+import { optionsOf } from "../calls.js";
 import { printSpared, runDeletion, withDeletionOptions } from "../deletion.js";
 import { sayWrapped } from "../output.js";
 import { withExamples } from "../session.js";
 import { parseAge, parseCount, parseSize } from "../units.js";
-
-interface Flags {
-  olderThan?: number;
-  keepLast?: number;
-  maxSize?: number;
-  /** False with --no-work. */
-  work: boolean;
-}
 
 const REASONS: Record<SparedSnapshot["reason"], string> = {
   pinned: "pinned",
@@ -28,7 +22,7 @@ const REASONS: Record<SparedSnapshot["reason"], string> = {
 };
 
 export function addPrune(program: Command): void {
-  const prune = program
+  const prune: Command = program
     .command("prune")
     .description("delete old snapshots, but never the only copy of any work")
     .argument("[workspace...]", "ids or paths (default: all)")
@@ -36,12 +30,11 @@ export function addPrune(program: Command): void {
     .option("--keep-last <count>", "leave each workspace this many of its newest", parseCount)
     .option("--max-size <size>", "take the oldest first, until the store fits in this, such as 20GB", parseSize)
     .option("--no-work", "also take a workspace's last snapshot if it holds no work; alone, take all that hold none")
-    .action((names: string[], { olderThan, keepLast, maxSize, work }: Flags, command: Command) => {
-      const rules = { olderThanMs: olderThan, keepLast, maxBytes: maxSize, noWork: !work };
-      const workspaces = names.length > 0 ? names : undefined;
+    .action(() => {
+      const { work, ...rules } = { work: true, ...optionsOf<"prune">(prune) };
       return runDeletion(
-        command,
-        (archiver, options) => archiver.prune({ ...options, ...rules, workspaces }),
+        prune,
+        (archiver, options) => archiver.prune({ ...rules, noWork: !work, ...options }),
         printRest,
       );
     });

@@ -1,10 +1,12 @@
 // ws-archive pull [WORKSPACE]
+
 import type { Command } from "commander";
 import type { PullResult } from "../../index.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { say } from "../output.js";
 import { describeFiles, REMOTE_HELP } from "../remote.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 export function addPull(program: Command): void {
   const pull = program
@@ -12,10 +14,8 @@ export function addPull(program: Command): void {
     .description("copy snapshots from S3 storage or a folder into the store")
     .argument("[workspace]", "an id, or the path that it was archived from (default: all)")
     .option("--remote <url>", REMOTE_HELP)
-    .action(async (workspace: string | undefined, { remote }: { remote?: string }, command: Command) => {
-      await runCall(command, (archiver, options) => archiver.pull({ ...options, workspace, remote }), print);
-    });
-  withExamples(withCommonOptions(pull), [
+    .action(calls("pull", print));
+  withExamples(pull, [
     ["ws-archive pull --remote s3://team/archives", "all that the store lacks"],
     ["ws-archive pull login-fix-3f9a1c", "one workspace, from the config's remote"],
   ]);

@@ -1,16 +1,12 @@
 // ws-archive push [WORKSPACE]
+
 import type { Command } from "commander";
 import type { PushResult } from "../../index.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { say } from "../output.js";
 import { describeFiles, REMOTE_HELP } from "../remote.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
-
-interface Flags {
-  remote?: string;
-  verify?: boolean;
-  offload?: boolean;
-}
+import { withExamples } from "../session.js";
 
 export function addPush(program: Command): void {
   const push = program
@@ -20,14 +16,8 @@ export function addPush(program: Command): void {
     .option("--remote <url>", REMOTE_HELP)
     .option("--verify", "read every remote copy back, and send again those that differ")
     .option("--offload", "verify, then delete the local copies; ws-unarchive fetches them")
-    .action(async (workspace: string | undefined, { remote, verify, offload }: Flags, command: Command) => {
-      await runCall(
-        command,
-        (archiver, options) => archiver.push({ ...options, workspace, remote, verify, offload }),
-        print,
-      );
-    });
-  withExamples(withCommonOptions(push), [
+    .action(calls("push", print));
+  withExamples(push, [
     ["ws-archive push --remote s3://team/archives", "all that the remote lacks"],
     ["ws-archive push --remote /media/usb/archives", "to a USB disk or a synced folder"],
     ["ws-archive push login-fix-3f9a1c --offload", "to the config's remote, and free the disk"],

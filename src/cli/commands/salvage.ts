@@ -1,6 +1,8 @@
 // What ws-unarchive --partial prints.
+
 import type { SalvageResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote } from "../../report/text.js";
+import { addTo } from "../../system/lists.js";
 import { type Piece, say } from "../output.js";
 
 const MOST_NAMES = 100;
@@ -25,7 +27,7 @@ export function printNames(label: Piece, names: string[]): void {
   const groups = new Map<string, string[]>();
   for (const name of names) {
     const top = /^\/?[^/]*\/?/.exec(name)?.[0] as string;
-    if (!groups.get(top)?.push(name)) groups.set(top, [name]);
+    addTo(groups, top, name);
   }
   let lines = names.length;
   const summed = new Set<string>();

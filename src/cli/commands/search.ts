@@ -1,9 +1,11 @@
 // ws-archive search TEXT
+
 import type { Command } from "commander";
 import type { SearchOptions, SearchResult } from "../../index.js";
 import { formatCount, plural, quote } from "../../report/text.js";
-import { EXIT_CODES, say, warn } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { calls } from "../calls.js";
+import { say, searchExitCode, warn } from "../output.js";
+import { withExamples } from "../session.js";
 import { formatAgo } from "../units.js";
 
 type Match = SearchResult["matches"][number];
@@ -18,24 +20,14 @@ export function addSearch(program: Command): void {
     .option("--workspace <workspace>", "search only this one: an id, a path or a snapshot file")
     .option("--snapshot <id>", "search only snapshots with this id or prefix")
     .option("--all", `print every match, not ${MOST_LINES} a snapshot, and those that a later snapshot has too`)
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .action(calls("search", print, searchExitCode));
+  withExamples(command, [
     ["ws-archive search webhook", "where did I try that?"],
     ["ws-archive search 'retry(' --workspace login-fix", "in one workspace's snapshots"],
   ]);
 }
 
-async function run(text: string, flags: Partial<SearchOptions> & { all?: boolean }, command: Command): Promise<void> {
-  const { workspace, snapshot, all = false } = flags;
-  const { matches, unreadable } = await runCall(
-    command,
-    (archiver, options) => archiver.search({ ...options, text, workspace, snapshot }),
-    (result) => print(result, all),
-  );
-  if (matches.length === 0) process.exitCode = EXIT_CODES[unreadable.length > 0 ? "damaged" : "not-found"];
-}
-
-function print({ matches, searched }: SearchResult, all: boolean): void {
+function print({ matches, searched }: SearchResult, { all }: SearchOptions & { all?: boolean }): void {
   if (matches.length === 0) {
     warn(`Not in the work of ${plural(searched, "snapshot")}.`);
     warn("ws-archive find '*' --grep TEXT reads pushed files and dependencies too.");

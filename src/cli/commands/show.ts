@@ -1,10 +1,12 @@
 // ws-archive show WORKSPACE
+
 import type { Command } from "commander";
-import type { ShownChange, ShownCheckout, ShownEntry, ShownGroup, ShowOptions, ShowResult } from "../../index.js";
+import type { ShownChange, ShownCheckout, ShownEntry, ShownGroup, ShowResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { withSnapshotArgument } from "../content.js";
 import { type Piece, type Style, say, sayTable } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 const MOST_LINES = 40;
 
@@ -12,15 +14,11 @@ export function addShow(program: Command): void {
   const command = withSnapshotArgument(program.command("show"))
     .description("show a snapshot's branch, unpushed commits and uncommitted files")
     .option("--all", "list every entry")
-    .action(run);
-  withExamples(withCommonOptions(command), [
+    .action(calls("show", print));
+  withExamples(command, [
     ["ws-archive show login-fix-3f9a1c", "like git status and git log"],
     ["ws-archive show ../trees/login-fix --snapshot 1 --all", "every file of its first snapshot"],
   ]);
-}
-
-async function run(workspace: string, { snapshot, all }: Partial<ShowOptions>, command: Command): Promise<void> {
-  await runCall(command, (archiver, options) => archiver.show({ ...options, workspace, snapshot, all }), print);
 }
 
 function print(result: ShowResult): void {

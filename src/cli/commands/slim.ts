@@ -1,17 +1,13 @@
 // ws-archive slim [WORKSPACE...]
+
 import type { Command } from "commander";
 import type { SlimOptions, SlimResult } from "../../index.js";
 import { formatBytes, formatCount, plural } from "../../report/text.js";
+import { optionsOf } from "../calls.js";
 import { askBefore, printSpared, withDeletionOptions } from "../deletion.js";
 import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "../output.js";
 import { openSession, withExamples } from "../session.js";
 import { formatAge, parseAge } from "../units.js";
-
-interface Flags {
-  olderThan?: number;
-  dryRun?: boolean;
-  yes?: boolean;
-}
 
 const REASONS: Record<SlimResult["spared"][number]["reason"], string> = {
   pinned: "pinned",
@@ -35,12 +31,11 @@ export function addSlim(program: Command): void {
   ]);
 }
 
-async function run(names: string[], _: unknown, command: Command): Promise<void> {
-  const { olderThan: olderThanMs, dryRun = false, yes = false } = command.optsWithGlobals<Flags>();
-  const session = await openSession(command);
-  const workspaces = names.length > 0 ? names : undefined;
+async function run(this: Command): Promise<void> {
+  const { dryRun = false, yes = false } = this.opts();
+  const session = await openSession(this);
   const call = (choices: SlimOptions): Promise<SlimResult> =>
-    session.call((archiver, options) => archiver.slim({ ...options, workspaces, olderThanMs, ...choices }));
+    session.call((archiver, options) => archiver.slim({ ...options, ...optionsOf<"slim">(this), ...choices }));
 
   const plan = dryRun || yes ? undefined : await call({ dryRun: true });
   if (plan && plan.snapshots.length > 0) {

@@ -1,13 +1,13 @@
-// ws-archive status [DIR...]
 import type { Command } from "commander";
 import type { StatusResult } from "../../index.js";
 import { formatBytes, formatCount, plural, shellWord } from "../../report/text.js";
 import { sayWrapped } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { runCall, withExamples } from "../session.js";
 import { chosenDirs, DIRS_HELP, describePlace, printWorktrees } from "../worktrees.js";
 
 export function addStatus(program: Command): void {
-  const command = withCommonOptions(program.command("status"))
+  const command = program
+    .command("status")
     .description("show each worktree's size, work and state")
     .argument("[dir...]", DIRS_HELP)
     .action(async (dirs: string[]) => {

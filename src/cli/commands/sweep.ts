@@ -1,17 +1,16 @@
 // ws-archive sweep [DIR...]
+
 import type { Command } from "commander";
 import type { SkipReason, SweepOptions, SweepResult } from "../../index.js";
 import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
+import { optionsOf } from "../calls.js";
 import { canAsk, confirm } from "../confirm.js";
 import { reportError, reportNotices, say, sayJson, sayWrapped, usageError, warn } from "../output.js";
-import { type CommonFlags, openSession, withCommonOptions, withExamples } from "../session.js";
+import { type CommonFlags, openSession, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
 import { chosenDirs, DIRS_HELP, describePlace, printWorktrees, shortPath } from "../worktrees.js";
 
 interface Flags {
-  idle?: number;
-  merged?: boolean;
-  free?: number;
   deleteBranch?: boolean;
   dryRun?: boolean;
   yes?: boolean;
@@ -37,7 +36,7 @@ export function addSweep(program: Command): void {
     .option("--dry-run", "show what would go; archive nothing")
     .option("-y, --yes", "do not ask")
     .action(run);
-  withExamples(withCommonOptions(command), [
+  withExamples(command, [
     ["ws-archive sweep --merged", "what has landed"],
     ["ws-archive sweep --free 20GB", "make room, the stalest first"],
     ["ws-archive sweep ~/code --idle 30d -y -q", "from cron"],
@@ -46,8 +45,8 @@ export function addSweep(program: Command): void {
 
 async function run(dirs: string[], _: unknown, command: Command): Promise<void> {
   const flags = command.optsWithGlobals<Flags & CommonFlags>();
-  const { idle: idleMs, merged, free: freeBytes, deleteBranch, dryRun, yes } = flags;
-  const rules = { dirs: chosenDirs(dirs), idleMs, merged, freeBytes, deleteBranch };
+  const { dryRun, yes } = flags;
+  const rules = { ...optionsOf<"sweep">(command), dirs: chosenDirs(dirs) };
   const session = await openSession(command);
   const call = (choices: SweepOptions): Promise<SweepResult> =>
     session.call((archiver, options) => archiver.sweep({ ...options, ...rules, ...choices }));

@@ -1,11 +1,13 @@
 // ws-unarchive WORKSPACE, and ws-unarchive --all
+
 import { homedir } from "node:os";
 import { type Command, Option } from "commander";
 import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from "../../index.js";
 import { formatCount, plural, quote, shellWord } from "../../report/text.js";
+import { collect } from "../calls.js";
 import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
-import { requireDefaultPlaces, runCall, withCommonOptions, withExamples } from "../session.js";
+import { requireDefaultPlaces, runCall, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 import { printNames, printSalvage } from "./salvage.js";
 
@@ -42,7 +44,7 @@ export function defineUnarchive(program: Command): void {
     .option("--dry-run", "say what would be done, and change nothing")
     .option("--agent", "act as an agent, which chooses no snapshot and no place")
     .action(run);
-  withExamples(withCommonOptions(program), [
+  withExamples(program, [
     ["ws-unarchive login-fix", "by its folder's name"],
     ["ws-unarchive login-fix --to /tmp/look", "to another place"],
     ["ws-unarchive login-fix --snapshot 2 --in-place", "back to a checkpoint"],
@@ -87,10 +89,6 @@ async function idOf(archiver: Archiver, workspace: string): Promise<string> {
     if (asFailure(error).kind !== "not-found") throw error;
   });
   return found?.workspaces[0]?.id ?? workspace;
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }
 
 function parseMap(rules: string[] | undefined): Record<string, string> | undefined {

@@ -1,9 +1,11 @@
 // ws-archive verify [WORKSPACE]
+
 import type { Command } from "commander";
 import type { VerifiedSnapshot, VerifyResult } from "../../index.js";
 import { formatBytes, plural, quote, quoteSome } from "../../report/text.js";
+import { calls } from "../calls.js";
 import { EXIT_CODES, say, warn } from "../output.js";
-import { runCall, withCommonOptions, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 
 export function addVerify(program: Command): void {
   const verify = program
@@ -11,31 +13,22 @@ export function addVerify(program: Command): void {
     .description("read every snapshot and layer, and check that each repository still has the base")
     .argument("[workspace]", "an id, a path or a snapshot file (default: the whole store)")
     .option("--snapshot <id>", "only this snapshot, by its id or a prefix")
-    .action(run);
-  withExamples(withCommonOptions(verify), [
+    .action(calls("verify", print, reportDamage));
+  withExamples(verify, [
     ["ws-archive verify", "the whole store"],
     ["ws-archive verify login-fix-3f9a1c", "one workspace, and the layers that it needs"],
   ]);
 }
 
-async function run(
-  workspace: string | undefined,
-  { snapshot }: { snapshot?: string },
-  command: Command,
-): Promise<void> {
-  const result = await runCall(
-    command,
-    (archiver, options) => archiver.verify({ ...options, workspace, snapshot }),
-    print,
-  );
-  if (result.status === "intact") return;
+function reportDamage(result: VerifyResult): number {
+  if (result.status === "intact") return 0;
   const bad = result.snapshots.filter(({ problem }) => problem);
   const codes = [...result.snapshots, ...result.layers].map(({ problem }) => problem?.code);
   const names = quoteSome([...new Set(bad.map(({ workspaceId, file }) => workspaceId ?? file))]) || "a shared layer";
   const [kind, hint] = adviceFor(codes, bad.length > 0);
   warn(["red", "error: "], `${result.status === "damaged" ? "there is damage in" : "could not verify"} ${names}`);
   warn(["cyan", "hint: "], hint);
-  process.exitCode = EXIT_CODES[kind];
+  return EXIT_CODES[kind];
 }
 
 function adviceFor(codes: (string | undefined)[], hitsSnapshots: boolean): [keyof typeof EXIT_CODES, string] {
