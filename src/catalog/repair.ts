@@ -3,7 +3,7 @@
 import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { repositoriesOf } from "../git/index.js";
-import { codeOf, isNoSpace, WsArchiveError } from "../report/errors.js";
+import { FULL, isAmong, KEYLESS, MISSING, UNOPENED, UNWRITABLE } from "../report/expected.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withWorkspaceLock } from "../store/locks.js";
 import {
@@ -14,7 +14,6 @@ import {
   updateWorkspace,
   type Workspace,
 } from "../store/records.js";
-import * as fs from "../system/fs.js";
 
 /**
  * Every workspace, with records for all snapshots that can be read; the rest stay `unrecorded`. It takes workspace
@@ -39,8 +38,7 @@ async function rebuild(context: Context, workspaceId: string, id: string): Promi
     const manifest = await withSnapshot(context, file, async (reader) => reader.manifest);
     return [{ ...recordOf(manifest, repositoriesOf(manifest.repositories), "unknown"), id }];
   } catch (error) {
-    const isUnreadable = error instanceof WsArchiveError && (error.kind === "damaged" || error.kind === "key");
-    if (isUnreadable || fs.isMissing(error)) return [];
+    if (isAmong(error, UNOPENED, KEYLESS, MISSING)) return [];
     throw error;
   }
 }
@@ -53,6 +51,6 @@ async function saveIfWritable(context: Context, id: string, rebuilt: SnapshotRec
       if (missing.length > 0) await updateWorkspace(context.store, id, (record) => record.snapshots.push(...missing));
     });
   } catch (error) {
-    if (!isNoSpace(error) && codeOf(error) !== "EROFS" && codeOf(error) !== "EACCES") throw error;
+    if (!isAmong(error, FULL, UNWRITABLE)) throw error;
   }
 }

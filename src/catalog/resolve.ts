@@ -4,8 +4,8 @@ import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
+import { DAMAGE, isAmong } from "../report/expected.js";
 import { quoteSome } from "../report/text.js";
-import { isDamage } from "../snapshot/archive-file.js";
 import { readHeader } from "../snapshot/payload.js";
 import { isWorkspaceId, snapshotFile } from "../store/layout.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
@@ -131,7 +131,7 @@ function hasAgeHeader(path: string): boolean {
   try {
     return readHeader(fd).length > 0;
   } catch (error) {
-    if (isDamage(error)) return false;
+    if (isAmong(error, DAMAGE)) return false;
     throw error;
   } finally {
     fs.close(fd);

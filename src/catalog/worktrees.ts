@@ -4,10 +4,10 @@ import { givenPath, noSuchPath } from "../call/given.js";
 import { enclosingCheckout, findRepository } from "../git/index.js";
 import { type LinkedWorktree, linkedWorktreeAt, type Registered, registeredWorktrees } from "../git/worktrees.js";
 import { WsArchiveError } from "../report/errors.js";
+import { UNSEEN, unless } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { ifReadable } from "../tree/measure.js";
 
 /** Not searched for repositories: packages, and a checkout that is being archived or restored. */
 const PASSED_OVER = /^(node_modules|\.ws-(archive|restore)-.*)$/;
@@ -34,13 +34,13 @@ export async function findWorktrees(context: Context, dirs: string[] | undefined
     else {
       for (const name of fs.readdir(folder)) {
         const path = `${folder === "/" ? "" : folder}/${name}`;
-        if (!PASSED_OVER.test(name) && ifReadable(() => fs.lstatQuickly(path))?.isDirectory()) folders.push(path);
+        if (!PASSED_OVER.test(name) && unless(UNSEEN, () => fs.lstatQuickly(path))?.isDirectory()) folders.push(path);
       }
     }
   }
   if (around !== undefined) addRepository(around);
   // The repository around it may be one for a home folder's dotfiles, with projects below.
-  if (found.size === 0) await eachPaced(folders, (folder) => ifReadable(() => search(folder)), context.signal);
+  if (found.size === 0) await eachPaced(folders, (folder) => unless(UNSEEN, () => search(folder)), context.signal);
   return { worktrees: [...found.values()], missing: [...missing] };
 }
 

@@ -1,6 +1,6 @@
 // The refs under refs/ws-archive/ that keep a snapshot's base from being collected.
-
 import { WsArchiveError } from "../report/errors.js";
+import { ignoring, MISSING } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { type GitRecord, neededBase, repositoriesOf, sharedCheckouts } from "../snapshot/git-record.js";
 import { syncPath } from "../system/durable.js";
@@ -66,9 +66,7 @@ export async function heldRefs(gitDir: string, signal?: AbortSignal): Promise<[n
 
 /** The file of a new ref may be gone already, if `git pack-refs` ran in between. */
 async function syncIfPresent(path: string): Promise<void> {
-  await syncPath(path).catch((error) => {
-    if (!fs.isMissing(error)) throw error;
-  });
+  await syncPath(path).catch(ignoring(MISSING));
 }
 
 /** Removes a snapshot's refs. Those that git has not packed go without a write, so even on a full disk. */

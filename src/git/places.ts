@@ -1,9 +1,10 @@
 // Git's links name the places where things belong. While a tree is fenced or staged, they are somewhere else.
+
 import { basename, dirname, resolve } from "node:path";
+import { FORBIDDEN, UNREACHABLE, unless } from "../report/expected.js";
 import type { Area } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
-import { ifReachable, unlessForbidden } from "./files/disk.js";
 
 /** Where the thing that belongs at `path` is now. */
 export function now(areas: readonly Area[], path: string): string {
@@ -20,7 +21,7 @@ export function entryAt(areas: readonly Area[], path: string): string | undefine
 /** The place that a link's text names, seen from the folder `from`, with symbolic links resolved. */
 export function follow(areas: readonly Area[], from: string, text: string): string {
   const named = resolve(from, text);
-  const real = ifReachable(() => fs.canonical(now(areas, named))) ?? named;
+  const real = unless(UNREACHABLE, () => fs.canonical(now(areas, named))) ?? named;
   const area = areas.find((candidate) => isWithin(real, candidate.location));
   return area ? area.path + real.slice(area.location.length) : (throughBindMount(areas, real) ?? real);
 }
@@ -34,7 +35,7 @@ export function followToEntry(areas: readonly Area[], from: string, text: string
 /** The place in an area that `path` is another name for. */
 function throughBindMount(areas: readonly Area[], path: string): string | undefined {
   const inodeOf = (place: string): string | undefined => {
-    const stats = unlessForbidden(() => ifReachable(() => fs.lstat(place)));
+    const stats = unless([...UNREACHABLE, ...FORBIDDEN], () => fs.lstat(place));
     return stats && `${stats.dev}:${stats.ino}`;
   };
   // While an area is fenced or staged, it is its parent folder that can still be recognised.

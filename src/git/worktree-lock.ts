@@ -1,5 +1,6 @@
 // Git's `locked` file keeps `git worktree prune` away from a private directory whose checkout is not in its place.
 import { codeOf, WsArchiveError } from "../report/errors.js";
+import { isAmong, UNSUPPORTED } from "../report/expected.js";
 import { quote, shellWord } from "../report/text.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -73,7 +74,7 @@ export function claim(finished: string, path: string): boolean {
     return true;
   } catch (error) {
     if (codeOf(error) === "EEXIST") return false;
-    if (!["EPERM", "ENOTSUP", "ENOSYS"].includes(codeOf(error) ?? "")) throw error;
+    if (!isAmong(error, UNSUPPORTED)) throw error;
     // A disk without hard links.
     if (fs.exists(path)) return false;
     fs.writeFile(path, fs.readFile(finished), "wx");

@@ -1,12 +1,12 @@
 // What `forget` and `prune` share, under the store's exclusive lock. Snapshots go first, for good, and only then what
 // they relied on: layers, refs, records. So whatever a kill leaves is whole, and the next run clears the rest.
-
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { appendLog } from "../call/log.js";
 import { dropBases } from "../git/index.js";
 import { noteCopiesThatStay } from "../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { FULL, ignoring } from "../report/expected.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { journalFile, listJournals } from "../store/journal.js";
 import {
@@ -31,7 +31,7 @@ import {
   updateWorkspace,
   type Workspace,
 } from "../store/records.js";
-import { clearNotes, listRemnants, noteDeletion, type Remnant, unlessFull } from "../store/remnants.js";
+import { clearNotes, listRemnants, noteDeletion, type Remnant } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
 import { syncPath, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -254,12 +254,10 @@ async function tidyRecords(
     const hasMore = knownIdsOf(readWorkspace(store, id)).some((other) => !gone.includes(other));
     if (!hasMore && !readWorkspace(store, id).pinned) removeRecord(store, id);
     else
-      await unlessFull(
-        updateWorkspace(store, id, (record) => {
-          record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
-          addBridges(record, bridges.get(id) ?? []);
-        }),
-      );
+      await updateWorkspace(store, id, (record) => {
+        record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
+        addBridges(record, bridges.get(id) ?? []);
+      }).catch(ignoring(FULL));
   }
   await eachPaced(listWorkspaceIds(store), (id) => {
     if (!isIdle(id)) return;

@@ -1,6 +1,7 @@
 // One file in the snapshot format, a snapshot or a layer, open for reading at any place.
 import { createHash } from "node:crypto";
 import { codeOf, damaged } from "../report/errors.js";
+import { DAMAGE, isAmong } from "../report/expected.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
@@ -77,7 +78,7 @@ export function readFrames(
           await work.pool.run(decompressJob, { payload, frame, slot }, { bytes: frame.size / 4 });
           return { offset: frame.offset, content: new Uint8Array(slot, 0, frame.size) };
         } catch (error) {
-          if (!instead || !isDamage(error)) throw error;
+          if (!instead || !isAmong(error, DAMAGE)) throw error;
           return { offset: frame.offset, content: await instead(frame, error) };
         }
       };

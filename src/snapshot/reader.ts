@@ -1,9 +1,10 @@
 // Reads a snapshot and the layers behind it. Restore, the read-back after a capture and `verify` all use this.
-
 import { createHash } from "node:crypto";
 import { damaged, WsArchiveError } from "../report/errors.js";
+import { isAmong, MISSING } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import * as fs from "../system/fs.js";
+import { addTo } from "../system/lists.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { Load } from "../system/threads/pool.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
@@ -42,7 +43,7 @@ export class LayerError extends WsArchiveError {
   constructor(layer: string, needed: Entry, cause: unknown) {
     super(
       "DAMAGED",
-      `the shared layer ${layer}, which holds ${quote(needed.path)}, is ${fs.isMissing(cause) ? "missing" : "damaged or not for this key"}`,
+      `the shared layer ${layer}, which holds ${quote(needed.path)}, is ${isAmong(cause, MISSING) ? "missing" : "damaged or not for this key"}`,
       "put the layer back in the store's shared folder, or get everything else with ws-unarchive --partial",
       { cause },
     );
@@ -134,7 +135,7 @@ export class SnapshotReader {
     await eachPaced(entries, (entry) => {
       if (entry.offset === undefined) return;
       if (entry.size > LARGEST_IN_SPAN) large.push(entry);
-      else if (!bySource.get(entry.layer)?.push(entry)) bySource.set(entry.layer, [entry]);
+      else addTo(bySource, entry.layer, entry);
     });
     for (const group of bySource.values()) {
       const first = group[0] as Entry;
@@ -185,7 +186,7 @@ export class SnapshotReader {
     const id = entry.layer === undefined ? undefined : this.manifest.layers[entry.layer];
     if (id === undefined) return error;
     const isBad = error instanceof WsArchiveError && (error.kind === "damaged" || error.code === "KEY_MISMATCH");
-    const isGone = fs.isMissing(error) && !fs.exists(this.#options.layerFile(id));
+    const isGone = isAmong(error, MISSING) && !fs.exists(this.#options.layerFile(id));
     return isBad || isGone ? new LayerError(id, entry, error) : error;
   }
 }
@@ -195,7 +196,7 @@ async function inFrameOrder({ frames }: ArchiveFile, entries: Entry[]): Promise<
   const byFrame = new Map<number, Entry[]>();
   await eachPaced(entries, (entry) => {
     const index = frames.indexOf(entry.offset as number);
-    if (!byFrame.get(index)?.push(entry)) byFrame.set(index, [entry]);
+    addTo(byFrame, index, entry);
   });
   return [...byFrame].sort(([a], [b]) => a - b).map(([, group]) => group);
 }

@@ -4,8 +4,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { chacha20 } from "@noble/ciphers/chacha.js";
 import { TAG_SIZE } from "../keys/cipher.js";
 import { throwIfAborted } from "../report/errors.js";
+import { DAMAGE, unless } from "../report/expected.js";
 import * as fs from "../system/fs.js";
-import { isDamage } from "./archive-file.js";
 import { LIMITS } from "./limits.js";
 import { CHUNK_SIZE, chunkNonce, type Payload, readPayload } from "./payload.js";
 import { compressBound, decompressor } from "./zstd.js";
@@ -87,7 +87,7 @@ export class Wreck {
     const length = Math.min(CHUNK_SIZE, this.#payload.size - index * CHUNK_SIZE);
     if (length <= 0) return undefined;
     const plain = Buffer.allocUnsafe(length);
-    return unlessDamaged(() => {
+    return unless(DAMAGE, () => {
       readPayload(this.#payload, index * CHUNK_SIZE, plain);
       return { plain, isSound: true, isAuthentic: true };
     });
@@ -99,7 +99,7 @@ export class Wreck {
     const position = index * (CHUNK_SIZE + TAG_SIZE);
     const left = Math.max(0, this.#sealedSize - position);
     const sealed = Buffer.alloc(Math.min(CHUNK_SIZE, left));
-    unlessDamaged(() => fs.readAt(fd, sealed, start + position));
+    unless(DAMAGE, () => fs.readAt(fd, sealed, start + position));
     const decrypt = (final: boolean): Buffer =>
       Buffer.from(chacha20(key, chunkNonce(index, final), sealed, undefined, 1));
     if (left > CHUNK_SIZE + TAG_SIZE) return { plain: decrypt(false), isSound: false, isAuthentic: false };
@@ -144,7 +144,7 @@ export async function salvageFrame(wreck: Wreck, position: number): Promise<Salv
     const last = blocks[count - 1];
     if (!last) return Buffer.alloc(0);
     frame[frame.length - last.length] = (last[0] as number) | 1;
-    return unlessDamaged(() => Buffer.from(codec.decompress(frame, header?.size ?? 0, true)));
+    return unless(DAMAGE, () => Buffer.from(codec.decompress(frame, header?.size ?? 0, true)));
   }
 
   let content = decode(blocks.length);
@@ -202,13 +202,4 @@ function readBlocks(
     if (bits & 1 && !isCut) return { blocks, soundBlocks, authenticBlocks, end: at };
   }
   return { blocks, soundBlocks, authenticBlocks };
-}
-
-function unlessDamaged<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (isDamage(error)) return undefined;
-    throw error;
-  }
 }

@@ -1,5 +1,6 @@
 // Reads a tar from front to back and goes on past damage, for `verify` and for salvage.
 import { createHash, type Hash } from "node:crypto";
+import { addTo } from "../system/lists.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
 import type { ArchiveFile } from "./archive-file.js";
@@ -96,7 +97,7 @@ async function byOffset(entries: Entry[]): Promise<Entry[]> {
   const groups = new Map<number, Entry[]>();
   await eachPaced(entries, (entry) => {
     const key = Math.floor((entry.offset as number) / FRAME_BYTES);
-    if (!groups.get(key)?.push(entry)) groups.set(key, [entry]);
+    addTo(groups, key, entry);
   });
   const sorted: Entry[] = [];
   await eachPaced(
@@ -113,7 +114,7 @@ export async function contentBySource(entries: Iterable<Entry>): Promise<Map<num
   const sources = new Map<number | undefined, Entry[]>();
   await eachPaced(entries, (entry) => {
     if (entry.offset === undefined || entry.link !== undefined) return;
-    if (!sources.get(entry.layer)?.push(entry)) sources.set(entry.layer, [entry]);
+    addTo(sources, entry.layer, entry);
   });
   return sources;
 }

@@ -1,7 +1,7 @@
 // What remains to be cleared of a snapshot whose file has been deleted: its refs, and its line in the record.
 // A note beside the file says that it went on purpose. Without one, a recorded snapshot with no file is only missing.
 import { join } from "node:path";
-import { isNoSpace } from "../report/errors.js";
+import { FULL, ignoring, isAmong } from "../report/expected.js";
 import { isSnapshotId } from "../snapshot/manifest.js";
 import { UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -33,7 +33,7 @@ const isNote = shape<Pick<Remnant, "paths" | "repositories">>({ paths: listOf(is
 export async function noteDeletion(store: string, { workspaceId, snapshotId, ...note }: Remnant): Promise<void> {
   const file = snapshotFile(store, workspaceId, snapshotId, DELETING);
   if (fs.exists(workspaceFolder(store, workspaceId)) && !fs.exists(file))
-    await unlessFull(writeDurably(file, JSON.stringify(note)));
+    await writeDurably(file, JSON.stringify(note)).catch(ignoring(FULL));
 }
 
 export async function listRemnants(store: string): Promise<Remnant[]> {
@@ -66,7 +66,7 @@ export async function withdrawSnapshot(store: string, workspaceId: string, snaps
         Object.assign(checkout, { snapshotId: line.parent, parent: line.parent });
     });
   } catch (error) {
-    if (!isNoSpace(error)) throw error;
+    if (!isAmong(error, FULL)) throw error;
     // An empty note takes no block of a full disk.
     fs.writeFile(snapshotFile(store, workspaceId, snapshotId, DELETING), "", "w", 0o600);
   }
@@ -101,6 +101,6 @@ export async function unlessFull(writing: Promise<void>): Promise<void> {
   try {
     await writing;
   } catch (error) {
-    if (!isNoSpace(error)) throw error;
+    if (!isAmong(error, FULL)) throw error;
   }
 }

@@ -1,7 +1,7 @@
 // Compares paths by where they lead. Links, bind mounts and disks that fold names all give one place several
 // spellings. Neither path need exist: what is missing of it is compared by name, as its disk would compare it.
 import { dirname, join, relative } from "node:path";
-import { codeOf } from "../report/errors.js";
+import { UNSEEN, unless } from "../report/expected.js";
 import * as fs from "./fs.js";
 import { foldName, isWithin, otherSpellings } from "./names.js";
 import { listMounts, mountOf } from "./platform/mounts.js";
@@ -37,7 +37,7 @@ export function liesWithin(path: string, folder: string): boolean {
 export function foldsNames(path: string): boolean {
   const device = (place: string): string | undefined => inodeOf(place)?.split(":")[0];
   for (let folder = placeOf(path).existing; ; folder = dirname(folder)) {
-    const names = ifVisible(() => fs.readdir(folder)) ?? [];
+    const names = unless(UNSEEN, () => fs.readdir(folder)) ?? [];
     for (const name of names) {
       const [other] = otherSpellings(name);
       if (other !== undefined && !names.includes(other)) return inodeOf(join(folder, other)) !== undefined;
@@ -47,7 +47,7 @@ export function foldsNames(path: string): boolean {
 }
 
 function placeOf(path: string): Place {
-  const canonical = ifVisible(() => fs.canonical(path));
+  const canonical = unless(UNSEEN, () => fs.canonical(path));
   if (canonical === undefined) {
     const parent = placeOf(dirname(path));
     return { ...parent, missing: `${parent.missing}/${relative(dirname(path), path)}` };
@@ -81,16 +81,6 @@ function throughOtherMounts({ existing, inode }: Place): string[] {
 }
 
 function inodeOf(path: string): string | undefined {
-  const stats = ifVisible(() => fs.lstat(path));
+  const stats = unless(UNSEEN, () => fs.lstat(path));
   return stats && `${stats.dev}:${stats.ino}`;
-}
-
-/** A path that this user cannot follow, such as another user's home folder, is compared by name from there on. */
-function ifVisible<T>(look: () => T): T | undefined {
-  try {
-    return fs.ifPresent(look);
-  } catch (error) {
-    if (["EACCES", "ELOOP", "ENAMETOOLONG", "EILSEQ"].includes(codeOf(error) ?? "")) return undefined;
-    throw error;
-  }
 }

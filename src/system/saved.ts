@@ -1,5 +1,7 @@
 // Small files that people write by hand, read as their editors and shells save them.
+
 import { codeOf, type WsArchiveError } from "../report/errors.js";
+import { FORBIDDEN, isAmong, MISSING } from "../report/expected.js";
 import * as fs from "./fs.js";
 
 const LARGEST = 1024 * 1024;
@@ -19,10 +21,9 @@ export function readSaved(path: string, fail: (problem: string) => WsArchiveErro
       return bytes.subarray(0, fs.readAt(fd, bytes, 0));
     });
   } catch (error) {
-    const code = codeOf(error);
-    if (code === "EACCES" || code === "EPERM") throw fail("cannot be read: permission denied");
-    if (code === "ELOOP") throw fail("is a loop of links");
-    if (!fs.isMissing(error)) throw error;
+    if (isAmong(error, FORBIDDEN)) throw fail("cannot be read: permission denied");
+    if (codeOf(error) === "ELOOP") throw fail("is a loop of links");
+    if (!isAmong(error, MISSING)) throw error;
     if (fs.ifPresent(() => fs.lstat(path))?.isSymbolicLink()) throw fail("is a link to a file that is not there");
     return undefined;
   }

@@ -3,6 +3,7 @@
 // Not prevented: a write through a descriptor that was opened between an entry's last check and its unlink.
 import { dirname } from "node:path";
 import { codeOf } from "../report/errors.js";
+import { IMMOVABLE, isAmong } from "../report/expected.js";
 import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -113,7 +114,7 @@ function unlessForbidden<T>(call: () => T): T | undefined | null {
   try {
     return fs.ifPresent(call);
   } catch (error) {
-    if (["EACCES", "EPERM", "EBUSY", "EISDIR", "ELOOP", "EROFS"].includes(codeOf(error) ?? "")) return null;
+    if (isAmong(error, IMMOVABLE)) return null;
     throw error;
   }
 }

@@ -2,7 +2,7 @@
 // and nothing is renamed through a link. A rename writes to no file, so a hard link to the outside keeps its content.
 // It can be run again after a kill: what is no longer staged is in place.
 // Not prevented: a write between an entry's last check and the rename.
-import { codeOf } from "../report/errors.js";
+import { IMMOVABLE, isAmong } from "../report/expected.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
@@ -65,7 +65,7 @@ function tryMove({ baseline, staging }: Input, { entry, over }: Move): boolean {
     makeWritable(folder);
     return fs.renameUnlessTaken(from, to);
   } catch (error) {
-    if (["EACCES", "EPERM", "EBUSY", "EISDIR", "ELOOP", "EXDEV", "EROFS"].includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, IMMOVABLE)) return false;
     throw error;
   }
 }

@@ -1,11 +1,13 @@
 // Walks the disk, on all cores, and never asks git what is there.
 import { dirname } from "node:path";
-import { codeOf, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { isAmong, UNWRITABLE } from "../report/expected.js";
 import { formatBytes, formatCount, quote } from "../report/text.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { LIMITS, requireHeapRoom } from "../snapshot/limits.js";
 import { type LeftOut, leftOutTest } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
+import { addTo } from "../system/lists.js";
 import { encodeName, isWithin } from "../system/names.js";
 import { platform } from "../system/platform/current.js";
 import { mountPoints } from "../system/platform/mounts.js";
@@ -106,7 +108,7 @@ function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean)
   try {
     fs.access(parent, fs.constants.W_OK);
   } catch (error) {
-    if (!["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) throw error;
+    if (!isAmong(error, UNWRITABLE)) throw error;
     throw undeletable(areas, area.name, "the folder that holds it is not writable", "make that writable");
   }
   return entry;
@@ -160,7 +162,7 @@ function* depthFirst(top: Entry, listings: Map<string, Entry[][]>): Generator<En
 async function groupByInode(linked: Linked[]): Promise<Linked[][]> {
   const groups = new Map<string, Linked[]>();
   await eachPaced(linked, (name) => {
-    if (!groups.get(name.inode)?.push(name)) groups.set(name.inode, [name]);
+    addTo(groups, name.inode, name);
   });
   return [...groups.values()];
 }

@@ -1,5 +1,6 @@
 // Git says the same of an object that is gone and of one that it may not open.
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { FORBIDDEN, isAmong } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -23,7 +24,7 @@ function requireAccess(path: string, mode: number): void {
   try {
     fs.ifPresent(() => fs.access(path, mode));
   } catch (error) {
-    if (codeOf(error) !== "EACCES" && codeOf(error) !== "EPERM") throw error;
+    if (!isAmong(error, FORBIDDEN)) throw error;
     const message = `${quote(path)} cannot be read, and may hold git objects that the workspace needs`;
     throw new WsArchiveError("UNREADABLE", message, "make it readable (chmod or chown)", { paths: [path] });
   }

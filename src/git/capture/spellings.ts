@@ -1,10 +1,10 @@
 // On a disk that folds case or Unicode form, the index may spell a path otherwise than the folder lists it.
+import { UNREACHABLE, unless } from "../../report/expected.js";
 import type { Entry } from "../../snapshot/entry.js";
 import * as fs from "../../system/fs.js";
 import { foldName, isPlainRelative } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { isOn } from "../files/config.js";
-import { ifReachable } from "../files/disk.js";
 import type { CheckoutState, Known } from "./types.js";
 
 /**
@@ -29,7 +29,8 @@ export async function matchSpellings(
     return ignoresCase ? composed.toLowerCase() : composed;
   };
   const isOnDisk = (path: string): boolean =>
-    isPlainRelative(path) && ifReachable(() => fs.lstat(workTree + path.slice(record.prefix.length))) !== undefined;
+    isPlainRelative(path) &&
+    unless(UNREACHABLE, () => fs.lstat(workTree + path.slice(record.prefix.length))) !== undefined;
   const byFold = new Map<string, string[]>();
   await eachPaced(
     unmatched,

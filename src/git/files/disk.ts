@@ -1,6 +1,7 @@
 // What the files of a git directory say, read without git.
 import { dirname, resolve } from "node:path";
 import { codeOf } from "../../report/errors.js";
+import { UNREACHABLE, unless } from "../../report/expected.js";
 import type { ObjectFormat, RefFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
@@ -73,12 +74,12 @@ export function unlessForbidden<T>(call: () => T): T | undefined {
 }
 
 export function isFolder(path: string): boolean {
-  return ifReachable(() => fs.stat(path))?.isDirectory() ?? false;
+  return unless(UNREACHABLE, () => fs.stat(path))?.isDirectory() ?? false;
 }
 
 /** The content of a regular file. Anything else counts as absent: a named pipe would never answer. */
 export function readBytes(path: string, largest = LARGEST_TEXT): Buffer | undefined {
-  const stats = ifReachable(() => fs.stat(path));
+  const stats = unless(UNREACHABLE, () => fs.stat(path));
   return stats?.isFile() && stats.size <= largest ? fs.ifPresent(() => fs.readFile(path)) : undefined;
 }
 
@@ -99,13 +100,13 @@ export function readValue(path: string): string | undefined {
 
 /** The path in a `.git` file. Git-annex puts a symbolic link to the git directory in its place. */
 export function readGitFile(path: string): string | undefined {
-  const isLink = ifReachable(() => fs.lstat(path))?.isSymbolicLink();
-  if (isLink && !ifReachable(() => fs.stat(path))?.isFile()) return fs.readlink(path);
+  const isLink = unless(UNREACHABLE, () => fs.lstat(path))?.isSymbolicLink();
+  if (isLink && !unless(UNREACHABLE, () => fs.stat(path))?.isFile()) return fs.readlink(path);
   return /^gitdir: (.+)$/s.exec(readValue(path) ?? "")?.[1];
 }
 
 export function namesIn(folder: string): string[] {
-  return (ifReachable(() => fs.readdir(folder)) ?? []).sort();
+  return (unless(UNREACHABLE, () => fs.readdir(folder)) ?? []).sort();
 }
 
 /** The regular files and links beneath a folder, relative to it. `enters` chooses among the names at its top. */
@@ -120,13 +121,13 @@ export function filesIn(folder: string, enters: (name: string) => boolean = () =
 }
 
 export function hasHead(folder: string): boolean {
-  const stats = ifReachable(() => fs.lstat(`${folder}/HEAD`));
+  const stats = unless(UNREACHABLE, () => fs.lstat(`${folder}/HEAD`));
   return stats !== undefined && !stats.isDirectory();
 }
 
 /** Whether git would accept the folder's HEAD. */
 export function hasValidHead(folder: string): boolean {
-  const isLink = ifReachable(() => fs.lstat(`${folder}/HEAD`))?.isSymbolicLink();
+  const isLink = unless(UNREACHABLE, () => fs.lstat(`${folder}/HEAD`))?.isSymbolicLink();
   return isLink || /^(ref:\s*refs\/|[0-9a-f]{40})/.test(readValue(`${folder}/HEAD`) ?? "");
 }
 

@@ -1,6 +1,7 @@
 // A worktree is registered by having its private directory under the repository's `worktrees`.
 import { basename, dirname } from "node:path";
 import { codeOf, type Notice, WsArchiveError } from "../../report/errors.js";
+import { FORBIDDEN, unless } from "../../report/expected.js";
 import { quote, shellWord } from "../../report/text.js";
 import type { ObjectFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
@@ -8,7 +9,7 @@ import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { Malformed } from "../files/bytes.js";
-import { filesIn, namesIn, type Repository, readBytes, removeOurs, unlessForbidden } from "../files/disk.js";
+import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../files/disk.js";
 import { readIndex } from "../files/index-file.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
@@ -63,8 +64,8 @@ export function setAside(repository: Repository, privateDir: string, path: strin
 /** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
 async function wasRenamed(path: string, privateDir: string, token: string): Promise<boolean> {
   const parent = dirname(path);
-  const others = unlessForbidden(() => namesIn(parent))?.filter((name) => !name.endsWith(`-${token}`)) ?? [];
-  const isUser = (name: string): boolean => unlessForbidden(() => linksTo(`${parent}/${name}`, privateDir)) ?? false;
+  const others = unless(FORBIDDEN, () => namesIn(parent))?.filter((name) => !name.endsWith(`-${token}`)) ?? [];
+  const isUser = (name: string): boolean => unless(FORBIDDEN, () => linksTo(`${parent}/${name}`, privateDir)) ?? false;
   return (await filterPaced(others, isUser)).length > 0;
 }
 

@@ -1,5 +1,4 @@
 // `release`: removes a checkout that an earlier call captured, perhaps in another process. It needs only the store.
-
 import type { CallOptions, Context } from "../../call/context.js";
 import { noSuchPath } from "../../call/given.js";
 import { withSnapshot } from "../../call/open.js";
@@ -9,6 +8,7 @@ import { repairRecords } from "../../catalog/repair.js";
 import { holdBases, requireGit } from "../../git/index.js";
 import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { ignoring, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import { type Checkout, isLive, markOf, ownersOf } from "../../store/checkouts.js";
 import { snapshotFile } from "../../store/layout.js";
@@ -71,11 +71,15 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
 
   const file = snapshotFile(context.store, id, snapshot.id);
   await fetchIfOffloaded(context, id, snapshot.id);
-  const manifest = await ifReadable(withSnapshot(context, file, async (reader) => reader.manifest));
+  const manifest = await withSnapshot(context, file, async (reader) => reader.manifest).catch(
+    ignoring(UNOPENED, KEYLESS),
+  );
   async function reuse({ git }: Inspection): Promise<Captured | undefined> {
     const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);
     if (!fits || (context.origin === "agent" && manifest?.dropped)) return undefined;
-    const captured = await ifReadable(withSnapshot(context, file, (reader) => reloadCapture(context, reader)));
+    const captured = await withSnapshot(context, file, (reader) => reloadCapture(context, reader)).catch(
+      ignoring(UNOPENED, KEYLESS),
+    );
     // The ref may have been deleted since, and without it nothing keeps the base once the worktree is gone.
     if (captured) await holdBases(git.record, snapshot.id, context.signal);
     return captured;
@@ -102,14 +106,4 @@ async function requireCaptured(
   if (stranger === undefined) return;
   const problem = `the folder at ${quote(stranger)} is not known to be the one that was captured`;
   throw new WsArchiveError("PATH_TAKEN", problem, "archive it by its path", { paths: [stranger] });
-}
-
-/** A snapshot that is damaged, or that the key does not open now, is no ground for removal: a new one is taken. */
-async function ifReadable<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (error instanceof WsArchiveError && (error.kind === "damaged" || error.kind === "key")) return undefined;
-    throw error;
-  }
 }

@@ -1,11 +1,11 @@
 // The doctor's checks of the machine, the key and the store. None of them changes anything.
-
 import type { Context } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { requireGit } from "../../git/index.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../../keys/index.js";
-import { codeOf, type Notice } from "../../report/errors.js";
+import type { Notice } from "../../report/errors.js";
+import { isAmong, MISSING, UNWRITABLE } from "../../report/expected.js";
 import { formatBytes, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { hasNativeZstd } from "../../snapshot/zstd.js";
 import { hasSnapshots, layerFile, snapshotFile } from "../../store/layout.js";
@@ -121,7 +121,7 @@ function isWritableFolder(path: string): boolean {
     fs.access(path, fs.constants.W_OK | fs.constants.X_OK);
     return fs.stat(path).isDirectory();
   } catch (error) {
-    if (fs.isMissing(error) || ["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, MISSING, UNWRITABLE)) return false;
     throw error;
   }
 }

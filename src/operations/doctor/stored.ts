@@ -2,10 +2,10 @@
 import type { LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
 import { toWsArchiveError } from "../../report/errors.js";
+import { isAmong, KEYLESS } from "../../report/expected.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import type { Stored } from "../../retention/repack/census.js";
 import { findDamagedLayers, mendLayers } from "../../retention/repack/mend.js";
-import { isKeyless } from "../../retention/unreadable.js";
 import { listJournals } from "../../store/journal.js";
 import { layerFile, listLayerIds, snapshotFile } from "../../store/layout.js";
 import { withExclusiveStore, withSharedStore } from "../../store/locks.js";
@@ -50,7 +50,7 @@ export async function checkLayers(context: Context, fix: boolean): Promise<Findi
   try {
     return await mend(context);
   } catch (error) {
-    if (!isKeyless(error)) throw error;
+    if (!isAmong(error, KEYLESS)) throw error;
     const { message, hint } = toWsArchiveError(error);
     return [unread, { status: "warning", message: `the shared layers were not read: ${message}`, hint }];
   }

@@ -7,7 +7,8 @@ import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/
 import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import type { View } from "../../call/view.js";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { WsArchiveError } from "../../report/errors.js";
+import { isAmong, OCCUPIED, UNSUPPORTED } from "../../report/expected.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { digest } from "../../snapshot/content.js";
 import { type Area, type Entry, homeOf, locate } from "../../snapshot/entry.js";
@@ -183,7 +184,7 @@ function tryLink(from: string, to: string): boolean {
     fs.link(from, to);
     return true;
   } catch (error) {
-    if (["EEXIST", "EPERM", "ENOTSUP", "ENOSYS"].includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, UNSUPPORTED, OCCUPIED)) return false;
     throw error;
   }
 }

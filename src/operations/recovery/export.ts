@@ -1,5 +1,4 @@
 // `export`: writes one snapshot file that needs no layer, reads it back, and only then gives it its name.
-
 import { dirname, join } from "node:path";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import { beginPhase, type Context } from "../../call/context.js";
@@ -7,6 +6,7 @@ import { givenPath } from "../../call/given.js";
 import { keyringOf } from "../../call/open.js";
 import { type Seal, sealTo } from "../../keys/index.js";
 import { codeOf, damaged, WsArchiveError } from "../../report/errors.js";
+import { isAmong, MISSING, UNSUPPORTED } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import type { Unwrap } from "../../snapshot/archive-file.js";
 import { copyMembers } from "../../snapshot/copy.js";
@@ -99,7 +99,7 @@ async function writeAndReadBack(context: Context, reader: SnapshotReader, partia
       await copy.verify(listed, beginPhase(context, "verify", manifest.counts.files, manifest.bytes));
     });
   } catch (cause) {
-    if (!fs.isMissing(cause) && codeOf(cause) !== "DAMAGED" && codeOf(cause) !== "KEY_MISMATCH") throw cause;
+    if (!isAmong(cause, MISSING) && codeOf(cause) !== "DAMAGED" && codeOf(cause) !== "KEY_MISMATCH") throw cause;
     // If the fault is in the original, this names the file and the layer.
     await reader.verify(entries, context);
     const message = `the export did not read back as it was written (${(cause as Error).message})`;
@@ -113,7 +113,7 @@ function giveName(partial: string, file: string): void {
     try {
       fs.link(partial, file);
     } catch (error) {
-      if (!["EPERM", "ENOTSUP", "ENOSYS"].includes(codeOf(error) ?? "")) throw error;
+      if (!isAmong(error, UNSUPPORTED)) throw error;
       fs.writeFile(file, "", "wx", 0o600);
       fs.rename(partial, file);
     }

@@ -3,7 +3,7 @@ import { givenPath } from "../../call/given.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
 import { withFileEvenIfDamaged } from "../../mirror/damaged.js";
 import { WsArchiveError } from "../../report/errors.js";
-import { isDamage } from "../../snapshot/archive-file.js";
+import { DAMAGE, isAmong } from "../../report/expected.js";
 import { isWorkspaceId, newSnapshotId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import * as fs from "../../system/fs.js";
@@ -56,7 +56,7 @@ async function salvageFile(context: Context, located: SnapshotFile, options: Sal
   const map = parsePathMap(options.map);
   const repo = options.repo === undefined ? undefined : givenPath(options.repo);
   const { manifest, isAuthentic } = await salvageManifest(context, file).catch((error) => {
-    throw isDamage(error) ? nothingLeft((error as Error).message, error) : error;
+    throw isAmong(error, DAMAGE) ? nothingLeft((error as Error).message, error) : error;
   });
   // A wrong byte in the manifest must not choose a place, or a repository to write to.
   const trusted = isAuthentic && isWorkspaceId(manifest?.workspace) ? manifest : undefined;

@@ -1,6 +1,7 @@
 // Which content of which layer the snapshots need, read from the snapshots themselves.
 import { beginPhase, type Context } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
+import { isAmong, UNOPENED } from "../../report/expected.js";
 import { readEntryRuns } from "../../snapshot/archive-file.js";
 import type { Manifest } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
@@ -9,7 +10,6 @@ import { sizeOf } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { journalFinder } from "../deletion.js";
 import { possibleSnapshots } from "../unneeded-layers.js";
-import { isUnreadable } from "../unreadable.js";
 
 /** One content in a layer. */
 export interface Blob {
@@ -87,7 +87,7 @@ export async function takeCensus(
       if (stored?.recorded && stored.recorded.join() !== manifest.layers.join())
         census.misrecorded.push({ ...stored, manifest });
     } catch (error) {
-      if (!isUnreadable(error)) throw error;
+      if (!isAmong(error, UNOPENED)) throw error;
       census.unreadable.push(file);
     }
     work.advance?.(1, 0);

@@ -3,6 +3,7 @@ import type { Context } from "../../call/context.js";
 import { keyringOf, unwrapperOf } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
 import { readRecipients } from "../../keys/recipients.js";
+import { ignoring, UNOPENED } from "../../report/expected.js";
 import { type ArchiveFile, withArchiveFile } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { readLocator } from "../../snapshot/seek-table.js";
@@ -11,7 +12,6 @@ import { layerFile } from "../../store/layout.js";
 import { sizeOf, sum } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
-import { unlessUnreadable } from "../unreadable.js";
 import type { Blob, Census, UsedLayer } from "./census.js";
 
 export interface Candidate extends UsedLayer {
@@ -46,7 +46,7 @@ export async function chooseLayers(context: Context, { layers, ownBytes }: Censu
   const homes: Home[] = [];
   const candidates: Candidate[] = [];
   for (const [layer] of byNeed) {
-    const candidate = await unlessUnreadable(weigh(context, layer, homes));
+    const candidate = await weigh(context, layer, homes).catch(ignoring(UNOPENED));
     if (candidate) candidates.push(candidate);
   }
   const fresh = ownBytes + sum(candidates.map(({ isHeld, bytes, keptBytes }) => (isHeld ? bytes : keptBytes)));

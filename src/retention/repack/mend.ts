@@ -4,6 +4,7 @@ import type { Context } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
 import { fetchSpareLayer } from "../../mirror/spare.js";
+import { ignoring, UNOPENED } from "../../report/expected.js";
 import { type ArchiveFile, closeArchiveFile, readEntries, readFrames } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { framesHolding, sweepContent } from "../../snapshot/sweep.js";
@@ -15,7 +16,6 @@ import * as fs from "../../system/fs.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { deleteLayers } from "../deletion.js";
 import { findUnneededLayers } from "../unneeded-layers.js";
-import { unlessUnreadable } from "../unreadable.js";
 import { addNeeds, type Blob, type Stored, takeCensus, type UsedLayer } from "./census.js";
 import { openRemains } from "./remains.js";
 import { blobEntries, type Moves, moveContent, type Supply, writeLayer } from "./rewrite.js";
@@ -36,7 +36,7 @@ export async function findDamagedLayers(context: Context, checks: LayerChecks): 
   // Damage to a header looks like another key's. It is damage if this key opens a snapshot that needs the layer.
   async function isForThisKey(id: string): Promise<boolean> {
     for (const { file } of users.filter(({ layers }) => layers.includes(id)))
-      if (await unlessUnreadable(withSnapshot(context, file, async () => true))) return true;
+      if (await withSnapshot(context, file, async () => true).catch(ignoring(UNOPENED))) return true;
     return false;
   }
   const damaged: string[] = [];
@@ -67,7 +67,10 @@ export async function mendLayers(context: Context, damaged: string[], checks: La
   await noteHeirs(store, moves);
   const mended: Stored[] = [];
   for (const stored of new Set(needed.flatMap(({ users }) => users))) {
-    const move = () => unlessUnreadable(moveContent(context, stored, moves, checks).then(() => true));
+    const move = () =>
+      moveContent(context, stored, moves, checks)
+        .then(() => true)
+        .catch(ignoring(UNOPENED));
     if (!unmended.has(stored) && (await move())) mended.push(stored);
     else unmended.add(stored);
   }
@@ -109,12 +112,12 @@ async function withSupplies(
   const lost = new Set(blobs.keys());
   const supplies: Supply[] = [];
   async function drawFrom(path: string, isSameLayer: boolean): Promise<boolean> {
-    const from = await unlessUnreadable(openRemains(context, path));
+    const from = await openRemains(context, path).catch(ignoring(UNOPENED));
     if (!from) return false;
     const supply: Supply = { from, blobs: [] };
     supplies.push(supply);
     // A layer's entry list may be what is damaged. The snapshots know its offsets too.
-    const listed = isSameLayer ? blobs.values() : ((await unlessUnreadable(readEntries(from, context))) ?? []);
+    const listed = isSameLayer ? blobs.values() : ((await readEntries(from, context).catch(ignoring(UNOPENED))) ?? []);
     const offered = await filterPaced(listed as Iterable<Blob>, ({ sha256 }) => lost.has(sha256));
     supply.blobs = (await intactAmong(context, from, offered)).filter(({ sha256 }) => lost.delete(sha256));
     if (supply.blobs.length === 0) closeArchiveFile((supplies.pop() as Supply).from);

@@ -1,7 +1,8 @@
 // Opens a damaged layer for its content alone. The snapshots know the offsets, so its manifest and list may be lost.
 import type { Context } from "../../call/context.js";
 import { unwrapperOf } from "../../call/open.js";
-import { type ArchiveFile, isDamage } from "../../snapshot/archive-file.js";
+import { DAMAGE, isAmong } from "../../report/expected.js";
+import type { ArchiveFile } from "../../snapshot/archive-file.js";
 import { FORMAT } from "../../snapshot/manifest.js";
 import { openCutPayload, openPayload, type Payload, readHeader } from "../../snapshot/payload.js";
 import { Wreck, walkFrames } from "../../snapshot/salvage.js";
@@ -19,7 +20,7 @@ export async function openRemains(context: Context, path: string): Promise<Archi
       const payload = openPayload(fd, header.length, fileKey);
       return { payload, frames: readFrameTable(payload), manifest };
     } catch (error) {
-      if (!isDamage(error)) throw error;
+      if (!isAmong(error, DAMAGE)) throw error;
     }
     const payload = openCutPayload(fd, header.length, fileKey);
     return { payload, frames: await framesFromStart(payload, context.signal), manifest };

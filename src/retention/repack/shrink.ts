@@ -2,7 +2,8 @@
 import type { LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
 import { unwrapperOf } from "../../call/open.js";
-import { isNoSpace, toWsArchiveError } from "../../report/errors.js";
+import { toWsArchiveError } from "../../report/errors.js";
+import { FULL, isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { formatBytes, plural, quoteSome } from "../../report/text.js";
 import { withArchiveFile } from "../../snapshot/archive-file.js";
 import { layerFile, listLayerIds } from "../../store/layout.js";
@@ -13,7 +14,6 @@ import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { deleteLayers } from "../deletion.js";
 import { findUnneededLayers } from "../unneeded-layers.js";
-import { isKeyless, isUnreadable } from "../unreadable.js";
 import { type Blob, takeCensus } from "./census.js";
 import { type Candidate, chooseLayers } from "./choose.js";
 import { type Moves, moveContent, type Place, recordManifest, writeLayer } from "./rewrite.js";
@@ -62,7 +62,7 @@ export function shrink(context: Context, checks: LayerChecks): Promise<Repacked>
         for (const stored of census.misrecorded) await recordManifest(context, stored, stored.manifest);
         await repack(context, batch, checks);
       } catch (error) {
-        if (!isNoSpace(error)) throw error;
+        if (!isAmong(error, FULL)) throw error;
         isFull = true;
       }
       if (batch.length > 0 || census.misrecorded.length > 0)
@@ -89,7 +89,7 @@ async function ifKeyOpens(context: Context, action: () => Promise<Repacked>): Pr
   try {
     return listLayerIds(context.store).length === 0 ? NOTHING : await action();
   } catch (error) {
-    if (!isKeyless(error)) throw error;
+    if (!isAmong(error, KEYLESS)) throw error;
     const message = `Shared layers were not looked at for repacking: ${toWsArchiveError(error).message}.`;
     context.notices.push({ code: "repack-skipped", message });
     return NOTHING;
@@ -148,7 +148,7 @@ async function passingOverDamage({ notices }: Context, file: string, action: () 
   try {
     await action();
   } catch (error) {
-    if (!isUnreadable(error)) throw error;
+    if (!isAmong(error, UNOPENED)) throw error;
     const message = `${quoteSome([file])} was not repacked, and stays as it is (${toWsArchiveError(error).message}). ws-archive doctor --fix mends damaged layers.`;
     notices.push({ code: "repack-skipped", message, paths: [file] });
   }

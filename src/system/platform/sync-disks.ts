@@ -1,5 +1,6 @@
 // Makes sure that whole folders have reached their disks. Node has no syncfs(2).
 import { codeOf } from "../../report/errors.js";
+import { isAmong, MISSING } from "../../report/expected.js";
 import { syncPath } from "../durable.js";
 import * as fs from "../fs.js";
 import { runProgram } from "../programs.js";
@@ -29,7 +30,7 @@ async function syncEachFile(folders: string[], signal: AbortSignal | undefined):
       if (stats.isDirectory()) for (const name of fs.readdir(path)) pending.push(`${path}/${name}`);
       if (stats.isDirectory() || stats.isFile()) await syncPath(path);
     } catch (error) {
-      if (!fs.isMissing(error)) throw error;
+      if (!isAmong(error, MISSING)) throw error;
     }
   }
   try {

@@ -1,10 +1,10 @@
 // The order of an archive, for a workspace whose locks are held. Until removal begins the checkout is whole;
 // from then on the snapshot is.
-
 import type { Context } from "../../call/context.js";
 import { dropBases, repositoriesOf } from "../../git/index.js";
 import { type Keyring, keyForWriting } from "../../keys/index.js";
-import { codeOf, isNoSpace, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { FULL, ignoring, isAmong } from "../../report/expected.js";
 import { formatBytes, quote, quoteSome } from "../../report/text.js";
 import {
   type ArchiveJournal,
@@ -16,7 +16,7 @@ import {
 } from "../../store/journal.js";
 import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js";
 import { nextSnapshotId, readWorkspace, tidyWorkspace, updateWorkspace } from "../../store/records.js";
-import { unlessFull, withdrawSnapshot } from "../../store/remnants.js";
+import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
 import { type Captured, capture, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
@@ -126,7 +126,7 @@ async function save(
     const journal = { ...start, snapshotId, repositories, reused: undefined, checkouts: workspace.checkouts };
     return await capture(context, keyring, inspection, journal, steps);
   } catch (cause) {
-    if (!isNoSpace(cause)) throw cause;
+    if (!isAmong(cause, FULL)) throw cause;
     throw new WsArchiveError(
       "NO_SPACE",
       `a disk is full: the snapshot needs up to ${formatBytes(inspection.bytes + (1 << 20))} in ${quote(store)}, less if it compresses`,
@@ -155,7 +155,7 @@ export async function undoArchive({ store }: Context, journal: ArchiveJournal): 
   await removePartials(store, journal);
   if (!journal.reused && !fs.exists(snapshotFile(store, workspaceId, snapshotId))) {
     await dropBases(journal.repositories ?? [], snapshotId);
-    await unlessFull(putCheckoutsBack(store, journal));
+    await putCheckoutsBack(store, journal).catch(ignoring(FULL));
     await withdrawSnapshot(store, workspaceId, snapshotId);
   }
   tidyWorkspace(store, workspaceId);

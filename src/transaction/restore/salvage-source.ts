@@ -4,8 +4,8 @@ import { beginPhase, type Context } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import type { RestoredCheckout } from "../../git/index.js";
 import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { DAMAGE, isAmong } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
-import { isDamage } from "../../snapshot/archive-file.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
 import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
@@ -47,7 +47,7 @@ const ESSENTIAL = /^git\/\d+\/(pack|private\/(HEAD|gitdir|commondir|index|shared
 
 export async function runSalvage(context: Context, target: Target, damaged: Damaged): Promise<Salvage> {
   const listed = await withSnapshot(context, damaged.file, (reader) => reader.entries()).catch((error) => {
-    if (!isDamage(error)) throw error;
+    if (!isAmong(error, DAMAGE)) throw error;
     return undefined;
   });
   try {

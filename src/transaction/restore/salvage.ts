@@ -1,9 +1,10 @@
 // The two ways to get files out of a damaged snapshot: by its entry list, and failing that by its tar headers.
+
 import { createHash } from "node:crypto";
 import type { Context } from "../../call/context.js";
 import { findLayerFor, unwrapperOf } from "../../call/open.js";
-import { codeOf } from "../../report/errors.js";
-import { closeArchiveFile, isDamage, openArchiveFile, readFrames } from "../../snapshot/archive-file.js";
+import { DAMAGE, ignoring, isAmong, MISSING } from "../../report/expected.js";
+import { closeArchiveFile, openArchiveFile, readFrames } from "../../snapshot/archive-file.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { decodeEntry } from "../../snapshot/entry-list.js";
 import type { Piece } from "../../snapshot/frames.js";
@@ -165,7 +166,7 @@ export function salvageManifest(
       const manifest = end <= sound ? parseManifest(content.subarray(BLOCK, end)) : undefined;
       if (manifest?.kind === "snapshot") return { manifest, isAuthentic: end <= authentic };
     } catch (error) {
-      if (!isDamage(error)) throw error;
+      if (!isAmong(error, DAMAGE)) throw error;
     }
     return { isAuthentic: false };
   });
@@ -184,7 +185,9 @@ async function saveEntries(task: Task, entries: Entry[]): Promise<void> {
 
 /** As much of a tar as has a known offset. Nothing, from a layer that is missing or does not open. */
 async function* piecesOf({ context, work }: Task, path: string, entries: Entry[]): AsyncGenerator<Piece> {
-  const file = await openArchiveFile(path, unwrapperOf(context), context).catch(passOverBadFile);
+  const file = await openArchiveFile(path, unwrapperOf(context), context).catch(
+    ignoring(DAMAGE, MISSING, ["KEY_MISMATCH"]),
+  );
   if (file) {
     try {
       const wreck = new Wreck(file.payload);
@@ -197,7 +200,7 @@ async function* piecesOf({ context, work }: Task, path: string, entries: Entry[]
     }
     return;
   }
-  const opened = await openWreck(context, path).catch(passOverBadFile);
+  const opened = await openWreck(context, path).catch(ignoring(DAMAGE, MISSING, ["KEY_MISMATCH"]));
   if (!opened) return;
   try {
     let offset = 0;
@@ -225,11 +228,6 @@ async function openWreck(context: Context, path: string): Promise<{ fd: number; 
     fs.close(fd);
     throw error;
   }
-}
-
-function passOverBadFile(error: unknown): undefined {
-  if (isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH") return undefined;
-  throw error;
 }
 
 function decodeIfValid(line: string): Entry[] {
