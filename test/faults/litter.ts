@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
   /^(workspaces|claims|shared|projects|journals|locks|log\.jsonl|work\.json)$/,
-  /^workspaces\/[^/]+(\/(record\.json|pinned|hashes\.bin))?$/,
+  /^workspaces\/[^/]+(\/(record\.json|pinned))?$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
   /^projects\/([0-9a-f]+\.json|verified)$/,
   SNAPSHOT,

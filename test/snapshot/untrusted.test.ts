@@ -245,7 +245,7 @@ describe("a snapshot that was made to mislead", () => {
   test.each(Object.keys(STRUCTURES))("with %s", (name) => expectRefused(() => STRUCTURES[name]));
 
   test("in a newer format asks for an upgrade, whatever else its manifest holds", async () => {
-    const error = await expectRefused(() => ({ manifest: { format: 2, roots: 7 } }), "NEWER_FORMAT");
+    const error = await expectRefused(() => ({ manifest: { format: 3, roots: 7 } }), "NEWER_FORMAT");
     expect(error.hint).toContain("upgrade");
   });
 

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { archive, archiveAgain, withLayer } from "./steps.js";
 
 const checkpoint = (world) => ["archive", { ...archive(world)[1], keep: true, ifChanged: true }];
-const aboutCaches = (point) => /hashes\.bin|projects\/verified/.test(point);
+const aboutCaches = (point) => /projects\/verified/.test(point);
 
-/** The first checkpoint leaves its knowledge behind. The edit after it keeps the file's size and mtime. */
+/** The edit after the first checkpoint keeps the file's size and mtime. */
 async function withEarlierCheckpoint(world) {
   await world.run(checkpoint);
   world.sh(
