@@ -20,6 +20,8 @@ export interface Progress {
   totalBytes: number;
   /** The workspace that the step concerns, once that is known. */
   path?: string | undefined;
+  /** In the step `wait`, which begins once a lock has been waited for for two seconds: who holds it, in words. */
+  waitingFor?: string | undefined;
 }
 
 /** What every call takes. */

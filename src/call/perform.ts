@@ -4,12 +4,14 @@ import workerSource from "embedded:worker";
 import { setMaxListeners } from "node:events";
 import { dirname } from "node:path";
 import type { KeyOptions } from "../keys/index.js";
-import { type Notice, throwIfAborted, toWsArchiveError, type WsArchiveError } from "../report/errors.js";
-import { quoteSome } from "../report/text.js";
+import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { isAmong, UNWRITABLE } from "../report/expected.js";
+import { quote, quoteSome } from "../report/text.js";
 import type { Origin } from "../snapshot/manifest.js";
 import { entryWire } from "../snapshot/wire.js";
 import { removalNotices } from "../store/removals.js";
 import * as fs from "../system/fs.js";
+import { isWithin } from "../system/names.js";
 import { requireSupportedPlatform } from "../system/platform/support.js";
 import { isText } from "../system/shape.js";
 import { Pool } from "../system/threads/pool.js";
@@ -98,12 +100,23 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       else if (background) await addLeftoversForAgent(context, result);
       return result;
     } catch (cause) {
-      const error = toWsArchiveError(cause);
+      const error = closedStore(context, cause) ?? toWsArchiveError(cause);
       error.notices.unshift(...context.notices);
       if (logged || origin === "agent") logError(context, action, error);
       throw error;
     }
   };
+}
+
+/** A sandbox shows all but the project as read-only, so advice about disks and owners would lead nowhere. */
+function closedStore({ store }: Context, cause: unknown): WsArchiveError | undefined {
+  const { code = "", path } = (cause ?? {}) as NodeJS.ErrnoException;
+  if (!isAmong(cause, UNWRITABLE) || path === undefined) return undefined;
+  if (!isWithin(`${path}`, store) && !isWithin(store, `${path}`)) return undefined;
+  const message = `the store ${quote(store)} is ${code === "EROFS" ? "read-only" : "closed to this process"} here`;
+  const otherwise = code === "EROFS" ? "mount its disk for writing" : `check who owns ${quote(`${path}`)}`;
+  const hint = `in an agent's sandbox, allow writing to that folder, or run this outside the sandbox; otherwise ${otherwise}`;
+  return new WsArchiveError("IO", message, hint, { cause, paths: [store] });
 }
 
 /** Runs one part of a call, such as one worktree of a sweep, with notices and a line in the log of its own. */

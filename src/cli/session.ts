@@ -65,7 +65,11 @@ export async function openSession(command: Command, { unattended = false } = {})
     });
   }
   function onProgress(progress: Progress): void {
-    bar?.update(progress);
+    if (progress.waitingFor === undefined) bar?.update(progress);
+    else {
+      bar?.clear();
+      warn(`waiting for ${progress.waitingFor}`);
+    }
     collectEagerlyIfLarge(progress);
   }
   const options: CallOptions = { signal: stop.signal, onProgress };

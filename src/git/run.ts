@@ -289,8 +289,8 @@ function exitError(args: string[], call: GitCall, child: ChildProcess, stderr: s
   if (/No space left|Out of diskspace|quota exceeded/i.test(stderr)) {
     return new WsArchiveError(
       "NO_SPACE",
-      `the disk is full (git ${args[0]}: ${said})`,
-      "free some space and run it again",
+      `the disk of ${quote(call.gitDir ?? "the repository")} is full (git ${args[0]}: ${said})`,
+      "free some space there, then run it again",
     );
   }
   if (child.exitCode === null) return failed(args, call, `it was ended by ${child.signalCode}`);

@@ -51,6 +51,7 @@ const KINDS = {
   NAME_REJECTED: "refused",
   OTHER_WORKSPACE: "refused",
   LOWER_LAYER: "refused",
+  IN_MEMORY: "refused",
   INCOMPLETE: "refused",
 
   HAS_WORKTREES: "refused",
@@ -94,6 +95,15 @@ export interface Notice {
   /** The paths that it concerns, if any. */
   paths?: string[];
 }
+
+/** The notices that say what this system cannot save, check or put back. The self-test reports them as its limits. */
+export const SYSTEM_LIMITS = {
+  flags: "flags-unsaved",
+  writers: "writers-unchecked",
+  readingXattrs: "xattrs-unread",
+  xattrs: "xattrs-not-set",
+  owners: "owners-not-set",
+} as const;
 
 /** The optional parts of a {@link WsArchiveError}. */
 export interface ErrorDetails {

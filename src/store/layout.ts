@@ -18,7 +18,12 @@ export const DELETING = ".deleting";
 /** In a workspace's folder: what is remembered of the files of its checkout. */
 export const HASHES = "hashes.bin";
 
-const LONGEST_FOLDER_NAME = 240;
+const LONGEST_PLAIN_NAME = 240;
+/** A dense name is a tilde and three digits for each character. Disks allow 255 bytes, and a suffix needs some. */
+const LONGEST_DENSE_NAME = 244;
+const DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz-_+=@,";
+/** Numbers from `BEYOND` are the characters above U+FFFF in the current page of 4,096. Those from `TURN` choose a page. */
+const [BEYOND, TURN, FIRST_PAGE] = [0x10000, 0x11000, 0x1f];
 
 export const workspacesFolder = (store: string): string => join(store, "workspaces");
 export const sharedFolder = (store: string): string => join(store, "shared");
@@ -34,22 +39,45 @@ export function snapshotFile(store: string, workspaceId: string, snapshotId: str
   return join(workspaceFolder(store, workspaceId), snapshotId + suffix);
 }
 
-/** Any id becomes one safe name. Capitals are encoded too, so that ids stay apart on a disk that folds case. */
+/**
+ * Any id becomes one safe name, from which it can be read again with no key. Capitals are encoded too, so that ids stay
+ * apart on a disk that folds case. A character can take twelve bytes that way, so a long id gets a denser name.
+ */
 export function encodeId(id: string): string {
-  return id.replace(/^\.|[^a-z0-9._-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "%$&"));
+  const plain = id.replace(/^\.|[^a-z0-9._-]+/g, (run) => Buffer.from(run).toString("hex").replace(/../g, "%$&"));
+  if (plain.length <= LONGEST_PLAIN_NAME) return plain;
+  const base = DIGITS.length;
+  const spell = (number: number): string =>
+    [base * base, base, 1].map((unit) => DIGITS[Math.floor(number / unit) % base]).join("");
+  let page = FIRST_PAGE;
+  return `~${id.replace(/./gsu, (character) => {
+    const point = character.codePointAt(0) as number;
+    if (point < BEYOND) return spell(point);
+    const turn = point >> 12 === page ? "" : spell(TURN + (point >> 12));
+    page = point >> 12;
+    return turn + spell(BEYOND + (point & 0xfff));
+  })}`;
+}
+
+function decodeDense(digits: string): string {
+  let page = FIRST_PAGE;
+  return digits.replace(/.../g, (three) => {
+    const number = [...three].reduce((sum, digit) => sum * DIGITS.length + Math.max(0, DIGITS.indexOf(digit)), 0);
+    if (number < TURN) return String.fromCodePoint(number < BEYOND ? number : (page << 12) + number - BEYOND);
+    page = Math.min(number - TURN, 0x10f);
+    return "";
+  });
 }
 
 /** Undefined for a name that `encodeId` does not give. */
 export function decodeId(name: string): string | undefined {
-  const id = Buffer.from(
-    name.replace(/%([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
-    "latin1",
-  ).toString();
+  const bytes = name.replace(/%([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+  const id = name.startsWith("~") ? decodeDense(name.slice(1)) : Buffer.from(bytes, "latin1").toString();
   return encodeId(id) === name ? id : undefined;
 }
 
 export function isWorkspaceId(id: unknown): id is string {
-  return typeof id === "string" && id.trim() !== "" && id.isWellFormed() && encodeId(id).length <= LONGEST_FOLDER_NAME;
+  return typeof id === "string" && id.trim() !== "" && id.isWellFormed() && encodeId(id).length <= LONGEST_DENSE_NAME;
 }
 
 /** The folder's name, made easy to type, and a random part. */

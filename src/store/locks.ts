@@ -4,21 +4,25 @@ import { join } from "node:path";
 import { codeOf } from "../report/errors.js";
 import { mkdirDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { clearFileLock, isLocked, withFileLock, withFolderLock } from "../system/platform/lock.js";
+import { clearFileLock, isLocked, lockHolders, withFileLock, withFolderLock } from "../system/platform/lock.js";
 import { digestName, journalsFolder, namesIn, projectsFolder } from "./layout.js";
 
 export interface Holder {
   store: string;
   signal?: AbortSignal | undefined;
+  onProgress?: ((progress: typeof WAITING & { waitingFor: string }) => void) | undefined;
 }
+
+const WAITING = { phase: "wait", files: 0, bytes: 0, totalFiles: 0, totalBytes: 0 };
+const PATIENCE_MS = 2000;
 
 export const locksFolder = (store: string): string => join(store, "locks");
 
 /** For whatever adds to the store or reads layers. Makes the store if it is not there. */
-export async function withSharedStore<T>({ store, signal }: Holder, action: () => Promise<T>): Promise<T> {
-  await mkdirDurably(store);
-  return withFolderLock(store, { shared: true, signal }, async () => {
-    await clearStaleLocks({ store, signal });
+export async function withSharedStore<T>(holder: Holder, action: () => Promise<T>): Promise<T> {
+  await mkdirDurably(holder.store);
+  return withStore(holder, true, async () => {
+    await clearStaleLocks(holder);
     return action();
   });
 }
@@ -49,8 +53,8 @@ export function isPathLocked({ store, signal }: Holder, path: string): Promise<b
 }
 
 /** For whatever deletes from the store or rewrites its files. It waits for all others, and needs no free space. */
-export function withExclusiveStore<T>({ store, signal }: Holder, action: () => Promise<T>): Promise<T> {
-  return fs.exists(store) ? withFolderLock(store, { signal }, action) : action();
+export function withExclusiveStore<T>(holder: Holder, action: () => Promise<T>): Promise<T> {
+  return fs.exists(holder.store) ? withStore(holder, false, action) : action();
 }
 
 export function withPathLocks<T>(holder: Holder, paths: readonly string[], action: () => Promise<T>): Promise<T> {
@@ -65,7 +69,38 @@ export function withWorkspaceLock<T>(holder: Holder, id: string, action: () => P
 }
 
 /** Take no other lock while holding one that is named by the caller. */
-export function withNamedLock<T>({ store, signal }: Holder, name: string, action: () => Promise<T>): Promise<T> {
-  fs.mkdirs(locksFolder(store), 0o700);
-  return withFileLock(join(locksFolder(store), digestName(name)), signal, action);
+export function withNamedLock<T>(holder: Holder, name: string, action: () => Promise<T>): Promise<T> {
+  fs.mkdirs(locksFolder(holder.store), 0o700);
+  const file = join(locksFolder(holder.store), digestName(name));
+  return sayingForWhom(holder, file, "the workspace", (held) => withFileLock(file, holder.signal, held), action);
+}
+
+function withStore<T>(holder: Holder, shared: boolean, action: () => Promise<T>): Promise<T> {
+  const { store, signal } = holder;
+  return sayingForWhom(holder, store, "the store", (held) => withFolderLock(store, { shared, signal }, held), action);
+}
+
+/** Runs `action` under `lock`, and tells the caller who is in the way if that takes long. */
+async function sayingForWhom<T>(
+  { onProgress }: Holder,
+  path: string,
+  what: string,
+  lock: (action: () => Promise<T>) => Promise<T>,
+  action: () => Promise<T>,
+): Promise<T> {
+  let isWaiting = true;
+  async function tell(): Promise<void> {
+    const holders = await lockHolders(path).catch(() => []);
+    const waitingFor = `${holders.join(" and ") || "another process"} to finish with ${what}`;
+    if (isWaiting) onProgress?.({ ...WAITING, waitingFor });
+  }
+  const timer = setTimeout(() => tell().catch(() => undefined), PATIENCE_MS);
+  function stopWaiting(): void {
+    isWaiting = false;
+    clearTimeout(timer);
+  }
+  return lock(() => {
+    stopWaiting();
+    return action();
+  }).finally(stopWaiting);
 }

@@ -24,6 +24,21 @@ function settle<T = void>(call: (done: (error: Error | null, value?: T) => void)
   return new Promise((resolve, reject) => call((error, value) => (error ? reject(error) : resolve(value as T))));
 }
 
+/** By descriptor, the path that was last opened. Node's error for a write names none, and so no disk. */
+const opened: string[] = [];
+
+function rethrowWithPath(fd: number, error: unknown): never {
+  throw Object.assign(error as Error, { path: opened[fd] });
+}
+
+function writingTo<T>(fd: number, call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    rethrowWithPath(fd, error);
+  }
+}
+
 export const lstat = (path: string): Stats => native.lstatSync(os(path), BIGINT);
 /** As `lstat`, in plain numbers, which is quicker. */
 export const lstatQuickly = (path: string): nodeFs.Stats => native.lstatSync(os(path));
@@ -34,7 +49,7 @@ export const access = (path: string, mode: number): void => native.accessSync(os
 export const realpath = (path: string): string => decodeName(native.realpathSync.native(os(path), BYTES));
 export const readlink = (path: string): string => decodeName(native.readlinkSync(os(path), BYTES));
 export const readFile = (path: string): Buffer => native.readFileSync(os(path));
-export const close = (fd: number): void => native.closeSync(fd);
+export const close = (fd: number): void => writingTo(fd, () => native.closeSync(fd));
 export const rmdir = (path: string): void => native.rmdirSync(os(path));
 export const unlink = (path: string): void => native.unlinkSync(os(path));
 export const link = (existing: string, path: string): void => native.linkSync(os(existing), os(path));
@@ -42,14 +57,16 @@ export const symlink = (target: string, path: string): void => native.symlinkSyn
 export const chmod = (path: string, mode: number): void => native.chmodSync(os(path), mode);
 export const fchmod = (fd: number, mode: number): void => native.fchmodSync(fd, mode);
 export const lchown = (path: string, uid: number, gid: number): void => native.lchownSync(os(path), uid, gid);
-export const ftruncate = (fd: number, size: number): void => native.ftruncateSync(fd, size);
-export const fsync = (fd: number): Promise<void> => settle((done) => native.fsync(fd, done));
+export const ftruncate = (fd: number, size: number): void => writingTo(fd, () => native.ftruncateSync(fd, size));
+export const fsync = (fd: number): Promise<void> =>
+  settle((done) => native.fsync(fd, done)).catch((error) => rethrowWithPath(fd, error));
 /** For a file that may be large, whose blocks take long to free. */
 export const unlinkLarge = (path: string): Promise<void> => settle((done) => native.unlink(os(path), done));
 
 /** With a `mode`, the file's owner gets its share of that even under a umask such as 277. */
 export function open(path: string, flags: string | number, mode?: number): number {
   const fd = native.openSync(os(path), flags, mode);
+  opened[fd] = path;
   const mayCreate = typeof flags === "string" ? flags[0] !== "r" : (flags & constants.O_CREAT) !== 0;
   if (mode === undefined || !mayCreate) return fd;
   try {
@@ -142,14 +159,16 @@ export function readAt(fd: number, buffer: Uint8Array, position: number): number
 /** Writes all of `bytes`, at `position` or else at the file's own offset. */
 export function writeAll(fd: number, bytes: Uint8Array, position?: number): void {
   for (let done = 0; done < bytes.length; ) {
-    done += native.writeSync(fd, bytes, done, bytes.length - done, position === undefined ? null : position + done);
+    const at = position === undefined ? null : position + done;
+    done += writingTo(fd, () => native.writeSync(fd, bytes, done, bytes.length - done, at));
   }
 }
 
 /** As `writeAll` at the file's own offset, off the event loop: a busy disk can stall a write for seconds. */
 export async function writeAllAsync(fd: number, bytes: Uint8Array): Promise<void> {
   for (let at = 0; at < bytes.length; ) {
-    at += await settle<number>((done) => native.write(fd, bytes, at, bytes.length - at, null, done));
+    const writing = settle<number>((done) => native.write(fd, bytes, at, bytes.length - at, null, done));
+    at += await writing.catch((error) => rethrowWithPath(fd, error));
   }
 }
 

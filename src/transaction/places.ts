@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import type { Context } from "../call/context.js";
 import { noSuchPath } from "../call/given.js";
 import { enclosingCheckout } from "../git/index.js";
+import { backupNotice } from "../keys/index.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { type Area, areaOf, type Entry } from "../snapshot/entry.js";
@@ -86,20 +87,18 @@ function keyInside(key: string, path: string, what: string): WsArchiveError {
   return new WsArchiveError("KEY_INSIDE", message, hint, { paths: [path] });
 }
 
-/** Says so if the next restart will take the store or the key. */
-export function noteVolatile({ store, keys, notices }: Context): void {
-  for (const [place, what, wayOut] of [
-    [
-      store,
-      "store",
-      "every snapshot in it is lost. Choose one on a disk with --store, or copy it with ws-archive push",
-    ],
-    [keys.identity, "key", "no snapshot opens without a backup of it. Make one with ws-archive key export"],
-  ] as const) {
-    if (!isInMemory(place)) continue;
-    const message = `The ${what} ${quote(place)} is on a file system in memory. After a restart, ${wayOut}.`;
-    notices.push({ code: "in-memory", message, paths: [place] });
-  }
+/**
+ * The refusal for a store, or a key with no backup, that the next restart will take while it would have spared one of
+ * the roots.
+ */
+export function onlyInMemory({ store, keys }: Context, roots: Area[]): WsArchiveError | undefined {
+  const isKeyLost = isInMemory(keys.identity) && (!fs.exists(keys.identity) || backupNotice(keys) !== undefined);
+  if (!(isInMemory(store) || isKeyLost) || roots.every(({ location }) => isInMemory(location))) return undefined;
+  const [what, place, hint] = isInMemory(store)
+    ? ["store", store, "choose a store on a disk with --store"]
+    : ["key", keys.identity, "choose a key on a disk with --identity, or back this one up with ws-archive key export"];
+  const message = `the ${what} ${quote(place)} is on a file system in memory, so a restart would lose every snapshot`;
+  return new WsArchiveError("IN_MEMORY", message, hint, { paths: [place] });
 }
 
 /** The top of the innermost checkout that a folder is in; the folder itself if there is none. */

@@ -143,6 +143,12 @@ test("hooks and settings that point into the workspace are named, and their valu
   expect(message).toContain("by merge.mine.driver, commit.template, hooks/pre-commit, hooks/pre-push.");
 });
 
+test("a submodule of the main checkout whose files are in the workspace is named", async () => {
+  const box = setUp(`mkdir -p "$REPO/.git/modules"; git init -q --bare "$REPO/.git/modules/lib"
+    git config -f "$REPO/.git/modules/lib/config" core.worktree ../../../../trees/task/lib`);
+  expect(noticeOf(await box.archive(), "repository-points-inside").message).toContain("core.worktree in modules/lib");
+});
+
 test("the ignore rules of GIT_CONFIG_GLOBAL count, and an exclude drops no file that the index spells otherwise", async () => {
   const box = setUp(`git config core.ignoreCase true; git config core.precomposeUnicode true; mkdir build
     for name in Keep.txt $'caf\\xc3\\xa9'; do echo 1 >build/$name; git add -f build/$name; done; git commit -qm keep

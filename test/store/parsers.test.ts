@@ -26,9 +26,15 @@ function damagedText(value) {
 test("an id becomes one safe name, in lower case, and reads back", () =>
   forAll(id.filter(layout.isWorkspaceId), (original) => {
     const encoded = layout.encodeId(original);
-    expect(encoded).toMatch(/^(?!\.)[a-z0-9._%-]{1,240}$/);
+    expect(encoded).toMatch(/^((?!\.)[a-z0-9._%-]{1,240}|~[a-z0-9_+=@,-]{1,243})$/);
     expect(layout.decodeId(encoded)).toBe(original);
   }));
+
+test.each(["作業", "Жд", "A/", "🙂🧪", "𞤀𞤢", "a🙂"])("an id may have 80 characters such as %s", (pair) => {
+  const long = pair.repeat(40);
+  expect([layout.isWorkspaceId(long), layout.decodeId(layout.encodeId(long))]).toEqual([true, long]);
+  expect(layout.isWorkspaceId(pair.repeat(300))).toBe(false);
+});
 
 test("no two names decode to one id", () =>
   forAll(id, (text) => {

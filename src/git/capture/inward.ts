@@ -1,6 +1,6 @@
 // Finds what in a repository that stays behind points into the workspace, and so breaks while that is archived.
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import type { Notice } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import type { Area } from "../../snapshot/entry.js";
@@ -8,6 +8,7 @@ import { type GitRecord, repositoriesOf } from "../../snapshot/git-record.js";
 import { settingOf } from "../files/config.js";
 import { namesIn, readLines, readSettings, readText, unlessForbidden } from "../files/disk.js";
 import { entryAt, follow } from "../places.js";
+import { withSubmodules } from "./obstacles.js";
 
 const LARGEST_SCRIPT = 1 << 20;
 /** What may follow a path in a command. Anything else makes it a longer name. */
@@ -42,7 +43,12 @@ function pointersIn(commonDir: string, areas: Area[]): string[] {
   const isInwardHook = (name: string): boolean =>
     leadsInside(hooks, name) || mentions(unlessForbidden(() => readText(`${hooks}/${name}`, LARGEST_SCRIPT)));
   const lenders = readLines(`${commonDir}/objects/info/alternates`);
+  const submodules = (unlessForbidden(() => withSubmodules(areas, [commonDir])) ?? []).filter((gitDir) => {
+    const workTree = settingOf(readSettings(`${gitDir}/config`), "core.worktree")?.replaceAll("\0", "");
+    return gitDir !== commonDir && entryAt(areas, gitDir) === undefined && workTree && leadsInside(gitDir, workTree);
+  });
   return [
+    ...submodules.map((gitDir) => `core.worktree in ${relative(commonDir, gitDir)}`),
     ...new Set(names.map(({ name }) => name)),
     ...["hooks", "config", "info", "info/exclude", "info/attributes"].filter((name) => leadsInside(commonDir, name)),
     ...scripts.filter((name) => !name.endsWith(".sample") && isInwardHook(name)).map((name) => `hooks/${name}`),

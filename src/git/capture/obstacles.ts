@@ -6,6 +6,7 @@ import { type Area, homeOf } from "../../snapshot/entry.js";
 import { type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
+import { isHeldInPlace } from "../../system/platform/flags.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { ifReachable, isRepository, namesIn, readGitFile, readRepository, readValue } from "../files/disk.js";
 import { entryAt, follow, followToEntry, now } from "../places.js";
@@ -82,12 +83,21 @@ function ifImmovable(privateDir: string): WsArchiveError[] {
     (outer.mode & 0o1000n) !== 0n && ![0, Number(own.uid), Number(outer.uid)].includes(process.geteuid?.() ?? 0);
   const folders = [commonDir, holder, privateDir, `${commonDir}/objects`, `${commonDir}/objects/pack`];
   const closed = isSticky ? holder : folders.find((folder) => !isWritable(folder));
-  if (closed === undefined && own.dev === fs.stat(commonDir).dev) return [];
-  const cause =
-    closed === undefined ? "it is on another disk than its repository" : `${quote(closed)} cannot be written to`;
-  const problem = `git's registration ${quote(privateDir)} could not be removed and put back: ${cause}`;
-  const hint = `${closed === undefined ? "move it to that disk" : "make that folder writable (chmod or chown)"}, ${OR_KEEP}`;
-  return [new WsArchiveError("UNDELETABLE", problem, hint, { paths: [closed ?? privateDir] })];
+  function refusal(cause: string, wayOut: string, path: string): WsArchiveError[] {
+    const problem = `git's registration ${quote(privateDir)} could not be removed and put back: ${cause}`;
+    return [new WsArchiveError("UNDELETABLE", problem, `${wayOut}, ${OR_KEEP}`, { paths: [path] })];
+  }
+  if (closed !== undefined)
+    return refusal(`${quote(closed)} cannot be written to`, "make that folder writable (chmod or chown)", closed);
+  if (own.dev !== fs.stat(commonDir).dev)
+    return refusal("it is on another disk than its repository", "move it to that disk", privateDir);
+  const stuck = [holder, privateDir].find(isHeldInPlace);
+  if (stuck === undefined) return [];
+  return refusal(
+    `${quote(stuck)} or the folder around it is append-only`,
+    "clear that flag (chattr -a, or chflags nouappnd)",
+    stuck,
+  );
 }
 
 function isWritable(folder: string): boolean {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath, noSuchPath } from "../../call/given.js";
 import type { CreateArchiver } from "../../call/perform.js";
-import { type Notice, throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { type Notice, SYSTEM_LIMITS, throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isInMemory } from "../../system/platform/disks.js";
@@ -66,8 +66,7 @@ const CHECKS: [SelfTestCheck["name"], (bench: Bench) => Promise<Finding[]>][] = 
 ];
 
 const DISTRUST = "do not archive work that is on this disk, and report this output as a bug";
-/** Notices that say what this system cannot save or check. */
-const LIMITS = /-(unsaved|unread|unchecked|unset)$/;
+const LIMITS: string[] = Object.values(SYSTEM_LIMITS);
 
 export async function selfTest(
   context: Context,
@@ -118,7 +117,7 @@ async function tryRoundTrip(bench: Bench): Promise<Finding[]> {
   );
   if (different.length > 0) return [problem(`the restore differs in ${quoteSome(different, 5)}`)];
 
-  const limits = [...archived.notices, ...restored.notices].filter(({ code }) => LIMITS.test(code));
+  const limits = [...archived.notices, ...restored.notices].filter(({ code }) => LIMITS.includes(code));
   const untried = lacking.length > 0 ? [{ message: `this disk has no ${lacking.join(" or ")}` }] : [];
   return [
     { status: "ok", message: "files, modes, times and git state came back as they were" },

@@ -1,6 +1,7 @@
-// The ACLs and file flags of macOS and the BSDs. Node can neither read nor set them, so the system's `find` looks.
-import { codeOf, type Notice, WsArchiveError } from "../../report/errors.js";
+// File flags, and the ACLs of macOS and the BSDs. Node can neither read nor set them, so there `find` looks.
+import { codeOf, type Notice, SYSTEM_LIMITS, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
+import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
 import { runProgram } from "../programs.js";
 import { platform } from "./current.js";
@@ -11,7 +12,7 @@ const STOP_REMOVAL = "uchg,uappnd,schg,sappnd";
 export async function checkFlags(folders: string[], forRemoval: boolean, signal?: AbortSignal): Promise<Notice[]> {
   if (!platform.hasBsdFlags) return [];
   const marked = await find(folders, ["-acl", "-o", "-flags", `+${STOP_REMOVAL},hidden,nodump,opaque,arch`], signal);
-  const code = "flags-unsaved";
+  const code = SYSTEM_LIMITS.flags;
   if (!marked) return [{ code, message: "ACLs and file flags, if any, are not saved on this system." }];
   if (marked.length === 0) return [];
   const [locked] = (forRemoval && (await find(folders, ["-flags", `+${STOP_REMOVAL}`], signal))) || [];
@@ -22,6 +23,20 @@ export async function checkFlags(folders: string[], forRemoval: boolean, signal?
   }
   const message = `ACLs and file flags are not saved on this system. These have some: ${quoteSome(marked)}.`;
   return [{ code, message, paths: marked.slice(0, 100) }];
+}
+
+/**
+ * Whether a flag on a folder, or on the one around it, forbids moving it. The folder must have something in it: the
+ * system then refuses to remove it either way, and names the flag before it looks inside.
+ */
+export function isHeldInPlace(folder: string): boolean {
+  try {
+    fs.rmdir(folder);
+    return false;
+  } catch (error) {
+    if (codeOf(error) === "EIO") throw error;
+    return codeOf(error) === "EPERM";
+  }
 }
 
 /** Undefined if `find` could not answer. */

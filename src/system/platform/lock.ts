@@ -1,16 +1,55 @@
 // Locks that die with their holder: flock(2) on a descriptor of this process. Two calls in one process
 // exclude each other like two processes, because each opens a descriptor of its own.
+import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
-import { quote } from "../../report/text.js";
+import { printable, quote } from "../../report/text.js";
 import * as fs from "../fs.js";
 import { runProgram } from "../programs.js";
+import { filterPaced } from "../threads/pace.js";
 import { platform } from "./current.js";
+import { ifVisible } from "./processes.js";
 
 export interface LockOptions {
   /** Let other shared holders in. */
   shared?: boolean;
   signal?: AbortSignal | undefined;
+}
+
+/** The processes that hold the lock of a file or folder, in words. Those of another user or container are not seen. */
+export async function lockHolders(path: string): Promise<string[]> {
+  const real = fs.realpath(path);
+  const holds = (pid: number): boolean =>
+    fs
+      .readdir(`/proc/${pid}/fd`)
+      .some(
+        (fd) =>
+          fs.ifPresent(() => fs.readlink(`/proc/${pid}/fd/${fd}`)) === real &&
+          fs.readFile(`/proc/${pid}/fdinfo/${fd}`).includes("lock:"),
+      );
+  // Without /proc, a process that waits keeps the file closed, so whoever has it open holds it.
+  const names = platform.hasProc
+    ? fs.readdir("/proc")
+    : `${(await runProgram("lsof", ["-t", real])).stdout}`.split("\n");
+  const pids = await filterPaced(
+    names.map(Number).filter(Boolean),
+    (pid) => !platform.hasProc || ifVisible(() => holds(pid)) === true,
+  );
+  return Promise.all(pids.map(async (pid) => `process ${pid}${await commandOf(pid)}`));
+}
+
+/** Such as ` (ws-archive prune)`. Further arguments may be secret. */
+async function commandOf(pid: number): Promise<string> {
+  const line = platform.hasProc
+    ? ifVisible(() => fs.readFile(`/proc/${pid}/cmdline`))
+    : (await runProgram("ps", ["-o", "command=", "-p", `${pid}`])).stdout;
+  const words = `${line ?? ""}`.split(/[\0\s]/);
+  const at = Math.max(
+    0,
+    words.findIndex((word) => /(^|\/)ws-(un)?archive(\.cjs)?$/.test(word)),
+  );
+  const command = [basename(words[at] ?? "", ".cjs"), ...(/^[a-z]+$/.exec(words[at + 1] ?? "") ?? [])].join(" ");
+  return command && ` (${printable(command)})`;
 }
 
 /**

@@ -94,7 +94,7 @@ export function parseMaps(pid: number, maps: Buffer): Hold[] {
   });
 }
 
-function ifVisible<T>(look: () => T): T | undefined {
+export function ifVisible<T>(look: () => T): T | undefined {
   try {
     return look();
   } catch (error) {

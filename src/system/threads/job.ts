@@ -25,6 +25,7 @@ interface SentError {
   message: string;
   code?: string | undefined;
   syscall?: string | undefined;
+  path?: string | undefined;
   hint?: string;
   paths?: string[];
 }
@@ -34,11 +35,11 @@ export function sendError(error: unknown): SentError {
   if (error instanceof WsArchiveError) {
     return { message: error.message, code: error.code, hint: error.hint, paths: error.paths };
   }
-  const { message = String(error), code, syscall } = (error ?? {}) as NodeJS.ErrnoException;
-  return { message, code, syscall };
+  const { message = String(error), code, syscall, path } = (error ?? {}) as NodeJS.ErrnoException;
+  return { message, code, syscall, path };
 }
 
-export function receiveError({ message, code, syscall, hint, paths }: SentError): Error {
+export function receiveError({ message, code, syscall, path, hint, paths }: SentError): Error {
   if (hint !== undefined) return new WsArchiveError(code as ErrorCode, message, hint, { paths });
-  return Object.assign(new Error(message), { code, syscall });
+  return Object.assign(new Error(message), { code, syscall, path });
 }

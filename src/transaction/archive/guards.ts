@@ -14,7 +14,7 @@ import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { liesWithin } from "../../system/same-place.js";
 import { describeProcess, type Holder, holderRefusal, holdersIn } from "../../tree/holders.js";
 import { jjDependents, jjRepositoryOf } from "../../tree/jj.js";
-import { requireApart, requireNotAmong } from "../places.js";
+import { onlyInMemory, requireApart, requireNotAmong } from "../places.js";
 
 export interface Guards {
   /** Lifts the refusals that concern only removal. */
@@ -50,6 +50,9 @@ export async function requireRemovable(
   const folders = [...roots, ...privateAreas].map(({ location }) => location);
   const notices = await checkFlags(folders, !guards.keep, context.signal);
   notices.push(...roots.flatMap((root) => jjNotice(roots, root)));
+  const volatile = onlyInMemory(context, roots);
+  if (volatile && !guards.keep) throw volatile;
+  if (volatile) notices.push({ code: "in-memory", message: `Take care: ${volatile.message}.`, paths: volatile.paths });
   if (guards.keep) return notices;
   await requireNotAmong(context, roots, entries);
   for (const root of guards.plain || guards.inPlace ? [] : roots) {

@@ -11,7 +11,7 @@ import {
 } from "../../git/index.js";
 import { entryAt } from "../../git/places.js";
 import { together } from "../../git/together.js";
-import type { Notice } from "../../report/errors.js";
+import { type Notice, SYSTEM_LIMITS } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import { type Counts, type Dropped, type LeftOut, leftOutTest } from "../../snapshot/manifest.js";
@@ -188,14 +188,18 @@ function blindSpots(areas: Area[], holds: Hold[] | undefined, unreadXattrs: stri
   }
   if (!holds) {
     const message = "Processes with files open here could not be looked for: this system has neither /proc nor lsof.";
-    notices.push({ code: "writers-unchecked", message });
+    notices.push({ code: SYSTEM_LIMITS.writers, message });
   }
   if (!canUseXattrs()) {
     const message =
       "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
-    notices.push({ code: "xattrs-unread", message });
+    notices.push({ code: SYSTEM_LIMITS.readingXattrs, message });
   }
-  about("xattrs-unread", "Extended attributes and ACLs, if any, could not be read and are not saved for", unreadXattrs);
+  about(
+    SYSTEM_LIMITS.readingXattrs,
+    "Extended attributes and ACLs, if any, could not be read and are not saved for",
+    unreadXattrs,
+  );
   about("sockets", "Sockets hold no data and are not restored", sockets);
   return notices;
 }

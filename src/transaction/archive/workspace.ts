@@ -13,7 +13,7 @@ import { carryPin } from "../../store/pins.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { requireAllSaved } from "../../tree/left-out.js";
-import { checkoutAround, noteVolatile, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
+import { checkoutAround, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
 import { withWorkspace } from "../recover.js";
 import { findArchived } from "./gone.js";
 import { inspect } from "./inspect.js";
@@ -115,7 +115,6 @@ async function dryRun(
 }
 
 function noteStanding(context: Context, { id, pinned }: Workspace, { remove }: Steps): void {
-  noteVolatile(context);
   if (!pinned || !remove) return;
   const message = `${quote(id)} is pinned. That stops only agents from archiving it, and the pin stays.`;
   context.notices.push({ code: "pinned", message });

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { isInMemory } from "../../../src/system/platform/disks.js";
@@ -146,13 +146,23 @@ describe("the key and the store", () => {
     }
   });
 
-  test.skipIf(!isInMemory("/dev/shm"))("are named when they are in memory", async () => {
+  test.skipIf(!isInMemory("/dev/shm"))("in memory are refused, unless the checkout is too", async () => {
     const memory = mkdtempSync("/dev/shm/ws-test-");
     onTestFinished(() => rmSync(memory, { recursive: true }));
-    const box = { ...plainBox({ file: "content" }), store: `${memory}/store`, identity: `${memory}/key` };
-    const { notices } = (await roundTrip(box)).archived;
-    const named = notices.filter(({ code }) => code === "in-memory").flatMap(({ paths }) => paths);
-    expect(named).toEqual([box.store, box.identity]);
+    const onDisk = plainBox({ file: "content" });
+    const inMemory = { store: `${memory}/store`, identity: `${memory}/key` };
+    for (const [name, place] of Object.entries(inMemory)) {
+      const archiver = archiverOf({ ...onDisk, [name]: place });
+      const refusal = await failureOf(archiver.archive({ path: onDisk.ws, plain: true }));
+      expect(refusal).toMatchObject({ code: "IN_MEMORY", paths: [place] });
+      const kept = await archiver.archive({ path: onDisk.ws, plain: true, keep: true });
+      expect(noticeOf(kept, "in-memory").paths).toEqual([place]);
+    }
+    const backedUp = { ...onDisk, identity: inMemory.identity };
+    await archiverOf(backedUp).exportKey({ to: `${onDisk.root}/backup` });
+    await roundTrip(backedUp);
+    mkdirSync(`${memory}/folder`);
+    await roundTrip({ ...inMemory, store: `${memory}/other`, root: memory, ws: `${memory}/folder` });
   });
 });
 

@@ -189,6 +189,37 @@ test.skipIf(!canFlag)(
   },
 );
 
+test.skipIf(!canFlag).each([".git", ".git/worktrees", ".git/worktrees/task"])(
+  "a registration that an append-only %s holds in place stops the archive before anything changes",
+  async (folder) => {
+    const box = sandbox();
+    const before = fingerprint(box.ws);
+    box.sh(`chattr +a ${folder}`, box.repo);
+    const refusal = await failureOf(archiverOf(box).archive({ path: box.ws })).finally(() =>
+      box.sh(`chattr -a ${folder}`, box.repo),
+    );
+    expect(refusal).toMatchObject({ code: "UNDELETABLE", hint: expect.stringContaining("chattr -a") });
+    expect([fingerprint(box.ws), box.snapshots()]).toEqual([before, []]);
+  },
+);
+
+test.skipIf(!canMount)("a store that a sandbox has made read-only is named, with the way out", () => {
+  const box = sandbox();
+  box.json("ws-archive", [box.ws, "--keep"]);
+  const run = withMounts(box, "mount --bind store store; mount -o remount,bind,ro store");
+  const { error } = JSON.parse(run("ws-archive", [box.ws, "--keep", "--json"]).stdout).results[0];
+  expect(error).toMatchObject({ paths: [box.store], hint: expect.stringContaining("sandbox") });
+});
+
+test.skipIf(!canMount)("a write that finds the disk full names it", () => {
+  const box = sandbox();
+  box.json("ws-archive", [box.ws]);
+  const fill =
+    "mkdir small; mount -t tmpfs -o size=1m none small; cp -a store small; cat /dev/zero >small/fill || true";
+  const { stderr } = withMounts(box, fill)("ws-unarchive", [box.ws, "--store", "small/store"]);
+  expect(stderr).toMatch(/the disk of \S*small\/store\S* is full/);
+});
+
 test("what stays in a folder that is closed during removal is named", () => {
   const box = sandbox();
   const closer = `
