@@ -1,4 +1,5 @@
 // From what a person typed to a workspace or snapshot of the store. names.ts has the rules.
+import { join } from "node:path";
 import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
@@ -7,7 +8,8 @@ import { damaged, WsArchiveError } from "../report/errors.js";
 import { DAMAGE, isAmong } from "../report/expected.js";
 import { quoteSome } from "../report/text.js";
 import { readHeader } from "../snapshot/payload.js";
-import { isWorkspaceId, snapshotFile } from "../store/layout.js";
+import { isWorkspaceId, namesIn, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { notSynced, placeholdersAmong } from "../store/placeholders.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import {
@@ -85,7 +87,7 @@ export async function findSnapshotFiles(
   const match = await selectWorkspace(context, name);
   noteOthers(context, match);
   const isAll = which === "all" && snapshot === undefined;
-  const ids = isAll ? snapshotIdsOf(match.workspace) : [snapshotMeant(match, snapshot)];
+  const ids = isAll ? snapshotIdsOf(match.workspace) : [newestOrNamed(context, match, snapshot)];
   return ids.map((id) => storedFile(context, match.workspace, id));
 }
 
@@ -138,6 +140,16 @@ function hasAgeHeader(path: string): boolean {
   }
 }
 
+/** In a store that is synced, a snapshot that has not arrived yet must not be passed over for an older one. */
+function newestOrNamed({ store }: Context, match: Match, given: string | undefined): string {
+  const meant = snapshotMeant(match, given);
+  const folder = workspaceFolder(store, match.workspace.id);
+  for (const [name, placeholder] of given === undefined ? placeholdersAmong(namesIn(folder)) : []) {
+    if (Number.parseInt(name, 10) > Number.parseInt(meant, 10)) throw notSynced(join(folder, placeholder));
+  }
+  return meant;
+}
+
 function storedFile({ store }: Context, { id, snapshots }: Workspace, snapshotId: string): SnapshotFile {
   const paths = snapshots.find((record) => record.id === snapshotId)?.paths;
   return { file: snapshotFile(store, id, snapshotId), workspaceId: id, snapshotId, paths };
@@ -145,7 +157,7 @@ function storedFile({ store }: Context, { id, snapshots }: Workspace, snapshotId
 
 async function selectStored(context: Context, name: string, given?: string, wants?: Presence): Promise<Selection> {
   const match = await select(context, name, true, wants);
-  const [workspaceId, snapshotId] = [match.workspace.id, snapshotMeant(match, given)];
+  const [workspaceId, snapshotId] = [match.workspace.id, newestOrNamed(context, match, given)];
   const { file, paths: recorded } = storedFile(context, match.workspace, snapshotId);
   if (!recorded) await fetchIfOffloaded(context, workspaceId, snapshotId);
   const paths = recorded ?? (await withSnapshot(context, file, async ({ manifest }) => manifest.roots));

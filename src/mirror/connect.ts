@@ -28,7 +28,7 @@ export async function withRemote<T>(
   mayBeNew = false,
 ): Promise<T> {
   const url = urlOf(address, "USAGE");
-  return isFolder(url) ? use(openFolder(context, url, mayBeNew)) : withS3(parseAddress(url), context.signal, use);
+  return isFolder(url) ? use(await openFolder(context, url, mayBeNew)) : withS3(parseAddress(url), context.signal, use);
 }
 
 /** A folder's URL is its absolute path. */

@@ -1,11 +1,11 @@
 // Names the remote copies that an operation on the store does not reach. It goes by what the store remembers.
 
 import type { Context } from "../call/context.js";
-import { plural, quoteSome } from "../report/text.js";
-import { listWorkspaceIds } from "../store/layout.js";
+import { quoteSome } from "../report/text.js";
 import { readCopies } from "../store/markers.js";
-import { readWorkspace, snapshotIdsOf } from "../store/records.js";
+import { readWorkspaces, snapshotIdsOf } from "../store/records.js";
 import { eachPaced } from "../system/threads/pace.js";
+import { parseName } from "./names.js";
 
 interface SnapshotName {
   workspaceId: string;
@@ -22,22 +22,22 @@ export async function noteCopiesThatStay({ store, notices }: Context, snapshots:
 
 /** For a change of keys. */
 export async function noteCopiesWithOldKeys({ store, notices }: Context): Promise<void> {
-  const snapshots: SnapshotName[] = [];
-  let offloaded = 0;
-  await eachPaced(listWorkspaceIds(store), (workspaceId) => {
-    const workspace = readWorkspace(store, workspaceId);
-    for (const snapshotId of snapshotIdsOf(workspace)) snapshots.push({ workspaceId, snapshotId });
-    offloaded += workspace.offloaded.length;
-  });
-  const paths = await copiesOf(store, snapshots);
-  if (paths.length > 0) {
-    const message = `Remote copies keep their old keys: ${quoteSome(paths, 10)}. The next push puts new ones beside them; ws-archive never deletes remote objects.`;
-    notices.push({ code: "remote-copies", message, paths });
-  }
-  if (offloaded > 0) {
-    const message = `The change does not reach ${plural(offloaded, "offloaded snapshot")}. Keep the remote objects and the retired keys, or pull and run it again.`;
-    notices.push({ code: "offloaded-unchanged", message });
-  }
+  const paths = await allCopies(store);
+  if (paths.length === 0) return;
+  const message = `Remote copies keep their old keys: ${quoteSome(paths, 10)}. The next push puts new ones beside them; ws-archive never deletes remote objects.`;
+  notices.push({ code: "remote-copies", message, paths });
+}
+
+/** Whether the store has pushed to a remote, or pulled from it, a snapshot that it still has. */
+export async function wasUsed(store: string, url: string): Promise<boolean> {
+  return (await allCopies(store)).some((copy) => copy.startsWith(url) && parseName(copy.slice(url.length)));
+}
+
+export async function allCopies(store: string): Promise<string[]> {
+  const snapshots = (await readWorkspaces(store)).flatMap((workspace) =>
+    snapshotIdsOf(workspace).map((snapshotId) => ({ workspaceId: workspace.id, snapshotId })),
+  );
+  return copiesOf(store, snapshots);
 }
 
 async function copiesOf(store: string, snapshots: SnapshotName[]): Promise<string[]> {

@@ -2,7 +2,6 @@ import { dirname, join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import { unwrapperOf, withSnapshot } from "../call/open.js";
 import { WsArchiveError } from "../report/errors.js";
-import { quote } from "../report/text.js";
 import { LayerError, SnapshotReader } from "../snapshot/reader.js";
 import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withNamedLock } from "../store/locks.js";
@@ -12,10 +11,10 @@ import * as fs from "../system/fs.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
 import { faultOfFile, readWhole, requireLayer, requireManifestOf } from "./checks.js";
 import { stemOf } from "./names.js";
-import { peek, type RemoteSnapshot, remoteFault, withAnyObject } from "./objects.js";
-import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
+import { download, downloadLayer, type RemoteSnapshot, remoteFault } from "./objects.js";
+import type { Remote, RemoteFile } from "./remote.js";
 import { localFault } from "./send.js";
-import { download, forEachFile } from "./transfer.js";
+import { forEachFile } from "./transfer.js";
 
 export interface Fetched {
   /** Those that are now in the store with all their layers, and whether the snapshot's own file came. */
@@ -45,14 +44,23 @@ interface Batch {
   context: Context;
   remote: Remote;
   fetched: Fetched;
+  keeps: boolean;
   layers: Map<string, Arrival | WsArchiveError>;
 }
 
 /** What an interruption can cost, and how long another fetch can have to wait. */
 const BATCH = { snapshots: 64, bytes: 128 << 20 };
 
-/** The caller holds the store's lock. It may hold others too: no further lock is taken under the one for fetching. */
-export async function fetchSnapshots(context: Context, remote: Remote, wanted: RemoteSnapshot[]): Promise<Fetched> {
+/**
+ * The caller holds the store's lock. It may hold others too: no further lock is taken under the one for fetching.
+ * Unless it `keeps` them, it only shows that the remote alone can give the snapshots back, with their layers.
+ */
+export async function fetchSnapshots(
+  context: Context,
+  remote: Remote,
+  wanted: RemoteSnapshot[],
+  { keeps = true } = {},
+): Promise<Fetched> {
   const fetched: Fetched = { snapshots: new Map(), faults: new Map(), layers: 0, bytes: 0 };
   let tasks = wanted.map((snapshot) => taskOf(snapshot, offloadedFirst(context.store, snapshot)));
   while (tasks.length > 0) {
@@ -60,8 +68,7 @@ export async function fetchSnapshots(context: Context, remote: Remote, wanted: R
       await withNamedLock(context, "incoming", async () => {
         await clearIncoming(context.store);
         try {
-          fs.mkdirs(incomingFolder(context.store), 0o700);
-          await fetchBatch({ context, remote, fetched, layers: new Map() }, batch);
+          await fetchBatch({ context, remote, fetched, keeps, layers: new Map() }, batch);
         } finally {
           await clearIncoming(context.store);
         }
@@ -104,7 +111,7 @@ function* inBatches(all: Task[]): Generator<Task[]> {
 }
 
 async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
-  const { context, fetched } = batch;
+  const { context, fetched, keeps } = batch;
   const failed = new Set<Task>();
   const sound = (): Task[] => tasks.filter((task) => !failed.has(task));
   const noteFault = (task: Task) => (error: unknown) => {
@@ -116,14 +123,18 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
   const work = beginPhase(context, "download", tasks.length, sizeOf(tasks));
   await forEachFile(work, tasks, (task) => getSnapshot(batch, task, work).catch(noteFault(task)));
   for (const id of new Set(sound().flatMap(({ layers }) => layers))) {
-    if (!fs.exists(layerFile(context.store, id))) batch.layers.set(id, await getLayer(batch, id).catch(faultOfFile));
+    if (!keeps || !fs.exists(layerFile(context.store, id)))
+      batch.layers.set(id, await getLayer(batch, id).catch(faultOfFile));
   }
   const checking = beginPhase(context, "verify", sound().length);
   await forEachAtOnce(checking, sound(), async (task) => {
     await verify(batch, task).catch(noteFault(task));
     checking.advance?.(1, 0);
   });
-  for (const task of sound()) await commit(batch, task);
+  for (const task of sound()) {
+    fetched.faults.delete(task.snapshot);
+    if (keeps) await commit(batch, task);
+  }
 }
 
 async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> {
@@ -135,35 +146,18 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
       Promise.reject(localFault(error, file)),
     );
   } else {
-    await withAnyObject(remote, task.objects, async (object) => {
-      const arrival = await getObject(batch, object, work);
-      task.layers = requireManifestOf(await readWhole(arrival.path, unwrapperOf(context), context), object).layers;
-      task.arrival = arrival;
-    });
+    const path = join(incomingFolder(context.store), digestName(stemOf(task.snapshot)) + PARTIAL);
+    async function check(object: RemoteFile): Promise<void> {
+      task.layers = requireManifestOf(await readWhole(path, unwrapperOf(context), context), object).layers;
+    }
+    task.arrival = { path, object: await download(context, remote, task.objects, { path, check, work }) };
   }
   work.advance?.(1, 0);
 }
 
-async function getLayer(batch: Batch, id: string): Promise<Arrival> {
-  const { context, remote } = batch;
-  const objects = await remote.list(stemOf({ id }));
-  if (objects.length === 0) {
-    const hint = "on a machine that still has the snapshot, ws-archive push sends it again";
-    throw new WsArchiveError("DAMAGED", `the shared layer ${id} is missing from ${quote(remote.url)}`, hint);
-  }
-  return withAnyObject(remote, objects, async (object) => {
-    const arrival = await getObject(batch, object, beginPhase(context, "download", 0, object.size));
-    await requireLayer(context, arrival.path);
-    return arrival;
-  });
-}
-
-async function getObject({ context, remote }: Batch, object: RemoteFile, work: Work): Promise<Arrival> {
-  // A look at its ends saves the download of a large object that is for other keys.
-  if (object.size > PART_BYTES) await peek(context, remote, object);
-  const path = join(incomingFolder(context.store), digestName(object.name) + PARTIAL);
-  await download(remote, object, path, work);
-  return { object, path };
+async function getLayer({ context, remote }: Batch, id: string): Promise<Arrival> {
+  const path = join(incomingFolder(context.store), id + PARTIAL);
+  return { path, object: await downloadLayer(context, remote, id, { path, check: () => requireLayer(context, path) }) };
 }
 
 async function verify({ context, remote, layers }: Batch, task: Task): Promise<void> {
@@ -200,7 +194,6 @@ async function commit({ context: { store }, remote, fetched, layers }: Batch, ta
     if (arrival && (await place(arrival, layerFile(store, layer)))) fetched.layers++;
   }
   const isNew = task.arrival !== undefined && (await place(task.arrival, snapshotFile(store, workspaceId, id)));
-  fetched.faults.delete(task.snapshot);
   fetched.snapshots.set(task.snapshot, isNew);
   clearOffload(store, workspaceId, id);
   noteCopies(store, workspaceId, id, urls);

@@ -1,28 +1,30 @@
 // A remote that is a folder, such as a USB disk or a synced folder. It is laid out as a bucket is.
+
 import { randomBytes } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../call/context.js";
 import { codeOf, damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
-import { quote } from "../report/text.js";
+import { quote, shellWord } from "../report/text.js";
 import { namesIn, PARTIAL } from "../store/layout.js";
+import { placeholdersAmong } from "../store/placeholders.js";
 import { mkdirDurably, renameDurably, syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
+import { isInMemory } from "../system/platform/disks.js";
 import { liesWithin } from "../system/same-place.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
+import { wasUsed } from "./copies.js";
 import { type LocalFile, parseName } from "./names.js";
 import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
 import { readLocal } from "./transfer.js";
 
 /** With `mayBeNew` the folder need not exist, and the first `put` makes it. Its parent must. */
-export function openFolder(context: Context, url: string, mayBeNew: boolean): Remote {
+export async function openFolder(context: Context, url: string, mayBeNew: boolean): Promise<Remote> {
   const folder = url.slice(0, -1) || "/";
-  if (liesWithin(folder, context.store)) {
-    const message = `the remote ${quote(folder)} is inside the store, and would be lost with it`;
-    throw new WsArchiveError("STORE_INSIDE", message, "name a folder on another disk", { paths: [folder] });
-  }
-  requireFolder(mayBeNew && !fs.exists(folder) ? dirname(folder) : folder);
+  requireOutside(folder, context.store);
   let isUnused = !["workspaces", "shared"].some((name) => fs.exists(join(folder, name)));
+  if (isUnused && (await wasUsed(context.store, url))) throw emptied(folder);
+  requireFolder(mayBeNew && !fs.exists(folder) ? dirname(folder) : folder);
   return {
     url,
     list: (start) => listFiles(folder, start, context.signal),
@@ -34,6 +36,37 @@ export function openFolder(context: Context, url: string, mayBeNew: boolean): Re
     },
     settle: (name) => syncObject(folder, name),
   };
+}
+
+/**
+ * Before local copies are deleted. A folder that is still to be made on the store's disk or the system's is most likely
+ * meant for a disk that is not mounted, and would be hidden once that is.
+ */
+export function requireLastingFolder(url: string, store: string): void {
+  requireOutside(url, store);
+  const nearest = fs.nearestExisting(url);
+  const details = { paths: [url] };
+  if (isInMemory(nearest) && !isInMemory(store)) {
+    const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
+    throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", details);
+  }
+  if (!fs.exists(url) && [store, "/"].some((own) => fs.stat(own).dev === fs.stat(nearest).dev)) {
+    const message = `there is no folder ${quote(url)}, and --offload makes none on the store's disk or the system's`;
+    const hint = "mount the disk that you meant; for a synced folder on this one, make the folder first";
+    throw new WsArchiveError("NO_SUCH_PATH", message, hint, details);
+  }
+}
+
+function requireOutside(folder: string, store: string): void {
+  if (!liesWithin(folder, store)) return;
+  const message = `the remote ${quote(folder)} is inside the store, and would be lost with it`;
+  throw new WsArchiveError("STORE_INSIDE", message, "name a folder on another disk", { paths: [folder] });
+}
+
+function emptied(folder: string): WsArchiveError {
+  const message = `this store has used the remote ${quote(folder)} before, and nothing of it is there now`;
+  const hint = `check that its disk is mounted; to start it afresh, run mkdir -p ${shellWord(join(folder, "workspaces"))}`;
+  return new WsArchiveError("NO_SUCH_PATH", message, hint, { paths: [folder] });
 }
 
 /** A folder that is missing must not pass for an empty remote: its disk may only be unplugged. */
@@ -58,14 +91,19 @@ function beginFolder({ store, notices }: Context, folder: string): void {
 async function listFiles(folder: string, start: string, signal: AbortSignal | undefined): Promise<RemoteFile[]> {
   const top = start.slice(0, start.lastIndexOf("/") + 1);
   const holders = top === "workspaces/" ? namesIn(join(folder, top)).map((name) => `${top}${name}/`) : [top];
-  function* names(): Generator<string> {
-    for (const holder of holders.sort()) for (const name of namesIn(join(folder, holder)).sort()) yield holder + name;
+  function* names(): Generator<{ name: string; placeholder?: string }> {
+    for (const holder of holders.sort()) {
+      const found = namesIn(join(folder, holder)).sort();
+      for (const name of found) yield { name: holder + name };
+      for (const [name, other] of placeholdersAmong(found)) yield { name: holder + name, placeholder: holder + other };
+    }
   }
   const files: RemoteFile[] = [];
-  function add(name: string): void {
+  function add({ name, placeholder }: { name: string; placeholder?: string }): void {
     const file = name.startsWith(start) ? parseName(name) : undefined;
-    const stats = file && fs.ifPresent(() => fs.stat(join(folder, name)));
-    if (file && stats?.isFile()) files.push({ ...file, name, size: Number(stats.size), time: Number(stats.mtimeMs) });
+    const stats = file && fs.ifPresent(() => fs.stat(join(folder, placeholder ?? name)));
+    if (file && stats?.isFile())
+      files.push({ ...file, name, size: Number(stats.size), time: Number(stats.mtimeMs), placeholder });
   }
   await eachPaced(names(), add, signal);
   return files;

@@ -5,13 +5,13 @@ import { WsArchiveError } from "../report/errors.js";
 import { formatBytes, plural, quote, quoteSome, shellWord } from "../report/text.js";
 import { snapshotFile } from "../store/layout.js";
 import { readOffload } from "../store/markers.js";
-import { readWorkspace, readWorkspaces } from "../store/records.js";
+import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isFolder, withRemote } from "./connect.js";
 import { fetchSnapshots } from "./fetch.js";
 import { stemOf } from "./names.js";
-import { listSnapshots, type RemoteSnapshot } from "./objects.js";
-import type { Remote } from "./remote.js";
+import { lacking, listSnapshots, type RemoteSnapshot, snapshotsAmong } from "./objects.js";
+import type { Remote, RemoteFile } from "./remote.js";
 
 /** Does nothing for a snapshot that is not offloaded. The caller holds the store's lock. */
 export async function fetchIfOffloaded(context: Context, workspaceId: string, id: string): Promise<void> {
@@ -63,6 +63,39 @@ export async function fetchThoseOffloaded(
     if (workspaceId !== undefined && snapshotId !== undefined && !fs.exists(file))
       await fetchIfOffloaded(context, workspaceId, snapshotId);
   }
+}
+
+/**
+ * Looks for the workspaces' offloaded snapshots among those `listed` in a remote. With `reads`, it downloads and
+ * verifies them with their layers. Returns how many it has verified, and adds to `faults`.
+ */
+export async function checkOffloaded(
+  context: Context,
+  remote: Remote,
+  workspaces: Workspace[],
+  { listed, reads, faults }: { listed: RemoteFile[]; reads: boolean; faults: WsArchiveError[] },
+): Promise<number> {
+  const { store, notices } = context;
+  const held = new Map(snapshotsAmong(listed).map((snapshot) => [stemOf(snapshot), snapshot]));
+  const found: RemoteSnapshot[] = [];
+  const elsewhere: string[] = [];
+  for (const { id: workspaceId, offloaded } of workspaces) {
+    for (const id of offloaded) {
+      const url = readOffload(store, workspaceId, id)?.remote ?? remote.url;
+      const snapshot = held.get(stemOf({ workspaceId, id }));
+      if (snapshot) found.push(snapshot);
+      else if (url !== remote.url) elsewhere.push(url);
+      else faults.push(lacking(remote, `the offloaded snapshot ${id} of ${quote(workspaceId)}`));
+    }
+  }
+  if (elsewhere.length > 0) {
+    const message = `Not pushed: ${plural(elsewhere.length, "snapshot")} offloaded to ${quoteSome([...new Set(elsewhere)])}. Pull from there first.`;
+    notices.push({ code: "offloaded-elsewhere", message });
+  }
+  if (!reads) return 0;
+  const fetched = await fetchSnapshots(context, remote, found, { keeps: false });
+  faults.push(...fetched.faults.values());
+  return found.length - fetched.faults.size;
 }
 
 /** For an operation on the whole store, which would otherwise undo every offload. */

@@ -11,6 +11,8 @@ export interface RemoteFile extends FileId {
   size: number;
   /** When it was written, in milliseconds. It only decides which of several objects is tried first. */
   time?: number | undefined;
+  /** The object cannot be read yet: a sync program has put this in its place. */
+  placeholder?: string | undefined;
 }
 
 export interface Remote {

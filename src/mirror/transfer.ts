@@ -5,9 +5,9 @@ import { forEachAtOnce, inOrder, type Work } from "../system/threads/work.js";
 import type { LocalFile } from "./names.js";
 import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
 
-/** Writes and syncs a file at `path`, which must be new. Nothing about its content is checked. */
-export async function download(remote: Remote, file: RemoteFile, path: string, work: Work): Promise<void> {
-  const fd = fs.open(path, "wx", 0o600);
+/** Writes and syncs a file at `path`, a temporary name. Nothing about its content is checked. */
+export async function copyOut(remote: Remote, file: RemoteFile, path: string, work: Work): Promise<void> {
+  const fd = fs.open(path, "w", 0o600);
   try {
     for await (const part of readParts(remote, file, work)) {
       await fs.writeAllAsync(fd, part);
@@ -21,7 +21,8 @@ export async function download(remote: Remote, file: RemoteFile, path: string, w
 
 /** Reads all of a file's object, and compares each byte. */
 export async function isSameAs(remote: Remote, local: LocalFile, work: Work): Promise<boolean> {
-  if ((await remote.list(local.name))[0]?.size !== local.size) return false;
+  const [object] = await remote.list(local.name);
+  if (object?.size !== local.size || object.placeholder !== undefined) return false;
   await remote.settle?.(local.name);
   let offset = 0;
   for await (const part of readParts(remote, local, work)) {

@@ -1,8 +1,10 @@
 // Replaces the encryption of every snapshot and layer in the store, one file at a time, for the key commands.
+
 import { join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import type { Keyring, Seal } from "../keys/index.js";
-import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError } from "../report/errors.js";
+import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { shellWord } from "../report/text.js";
 import { reencrypt } from "../snapshot/reencrypt.js";
 import {
   EXTENSION,
@@ -16,6 +18,9 @@ import {
   snapshotIdsAmong,
   workspaceFolder,
 } from "../store/layout.js";
+import { readOffload } from "../store/markers.js";
+import { readWorkspaces } from "../store/records.js";
+import { vanishedSnapshots } from "../store/remnants.js";
 import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
@@ -26,7 +31,7 @@ export interface UnchangedFile {
   file: string;
   /** Absent for a layer. */
   workspaceId?: string | undefined;
-  /** Why: `DAMAGED`, `KEY_MISMATCH`, `NO_SPACE` and so on. */
+  /** Why: `DAMAGED`, `KEY_MISMATCH`, `REMOTE_COLD`, `NO_SPACE` and so on. */
   code: ErrorCode;
   /** The group that the code belongs to. */
   kind: ErrorKind;
@@ -51,7 +56,7 @@ export async function reencryptAll(
   const files = await storedFiles(context);
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const { signal, advance } = beginPhase(context, "encrypt", files.length, total);
-  const outcome = { snapshots: 0, layers: 0, unchanged: [] as UnchangedFile[] };
+  const outcome = { snapshots: 0, layers: 0, unchanged: await outOfReach(context.store) };
   for (const { file, workspaceId } of files) {
     try {
       throwIfAborted(signal);
@@ -65,6 +70,26 @@ export async function reencryptAll(
     advance?.(1, 0);
   }
   return outcome;
+}
+
+/** The snapshots that the store has, and whose files are elsewhere. */
+async function outOfReach(store: string): Promise<UnchangedFile[]> {
+  const again = "and run this command again";
+  return (await readWorkspaces(store)).flatMap(({ id: workspaceId, offloaded }) => {
+    function unchanged(id: string, { code, kind, message, hint }: WsArchiveError): UnchangedFile {
+      return { file: snapshotFile(store, workspaceId, id), workspaceId, code, kind, message, hint };
+    }
+    function pull(id: string): WsArchiveError {
+      const remote = shellWord(readOffload(store, workspaceId, id)?.remote ?? "REMOTE");
+      const hint = `fetch it with ws-archive pull ${shellWord(workspaceId)} --remote ${remote} ${again}; then offload it anew`;
+      return new WsArchiveError("REMOTE_COLD", "it is offloaded", hint);
+    }
+    const missing = new WsArchiveError("DAMAGED", "its file is missing", `put it back or forget it, ${again}`);
+    return [
+      ...offloaded.map((id) => unchanged(id, pull(id))),
+      ...vanishedSnapshots(store, workspaceId).map((id) => unchanged(id, missing)),
+    ];
+  });
 }
 
 /** Goes by the files, not the records, and clears the copies that a killed run left. */

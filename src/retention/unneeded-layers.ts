@@ -1,11 +1,13 @@
 // Which layers no snapshot needs. The records only nominate: a layer goes once the manifest of every file that
 // stays has been read, and none names it.
+
 import { join } from "node:path";
 import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { throwIfAborted, toWsArchiveError } from "../report/errors.js";
 import { plural, quoteSome } from "../report/text.js";
 import { EXTENSION, namesIn, snapshotFile, workspacesFolder } from "../store/layout.js";
+import { placeholdersAmong } from "../store/placeholders.js";
 import { localSnapshotsOf, type Workspace } from "../store/records.js";
 import { layerSizes } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
@@ -56,7 +58,8 @@ export async function possibleSnapshots(store: string): Promise<string[]> {
     if (isDangling(folder)) files.push(folder);
     // macOS keeps a file's attributes in ._NAME on disks that cannot hold them.
     const names = namesIn(folder).filter((file) => file.endsWith(EXTENSION) && !file.startsWith("._"));
-    for (const file of names) files.push(join(folder, file));
+    for (const file of new Set([...names, ...placeholdersAmong(namesIn(folder)).values()]))
+      files.push(join(folder, file));
   });
   return files;
 }

@@ -1,10 +1,12 @@
 // A folder as a remote.
+import { execSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
+import { generateKey } from "../../src/keys/age.js";
 import { isInMemory } from "../../src/system/platform/disks.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { archiverOf, failureOf, noticeOf, plainBox } from "../support/library.js";
@@ -86,8 +88,10 @@ test("--partial gets what is intact of an offloaded snapshot whose layer is dama
   const [here, remote] = [archiverOf(box), join(root, "usb")];
   await here.archive({ path: ws, workspaceId: "w" });
   await here.exportKey({ to: join(root, "backup.txt") });
+  fs.mkdirSync(remote);
   await here.push({ remote, offload: true });
   flip(join(remote, filesIn(remote)[0]), 150_000);
+  expect((await failureOf(here.push({ remote, verify: true }))).message).toMatch(/shared.* is damaged/);
   expect(await failureOf(here.unarchive({ workspace: "w" }))).toMatchObject({
     code: "DAMAGED",
     hint: expect.stringContaining("--partial"),
@@ -104,10 +108,78 @@ test("a place that cannot serve is refused, and nothing is made", async () => {
   expect(await codeOf(here.pull({ remote }))).toBe("NO_SUCH_PATH");
   expect(await codeOf(here.listRemote({ remote }))).toBe("NO_SUCH_PATH");
   expect(await codeOf(here.push({ remote: join(remote, "archives") }))).toBe("NO_SUCH_PATH");
+  expect(await codeOf(here.push({ remote, offload: true }))).toBe("NO_SUCH_PATH");
   expect(await codeOf(here.push({ remote: join(root, "backup.txt") }))).toBe("NOT_A_FOLDER");
   for (const inside of ["alias", "alias/copy"])
     expect(await codeOf(here.push({ remote: join(root, inside), offload: true }))).toBe("STORE_INSIDE");
   expect([fs.existsSync(remote), storedIn(store).length]).toEqual([false, 1]);
+});
+
+test("a remote that was used and is now missing or empty is an error, until it is started afresh", async () => {
+  const { here, remote, store } = await archived();
+  await here.push({ remote });
+  fs.rmSync(remote, { recursive: true });
+  for (const _ of ["missing", "empty"]) {
+    for (const call of [here.push({ remote }), here.pull({ remote }), here.push({ remote, offload: true })].map(
+      failureOf,
+    ))
+      expect((await call).code).toBe("NO_SUCH_PATH");
+    fs.mkdirSync(remote, { recursive: true });
+  }
+  expect([filesIn(remote), storedIn(store).length]).toEqual([[], 1]);
+  execSync((await failureOf(here.push({ remote }))).hint.replace(/.* run /, ""));
+  expect((await here.push({ remote })).status).toBe("pushed");
+});
+
+test("a push notices a lost offloaded snapshot, and with verify reads it and keeps nothing", async () => {
+  const { here, remote, store } = await archived();
+  fs.mkdirSync(remote);
+  await here.push({ remote, offload: true });
+  expect([(await here.push({ remote, verify: true })).verifiedOffloaded, storedIn(store)]).toEqual([1, []]);
+  const object = join(remote, filesIn(remote)[0]);
+  flip(object, 400);
+  expect(await failureOf(here.push({ remote, verify: true }))).toMatchObject({ code: "DAMAGED" });
+  fs.rmSync(object);
+  expect((await failureOf(here.push({ remote }))).message).toMatch(/offloaded snapshot .* is missing from/);
+});
+
+test("a change of keys is incomplete until the offloaded snapshots have been pulled", async () => {
+  const { here, remote, root } = await archived();
+  fs.mkdirSync(remote);
+  await here.push({ remote, offload: true });
+  const { secret, recipient } = await generateKey();
+  const identity = join(root, "recovery.txt");
+  fs.writeFileSync(identity, secret, { mode: 0o600 });
+  const unchanged = [{ code: "REMOTE_COLD", hint: expect.stringContaining(`pull w --remote ${remote}/`) }];
+  expect(await here.addRecipient({ recipient })).toMatchObject({ status: "incomplete", unchanged });
+  await here.pull({ remote });
+  expect((await here.addRecipient({ recipient })).status).toBe("done");
+  await here.push({ remote, offload: true });
+  expect((await archiverOf({ store: here.store, identity }).unarchive({ workspace: "w" })).status).toBe("restored");
+});
+
+test.each([".%.icloud", "%.cloud", ".syncthing.%.tmp"])("the placeholder %j hides no newer snapshot", async (form) => {
+  const { here, there, remote, ws } = await archived();
+  await here.unarchive({ workspace: "w" });
+  fs.writeFileSync(join(ws, "note.txt"), "a better idea");
+  await here.archive({ path: ws, plain: true });
+  await here.push({ remote });
+  function evict(file) {
+    fs.rmSync(file);
+    fs.writeFileSync(join(dirname(file), form.replace("%", basename(file))), "");
+  }
+  evict(join(remote, filesIn(remote)[1]));
+  for (const call of [there.unarchive, there.pull])
+    expect((await failureOf(call({ workspace: "w", remote }))).code).toBe("REMOTE_COLD");
+  expect(fs.existsSync(ws)).toBe(false);
+  expect((await here.push({ remote })).snapshots).toMatchObject([{ uploaded: false }, { uploaded: true }]);
+
+  // The store itself is synced, and the newer snapshot's record has not come either.
+  const newer = storedIn(here.store)[1];
+  fs.copyFileSync(join(here.store, newer), join(there.store, newer));
+  evict(join(there.store, newer));
+  expect((await failureOf(there.unarchive({ workspace: "w" }))).code).toBe("REMOTE_COLD");
+  expect((await there.unarchive({ workspace: "w", snapshot: "1" })).status).toBe("restored");
 });
 
 test.runIf(fs.existsSync("/dev/shm") && !isInMemory(tmpdir()))("nothing is offloaded into memory", async () => {

@@ -24,7 +24,7 @@ export function addPush(program: Command): void {
   ]);
 }
 
-function print({ remote, snapshots, uploadedLayers, uploadedBytes, freedBytes }: PushResult): void {
+function print({ remote, snapshots, uploadedLayers, uploadedBytes, freedBytes, verifiedOffloaded }: PushResult): void {
   const uploaded = snapshots.filter((snapshot) => snapshot.uploaded).length;
   const offloaded = snapshots.filter((snapshot) => snapshot.offloaded).length;
   if (uploadedBytes > 0)
@@ -34,5 +34,6 @@ function print({ remote, snapshots, uploadedLayers, uploadedBytes, freedBytes }:
     );
   else if (snapshots.length > 0) say(`Up to date: ${plural(snapshots.length, "snapshot")} already in ${quote(remote)}`);
   else say("Nothing to push: no snapshot is on this disk");
+  if (verifiedOffloaded > 0) say(["green", "Verified "], plural(verifiedOffloaded, "offloaded snapshot"));
   if (offloaded > 0) say(["green", "Offloaded "], `${plural(offloaded, "snapshot")}: ${formatBytes(freedBytes)} freed`);
 }

@@ -114,7 +114,7 @@ function withoutOffloaded({ store, notices }: Context, chosen: SnapshotFile[]): 
       id !== undefined && !fs.exists(file) && readWorkspace(store, id).offloaded.includes(snapshotId),
   );
   if (away.length === 0) return chosen;
-  const message = `Did not read ${plural(away.length, "snapshot")} that only a remote holds. ws-archive pull fetches and checks them.`;
+  const message = `Did not read ${plural(away.length, "snapshot")} that only a remote holds. ws-archive push --verify checks them there.`;
   notices.push({ code: "offloaded-unverified", message });
   return chosen.filter((one) => !away.includes(one));
 }

@@ -10,18 +10,19 @@ import { createKeyring, type FullKeyring } from "../../keys/keyring.js";
 import { type Bundle, filesOf, gatherBundles } from "../../mirror/bundles.js";
 import { throwFaults } from "../../mirror/checks.js";
 import { chooseRemote, isFolder, withRemote } from "../../mirror/connect.js";
+import { requireLastingFolder } from "../../mirror/folder.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../../mirror/names.js";
+import { checkOffloaded } from "../../mirror/offloaded.js";
 import { requireKeyElsewhere, requireSettledKeys } from "../../mirror/readers.js";
 import type { Remote, RemoteChoice } from "../../mirror/remote.js";
 import { type Sending, sendFiles } from "../../mirror/send.js";
-import { WsArchiveError } from "../../report/errors.js";
-import { plural, quote, quoteSome } from "../../report/text.js";
+import type { WsArchiveError } from "../../report/errors.js";
+import { plural, quote } from "../../report/text.js";
 import { offload } from "../../retention/offload.js";
 import { withSharedStore } from "../../store/locks.js";
-import { noteCopies, readOffload } from "../../store/markers.js";
+import { noteCopies } from "../../store/markers.js";
 import type { Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { isInMemory } from "../../system/platform/disks.js";
 import { eachPaced } from "../../system/threads/pace.js";
 
 /** Options of {@link Archiver.push}. */
@@ -30,9 +31,9 @@ export interface PushOptions extends CallOptions {
   workspace?: string | undefined;
   /** `s3://BUCKET/PREFIX` or a folder. The default is the config file's. */
   remote?: RemoteChoice | undefined;
-  /** Read every remote copy back, and send again those that differ. */
+  /** Read every remote copy back, those of offloaded snapshots too, and send again those that differ. */
   verify?: boolean | undefined;
-  /** As `verify`, and then delete the local copies. Whatever needs one later fetches it. */
+  /** Compare the local copies with the remote, and then delete them. Whatever needs one later fetches it. */
   offload?: boolean | undefined;
 }
 
@@ -64,13 +65,15 @@ export interface PushResult extends WithNotices {
   uploadedBytes: number;
   /** The size of the local files that were deleted. */
   freedBytes: number;
+  /** With `verify`, how many snapshots that had been offloaded before were downloaded and found whole. */
+  verifiedOffloaded: number;
 }
 
 export async function push(context: Context, options: PushOptions): Promise<PushResult> {
   const { workspace: name, offload: frees } = options;
   const url = chooseRemote(context, options.remote);
-  const nothing = { snapshots: [], uploadedLayers: 0, uploadedBytes: 0, freedBytes: 0, notices: context.notices };
-  const result: PushResult = { status: "up-to-date", remote: url, ...nothing };
+  const nothing = { snapshots: [], uploadedLayers: 0, uploadedBytes: 0, freedBytes: 0, verifiedOffloaded: 0 };
+  const result: PushResult = { status: "up-to-date", remote: url, ...nothing, notices: context.notices };
   if (!fs.exists(context.store)) {
     if (name !== undefined) throw noSuchWorkspace(name, []);
     await withRemote(context, url, (remote) => remote.list(LAYERS), true);
@@ -107,10 +110,11 @@ async function pushBundles(
   requireSettledKeys(context);
   const workspaces = await chooseWorkspaces(context, options.workspace);
   const only = options.workspace === undefined ? undefined : workspaces[0]?.id;
-  const listed = [...(await remote.list(snapshotsOf(only))), ...(await remote.list(LAYERS))];
+  const listed = await remote.list(snapshotsOf(only));
+  const objects = [...listed, ...(await remote.list(LAYERS))].filter(({ placeholder }) => placeholder === undefined);
   const frees = Boolean(options.offload);
   const verify = options.verify || frees;
-  const present = new Map(listed.map(({ name, size }) => [name, size]));
+  const present = new Map(objects.map(({ name, size }) => [name, size]));
   const keyring = keyringFor(context, verify);
   const sending: Sending = { context, remote, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
   const bundles = await gatherBundles(sending, workspaces, faults);
@@ -135,16 +139,10 @@ async function pushBundles(
   });
   result.uploadedLayers = layers.filter(wasSent).length;
   result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
-  noteOffloadedElsewhere(context, workspaces, remote.url);
+  // An offload does not download again all that earlier ones freed.
+  const reads = options.verify === true;
+  result.verifiedOffloaded = await checkOffloaded(context, remote, workspaces, { listed, reads, faults });
   return pushed;
-}
-
-function requireLastingFolder(url: string, store: string): void {
-  if (!isInMemory(fs.nearestExisting(url)) || isInMemory(store)) return;
-  const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
-  throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", {
-    paths: [url],
-  });
 }
 
 async function chooseWorkspaces(context: Context, name: string | undefined): Promise<Workspace[]> {
@@ -160,14 +158,4 @@ async function chooseWorkspaces(context: Context, name: string | undefined): Pro
 function keyringFor({ keys }: Context, verify: boolean): FullKeyring | undefined {
   const isAtHand = (): boolean => findKeyFile(keys.identity) !== undefined && !createKeyring(keys).locked;
   return verify || isAtHand() ? createKeyring(keys) : undefined;
-}
-
-function noteOffloadedElsewhere({ store, notices }: Context, workspaces: Workspace[], url: string): void {
-  const remotes = workspaces.flatMap(({ id, offloaded }) =>
-    offloaded.map((snapshotId) => readOffload(store, id, snapshotId)?.remote ?? url),
-  );
-  const others = remotes.filter((remote) => remote !== url);
-  if (others.length === 0) return;
-  const message = `Not pushed: ${plural(others.length, "snapshot")} offloaded to ${quoteSome([...new Set(others)])}. Pull from there first.`;
-  notices.push({ code: "offloaded-elsewhere", message });
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { archive, changing, DEPENDENCIES, restoreAll, unarchive } from "./steps.js";
 
 const offload = ({ root }) => ["push", { remote: `${root}/usb`, offload: true }];
@@ -10,6 +10,7 @@ async function withArchivedLayer(world) {
   world.rememberWork();
   await world.run(archive);
   await world.archiver.exportKey({ to: `${world.root}/backup.txt` });
+  mkdirSync(`${world.root}/usb`);
 }
 
 /** The work comes back at once; or after another try, which leaves only whole objects in the remote. */
