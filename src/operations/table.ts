@@ -114,7 +114,17 @@ export const OPERATIONS = {
   /** Archives the worktrees that all the given rules pick. It goes on past one that fails, and does not ask. */
   sweep: operation(
     sweep,
-    { dirs: texts, idleMs: count, merged: flag, freeBytes: count, deleteBranch: flag, dryRun: flag, only: texts },
+    {
+      dirs: texts,
+      idleMs: count,
+      merged: flag,
+      freeBytes: count,
+      exclude: texts,
+      unlock: flag,
+      deleteBranch: flag,
+      dryRun: flag,
+      only: texts,
+    },
     { changes: true },
   ),
   /** Restores every workspace that has no checkout on disk. It goes on past one that fails. */
@@ -162,7 +172,7 @@ export const OPERATIONS = {
   /** Drops the dependency folders of archived snapshots, and keeps all work. It does not ask. */
   slim: operation(
     slim,
-    { ...DELETION, olderThanMs: count, only: kind(shape({ snapshots }), plan.wanted) },
+    { ...DELETION, olderThanMs: count, exclude: texts, only: kind(shape({ snapshots }), plan.wanted) },
     { changes: true },
   ),
   /** Deletes a workspace's snapshots, or one of them, even the only copy. It refuses a pinned one, and does not ask. */

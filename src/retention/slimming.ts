@@ -1,15 +1,17 @@
-// A snapshot without its dependency folders. They are recorded as excluded, as if a person had said so at the archive.
-import { displayPath, type Entry } from "../snapshot/entry.js";
+// A snapshot without its disposable files. They are recorded as excluded, as if a person had said so at the archive.
+import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import { type Dropped, rootAreas } from "../snapshot/manifest.js";
+import type { SnapshotReader } from "../snapshot/reader.js";
 import { isLive } from "../store/checkouts.js";
 import { localSnapshotsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
-import { parentOf } from "../system/names.js";
+import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { findReinstallable } from "../tree/reinstallable.js";
+import { markExcluded } from "../tree/exclude.js";
+import { disposableInSnapshot } from "../work/disposable/index.js";
 import { type Revision, withLayers } from "./repack/rewrite.js";
 
 export interface Slimming extends Revision {
-  /** The dependency folders that lose something, as a person knows them. */
+  /** The tools' folders that lose something, and the topmost paths that patterns take, as a person knows them. */
   folders: string[];
   files: number;
   bytes: number;
@@ -23,10 +25,14 @@ export function slimmableOf(workspace: Workspace): SnapshotRecord[] {
   return localSnapshotsOf(workspace).filter(({ fate }) => fate !== "kept" || !isWorkedIn);
 }
 
-/** It changes the entries that it is given. */
-export async function planSlimming({ manifest, entries }: Revision, names: readonly string[]): Promise<Slimming> {
-  const going = await findReinstallable(entries, names);
+/** `exclude` has a person's patterns for further ignored files. */
+export async function planSlimming(reader: SnapshotReader, exclude: string[]): Promise<Slimming> {
+  const { manifest } = reader;
+  const entries = await reader.entries();
   const roots = rootAreas(manifest.roots);
+  const going = await disposableInSnapshot(reader, entries);
+  const excluded = await findExcluded(roots, entries, exclude);
+  await eachPaced(excluded, (entry) => going.entries.add(entry));
   const kept: Entry[] = [];
   const topmost: string[] = [];
   const droppedFolders = new Set<string>();
@@ -55,6 +61,7 @@ export async function planSlimming({ manifest, entries }: Revision, names: reado
   });
 
   const folders = [...going.folders].map((path) => displayPath(roots, path)).sort();
+  const named = topmost.filter((path) => exclude.length > 0 && !folders.some((folder) => isWithin(path, folder)));
   const before: Dropped = manifest.dropped ?? { patterns: [], paths: [], files: 0, bytes: 0 };
   const { counts } = manifest;
   const revision = await withLayers({
@@ -63,14 +70,23 @@ export async function planSlimming({ manifest, entries }: Revision, names: reado
       ...manifest,
       counts: { ...counts, files: counts.files - files, ignored: counts.ignored - files },
       bytes: manifest.bytes - bytes,
-      slimmed: [...new Set([...(manifest.slimmed ?? []), ...folders])],
+      slimmed: folders.length > 0 ? [...new Set([...(manifest.slimmed ?? []), ...folders])] : manifest.slimmed,
       dropped: {
-        patterns: before.patterns,
+        patterns: [...new Set([...before.patterns, ...exclude])],
         paths: [...new Set([...before.paths, ...topmost])].slice(0, MOST_PATHS),
         files: before.files + files,
         bytes: before.bytes + bytes,
       },
     },
   });
-  return { ...revision, folders, files, bytes };
+  return { ...revision, folders: [...folders, ...named.slice(0, MOST_PATHS)], files, bytes };
+}
+
+async function findExcluded(roots: Area[], entries: Entry[], patterns: string[]): Promise<Entry[]> {
+  if (patterns.length === 0) return [];
+  const marked: Entry[] = [];
+  await eachPaced(entries, (entry) => marked.push({ ...entry }));
+  const deleted = entries.filter(({ type }) => type === "deleted");
+  await markExcluded(roots, marked, patterns, deleted);
+  return entries.filter(({ staged }, at) => marked[at]?.dropped && !staged);
 }

@@ -120,14 +120,15 @@ test("doctor mends a layer from other layers and from a remote, and names what i
   await requireRestores(box.archiver, "one", path, work);
 });
 
-test("slim drops dependency folders and nothing else", async () => {
+test("slim drops what was installed, what a person names, and nothing else", async () => {
   const box = stockedStore();
   const path = withPackages(box, "one", "ab");
   box.sh(
     `echo fix >node_modules/patch.js; git add -f node_modules/patch.js
     git clone -q "$REMOTE" node_modules/fork; echo secret >node_modules/fork/.env
     mkdir node_modules/p lib/build; truncate -s 16M node_modules/p/addon.node; echo 2 >lib/build/out.o
-    ln node_modules/a z-first; ln node_modules/a z-second; ln plan.md node_modules/p/plan`,
+    ln node_modules/a z-first; ln node_modules/a z-second; ln plan.md node_modules/p/plan
+    touch node_modules/.package-lock.json; touch -d '1 minute' node_modules/mine.js`,
     path,
   );
   const work = fingerprint(path);
@@ -143,11 +144,12 @@ test("slim drops dependency folders and nothing else", async () => {
   expect((await slim({ olderThanMs: 1e9 })).snapshots).toEqual([]);
   expect((await box.archiver.list()).totals.slimBytes).toBe(fs.statSync(box.layers()[0]).size);
 
-  const only = await slim({ dryRun: true });
-  expect(only.snapshots[1]).toMatchObject({ folders: ["lib/build", "node_modules"], files: 6 });
-  expect(codesOf(only)).toContain("hand-edits");
-  expect((await slim({ only: { snapshots: only.snapshots.slice(1) } })).snapshots).toEqual(only.snapshots.slice(1));
-  expect((await slim()).freedBytes).toBeGreaterThan(0.9 * MIB);
+  expect((await slim({ dryRun: true })).snapshots[1]).toMatchObject({ folders: ["node_modules"], files: 6 });
+  const exclude = ["build/", "*.md"];
+  const named = (await slim({ dryRun: true, exclude })).snapshots.slice(1);
+  expect(named).toMatchObject([{ folders: ["node_modules", "lib/build"], files: 7 }]);
+  expect((await slim({ only: { snapshots: named }, exclude })).snapshots).toEqual(named);
+  expect((await slim({ exclude })).freedBytes).toBeGreaterThan(0.9 * MIB);
   expect([box.layers(), (await slim()).status]).toEqual([[], "nothing-to-slim"]);
   const tar = spawnSync("sh", ["-c", 'age -d -i "$0" "$1" | zstd -d | tar -t', box.identity, file], {
     encoding: "utf8",
@@ -157,10 +159,10 @@ test("slim drops dependency folders and nothing else", async () => {
   const { notices } = await box.archiver.unarchive({ workspace: "one" });
   expect(notices.map(({ message }) => message).join()).toContain("node_modules");
   expect(box.sh("ls node_modules lib | xargs; stat -c %h z-first; cat node_modules/fork/.env", path)).toBe(
-    "lib: code.js node_modules: fork patch.js\n2\nsecret",
+    "lib: code.js node_modules: fork mine.js patch.js\n2\nsecret",
   );
   expect(fs.readFileSync(join(path, "z-second")).equals(noise("a", MIB))).toBe(true);
-  const gone = /^\.\/(node_modules\/(a|b|blank|p)|lib\/build)(\/|$)/;
+  const gone = /^\.\/(node_modules\/(a|b|blank|p|\.package-lock\.json)|lib\/build)(\/|$)/;
   const contents = ({ files }) =>
     Object.entries(files).flatMap(([name, { sha1, mode }]) => (gone.test(name) ? [] : [[name, sha1, mode]]));
   expect(contents(fingerprint(path))).toEqual(contents(work));
@@ -176,12 +178,12 @@ test("slim takes nothing of a repository in a dependency folder but its own pack
   const path = box.worktree("one");
   box.sh(
     `git init -q --bare node_modules/bare.git; cd node_modules
-    for folder in hg/{.hg/store/data/{build,.venv},build,node_modules} bare.git/build; do
+    for folder in hg/{.hg/store/data/{build,.next},build,node_modules} bare.git/.next; do
       mkdir -p $folder; echo source >$folder/make.js
-    done`,
+    done; touch hg/node_modules/.package-lock.json`,
     path,
   );
   await box.archive(path);
   const { snapshots } = await box.archiver.slim({ dryRun: true });
-  expect(snapshots).toMatchObject([{ folders: ["node_modules/hg/node_modules"], files: 1 }]);
+  expect(snapshots).toMatchObject([{ folders: ["node_modules/hg/node_modules"], files: 2 }]);
 });

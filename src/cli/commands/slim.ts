@@ -3,7 +3,7 @@
 import type { Command } from "commander";
 import type { SlimOptions, SlimResult } from "../../index.js";
 import { formatBytes, formatCount, plural } from "../../report/text.js";
-import { optionsOf } from "../calls.js";
+import { collect, optionsOf } from "../calls.js";
 import { askBefore, printSpared, withDeletionOptions } from "../deletion.js";
 import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "../output.js";
 import { openSession, withExamples } from "../session.js";
@@ -21,13 +21,15 @@ const REASONS: Record<SlimResult["spared"][number]["reason"], string> = {
 export function addSlim(program: Command): void {
   const slim = program
     .command("slim")
-    .description("drop the dependency folders of archived snapshots, and keep all work")
+    .description("drop installed packages and caches from snapshots, and keep all work")
     .argument("[workspace...]", "ids or paths (default: all)")
     .option("--older-than <age>", "only snapshots at least this old, such as 30d", parseAge)
+    .option("--exclude <pattern>", "also drop ignored files that match (repeatable)", collect)
     .action(run);
   withExamples(withDeletionOptions(slim), [
     ["ws-archive slim --older-than 30d --dry-run", "see what would go"],
     ["ws-archive slim login-fix-3f9a1c", "one workspace, after asking"],
+    ["ws-archive slim --exclude dist/", "build output too, on your word"],
   ]);
 }
 
@@ -40,7 +42,6 @@ async function run(this: Command): Promise<void> {
   const plan = dryRun || yes ? undefined : await call({ dryRun: true });
   if (plan && plan.snapshots.length > 0) {
     printList(plan, warn);
-    reportNotices(plan.notices.filter(({ code }) => code === "hand-edits"));
     await askBefore(summarise(plan), session.signal);
   }
   const result = await call({ dryRun, only: plan });
@@ -52,7 +53,7 @@ async function run(this: Command): Promise<void> {
     else sayWrapped(`Dropped ${summarise(result)}; ${formatBytes(result.freedBytes)} freed`);
     printSpared(result.spared, REASONS);
   }
-  reportNotices(result.notices.filter(({ code }) => !plan || code !== "hand-edits"));
+  reportNotices(result.notices);
 }
 
 function printList({ snapshots }: SlimResult, print: typeof say): void {
@@ -71,5 +72,6 @@ function printList({ snapshots }: SlimResult, print: typeof say): void {
 
 function summarise({ snapshots }: SlimResult): string {
   const bytes = snapshots.reduce((sum, snapshot) => sum + snapshot.bytes, 0);
-  return `the dependency folders of ${plural(snapshots.length, "snapshot")} (${formatBytes(bytes)} of files)`;
+  const files = snapshots.reduce((sum, snapshot) => sum + snapshot.files, 0);
+  return `${plural(files, "file")} (${formatBytes(bytes)}) from ${plural(snapshots.length, "snapshot")}`;
 }

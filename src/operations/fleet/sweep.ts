@@ -21,6 +21,10 @@ export interface SweepOptions extends CallOptions {
   merged?: boolean | undefined;
   /** A rule: take the longest idle first, and stop once this many bytes are freed. */
   freeBytes?: number | undefined;
+  /** Patterns, in gitignore syntax, of ignored files to leave out of the snapshots. */
+  exclude?: string[] | undefined;
+  /** Take a locked worktree too, if its lock names a process that is gone. */
+  unlock?: boolean | undefined;
   /** Delete each one's branch too, if that has not moved. A restore brings it back. */
   deleteBranch?: boolean | undefined;
   /** Say what would go, and archive nothing. */
@@ -145,7 +149,7 @@ async function take(
     const archived = await performPart(context, "archive", (part) =>
       archiveWorkspace(
         part,
-        { path, deleteBranch: options.deleteBranch },
+        { path, deleteBranch: options.deleteBranch, exclude: options.exclude, unlock: options.unlock },
         {
           remove: true,
           async decide() {

@@ -1,4 +1,4 @@
-// `slim`: rewrites archived snapshots without their dependency folders, and keeps all their work.
+// `slim`: rewrites archived snapshots without their disposable files, and keeps all their work.
 import type { LayerChecks } from "../../browse/check.js";
 import type { Context, WithNotices } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
@@ -35,11 +35,13 @@ export interface SlimOptions extends Omit<DeletionOptions, "only"> {
   workspaces?: string[] | undefined;
   /** Take only snapshots that are at least this many milliseconds old. */
   olderThanMs?: number | undefined;
+  /** Patterns, in gitignore syntax, of further ignored files to drop, though no tool may give them back. */
+  exclude?: string[] | undefined;
   /** The result of a dry run that a person has confirmed. No snapshot that it does not list is changed. */
   only?: { snapshots: { workspaceId: string; snapshotId: string }[] } | undefined;
 }
 
-/** A snapshot that loses its dependency folders, or in a dry run would. */
+/** A snapshot that loses its disposable files, or in a dry run would. */
 export interface SlimmedSnapshot {
   /** Its workspace's id. */
   workspaceId: string;
@@ -47,7 +49,7 @@ export interface SlimmedSnapshot {
   snapshotId: string;
   /** When it was taken, in ISO 8601. */
   createdAt: string;
-  /** The folders that must be installed or built again after a restore. */
+  /** The folders that must be installed or built again after a restore, and the paths that `exclude` takes. */
   folders: string[];
   /** How many files go. */
   files: number;
@@ -93,13 +95,13 @@ export async function slim(context: Context, options: SlimOptions): Promise<Slim
         context,
         chosen.map(({ workspace }) => workspace),
       );
-    for (const one of chosen) await slimOne(context, one, dryRun ? undefined : checks, result);
+    for (const one of chosen) await slimOne(context, one, options.exclude ?? [], dryRun ? undefined : checks, result);
     if (dryRun || !fs.exists(store)) return;
     await deleteSnapshots(context, await readWorkspaces(store), [], {});
     await shrink(context, checks);
     result.freedBytes = Math.max(0, before - (await storeBytes(store)));
   });
-  noteLosses(context, result.snapshots);
+  noteRemoteCopies(context, result.snapshots);
   return dryRun ? result : { ...result, status: result.snapshots.length > 0 ? "slimmed" : "nothing-to-slim" };
 }
 
@@ -121,17 +123,21 @@ function choose({ store }: Context, workspaces: Workspace[], olderThanMs: number
 }
 
 /** With no `checks`, it only says what would go. */
-async function slimOne(context: Context, chosen: Chosen, checks: LayerChecks | undefined, result: SlimResult) {
-  const { store, settings, signal, notices } = context;
+async function slimOne(
+  context: Context,
+  chosen: Chosen,
+  exclude: string[],
+  checks: LayerChecks | undefined,
+  result: SlimResult,
+) {
+  const { store, signal, notices } = context;
   const ids = { workspaceId: chosen.workspace.id, snapshotId: chosen.snapshotId };
   const file = snapshotFile(store, ids.workspaceId, ids.snapshotId);
   throwIfAborted(signal);
   try {
-    const plan = await withSnapshot(context, file, async (reader) =>
-      planSlimming({ manifest: reader.manifest, entries: await reader.entries() }, settings.sharedFolders),
-    );
+    const plan = await withSnapshot(context, file, (reader) => planSlimming(reader, exclude));
     const { folders, files, bytes } = plan;
-    if (files === 0) return;
+    if (files === 0 || folders.length === 0) return;
     if (checks) {
       await rewriteSnapshot(context, { ...ids, file }, checks, async () => plan);
       logEach(context, "slim", "slimmed", [ids]);
@@ -145,13 +151,10 @@ async function slimOne(context: Context, chosen: Chosen, checks: LayerChecks | u
   }
 }
 
-function noteLosses({ store, notices }: Context, snapshots: SlimmedSnapshot[]): void {
-  if (snapshots.length === 0) return;
-  const message = "Hand edits to ignored files in those folders go too, and no install gives them back.";
-  notices.push({ code: "hand-edits", message });
+function noteRemoteCopies({ store, notices }: Context, snapshots: SlimmedSnapshot[]): void {
   const pushed = snapshots.filter(
     ({ workspaceId, snapshotId }) => readCopies(store, workspaceId, snapshotId).length > 0,
   );
-  const remote = `The remote copies of ${plural(pushed.length, "snapshot")} keep their dependency folders; ws-archive never deletes remote objects.`;
+  const remote = `The remote copies of ${plural(pushed.length, "snapshot")} keep what was dropped; ws-archive never deletes remote objects.`;
   if (pushed.length > 0) notices.push({ code: "remote-copies", message: remote });
 }

@@ -12,7 +12,10 @@ import { addPythonFiles, type Environment } from "./python.js";
 export interface Disposable {
   /** A folder is among them only if all in it is. */
   entries: Set<Entry>;
-  /** The outermost tools' folders that hold any of them with content. Such a folder may hold work too. */
+  /**
+   * The outermost tools' folders that hold any of them with content. Such a folder may hold work too.
+   * A tool's file that lies in none, such as `.pnp.cjs`, stands for itself.
+   */
   folders: Set<string>;
 }
 
@@ -135,7 +138,7 @@ async function findDisposable(entries: Entry[], files: Files): Promise<Disposabl
       isFolder || dropped ? !!zone && !holdsMore.has(path) : remakeable.has(entry) || ONE_TOOLS_FILES.test(path);
     if (git === "ignored" && !staged && zone !== SEALED && goes()) {
       found.entries.add(entry);
-      if (zone && !dropped) found.folders.add(zone.top);
+      if (!dropped && !path.endsWith("/.DS_Store")) found.folders.add(zone?.top ?? path);
     } else {
       found.entries.delete(entry);
       if (type !== "deleted") holdsMore.add(parentOf(path));
