@@ -7,7 +7,7 @@ import { basename, join, relative } from "node:path";
 import { build } from "esbuild";
 
 const root = import.meta.dirname;
-const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const { version, dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const installed = (path) => join(root, "node_modules", path);
 
 /** Files of pinned packages that their `exports` hide. src/embedded.d.ts has their types. */
@@ -20,7 +20,7 @@ export const define = { PACKAGE_VERSION: JSON.stringify(version) };
 /** Modules whose default export is a string made at build time. */
 export const generated = {
   "embedded:zstd-wasm": () => readFileSync(installed("@bokuweb/zstd-wasm/dist/web/zstd.wasm"), "base64"),
-  "embedded:worker": () => bundle({ entryPoints: ["src/worker.ts"], minify: true }),
+  "embedded:worker": () => bundle({ entryPoints: ["src/worker.ts"], minify: true, external: [] }),
 };
 
 const embed = {
@@ -49,6 +49,9 @@ const bundlesBeside = {
   },
 };
 
+/** A dependency with a range stays outside the bundles, so users get its fixes. One that is bundled is pinned. */
+const external = Object.keys(dependencies).filter((name) => dependencies[name].startsWith("^"));
+
 const bundledPackages = new Set();
 
 async function bundle({ plugins = [], ...options }) {
@@ -59,7 +62,7 @@ async function bundle({ plugins = [], ...options }) {
     format: "cjs",
     target: "node20.19",
     supported: { "dynamic-import": false },
-    external: ["isomorphic-git"],
+    external,
     // Its main file is UMD, whose `require` calls a bundler cannot follow.
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     write: false,

@@ -56,7 +56,10 @@ export function checkOptions<O>(method: string, kinds: Kinds<O>, given: unknown)
   for (const [name, { fits, wanted, isRequired }] of Object.entries<Kind<unknown, boolean>>(kinds)) {
     const value: unknown = Reflect.get(given, name);
     if (value === undefined ? isRequired : !fits(value))
-      refuse(`${name} is ${value === undefined ? "missing" : "not valid"}`, `it must be ${wanted}`);
+      refuse(
+        `the option ${name} is ${value === undefined ? "missing" : value === "" ? "empty" : "not valid"}`,
+        `it must be ${wanted}`,
+      );
     if (value !== undefined) options[name] = value;
   }
   return options as O;

@@ -1,6 +1,6 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 
-import { Command, CommanderError, Option } from "commander";
+import { Command, CommanderError, Help, Option } from "commander";
 import { defineArchive } from "./commands/archive.js";
 import { addCat } from "./commands/cat.js";
 import { addCompletion } from "./commands/completion.js";
@@ -69,7 +69,7 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
     .version(PACKAGE_VERSION)
     .exitOverride()
     .configureOutput({ outputError: () => undefined })
-    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .configureHelp({ subcommandTerm: (command) => command.name(), formatHelp })
     .enablePositionalOptions()
     .addOption(new Option("--manual").hideHelp())
     .hook("preAction", rejectSwallowedOptions)
@@ -98,4 +98,11 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
 function addCommonOptions(command: Command): Command {
   for (const below of command.commands) addCommonOptions(below);
   return command.options.some(({ long }) => long === "--json") ? command : withCommonOptions(command);
+}
+
+/** The commands come before the long list of options. */
+function formatHelp(command: Command, helper: Help): string {
+  const parts = Help.prototype.formatHelp.call(helper, command, helper).trimEnd().split("\n\n");
+  const isLate = (part: string): number => Number(command.commands.length > 0 && /^(Arguments|Options):/.test(part));
+  return `${parts.sort((a, b) => isLate(a) - isLate(b)).join("\n\n")}\n`;
 }

@@ -1,5 +1,6 @@
 // Small files that people write by hand, read as their editors and shells save them.
 
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { codeOf, type WsArchiveError } from "../report/errors.js";
 import { FORBIDDEN, isAmong, MISSING } from "../report/expected.js";
 import * as fs from "./fs.js";
@@ -29,14 +30,9 @@ export function readSaved(path: string, fail: (problem: string) => WsArchiveErro
   }
 }
 
-/** Text from UTF-8 or UTF-16, with or without a byte order mark. Every line ends in LF. */
+/** UTF-8, or what a byte order mark says. Every line ends in LF; joining two files leaves a mark at the start of one. */
 export function decodeSaved(bytes: Uint8Array): string {
-  const buffer = Buffer.from(bytes);
-  const [first, second] = buffer;
-  const pairs = buffer.subarray(0, buffer.length - (buffer.length % 2));
-  let text: string;
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) text = pairs.swap16().toString("utf16le");
-  else if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) text = pairs.toString("utf16le");
-  else text = buffer.toString();
-  return text.replace(/\r\n?/g, "\n").replace(/^\ufeff+/gm, "");
+  return legacyHookDecode(bytes)
+    .replace(/\r\n?/g, "\n")
+    .replace(/^\ufeff+/gm, "");
 }

@@ -26,10 +26,12 @@ test.each(Object.keys(OPERATIONS))(
     const good = requiredOf(kinds);
     for (const [option, kind] of Object.entries(kinds)) {
       for (const value of SAMPLES.filter((sample) => !kind.fits(sample)))
-        expect(await errorOf(archiver[name]({ ...good, [option]: value }))).toContain(`USAGE: ${option} is not valid`);
+        expect(await errorOf(archiver[name]({ ...good, [option]: value }))).toContain(
+          `USAGE: the option ${option} is `,
+        );
       if (kind.isRequired)
         expect(await errorOf(archiver[name]({ ...good, [option]: undefined }))).toContain(
-          `USAGE: ${option} is missing`,
+          `USAGE: the option ${option} is missing`,
         );
     }
     for (const bad of [null, "x", [], { ...good, origin: "me" }, { ...good, signal: {} }, { ...good, onProgress: 1 }])

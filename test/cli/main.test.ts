@@ -14,7 +14,7 @@ test("an unknown first word archives none of the paths after it", async () => {
       status: 2,
       stderr: expect.stringContaining("neither a command nor a folder"),
     });
-  expect([run("inspect").status, existsSync(box.ws)]).toEqual([4, true]);
+  expect([run("elsewhere").status, existsSync(box.ws)]).toEqual([4, true]);
   expect([run("rmdir-fix", "task").status, existsSync(box.ws)]).toEqual([0, false]);
 });
 

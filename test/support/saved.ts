@@ -6,6 +6,5 @@ export const SAVED_AS = {
   "no final newline": (text) => Buffer.from(text.trimEnd()),
   "indented among blank lines": (text) => Buffer.from(`\n\u00a0 ${text.replaceAll("\n", " \t\n\n  ")}`),
   "UTF-16 from PowerShell": (text) => Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`, "utf16le"),
-  "UTF-16 without a mark": (text) => Buffer.from(text, "utf16le"),
   "UTF-16, big-endian": (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
 };

@@ -6,6 +6,7 @@ import { isRoot } from "./programs.js";
 import { PROJECT } from "./sandbox.js";
 
 export const NOBODY = 65534;
+const PARTS = ["bin", "dist", "node_modules/@napi-rs", "node_modules/ignore"];
 
 /**
  * Gives the whole sandbox to an ordinary user, and returns a `run` for that user. What is made afterwards is root's.
@@ -15,7 +16,7 @@ export function asOrdinaryUser(box) {
   if (!isRoot) return box.run;
   const tool = join(box.root, "tool");
   const user = { uid: NOBODY, gid: NOBODY };
-  for (const part of ["bin", "dist", "node_modules/@napi-rs"].filter((each) => existsSync(join(PROJECT, each)))) {
+  for (const part of PARTS.filter((each) => existsSync(join(PROJECT, each)))) {
     cpSync(join(PROJECT, part), join(tool, part), { recursive: true });
   }
   const node = spawnSync(process.execPath, ["-v"], user).status === 0 ? process.execPath : join(tool, "node");
