@@ -4,6 +4,7 @@ import type { KeyOptions } from "../keys/index.js";
 import type { Notice } from "../report/errors.js";
 import type { Origin } from "../snapshot/manifest.js";
 import type { Work } from "../system/threads/work.js";
+import type { LogEntry } from "./log.js";
 import type { Settings } from "./settings.js";
 
 /** How far a step of an operation is. */
@@ -49,7 +50,7 @@ export interface Context extends Work {
   /** These go into the result, or onto the error. */
   notices: Notice[];
   /** What the log will say that the operation was about. Operations fill it in as they learn it. */
-  subject: { workspaceId?: string | undefined; snapshotId?: string | undefined; path?: string | undefined };
+  subject: Pick<LogEntry, "workspaceId" | "snapshotId" | "path" | "hook">;
 }
 
 /** Begins a step whose progress is reported. */

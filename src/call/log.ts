@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { isOrigin, isTime, type Origin } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { isText, optional, shape, tryJson } from "../system/shape.js";
+import { isText, oneOf, optional, shape, tryJson } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 
 /** One line of the store's log. */
@@ -23,6 +23,8 @@ export interface LogEntry {
   snapshotId?: string | undefined;
   /** The workspace's path. */
   path?: string | undefined;
+  /** Whether a client's hook asked. */
+  hook?: true | undefined;
 }
 
 const isLogEntry = shape<LogEntry>({
@@ -34,6 +36,7 @@ const isLogEntry = shape<LogEntry>({
   workspaceId: optional(isText),
   snapshotId: optional(isText),
   path: optional(isText),
+  hook: optional(oneOf(true)),
 });
 
 const logFile = (store: string): string => join(store, "log.jsonl");

@@ -85,7 +85,8 @@ export function createPerformer(settings: Settings, keys: KeyOptions, defaultOri
       notices,
       subject: {},
     };
-    const { dryRun, fix, background } = given as Record<string, unknown>;
+    const { dryRun, fix, background, hook } = given as Record<string, unknown>;
+    if (hook) context.subject.hook = true;
     const changes = row.changes === "fix" ? fix === true : row.changes === true;
     const logged = changes && !dryRun && row.logged !== false;
     if (changes) requireSupportedPlatform();

@@ -9,6 +9,7 @@ const KINDS = {
   IO: "failed",
   NO_SPACE: "failed",
   PROGRAM_MISSING: "failed",
+  CLIENT_FAILED: "failed",
   INTERRUPTED: "failed",
 
   GIT_FAILED: "failed",

@@ -18,6 +18,7 @@ const NAMES = [
   "key",
   "store",
   "space",
+  "hooks",
 ];
 
 /** The findings of one subject that are not `ok`. */

@@ -4,7 +4,16 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
 import type { Finding } from "./finding.js";
 import { checkFetches, checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
-import { checkAddons, checkGit, checkKey, checkLocking, checkSpace, checkStore, checkWriters } from "./setup.js";
+import {
+  checkAddons,
+  checkGit,
+  checkHooks,
+  checkKey,
+  checkLocking,
+  checkSpace,
+  checkStore,
+  checkWriters,
+} from "./setup.js";
 import { checkLayers, checkSnapshots } from "./stored.js";
 
 /** Options of {@link Archiver.doctor}. */
@@ -28,7 +37,8 @@ export interface DoctorCheck {
     | "layers"
     | "key"
     | "store"
-    | "space";
+    | "space"
+    | "hooks";
   /** A `problem` makes commands fail or leaves work half moved. A `warning` does neither. */
   status: "ok" | "fixed" | "warning" | "problem";
   /** What was found. */
@@ -62,6 +72,7 @@ const CHECKS: [DoctorCheck["name"], (context: Context, fix: boolean) => Promise<
   ["key", checkKey],
   ["store", checkStore],
   ["space", checkSpace],
+  ["hooks", checkHooks],
 ];
 
 export async function doctor(context: Context, { fix = false }: DoctorOptions): Promise<DoctorResult> {

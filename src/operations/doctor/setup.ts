@@ -1,5 +1,6 @@
 // The doctor's checks of the machine, the key and the store. None of them changes anything.
 import type { Context } from "../../call/context.js";
+import { readLog } from "../../call/log.js";
 import { withSnapshot } from "../../call/open.js";
 import { requireGit } from "../../git/index.js";
 import { findKeyFile } from "../../keys/file.js";
@@ -134,4 +135,14 @@ export async function checkSpace({ store }: Context): Promise<Finding[]> {
   return [
     { status: "warning", message, hint: "free space with ws-archive prune, or choose another disk with --store" },
   ];
+}
+
+/** A client that skips its hooks says nothing, so this is how a person learns whether they run. */
+export async function checkHooks({ store }: Context): Promise<Finding[]> {
+  const last = (await readLog(store)).findLast(({ hook }) => hook);
+  if (!last) return [{ status: "ok", message: "no hook has run in a checkout; ws-archive setup CLIENT installs them" }];
+  const ran = `a hook last ran at ${last.time.replace(/T(.{5}).*/, " $1 UTC")}${last.path ? `, in ${quote(last.path)}` : ""}`;
+  if (last.code === undefined) return [{ status: "ok", message: ran }];
+  const hint = `ws-archive checkpoint ${shellWord(last.path ?? ".")} says why, if the cause is still there`;
+  return [{ status: "warning", message: `${ran}, and ended with ${last.code}`, hint }];
 }
