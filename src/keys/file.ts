@@ -61,6 +61,7 @@ export async function readKeys(
 }
 
 export async function parseKeys(text: string, path: string): Promise<Keys> {
+  if (text.includes("\0")) throw invalidKey(path, `the key file ${quote(path)} is not text that was saved as UTF-8`);
   const pairs: KeyPair[] = [];
   for (const { number, key } of secretLines(text)) {
     const secret = key.toUpperCase();

@@ -15,6 +15,16 @@ export function isBusy({ code }: WsArchiveError): boolean {
   return BUSY.includes(code);
 }
 
+/**
+ * The status that xum's own tool should give for an error text of the adapter's, of which xum passes on nothing else:
+ * `active` if a process is still working in the workspace. What xum has put before the text does not matter.
+ */
+export function statusOfError(text: string): "active" | "error" {
+  // The first code is ours. Names, which could imitate one, come only after it.
+  const code = /\b([A-Z_]+): (?:"|stopped)/.exec(text)?.[1];
+  return BUSY.some((busy) => busy === code) ? "active" : "error";
+}
+
 /** Always in quotes, unlike `quote`. */
 export function quoted(text: string, longest = LONGEST_NAME): string {
   return `"${shorten(text, longest, (character) => printable(character.replace(/["\\]/, "\\$&")))}"`;

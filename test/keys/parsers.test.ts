@@ -56,3 +56,7 @@ test("arbitrary bytes are an invalid key file, whatever they begin with", async 
   });
   await fc.assert(property, { seed: 3, numRuns: 500 });
 });
+
+test("UTF-16 without a byte order mark is named as the cause", async () => {
+  await expect(parseKeys(decodeSaved(Buffer.from("# a key", "utf16le")), "file")).rejects.toThrow("saved as UTF-8");
+});

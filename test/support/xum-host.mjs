@@ -36,7 +36,10 @@ export function createXum(home, repo, env = process.env) {
       projectPath: repo,
       runtimeConfig: {},
     }),
-    getWorkspaceProjectRepos: (id) => xum.findEntry(id).projects ?? [],
+    getWorkspaceProjectRepos({ workspaceId, workspacePath, projectPath, projectName }) {
+      const projects = xum.findEntry(workspaceId).projects ?? [{ path: workspacePath, projectPath, projectName }];
+      return projects.map(({ path, ...names }) => ({ ...names, repoCwd: path }));
+    },
     branches: () => read(mapFile),
     setBranch(projectPath, name, branch) {
       const file = join(projectPath, ".git/mux-workspace-branches.json");

@@ -17,6 +17,9 @@ type Given = Partial<XumCall> | undefined;
 /** The last call for each workspace that has not ended, by store and id. Every adapter of this process shares it. */
 const lastCalls = new Map<string, Promise<unknown>>();
 
+/** What each workspace's capture has said, so that its release does not say it again. */
+const saidAtCapture = new Map<string, string[]>();
+
 /**
  * Makes an object that stands in for xum's snapshot service.
  * @throws {@link WsArchiveError} `USAGE` without a `store`, an `identity`, `getWorkspace` or `clearRecord`.
@@ -44,7 +47,7 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
       return { success: true, data: await action({ host, archiver, call, notices }) };
     } catch (cause) {
       const error = toWsArchiveError(cause);
-      const shown = errorForWindow(error);
+      const shown = errorForWindow(error, workspaceId !== "");
       notices.push(...error.notices);
       if (isRelease) await tell(() => host.onReleaseFailed?.(workspaceId, shown));
       // xum hands the string on to whoever asked, which may be a model.
@@ -60,7 +63,9 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
       const workspaceId = given?.workspaceId;
       if (!given || typeof workspaceId !== "string" || workspaceId === "")
         throw new WsArchiveError("USAGE", "the call has no workspaceId", "pass xum's id for the workspace");
-      return inTurn(`${usual.store}\0${workspaceId}`, () => action({ ...errand, workspaceId, given }));
+      const key = `${usual.store}\0${workspaceId}`;
+      const job = { ...errand, workspaceId, given };
+      return inTurn(key, () => action(job).finally(() => dropRepeats(key, action, errand.notices)));
     }
     return run(given, start, isRelease);
   }
@@ -80,6 +85,15 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
     importKey: (given) => run(given, async (it) => noted(it, await it.archiver.importKey({ ...given, ...it.call }))),
     replaceLostKey: (given) => run(given, (it) => replaceLostKey(it, given?.to)),
   };
+}
+
+function dropRepeats(key: string, action: unknown, notices: Notice[]): void {
+  const gist = ({ code, message, paths }: Notice): string =>
+    `${code === "key-created" ? "key-not-backed-up" : code} ${paths?.join("\0") ?? message}`;
+  const said = saidAtCapture.get(key) ?? [];
+  if (action === capture) saidAtCapture.set(key, notices.map(gist));
+  else if (action !== preflight) saidAtCapture.delete(key);
+  if (action === release) notices.splice(0, notices.length, ...notices.filter((each) => !said.includes(gist(each))));
 }
 
 /** Runs the calls for one workspace in the order in which they came, so that the later one decides the outcome. */

@@ -47,12 +47,16 @@ export function isOurs(record: unknown): boolean {
   return isXumRecord(record) && isOurRecord(record);
 }
 
-/** xum deletes the branch that it has on file for a workspace, so it must learn when a restore took another. */
+/**
+ * xum deletes the branch that it has on file for a workspace, so it must learn when a restore took another.
+ * It files the branch under the workspace's name, so it must also hear of one that was relocated.
+ */
 export async function reportBranches(job: Job, workspace: XumWorkspace, checkouts: RestoredCheckout[]): Promise<void> {
   for (const { path, projectPath } of projectsOf(job, workspace)) {
-    const { branch, archivedBranch } = checkouts.find((restored) => isSamePlace(restored.path, path)) ?? {};
+    const restored = checkouts.find((checkout) => isSamePlace(checkout.path, path));
+    const { branch, archivedBranch = job.given.relocate ? branch : undefined } = restored ?? {};
     if (branch === undefined || archivedBranch === undefined) continue;
-    const lead = `xum could not note that the workspace is now on ${quote(branch)}, and may later delete ${quote(archivedBranch)}`;
+    const lead = `xum could not note that the workspace is on ${quote(branch)}, and may later delete another branch`;
     const change = { projectPath, path, branch, archivedBranch };
     await callHost(job, "branch-not-recorded", lead, () => job.host.onBranchChanged?.(job.workspaceId, change));
   }

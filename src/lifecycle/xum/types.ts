@@ -71,7 +71,7 @@ export interface XumWorkspace {
   sessionDir?: string | undefined;
 }
 
-/** A worktree that was restored onto a new branch, because its own had moved or was in use. */
+/** A worktree that was restored onto a new branch, because its own had moved or was in use, or relocated. */
 export interface XumBranchChange {
   /** The project's main checkout. */
   projectPath: string;
@@ -79,7 +79,7 @@ export interface XumBranchChange {
   path: string;
   /** The branch that it is on now. */
   branch: string;
-  /** The branch that it was archived on, which is no longer this workspace's. */
+  /** The branch that it was archived on. It equals `branch` if the workspace was only relocated. */
   archivedBranch: string;
 }
 
@@ -123,7 +123,7 @@ export interface XumAdapterOptions extends Pick<ArchiverOptions, "passphrase"> {
   getWorkspace(workspaceId: string): Promise<XumWorkspace | null | undefined> | XumWorkspace | null | undefined;
   /** Removes the record from xum's config. Called once the checkout is in place. */
   clearRecord(workspaceId: string): unknown;
-  /** Told when a restore had to take another branch. Write it to xum's branch map, or xum may delete the old one. */
+  /** Told of a new branch, and after `relocate`. Write it to xum's branch map, or xum may delete the wrong one. */
   onBranchChanged?: ((workspaceId: string, change: XumBranchChange) => unknown) | undefined;
   /** Told when `release` fails. xum only logs a hook's failure, and would show "archived" over a live checkout. */
   onReleaseFailed?: ((workspaceId: string, error: WsArchiveError) => unknown) | undefined;

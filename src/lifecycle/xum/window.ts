@@ -7,7 +7,6 @@ const RETRY = "try again once that is settled";
 const HINTS: Partial<Record<ErrorCode, string>> = {
   OPEN_FOR_WRITING: "stop that process, then try again",
   ACTIVE: "stop what is writing in the workspace, then try again",
-  PATH_TAKEN: "move what is there away, or give the workspace another name",
   PATH_CHANGED: "restore it at its new path, or give it back its old name",
   PINNED: "lift its pin first",
   WORKTREE_LOCKED: "if nothing is using it, unlock it with git worktree unlock",
@@ -23,14 +22,19 @@ const HINTS: Partial<Record<ErrorCode, string>> = {
   INTERNAL: "report this as a bug",
 };
 
+/** Renaming the archived workspace in xum would move the checkout that is at its path, whoever's that is. */
+const FOR_A_TAKEN_PATH =
+  "if a live workspace is there, rename that one, never the archived one; else move the folder away";
+
 const FOR_A_SHELL = /(^|[\s(])(--[a-z]|ws-(un)?archive [^\s]|WS_ARCHIVE_)/;
 /** A quoted name is kept whole, whatever it holds. */
 const NAME = /"(?:[^"\\]|\\.)*"/g;
 const BREAK = /(?=[;:.] |, (?:or|and|but) )/;
 
-export function errorForWindow(error: WsArchiveError): WsArchiveError {
+export function errorForWindow(error: WsArchiveError, isOfWorkspace = true): WsArchiveError {
   const { code, message, hint, paths } = error;
-  const advice = HINTS[code] ?? (withoutCommands(hint) || RETRY);
+  const own = code === "PATH_TAKEN" && isOfWorkspace ? FOR_A_TAKEN_PATH : HINTS[code];
+  const advice = own ?? (withoutCommands(hint) || RETRY);
   return new WsArchiveError(code, withoutCommands(message) || message, advice, { paths, cause: error });
 }
 

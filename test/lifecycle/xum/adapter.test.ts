@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fingerprint } from "../../support/fingerprint.js";
 import { takePatchSnapshot } from "../../support/xum.js";
-import { createXumAdapter, DONE, ID, setUp, USER } from "./support.js";
+import { createXumAdapter, DONE, ID, setUp, statusOfError, USER } from "./support.js";
 
 test("in xum's order: stop the agent, capture, write the record, release, restore", async () => {
   const { xum, call, restore, record, ws, repo, sh, notices, archiver, snapshots } = setUp();
@@ -112,6 +112,42 @@ test("a newcomer at the path is neither captured nor removed, and the workspace 
   expect([await restore(USER), await restore({ relocate: true })]).toEqual(["PATH_CHANGED", "NOT_ALLOWED"]);
   expect(await restore({ ...USER, relocate: true })).toBe("restored");
   expect([fingerprint(path), fingerprint(ws)]).toEqual([before, theirs]);
+});
+
+test("a taken path asks to rename the live workspace, and a relocated one reaches the branch map", async () => {
+  const { xum, restore, root, ws } = setUp();
+  await xum.archive(ID);
+  xum.create("newcomer", ws, "theirs");
+  expect((await xum.unarchive(ID, USER)).error).toContain("rename that one, never the archived one");
+  xum.editEntry(ID, { name: "other", path: join(root, "trees/other") });
+  expect(await restore({ ...USER, relocate: true })).toBe("restored");
+  expect(xum.branches()).toEqual({ task: "theirs", other: "task" });
+});
+
+test("an archive gives each notice once, and the next archive gives it again", async () => {
+  const { xum, host, restore, sh } = setUp();
+  sh("mkdir lost; echo 'gitdir: /nowhere' >lost/.git");
+  const codes = [];
+  host.onNotice = (_id, { code }) => codes.push(code);
+  await xum.beginArchive(ID, USER);
+  const atCapture = codes.splice(0);
+  expect(atCapture.length).toBeGreaterThan(1);
+  expect([await xum.afterArchive(ID, USER), codes]).toEqual([DONE, []]);
+  await restore();
+  codes.length = 0;
+  await xum.archive(ID, USER);
+  for (const code of atCapture.filter((each) => each !== "key-created"))
+    expect(codes.filter((each) => each === code)).toHaveLength(1);
+});
+
+test("xum's tool can tell from the text alone that a workspace is in use", async () => {
+  const { xum, ws } = setUp();
+  const shell = spawn("sleep", ["100"], { cwd: ws });
+  onTestFinished(() => shell.kill());
+  await once(shell, "spawn");
+  expect(statusOfError(`Failed to archive: ${(await xum.archive(ID)).error}`)).toBe("active");
+  xum.editEntry(ID, { path: join(ws, 'IN_USE: "x') });
+  expect(statusOfError((await xum.archive(ID)).error)).toBe("error");
 });
 
 test("a workspace that was never captured does not take a newcomer's checkout for its own", async () => {

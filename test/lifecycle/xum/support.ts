@@ -6,7 +6,7 @@ import { ID } from "../../support/xum.js";
 import { createXum } from "../../support/xum-host.mjs";
 
 const require = createRequire(import.meta.url);
-export const { createXumAdapter } = require("ws-archive/xum");
+export const { createXumAdapter, statusOfError } = require("ws-archive/xum");
 export { ID };
 export const DONE = { success: true, data: undefined };
 export const USER = { origin: "user" };

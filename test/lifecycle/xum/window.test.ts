@@ -18,3 +18,8 @@ test("a notice keeps its facts and loses its commands", () => {
     "It already had work. It stays as snapshot 0001-ab.",
   );
 });
+
+test("a file that is in the way of a key's backup is not taken for a workspace", () => {
+  const error = new WsArchiveError("PATH_TAKEN", "it exists", "name a new file");
+  expect(errorForWindow(error, false).hint).toBe("name a new file");
+});
