@@ -12,6 +12,7 @@ export interface Config {
   exclude?: string[];
   sharedFolders?: string[];
   shareTracked?: boolean;
+  hugeGigabytes?: number;
   remote?: string;
 }
 
@@ -24,6 +25,7 @@ const FIELDS: { [K in keyof Required<Config>]: { example: string; read(node: Nod
   exclude: { example: '["*.log", "coverage/"]', read: (node, reject) => readList(node, reject, readText) },
   sharedFolders: { example: '["node_modules", ".venv"]', read: (node, reject) => readList(node, reject, readName) },
   shareTracked: { example: "true", read: readFlag },
+  hugeGigabytes: { example: "10", read: readAmount },
   remote: { example: '"s3://bucket/prefix"', read: readPath },
 };
 
@@ -128,6 +130,10 @@ function readName(node: Node, reject: Reject): string {
 
 function readFlag(node: Node, reject: Reject): boolean {
   return node.type === "boolean" ? node.value : reject(node, "takes true or false, without quotes");
+}
+
+function readAmount(node: Node, reject: Reject): number {
+  return node.type === "number" && node.value > 0 ? node.value : reject(node, "takes a number above 0, without quotes");
 }
 
 function readList(node: Node, reject: Reject, readItem: (node: Node, reject: Reject) => string): string[] {

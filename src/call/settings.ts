@@ -25,6 +25,8 @@ export interface Settings {
   sharedFolders: string[];
   /** Whether snapshots share unchanged tracked files too. */
   shareTracked: boolean;
+  /** A checkpoint leaves out an ignored path that holds more than this. */
+  hugeBytes: number;
   /** Where `push` and `pull` mirror the store. */
   remote: string | undefined;
 }
@@ -41,7 +43,7 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
       given(options.store, "the store") ??
       fromEnvironment("WS_ARCHIVE_STORE") ??
       inConfig(config.store) ??
-      ownFolder("XDG_DATA_HOME", ".local/share"),
+      dataFolder(),
     identity:
       given(options.identity, "the key file") ??
       fromEnvironment("WS_ARCHIVE_IDENTITY") ??
@@ -51,6 +53,7 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
     exclude: config.exclude ?? [],
     sharedFolders: config.sharedFolders ?? [...SHARED_FOLDERS],
     shareTracked: config.shareTracked ?? false,
+    hugeBytes: (config.hugeGigabytes ?? 2) * 1e9,
     remote: config.remote?.includes(":") ? config.remote : inConfig(config.remote),
   };
 }
@@ -80,6 +83,10 @@ function given(path: unknown, what: string): string | undefined {
 function fromEnvironment(name: string): string | undefined {
   const value = process.env[name]?.trim();
   return value ? absolute(value) : undefined;
+}
+
+export function dataFolder(): string {
+  return ownFolder("XDG_DATA_HOME", ".local/share");
 }
 
 function configFolder(): string {

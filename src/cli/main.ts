@@ -3,6 +3,7 @@
 import { Command, CommanderError, Help, Option } from "commander";
 import { defineArchive } from "./commands/archive.js";
 import { addCat } from "./commands/cat.js";
+import { addCheckpoint } from "./commands/checkpoint.js";
 import { addCompletion } from "./commands/completion.js";
 import { addDiff } from "./commands/diff.js";
 import { addDoctor } from "./commands/doctor.js";
@@ -35,7 +36,7 @@ import { withCommonOptions } from "./session.js";
 
 /** The commands by job, in the order of --help. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "Every day:": [addList, addShow, addStatus, addSweep],
+  "Every day:": [addCheckpoint, addList, addShow, addStatus, addSweep],
   "Look inside snapshots:": [addSearch, addFind, addDiff, addCat, addExtract, addFetch],
   "Keep the store small:": [addPrune, addSlim, addForget, addPin],
   "Back up and check:": [addKey, addPush, addPull, addExport, addVerify, addDoctor, addLog],

@@ -39,7 +39,8 @@ export async function* lfsMembers(
     const path = lfsObjectPath(storage, oid);
     const stats = fs.ifPresent(() => fs.stat(path));
     const size = Number(stats?.size);
-    if (stats?.isFile()) yield { name: `${prefix}/lfs/${oid}`, size, chunks: readChunks(path, size) };
+    const chunks = { [Symbol.asyncIterator]: () => readChunks(path, size) };
+    if (stats?.isFile()) yield { name: `${prefix}/lfs/${oid}`, size, chunks };
   }
 }
 

@@ -5,6 +5,7 @@ import { MOST_ROOTS } from "../snapshot/manifest.js";
 import { isWorkspaceId } from "../store/layout.js";
 import { isCount, isText, listOf, oneOf, optional, shape, textWhere } from "../system/shape.js";
 import { archive, capture } from "./checkout/archive.js";
+import { checkpoint } from "./checkout/checkpoint.js";
 import { identify } from "./checkout/identify.js";
 import { releaseCaptured } from "./checkout/release.js";
 import { unarchive } from "./checkout/unarchive.js";
@@ -84,6 +85,12 @@ const ARCHIVE = {
 export const OPERATIONS = {
   /** Saves all of a workspace in a snapshot, reads that back, and removes the checkout. */
   archive: operation(archive, ARCHIVE, { changes: true, agents: true }),
+  /** Saves the checkout around a folder if it has changed, at the cost of what changed. The checkout stays. */
+  checkpoint: operation(
+    checkpoint,
+    { path: text, workspaceId, message, whole: flag, hook },
+    { changes: true, agents: true },
+  ),
   /** The first half of `archive`: its checks and its snapshot. The checkout stays. */
   capture: operation(capture, ARCHIVE, { changes: true, agents: true }),
   /** The second half: removes a captured checkout, in this process or a later one. Captures again if it has changed. */

@@ -63,6 +63,8 @@ export interface SharedRecord {
   identity: string;
   /** Whether the pack holds all history. If not, it leaves out what `base` reaches. */
   complete: boolean;
+  /** No remote had a default branch, so `base` is from the repository's own, and nothing says that it was pushed. */
+  localBase?: true | undefined;
   /** Whether the repository was a partial clone, so that the pack may lack objects that a remote promised. */
   partial: boolean;
   branches: BranchRecord[];
@@ -154,6 +156,7 @@ const isShared = shape<SharedRecord>({
   privateDir: isAbsolute,
   identity: isText,
   complete: isFlag,
+  localBase: optional(oneOf(true)),
   partial: isFlag,
   branches: listOf(isBranch),
   shallow: listOf(isOid),

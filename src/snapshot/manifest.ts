@@ -1,4 +1,5 @@
 // The first member of a snapshot: what it is of.
+import type { Changes } from "../report/changes.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { isPlainAbsolute, isPlainRelative, isWithin, parentOf } from "../system/names.js";
 import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
@@ -6,7 +7,10 @@ import { type Area, areaOf, rootName } from "./entry.js";
 import { type GitRecord, isGitRecord, privateAreasOf } from "./git-record.js";
 
 export const FORMAT = 1;
-/** Only of a snapshot with `leftOut`, which a reader of format 1 would take for a whole one. */
+/**
+ * Only of a snapshot with `leftOut`, which a reader of format 1 would take for a whole one, or with a `localBase`,
+ * which it would take for pushed.
+ */
 export const FORMAT_WITH_GAPS = 2;
 export const MANIFEST_NAME = "manifest.json";
 
@@ -81,7 +85,7 @@ export interface Manifest {
   bytes: number;
   diskBytes: number;
   dropped?: Dropped | undefined;
-  /** The dependency folders that `slim` dropped. They are in `dropped` too. */
+  /** Present if it lacks its disposable files, by `slim` or as a checkpoint: the tools' folders that held any. */
   slimmed?: string[] | undefined;
   /** By their names as entries. Nothing may be removed or replaced there on the strength of this snapshot. */
   leftOut?: LeftOut[] | undefined;
@@ -90,6 +94,10 @@ export interface Manifest {
    * may not, because they were open or mapped for writing.
    */
   times?: { boot: string; held: number[] } | undefined;
+  /** What differs from its parent. Absent if there is none, or it could not be read. */
+  changes?: Changes | undefined;
+  /** Digests of the notices about the checkout that this checkpoint gave or kept back, so that the next repeats none. */
+  told?: string[] | undefined;
   /** By entry, a hash of what each git index says, which a mere refresh of the index leaves as it is. */
   indexes?: Record<string, string> | undefined;
 }
@@ -149,6 +157,16 @@ const isManifest = shape<Manifest>({
   slimmed: optional(listOf(isText)),
   leftOut: optional(listOf(shape<LeftOut>({ path: textWhere(isPlainRelative), reason: oneOf(...REASONS) }))),
   times: optional(shape<NonNullable<Manifest["times"]>>({ boot: isText, held: listOf(isNumber) })),
+  changes: optional(
+    shape<Changes>({
+      deleted: listOf(isText),
+      changed: listOf(isText),
+      added: listOf(isText),
+      counts: shape<Changes["counts"]>({ deleted: isCount, changed: isCount, added: isCount }),
+      git: optional(oneOf(true)),
+    }),
+  ),
+  told: optional(listOf(isText)),
   indexes: optional(shape<Record<string, string>>({})),
 });
 

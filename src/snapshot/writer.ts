@@ -32,6 +32,14 @@ export type FrameTask = () => Promise<MadeFrame>;
 /** Fills a buffer with a member's next bytes. */
 export type Fill = (into: Buffer) => void | Promise<void>;
 
+export interface Output {
+  seal: Seal;
+  manifest: Manifest | LayerManifest;
+  work: Work;
+  /** Called before each write, with its length. What it throws ends the writing. */
+  beforeWrite?: ((bytes: number) => void) | undefined;
+}
+
 const LIST_PART_BYTES = 256 << 10;
 const MOST_IN_FRAME = 1500;
 const OUTPUT_BYTES = 1 << 20;
@@ -45,13 +53,15 @@ export class SnapshotWriter {
   readonly work: Work;
   readonly #ring: Ring;
   readonly #fd: number;
+  readonly #beforeWrite: Output["beforeWrite"];
   readonly #encryptor: ReturnType<typeof createEncryptor>;
   readonly #frames = new FrameTable();
   readonly #output = Buffer.allocUnsafeSlow(OUTPUT_BYTES);
   #buffered = 0;
   #time = 0;
 
-  private constructor(fd: number, seal: Seal, work: Work) {
+  private constructor(fd: number, { seal, work, beforeWrite }: Output) {
+    this.#beforeWrite = beforeWrite;
     this.#fd = fd;
     this.#encryptor = createEncryptor(seal.fileKey);
     this.work = work;
@@ -70,12 +80,13 @@ export class SnapshotWriter {
    */
   static async write(
     file: string,
-    { seal, manifest, work }: { seal: Seal; manifest: Manifest | LayerManifest; work: Work },
+    output: Output,
     addMembers: (writer: SnapshotWriter) => Promise<Iterable<Entry>>,
   ): Promise<void> {
+    const { seal, manifest, work } = output;
     const fd = fs.open(file, "wx", 0o600);
     try {
-      const writer = new SnapshotWriter(fd, seal, work);
+      const writer = new SnapshotWriter(fd, output);
       await writer.#begin(seal, manifest);
       await writer.#end(await addMembers(writer));
       spareRings.set(work.pool, writer.#ring);
@@ -240,6 +251,7 @@ export class SnapshotWriter {
   }
 
   async #flush(): Promise<void> {
+    this.#beforeWrite?.(this.#buffered);
     await fs.writeAllAsync(this.#fd, this.#output.subarray(0, this.#buffered));
     this.#buffered = 0;
   }

@@ -28,3 +28,12 @@ export class ChunkReader {
     await this.#chunks.return?.();
   }
 }
+
+/** Bytes in memory as a stream that can be read more than once. */
+export function chunksOf(bytes: Uint8Array): AsyncIterable<Uint8Array> {
+  return {
+    async *[Symbol.asyncIterator]() {
+      yield bytes;
+    },
+  };
+}

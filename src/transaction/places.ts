@@ -134,7 +134,7 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
   }
 }
 
-function isCheckout(path: string): boolean {
+export function isCheckout(path: string): boolean {
   return fs.exists(join(path, ".git")) || isJjWorkspace(path);
 }
 

@@ -21,6 +21,7 @@ import type { Checkout, CheckoutState } from "./types.js";
 /** A branch's reflog goes into the manifest, which must stay small. */
 const REFLOG_LINES = 200;
 const LONGEST_REFLOG_LINE = 500;
+const LOCAL_TRUNKS = [`${HEADS}main`, `${HEADS}master`, "main-worktree/HEAD"];
 
 /** A branch whose tip is to be saved with the checkout at `prefix`, though that may not be using it. */
 export interface BranchWish {
@@ -30,6 +31,8 @@ export interface BranchWish {
 
 export interface ReadOptions {
   fullHistory?: boolean | undefined;
+  /** Where no remote has a default branch, a linked worktree makes do with its repository's own. */
+  localBase?: boolean | undefined;
   /** No removal follows, so a damaged repository is saved as far as it can be read. */
   keep?: boolean | undefined;
   alsoBranches?: BranchWish[] | undefined;
@@ -45,7 +48,7 @@ export function branchesOf(record: GitRecord): BranchWish[] {
 export async function readHistory(
   state: CheckoutState,
   checkout: Checkout,
-  { fullHistory, keep, alsoBranches = [], signal }: ReadOptions,
+  { fullHistory, localBase, keep, alsoBranches = [], signal }: ReadOptions,
 ): Promise<{ commits: number; problem: string | undefined }> {
   const { record, gitDir, repository } = state;
   const { settings, refFormat, commonDir } = repository;
@@ -61,7 +64,8 @@ export async function readHistory(
   const upstream = branch === undefined ? undefined : upstreamRef(settings, branch);
   const own = ["HEAD", ...[...held, ...idle.map(({ name }) => name)].map((name) => HEADS + name)];
   const others = ["HEAD^{tree}", STASH, ...remotes.flatMap(defaultBranchRefs), ...(upstream ? [upstream] : [])];
-  const { tips, unreadable } = await readTips(call, repository, own, others);
+  const local = localBase && checkout.members !== undefined && !isMirror(settings) ? LOCAL_TRUNKS : [];
+  const { tips, unreadable } = await readTips(call, repository, own, [...others, ...local]);
   if (unreadable.length > 0) await requireReadableObjects(commonDir, signal);
 
   const head = tips.get("HEAD");
@@ -88,7 +92,7 @@ export async function readHistory(
     problem ??= said;
   });
   const [base, commits, stash, reflogs] = await together([
-    mergeBase(call, head, trunk).catch(noteDamage),
+    mergeBase(call, head, trunk ?? local.map((ref) => tips.get(ref)).find(Boolean)).catch(noteDamage),
     countCommits(call, head, trunk),
     isShared && tips.has(STASH) ? ownStash(call, held, head) : [],
     mapTogether(isShared ? branches : [], async ({ name, tip }) =>
@@ -109,6 +113,7 @@ export async function readHistory(
     repository: checkout.commonDir,
     privateDir: checkout.gitDir,
     complete: Boolean(fullHistory) || base === undefined || isMirror(settings),
+    localBase: (base !== undefined && trunk === undefined) || undefined,
     branches: branches.map((one, at) => ({ ...one, reflog: newestLines(reflogs[at] ?? "") })),
     remote,
     ...readSharedFiles(gitDir, repository),

@@ -1,9 +1,8 @@
 // What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
 
-import { Readable } from "node:stream";
 import { plural, quote } from "../../report/text.js";
-import type { Entry } from "../../snapshot/entry.js";
 import { neededBase, type SharedCheckout } from "../../snapshot/git-record.js";
+import { chunksOf } from "../../system/chunks.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { readBytes } from "../files/disk.js";
 import { FOLDER, GITLINK, type IndexEntry } from "../files/index-file.js";
@@ -35,7 +34,7 @@ const PACK_SETTINGS = ["pack.windowMemory=32m", "pack.deltaCacheSize=32m", "pack
 export class PackAgain extends Error {}
 
 /** The members for each linked worktree. Each one's chunks must be read before the next is asked for. */
-export async function* gitMembers(state: GitState, _entries: Entry[], signal?: AbortSignal): AsyncGenerator<GitMember> {
+export async function* gitMembers(state: GitState, signal?: AbortSignal): AsyncGenerator<GitMember> {
   for (const checkout of state.checkouts) {
     const { shared } = checkout.record;
     if (!shared) continue;
@@ -44,8 +43,7 @@ export async function* gitMembers(state: GitState, _entries: Entry[], signal?: A
     yield* lfsMembers(shared.members, checkout.repository, selection.call, () => listObjects(selection));
     for (const file of shared.rerere) {
       const bytes = readBytes(`${shared.repository}/rr-cache/${file}`);
-      if (bytes)
-        yield { name: `${shared.members}/rr-cache/${file}`, size: bytes.length, chunks: Readable.from([bytes]) };
+      if (bytes) yield { name: `${shared.members}/rr-cache/${file}`, size: bytes.length, chunks: chunksOf(bytes) };
     }
   }
 }

@@ -84,7 +84,7 @@ export interface Known {
 
 export interface GitMember {
   name: string;
-  /** Absent for the pack, whose size is not known before its end. */
+  /** Absent for the pack, whose size is not known before its end. All else can be read more than once. */
   size?: number;
   chunks: AsyncIterable<Uint8Array>;
 }

@@ -3,12 +3,14 @@ import { basename, dirname, join } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
 import { holdBasesOrPackAll, PackAgain } from "../../git/index.js";
 import type { Keyring } from "../../keys/index.js";
+import { type Notice, WsArchiveError } from "../../report/errors.js";
+import { formatBytes, quote } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT, FORMAT_WITH_GAPS, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
 import { folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
 import { type ArchiveJournal, type Journal, writeJournal } from "../../store/journal.js";
-import { layerFile, PARTIAL, sharedFolder, snapshotFile, workspaceFolder } from "../../store/layout.js";
+import { digestName, layerFile, PARTIAL, sharedFolder, snapshotFile, workspaceFolder } from "../../store/layout.js";
 import { nextOrder } from "../../store/order.js";
 import { noteLayers } from "../../store/projects.js";
 import { readWorkspace, recordOf, updateWorkspace } from "../../store/records.js";
@@ -20,6 +22,7 @@ import { type Inspection, isMemberOnly } from "./inspect.js";
 import { consultPrevious, forgetPlaces, timesOf } from "./previous.js";
 import { verifyContent } from "./read-back.js";
 import { changedNotice } from "./settle.js";
+import { projectOf } from "./share.js";
 import { stateOf } from "./unchanged.js";
 import { type Writing, type Written, writeAndReadBack } from "./write.js";
 
@@ -36,6 +39,8 @@ export interface Captured {
   isUnchanged?: boolean;
   /** The entries that changed while a checkpoint was taken. */
   changed?: string[];
+  /** See `Manifest`: those of the last snapshot. */
+  told?: string[] | undefined;
 }
 
 export interface CaptureOptions {
@@ -51,6 +56,8 @@ export interface CaptureOptions {
   isLastAttempt?: boolean | undefined;
 }
 
+const SPARE_BYTES = 1e9;
+
 export async function capture(
   context: Context,
   keyring: Keyring,
@@ -64,7 +71,9 @@ export async function capture(
   const settledBefore = Date.parse(inspection.createdAt) * 1000;
   // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
   const ifChanged = options.ifChanged === true && !options.remove && !options.inPlace;
-  const previous = ifChanged ? await consultPrevious(context, keyring, workspaceId, inspection) : { layers: [] };
+  const frequent = ifChanged || options.inPlace === true;
+  const previous = await consultPrevious(context, { keyring, workspaceId, inspection, ifChanged, frequent });
+  const { changes, told } = previous;
   if (previous.equal) {
     const { id: snapshot, layers } = previous.equal;
     const manifest = { ...(await manifestOf(context, inspection, journal, options)), snapshot, layers };
@@ -75,22 +84,44 @@ export async function capture(
   await writeJournal(store, journal);
   await mkdirDurably(workspaceFolder(store, workspaceId));
   await holdBasesOrPackAll(git, snapshotId, signal);
+  const manifest = await manifestOf(context, inspection, journal, options);
   const writing: Writing = {
     keyring,
     inspection,
-    manifest: await manifestOf(context, inspection, journal, options),
+    manifest: { ...manifest, changes: (manifest.parent && changes) || undefined },
     partial: partialFiles(store, journal),
-    remembered: previous.layers,
+    memory: previous,
     badLayers: new Set(),
-    ifChanged,
+    frequent,
+    beforeWrite: ifChanged ? (bytes) => requireSpareRoom(store, bytes) : undefined,
     checkpoint: options.remove ? undefined : { isLastAttempt: options.isLastAttempt === true },
   };
   const written = await writeUntilSound(context, journal, writing);
   const storedBytes = await commit(context, journal, writing, written);
   context.notices.push(...git.notices.slice(knownNotices));
-  const { manifest, changed } = written;
+  const { changed } = written;
+  if (frequent && keyring.locked) {
+    const message =
+      "The key has a passphrase and is locked, so this checkpoint cannot build on earlier ones and is stored whole. Set WS_ARCHIVE_PASSPHRASE_FILE to store only what changed.";
+    context.notices.push({ code: "stored-whole", message });
+  }
   if (changed.length > 0) context.notices.push(changedNotice(inspection.areas, changed));
-  return { manifest, entries: written.entries, storedBytes, settledBefore, changed };
+  return { manifest: written.manifest, entries: written.entries, storedBytes, settledBefore, changed, told };
+}
+
+/** Nobody watches a checkpoint that is taken at every turn, and a full disk would stop the work that it protects. */
+function requireSpareRoom(store: string, bytes: number): void {
+  const { bavail, blocks, bsize } = fs.statfs(store);
+  const spare = Math.min(SPARE_BYTES, (blocks * bsize) / 10);
+  if (blocks === 0 || bavail * bsize - bytes >= spare) return;
+  const message = `no checkpoint was taken, because it would leave less than ${formatBytes(spare)} free on the disk of ${quote(store)}`;
+  const hint = "free some space there, for example with ws-archive prune --thin";
+  throw new WsArchiveError("NO_ROOM", message, hint, { paths: [store] });
+}
+
+/** What a manifest's `told` holds of a notice. */
+export function digestOfNotice({ message }: Notice): string {
+  return digestName(message).slice(0, 12);
 }
 
 /**
@@ -140,11 +171,11 @@ async function manifestOf(
   journal: Journal,
   { message, remove, inPlace, goingBackTo }: CaptureOptions,
 ): Promise<Writing["manifest"]> {
-  const { roots, createdAt, git, counts, bytes, diskBytes, dropped, leftOut, indexes } = inspection;
+  const { roots, createdAt, git, counts, bytes, diskBytes, dropped, leftOut, slimmed, indexes } = inspection;
   const { name, location } = roots[0] as Area;
   const commonDir = git.layout.checkouts.find(({ prefix }) => prefix === name)?.commonDir;
   return {
-    format: leftOut.length > 0 ? FORMAT_WITH_GAPS : FORMAT,
+    format: leftOut.length > 0 || git.record.some(({ shared }) => shared?.localBase) ? FORMAT_WITH_GAPS : FORMAT,
     kind: "snapshot",
     workspace: journal.workspaceId,
     snapshot: journal.snapshotId,
@@ -164,6 +195,8 @@ async function manifestOf(
     bytes,
     diskBytes,
     dropped,
+    slimmed,
+    told: slimmed && inspection.notices.map(digestOfNotice),
     leftOut: leftOut.length > 0 ? leftOut : undefined,
     times: remove ? undefined : await timesOf(inspection),
     indexes,
@@ -174,7 +207,7 @@ async function manifestOf(
 async function commit(
   context: Context,
   journal: ArchiveJournal,
-  { inspection, partial, badLayers, checkpoint }: Writing,
+  { inspection, partial, badLayers, checkpoint, frequent }: Writing,
   { manifest, created, changed }: Written,
 ): Promise<number> {
   const { store, notices } = context;
@@ -185,7 +218,9 @@ async function commit(
     await mkdirDurably(sharedFolder(store));
     await renameDurably(partial.layer, layerFile(store, created));
   }
-  if (manifest.layers.length > 0) await noteLayers(store, inspection.project as string, manifest.layers, badLayers);
+  // A checkpoint's many small layers must not crowd out those that a sibling could use.
+  const useful = frequent ? manifest.layers.slice(0, 3) : manifest.layers;
+  if (useful.length > 0) await noteLayers(store, projectOf(inspection), useful, badLayers);
   const { path, location } = inspection.roots[0] as Area;
   const boot = await bootId();
   await updateWorkspace(store, manifest.workspace, (record) => {

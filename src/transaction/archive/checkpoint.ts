@@ -1,7 +1,8 @@
-// The checkpoint that is taken before a checkout's files are replaced.
+// The checkpoints that going back takes: before it replaces a checkout's files, and after it has put back some.
 import type { Context } from "../../call/context.js";
 import { isDamaged } from "../../git/index.js";
 import type { Captured, CaptureOptions } from "./capture.js";
+import { stepsFor } from "./options.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 
 export interface Checkpoint extends Captured {
@@ -10,17 +11,31 @@ export interface Checkpoint extends Captured {
 }
 
 /**
- * It excludes nothing, and reads every file outside the dependency folders again. The caller holds the workspace's
+ * It reads every file, and leaves out only what it is told to. The caller holds the workspace's
  * locks, and writes its own journal afterwards: this writes and clears an archive's.
  */
 export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
   paths: string[],
-  options: Pick<Steps, "message" | "alsoBranches"> & Pick<CaptureOptions, "goingBackTo">,
+  options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed"> & { keep?: boolean } & Pick<
+      CaptureOptions,
+      "goingBackTo"
+    >,
 ): Promise<Checkpoint> {
   const steps = { remove: false, keep: false, inPlace: true, exclude: [], fullHistory: false, ...options };
   const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);
   const { changed = [], manifest } = captured;
   return { ...captured, isComplete: changed.length === 0 && !isDamaged(manifest.repositories) };
+}
+
+/** What `checkpoint` does, for a caller that holds the workspace's locks. */
+export async function takeTurnCheckpoint(
+  context: Context,
+  workspaceId: string,
+  paths: string[],
+  { message }: Pick<Steps, "message">,
+): Promise<Captured> {
+  const steps = { ...(await stepsFor(context, { keep: true, ifChanged: true, message }, false)), slim: true };
+  return (await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps)).captured;
 }

@@ -21,11 +21,12 @@ import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { markExcluded } from "../../tree/exclude.js";
-import { requireAllSaved, unsavedNotice } from "../../tree/left-out.js";
+import { leaveOut, requireAllSaved, unsavedNotice } from "../../tree/left-out.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { markHardLinks, walk } from "../../tree/walk.js";
 import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
 import { freesNothing, linkedToOutside } from "./hard-links.js";
+import { bulkyPaths, hugeNotices, innerWorktrees } from "./slim.js";
 
 export interface InspectOptions extends Guards {
   /** The checkout is to be removed, so what cannot be saved is a refusal. Otherwise it is left out. */
@@ -34,6 +35,11 @@ export interface InspectOptions extends Guards {
   fullHistory: boolean;
   /** Further branches whose tips the snapshot must hold. */
   alsoBranches?: BranchWish[] | undefined;
+  /** Leave out what a checkpoint does: see slim.ts. */
+  slim?: boolean | undefined;
+  /** Leave out these, and say in the manifest that it is `slimmed`. */
+  leftOut?: LeftOut[] | undefined;
+  slimmed?: string[] | undefined;
 }
 
 export interface Inspection {
@@ -46,6 +52,7 @@ export interface Inspection {
   deleted: Entry[];
   /** See `Manifest`. */
   leftOut: LeftOut[];
+  slimmed: string[] | undefined;
   /** Our own `locked` files, which are left out of `entries`. */
   ours: string[];
   /** The inodes that were open or mapped for writing before any file was read; undefined if there is no way to look. */
@@ -67,7 +74,7 @@ export interface Inspection {
 
 export async function inspect(context: Context, roots: Area[], options: InspectOptions): Promise<Inspection> {
   const { signal } = context;
-  const { keep, inPlace, fullHistory, alsoBranches } = options;
+  const { keep, inPlace, slim, fullHistory, alsoBranches } = options;
   const forRemoval = !keep && !inPlace;
   const createdAt = new Date().toISOString();
   const work = beginPhase(context, "scan");
@@ -75,17 +82,23 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   // be known before any file is read. The threads walk meanwhile.
   const [tree, holds] = await together([walk(work, roots, forRemoval), listHolds(signal)]);
   if (options.remove) requireAllSaved(roots, tree.leftOut);
-  const layout = await findCheckouts(roots, tree.entries, signal);
+  await leaveOut(tree, options.leftOut ?? []);
+  let layout = await findCheckouts(roots, tree.entries, signal);
+  const inner = slim ? innerWorktrees(roots, layout) : [];
+  await leaveOut(tree, inner);
+  if (inner.length > 0) layout = await findCheckouts(roots, tree.entries, signal);
   const cautions = await requireRemovable(context, roots, tree.entries, layout, options);
 
   const privateTree = await walk(work, layout.privateAreas, forRemoval);
   const ours = layout.privateAreas.filter(({ path }) => isOurLock(path)).map(({ name }) => `${name}/locked`);
   const areas = [...roots, ...layout.privateAreas];
   if (options.remove) requireAllSaved(areas, privateTree.leftOut);
-  const entries = privateTree.entries.filter(({ path }) => !ours.includes(path)).concat(tree.entries);
+  const privateEntries = privateTree.entries.filter(({ path }) => !ours.includes(path));
+  let entries = privateEntries.concat(tree.entries);
   cautions.push(...(await waitForHolders(context, (!keep && holds) || [], areas, entries, options)));
 
-  const git = await readGitState(layout, areas, entries, { fullHistory, keep, alsoBranches, signal });
+  const localBase = slim || options.slimmed !== undefined;
+  const git = await readGitState(layout, areas, entries, { fullHistory, localBase, keep, alsoBranches, signal });
   const absent = await classifyEntries(
     git,
     areas,
@@ -93,6 +106,11 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     (files, kind) => hashEntries(context, areas, files, kind),
     signal,
   );
+  const bulky = slim ? await bulkyPaths(context, roots, tree.entries) : undefined;
+  if (bulky) {
+    await leaveOut(tree, bulky.leftOut);
+    entries = privateEntries.concat(tree.entries);
+  }
   const leftOut = privateTree.leftOut.concat(tree.leftOut);
   const isLeftOut = leftOutTest(leftOut);
   const deleted = await filterPaced(absent, ({ path }) => !isLeftOut(path));
@@ -106,6 +124,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     ...git.notices,
     ...excludeNotices,
     ...unsavedNotice(areas, leftOut),
+    ...hugeNotices(context, areas, bulky ? leftOut : []),
     ...blindSpots(areas, keep ? [] : holds, unread, sockets),
   ];
   const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
@@ -117,6 +136,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     entries,
     deleted,
     leftOut,
+    slimmed: bulky?.slimmed ?? options.slimmed,
     ours,
     held: holds && writtenInodes(holds, areas),
     git,

@@ -45,7 +45,11 @@ export function pathsOf({ path, extraPaths = [] }: ArchiveOptions): string[] {
   return [path, ...extraPaths].map(givenPath);
 }
 
-export async function stepsFor(context: Context, options: ArchiveOptions, mayRemove: boolean): Promise<Steps> {
+export async function stepsFor(
+  context: Context,
+  options: Omit<ArchiveOptions, "path">,
+  mayRemove: boolean,
+): Promise<Steps> {
   const { keep = false, fullHistory = false, exclude = [], message, hook } = options;
   const remove = mayRemove && !keep;
   const { ifChanged, plain, unlock, background, deleteBranch } = options;

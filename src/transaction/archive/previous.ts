@@ -1,15 +1,17 @@
-// What the checkout's last snapshot tells a checkpoint: whether anything has changed, and the hashes of the files that
-// have not. A write through a mapping can leave all times as they were, so nothing that removes or replaces asks here.
+// What the checkout's last snapshot tells the next: what has changed, and where the content of the rest lies. A write
+// through a mapping can leave all times as they were, so nothing that removes or replaces goes by them.
 import { beginPhase, type Context } from "../../call/context.js";
 import { findLayerFor } from "../../call/open.js";
 import type { Keyring } from "../../keys/index.js";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import type { Changes } from "../../report/changes.js";
+import { ignoring, isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { readEntryRuns } from "../../snapshot/archive-file.js";
 import { type Area, type Entry, hasOwnContent } from "../../snapshot/entry.js";
-import type { Manifest } from "../../snapshot/manifest.js";
+import { leftOutTest, type Manifest } from "../../snapshot/manifest.js";
+import { readHeader } from "../../snapshot/payload.js";
 import { SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt } from "../../store/checkouts.js";
-import { snapshotFile } from "../../store/layout.js";
+import { layerFile, snapshotFile } from "../../store/layout.js";
 import { lastSnapshot } from "../../store/order.js";
 import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
@@ -17,46 +19,85 @@ import { bootId } from "../../system/platform/disks.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { hasTrueTimes, isSettled } from "../../tree/compare.js";
 import { hashEntries } from "../../tree/read-file.js";
+import { tallyChanges } from "./changes.js";
 import { type Inspection, isMemberOnly } from "./inspect.js";
 import { verifyContent } from "./read-back.js";
+import type { Memory } from "./share.js";
 import { isAsRecorded, likenessOf } from "./unchanged.js";
 
-export interface Previous {
-  /** The layers that the `layer` of a remembered entry refers to. */
-  layers: string[];
-  /** The last snapshot, if the checkout equals it and it still reads back. */
+export interface Previous extends Memory {
+  /** The last snapshot, if that was asked, the checkout equals it and it still reads back. */
   equal?: SnapshotRecord | undefined;
+  /** For the manifest. */
+  changes?: Changes | undefined;
+  /** The last snapshot's. */
+  told?: string[] | undefined;
 }
 
-/** Sets `sha256` on the files that need not be read, and `layer` and `offset` on those that a layer holds. */
-export async function consultPrevious(
-  context: Context,
-  keyring: Keyring,
-  workspaceId: string,
-  inspection: Inspection,
-): Promise<Previous> {
+export interface Question {
+  keyring: Keyring;
+  workspaceId: string;
+  inspection: Inspection;
+  /** Go by times, and say whether the checkout equals the last snapshot. Otherwise every file is read. */
+  ifChanged: boolean;
+  /** See `Writing`. Otherwise only `changes` is wanted, and the entries stay as they are. */
+  frequent: boolean;
+}
+
+/** Only a label is at stake, which is not worth slowing the archive of a restored checkout for. */
+const MOST_FILES_FOR_CHANGES = 20_000;
+
+/** Sets `sha256` on the files that need not be read again, and `layer` and `offset` on those that a layer holds. */
+export async function consultPrevious(context: Context, question: Question): Promise<Previous> {
+  const { keyring, workspaceId, inspection, ifChanged, frequent } = question;
   const workspace = readWorkspace(context.store, workspaceId);
   const snapshotId = checkoutAt(workspace, (inspection.areas[0] as Area).location)?.snapshotId;
-  if (snapshotId === undefined) return { layers: [] };
-  const last = workspace.unrecorded.length === 0 ? lastSnapshot(workspace.snapshots) : undefined;
-  const candidate = last?.id === snapshotId ? last : undefined;
-  const file = snapshotFile(context.store, workspaceId, snapshotId);
+  const record = workspace.snapshots.find(({ id }) => id === snapshotId);
+  const nothing: Previous = { layers: [], older: [...new Set(workspace.snapshots.flatMap(({ layers }) => layers))] };
+  if (!record || (!frequent && record.counts.files > MOST_FILES_FOR_CHANGES)) return nothing;
+  const isLast = ifChanged && workspace.unrecorded.length === 0 && lastSnapshot(workspace.snapshots) === record;
+  const file = snapshotFile(context.store, workspaceId, record.id);
   try {
     if (keyring.locked) {
-      const isEqual = candidate && (await isAsRecorded(context, inspection, file, candidate));
-      return { layers: [], equal: isEqual ? candidate : undefined };
+      const isEqual = isLast && (await isAsRecorded(context, inspection, file, record));
+      return { ...nothing, equal: isEqual ? record : undefined };
     }
     const options = { unwrap: keyring.open, layerFile: findLayerFor(context, file), work: context };
     return await SnapshotReader.with(file, options, async (reader) => {
-      const isEqual = await recall(context, reader, inspection, candidate !== undefined);
-      return { layers: reader.manifest.layers, equal: isEqual ? candidate : undefined };
+      const { layers, told } = reader.manifest;
+      const intact = await intactLayers(context, question, reader);
+      const { isEqual, own, changes, members } = await recall(context, question, reader, isLast);
+      if (isEqual) {
+        const work = beginPhase(context, "verify", inspection.counts.files, inspection.bytes);
+        await verifyContent(context, work, reader, { entries: own, intact });
+      }
+      return { ...nothing, layers, intact, members, changes, told, equal: isEqual ? record : undefined };
     });
   } catch (error) {
-    const isUnusable = error instanceof WsArchiveError && ["damaged", "key"].includes(error.kind);
-    if (!isUnusable && !fs.isMissing(error) && !["ACTIVE", "NEWER_FORMAT"].includes(codeOf(error) ?? "")) throw error;
+    if (!isAmong(error, UNOPENED, KEYLESS, ["ACTIVE"])) throw error;
     await forgetPlaces(inspection.entries);
-    return { layers: [] };
+    return nothing;
   }
+}
+
+/**
+ * The layers whose files nobody has touched since the last checkpoint was read back, and that a checkpoint therefore
+ * does not read. The first of each day reads all, since a disk can spoil a file and leave its times.
+ */
+async function intactLayers(
+  { store }: Context,
+  { keyring, inspection, ifChanged }: Question,
+  { manifest, file }: SnapshotReader,
+): Promise<Set<string> | undefined> {
+  const isSameDay = manifest.createdAt.slice(0, 10) === inspection.createdAt.slice(0, 10);
+  if (!ifChanged || !inspection.slimmed || !isSameDay || manifest.layers.length === 0) return undefined;
+  if (!(await keyring.opensForAll(readHeader(file.payload.fd)))) return undefined;
+  const { mtimeNs, ctimeNs } = fs.fstat(file.payload.fd);
+  const isIntact = (id: string): boolean => {
+    const stats = fs.ifPresent(() => fs.lstat(layerFile(store, id)));
+    return stats !== undefined && stats.mtimeNs <= mtimeNs && stats.ctimeNs <= ctimeNs;
+  };
+  return new Set(manifest.layers.filter(isIntact));
 }
 
 /** For the manifest. The boot counts because a power cut can keep a file's times and lose its content. */
@@ -73,40 +114,49 @@ export function forgetPlaces(entries: Entry[]): Promise<void> {
   });
 }
 
-/** One pass over the snapshot's list. Returns whether the checkout equals it. */
+/** One pass over the snapshot's list. `own` is what its own tar holds, and `members` are git's that a layer holds. */
 async function recall(
   context: Context,
-  reader: SnapshotReader,
-  inspection: Inspection,
+  { inspection, ifChanged, frequent }: Question,
+  { manifest, file }: SnapshotReader,
   mayBeEqual: boolean,
-): Promise<boolean> {
-  const { areas, entries, deleted, counts, bytes } = inspection;
+): Promise<{ isEqual: boolean; changes: Changes; own: Entry[]; members: Entry[] }> {
+  const { areas, entries, deleted, leftOut } = inspection;
   const likeness = likenessOf(inspection);
-  const isUntouched = await untouchedTest(reader.manifest, inspection);
-  const present = await filterPaced(entries.concat(deleted), ({ dropped }) => !dropped);
-  const counterpart = finderIn(present);
+  const tally = tallyChanges(manifest, inspection);
+  const isUntouched = ifChanged ? await untouchedTest(manifest, inspection) : () => false;
+  // A whole snapshot holds all that a slim one of the same state would.
+  const isSpared = leftOutTest(manifest.slimmed ? [] : leftOut);
+  const counterpart = finderIn(entries.concat(deleted));
   const unread: [file: Entry, saved: Entry][] = [];
-  const own: Entry[] = [];
-  let isEqual = mayBeEqual && likeness.hasSameOutline(reader.manifest);
-  let found = 0;
-  for await (const run of readEntryRuns(reader.file, context)) {
+  const [own, members]: [Entry[], Entry[]] = [[], []];
+  let isEqual = mayBeEqual && likeness.hasSameOutline(manifest);
+  let missing = entries.reduce((count, { dropped }) => (dropped ? count : count + 1), deleted.length);
+  for await (const run of readEntryRuns(file, context)) {
     for (const saved of run) {
       if (saved.layer === undefined && saved.offset !== undefined) own.push(saved);
-      if (saved.dropped || isMemberOnly(saved.path)) continue;
+      if (isMemberOnly(saved.path)) {
+        if (saved.layer !== undefined) members.push(saved);
+        continue;
+      }
       const now = counterpart(saved.path);
-      isEqual &&= now !== undefined && !saved.restless && likeness.isAlike(saved, now);
-      found++;
-      if (!now || !hasOwnContent(now)) continue;
+      tally.see(saved, now);
+      if (saved.dropped || (!now && isSpared(saved.path))) continue;
+      isEqual &&= now !== undefined && !now.dropped && !saved.restless && likeness.isAlike(saved, now);
+      missing--;
+      if (!now || !hasOwnContent(now) || now.size !== saved.size) continue;
       if (isUntouched(saved, now)) takeOver(now, saved);
-      else if (isEqual && likeness.hasTellingContent(now)) unread.push([now, saved]);
+      else if (frequent || now.mtime !== saved.mtime) unread.push([now, saved]);
     }
   }
-  if (!isEqual || found !== present.length) return false;
-  const files = unread.map(([file]) => file);
-  const hashes = await hashEntries(context, areas, files, "content");
-  if (unread.some(([, saved], index) => hashes[index] !== saved.sha256)) return false;
-  await verifyContent(context, beginPhase(context, "verify", counts.files, bytes), reader, { entries: own });
-  return true;
+  const files = unread.map(([now]) => now);
+  const hashes = await hashEntries(context, areas, files, "content").catch(ignoring(["ACTIVE"]));
+  await eachPaced(unread.entries(), ([index, [now, saved]]) => {
+    if (hashes?.[index] === saved.sha256) return frequent && takeOver(now, saved);
+    isEqual &&= !likeness.hasTellingContent(now);
+    return saved.mode === now.mode && (hashes || now.mtime !== saved.mtime) && tally.rewritten(now);
+  });
+  return { isEqual: isEqual && missing === 0, changes: await tally.conclude(), own, members };
 }
 
 function takeOver(file: Entry, { sha256, layer, offset }: Entry): void {

@@ -17,6 +17,8 @@ interface Content {
   entries: Entry[];
   /** A layer that was written for this snapshot, so that `entries` name all that it holds. */
   created?: string | undefined;
+  /** Layers that need not be read, because nothing will be removed on the strength of this. */
+  intact?: ReadonlySet<string> | undefined;
 }
 
 const READ_BACK = ["path", "type", "sha256", "size", "offset", "layer", "target", "link", "dropped"] as const;
@@ -46,7 +48,7 @@ export async function verifyContent(
   { store }: Context,
   work: Work,
   reader: SnapshotReader,
-  { entries, created }: Content,
+  { entries, created, intact }: Content,
 ): Promise<void> {
   const { layers } = reader.manifest;
   const isNew = ({ layer }: Entry): boolean => layer === undefined || layers[layer] === created;
@@ -54,6 +56,7 @@ export async function verifyContent(
   const known = layers.length === 0 ? [] : verifiedDigests(store);
   const digests: string[] = [];
   for (const [layer, id] of layers.entries()) {
+    if (intact?.has(id)) continue;
     const example = entries.find((entry) => entry.layer === layer) ?? { ...blankEntry(id, "file"), layer };
     try {
       const file = await reader.source(example);

@@ -1,6 +1,7 @@
 // What `archive`, `capture` and `release` answer.
 
 import type { Context, WithNotices } from "../../call/context.js";
+import type { Changes } from "../../report/changes.js";
 import { areaOf, displayPath, homeOf } from "../../snapshot/entry.js";
 import { areasOf, type Counts, type Dropped, type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
@@ -67,6 +68,8 @@ export interface ArchiveResult extends WithNotices {
   deletedBranches?: string[] | undefined;
   /** What a person's patterns left out. */
   dropped?: Dropped | undefined;
+  /** What differs from the snapshot's parent, where that could be told. */
+  changes?: Changes | undefined;
   /** What the snapshot lacks of the checkout, and why. The paths are absolute. */
   leftOut?: LeftOut[] | undefined;
   /** What changed or appeared during removal, and so was not deleted. */
@@ -87,6 +90,7 @@ export function archivedResult(context: Context, { captured, ...removal }: Archi
     storedBytes,
     freedBytes: removed ? manifest.diskBytes : 0,
     dropped: manifest.dropped,
+    changes: manifest.changes,
     leftOut: manifest.leftOut?.map(({ path, reason }) => ({ path: homeOf(areasOf(manifest), path), reason })),
     ...removal,
   };

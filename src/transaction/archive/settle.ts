@@ -6,6 +6,7 @@ import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { SnapshotWriter } from "../../snapshot/writer.js";
+import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { findDifferences, hasTrueTimes } from "../../tree/compare.js";
 import { packAfresh } from "../../tree/pack-afresh.js";
@@ -32,18 +33,28 @@ export interface Settled {
 const MOST_READ_AGAIN = 100;
 /** In microseconds: a file that was written this shortly before the walk is likely to be written again. */
 const RECENT = 5_000_000;
+const SHARED =
+  /^($|\/(objects|worktrees|refs|logs\/refs|packed-refs|config|gc|lfs|rr-cache|reftable|info)\b(?!\/bisect|\.worktree))/;
+/** If one goes before it is read, `git gc` has moved its content into a pack that the walk did not find. */
+const OBJECT = /\/objects\/([0-9a-f]{2}\/[0-9a-f]+|pack\/pack-[0-9a-f]+\.(pack|idx))$/;
 
 /**
  * The files to read once, with care, at the end: those that are open for writing, such as a log, and in the last
- * attempt large ones that were just written. Read in the usual way, they would have to be stored twice.
+ * attempt large ones that were just written. Read in the usual way, they would have to be stored twice. They go into no
+ * layer, so a `frequent` checkpoint tries first whether an open file, such as a database, is at rest.
  */
-export async function filesToPostpone(inspection: Inspection, isLastAttempt: boolean): Promise<Set<Entry>> {
+export async function filesToPostpone(
+  inspection: Inspection,
+  isLastAttempt: boolean,
+  frequent: boolean,
+): Promise<Set<Entry>> {
   const { entries, held, createdAt } = inspection;
   const recently = Date.parse(createdAt) * 1000 - RECENT;
-  const files = await filterPaced(
-    entries,
-    ({ ino, size, ctime }) => held?.has(ino) || (isLastAttempt && size > 1 << 20 && ctime > recently),
-  );
+  const files = await filterPaced(entries, ({ ino, size, ctime, layer }) => {
+    const [isLarge, isRecent] = [size > 1 << 20, ctime > recently];
+    if (layer !== undefined) return false;
+    return held?.has(ino) ? !frequent || isLastAttempt || !isLarge : isLastAttempt && isLarge && isRecent;
+  });
   return new Set(files.length === 0 ? [] : files.filter(await standaloneTest(inspection)));
 }
 
@@ -66,25 +77,31 @@ export async function settle(
   }
   if (differing.size + postponed.size === 0) return { entries, changed: [] };
 
-  const isGitPath = gitPathTest(inspection);
+  const [isGitPath, isOthers] = [gitPathTest(inspection), othersTest(inspection)];
   const isStandalone = await standaloneTest(inspection);
   for (const entry of differing) {
     // Whether a tracked file is clean was decided before it changed.
-    const canReadAgain = isStandalone(entry) && entry.git !== "clean" && differing.size <= MOST_READ_AGAIN;
-    const canStay = isLastAttempt && !isGitPath(entry.path) && (isStandalone(entry) || !isUnread(entry));
+    const canReadAgain =
+      isStandalone(entry) && entry.git !== "clean" && differing.size <= MOST_READ_AGAIN && !isOthers(entry.path);
+    const isOwnState = isGitPath(entry.path) && !isOthers(entry.path);
+    const canStay = isLastAttempt && !isOwnState && (isStandalone(entry) || !isUnread(entry));
     if (!canReadAgain && !canStay) throw keepsChanging(areas, entry.path);
   }
   const gone = new Set<Entry>();
   for (const entry of [...differing, ...postponed]) {
-    const outcome = isStandalone(entry) ? await packAfresh(writer, areas, entry) : "torn";
+    // A newer version of another worktree's ref could name objects that the walk did not find.
+    const isReadAgain = isStandalone(entry) && (isUnread(entry) || !isOthers(entry.path));
+    const outcome = isReadAgain ? await packAfresh(writer, areas, entry) : "torn";
     if (outcome === "same") continue;
+    if (outcome === "gone" && isUnread(entry) && isOthers(entry.path) && OBJECT.test(entry.path))
+      throw keepsChanging(areas, entry.path);
     if (!isLastAttempt && (outcome === "gone" || entry.git === "clean")) throw keepsChanging(areas, entry.path);
     if (outcome === "gone" && isUnread(entry)) gone.add(entry);
     if (outcome !== "changed") entry.restless = true;
     if (entry.git === "clean") entry.git = "changed";
     differing.add(entry);
   }
-  const changed = [...differing].map(({ path }) => path);
+  const changed = [...differing].map(({ path }) => path).filter((path) => !isOthers(path));
   return { entries: gone.size === 0 ? entries : await filterPaced(entries, (entry) => !gone.has(entry)), changed };
 }
 
@@ -98,11 +115,23 @@ export function isUnread({ type, link, dropped, sha256 }: Entry): boolean {
   return type === "file" && link === undefined && !dropped && sha256 === undefined;
 }
 
-/** Whether an entry is a file that can be read again by itself: it has no other name here, and is not git's. */
+/** Makes a test of whether an entry is in a part of a clone's `.git` that its other worktrees write to as well. */
+function othersTest({ git }: Inspection): (path: string) => boolean {
+  const clones = git.record.filter(({ kind, gitDir }) => kind !== "linked" && !gitDir.startsWith("/"));
+  const inner = git.record.filter(({ kind }) => kind === "linked");
+  return (path) =>
+    !inner.some(({ gitDir }) => isWithin(path, gitDir)) &&
+    clones.some(({ gitDir, branch }) => {
+      const name = isWithin(path, gitDir) ? path.slice(gitDir.length) : undefined;
+      return name !== undefined && SHARED.test(name) && !name.endsWith(`/refs/heads/${branch}`);
+    });
+}
+
+/** Whether an entry is a file that can be read again by itself: it has no other name here, and is not its git state. */
 async function standaloneTest(inspection: Inspection): Promise<(entry: Entry) => boolean> {
-  const isGitPath = gitPathTest(inspection);
+  const [isGitPath, isOthers] = [gitPathTest(inspection), othersTest(inspection)];
   const linked = new Set<string>();
   await eachPaced(inspection.entries, ({ link }) => link !== undefined && linked.add(link));
   return ({ type, path, link, dropped }) =>
-    type === "file" && !dropped && link === undefined && !linked.has(path) && !isGitPath(path);
+    type === "file" && !dropped && link === undefined && !linked.has(path) && (!isGitPath(path) || isOthers(path));
 }

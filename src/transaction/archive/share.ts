@@ -2,13 +2,15 @@
 // This decides only where bytes are stored: a file that ends up in no layer goes into the snapshot's own tar.
 
 import type { Context } from "../../call/context.js";
+import type { GitMember } from "../../git/capture/types.js";
+import { gitMembers } from "../../git/index.js";
 import type { Keyring } from "../../keys/index.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { readEntryRuns, withArchiveFile } from "../../snapshot/archive-file.js";
-import { type Area, type Entry, hasOwnContent } from "../../snapshot/entry.js";
+import { type Entry, hasOwnContent } from "../../snapshot/entry.js";
 import { FORMAT } from "../../snapshot/manifest.js";
 import { readHeader } from "../../snapshot/payload.js";
-import { SnapshotWriter } from "../../snapshot/writer.js";
+import { type Output, SnapshotWriter } from "../../snapshot/writer.js";
 import { layerFile, newLayerId } from "../../store/layout.js";
 import { projectLayers } from "../../store/projects.js";
 import * as fs from "../../system/fs.js";
@@ -17,25 +19,43 @@ import type { Work } from "../../system/threads/work.js";
 import { claim, createClaims } from "../../tree/claims.js";
 import { dependencyTest } from "../../tree/dependencies.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../../tree/pack.js";
+import type { Inspection } from "./inspect.js";
+import { Pieces } from "./pieces.js";
+
+/** What the workspace's earlier snapshots know of layers. */
+export interface Memory {
+  /** The last snapshot's. The `layer` of a remembered entry refers to these. */
+  layers: string[];
+  /** Those of them that are known to be sound, and to open for all. */
+  intact?: ReadonlySet<string> | undefined;
+  /** Those of the last snapshot's git members that lie in them. */
+  members?: Entry[] | undefined;
+  /** The layers of all its snapshots, oldest first. */
+  older: string[];
+}
 
 export interface Sharing {
-  project: string;
   keyring: Keyring;
-  /** The layers that the `layer` of a remembered file refers to. */
-  remembered: string[];
+  inspection: Inspection;
+  memory: Memory;
+  /** One of many checkpoints, which shares all that is worth it: files of any class, and git's members. */
+  frequent: boolean;
   /** Layers to pass over. Those that turn out to be unreadable are added. */
-  bad: Set<string>;
-  /** Where to write a new layer until it has been read back. */
-  partialFile: string;
+  badLayers: Set<string>;
+  /** Where to write until it has been read back. */
+  partial: { snapshot: string; layer: string };
+  beforeWrite: Output["beforeWrite"];
 }
 
 export interface Shared {
   /** The layers that the entries' `layer` numbers refer to, the most used first. */
   layers: string[];
-  /** The one among them that is in `partialFile`. */
+  /** The one among them that is in `partial.layer`. */
   created: string | undefined;
   /** The files that were read from disk. */
   read: Entry[];
+  /** If git's members were shared too: in their order, the entry of each that a layer holds, and the others whole. */
+  members?: (Entry | GitMember)[] | undefined;
 }
 
 interface Place {
@@ -44,21 +64,30 @@ interface Place {
   size: number;
 }
 
-/** Below these, a layer would save too little to be worth depending on. */
+/** Below these, a layer would save an archive too little to be worth depending on. */
 const LEAST_DEPENDENCY_BYTES = 16 << 20;
 const LEAST_TRACKED_BYTES = 4 << 20;
-/** Newly committed files get a layer once they total this much, so that frequent checkpoints make few layers. */
-const LEAST_NEW_TRACKED_BYTES = 512 << 10;
+/** Smaller files wait in each checkpoint's own tar until they total this much, so that checkpoints make few layers. */
+const LEAST_NEW_BYTES = 32 << 10;
+/** Once a checkpoint needs this many layers for so little each, their content moves into one. */
+const SCRAPS = { count: 24, bytes: 256 << 10 };
+/** Looking into a layer takes about as long as storing this much. */
+const BYTES_FOR_A_LOOK = 64 << 10;
 /** For this few sizes, searching a layer's list as text is quicker than parsing it. */
 const FEW_SIZES = 24;
 
+/** Whose layers a workspace may build on. Slim checkpoints have none of the content that archives look for. */
+export function projectOf({ project, roots, slimmed }: Inspection): string {
+  return `${project ?? roots[0]?.path}${slimmed ? " slim" : ""}`;
+}
+
 /** The files that may go into layers; none if they are too few bytes. */
-export async function shareableFiles({ settings }: Context, entries: Entry[], ifChanged: boolean): Promise<Entry[]> {
+export async function shareableFiles({ settings }: Context, entries: Entry[], frequent: boolean): Promise<Entry[]> {
+  if (frequent) return filterPaced(entries, hasOwnContent);
   const isDependency = dependencyTest(settings.sharedFolders);
-  const mayShareTracked = ifChanged || settings.shareTracked;
   const linkedFromOutside = new Set<string>();
   const candidates = await filterPaced(entries, (entry) => {
-    const qualifies = isDependency(entry) || (mayShareTracked && isTracked(entry) && !entry.staged);
+    const qualifies = isDependency(entry) || (settings.shareTracked && isTracked(entry) && !entry.staged);
     if (entry.link !== undefined && !qualifies) linkedFromOutside.add(entry.link);
     return qualifies && hasOwnContent(entry);
   });
@@ -72,33 +101,48 @@ export async function shareableFiles({ settings }: Context, entries: Entry[], if
 
 /**
  * Sets `layer`, `offset` and `sha256` on the files that end up in a layer, and reads only those whose hash or place is
- * not remembered. Nothing is verified here: the read-back covers every layer.
+ * not remembered. Nothing is verified here: that is for the read-back.
  */
-export async function shareFiles(
-  context: Context,
-  work: Work,
-  areas: Area[],
-  files: Entry[],
-  sharing: Sharing,
-): Promise<Shared> {
-  const usable = await usableLayers(context, sharing);
-  const remembered = sharing.remembered.map((layer) => (usable.includes(layer) ? layer : undefined));
+export async function shareFiles(context: Context, work: Work, files: Entry[], sharing: Sharing): Promise<Shared> {
+  const { memory, frequent, inspection, partial } = sharing;
+  const scraps = await scrapLayers(memory, files);
+  const remembered: (string | undefined)[] = [];
+  for (const layer of memory.layers) {
+    const isUsed = frequent && !scraps.has(layer) && (await isUsable(context, sharing, layer));
+    remembered.push(isUsed ? layer : undefined);
+  }
   let pending = await filterPaced(files, (file) => {
     if (file.layer !== undefined && remembered[file.layer] !== undefined) return false;
     file.layer = file.offset = undefined;
     return true;
   });
-  if (pending.every(isTracked) && bytesOf(pending) < LEAST_NEW_TRACKED_BYTES) pending = [];
-  const places = await knownContent(context, pending, usable, sharing);
+  const isSmall = ({ size }: Entry): boolean => size < LEAST_NEW_BYTES;
+  const waiting = frequent && bytesOf(pending.filter(isSmall)) < LEAST_NEW_BYTES ? pending.filter(isSmall) : [];
+  if (waiting.length > 0) pending = pending.filter((file) => !isSmall(file));
+  const places = await knownContent(context, pending, layersToSearch(context, sharing, pending, scraps), sharing);
+  for (const { sha256 = "", layer: index = 0, offset = 0, size } of memory.members ?? []) {
+    const layer = remembered[index];
+    if (layer !== undefined) places.set(sha256, { layer, offset, size });
+  }
   const unread = await filterPaced(pending, ({ sha256 = "" }) => !places.has(sha256));
   const id = newLayerId();
-  work.advance?.(files.length - unread.length, bytesOf(files) - bytesOf(unread));
-  if (unread.length > 0) await writeLayer(work, areas, unread, sharing, { id, places });
-  const layers = await assignPlaces(files, ({ layer, offset = 0, sha256 = "", size }) =>
+  work.advance?.(files.length - unread.length, bytesOf(files) - bytesOf(unread) - bytesOf(waiting));
+
+  const pieces = new Pieces(frequent ? gitMembers(inspection.git, context.signal) : [], places);
+  let isWritten: boolean;
+  try {
+    const sharesPieces = await pieces.gather(LEAST_NEW_BYTES);
+    isWritten = unread.length > 0 || sharesPieces;
+    if (isWritten) await writeLayer(work, unread, sharesPieces ? pieces : undefined, sharing, { id, places });
+  } finally {
+    await pieces.close();
+  }
+  const layers = await assignPlaces(files.concat(pieces.entries), ({ layer, offset = 0, sha256 = "", size }) =>
     layer === undefined ? places.get(sha256) : { layer: remembered[layer] as string, offset, size },
   );
-  if (unread.length > 0 && !layers.includes(id)) fs.unlink(sharing.partialFile);
-  return { layers, created: layers.includes(id) ? id : undefined, read: unread };
+  if (isWritten && !layers.includes(id)) fs.unlink(partial.layer);
+  const members = frequent ? pieces.members() : undefined;
+  return { layers, created: layers.includes(id) ? id : undefined, read: unread, members };
 }
 
 function isTracked({ git }: Entry): boolean {
@@ -109,43 +153,87 @@ function bytesOf(files: Entry[]): number {
   return files.reduce((sum, { size }) => sum + size, 0);
 }
 
-/** The project's recent layers that everyone who can open the new snapshot can open too. */
-async function usableLayers({ store }: Context, { project, keyring, bad }: Sharing): Promise<string[]> {
-  const usable: string[] = [];
-  for (const layer of projectLayers(store, project).filter((id) => !bad.has(id))) {
-    await unlessBad(layer, bad, async () => {
-      const header = fs.withFile(layerFile(store, layer), "r", readHeader);
-      if (await keyring.opensForAll(header)) usable.push(layer);
-      // This throws for a spoiled header, and not for one that only lacks a recipient.
-      else await keyring.open(header);
-    });
-  }
-  return usable;
+/** The last snapshot's layers of which little is still needed, if they have become many. */
+async function scrapLayers({ layers, members = [] }: Memory, files: Entry[]): Promise<Set<string>> {
+  if (layers.length < SCRAPS.count) return new Set();
+  const needed = layers.map(() => 0);
+  await eachPaced(files.concat(members), ({ layer, size }) => {
+    if (layer !== undefined) needed[layer] = (needed[layer] as number) + size;
+  });
+  const scraps = layers.filter((_, index) => (needed[index] as number) < SCRAPS.bytes);
+  return new Set(scraps.length < SCRAPS.count ? [] : scraps);
+}
+
+/**
+ * The project's recent layers. A checkpoint also looks through its workspace's, newest first, for content that has
+ * moved or come back: as far as that is quicker than storing it.
+ */
+function layersToSearch({ store }: Context, sharing: Sharing, pending: Entry[], scraps: Set<string>): string[] {
+  const { memory, frequent, inspection } = sharing;
+  const ofProject = projectLayers(store, projectOf(inspection));
+  if (!frequent) return ofProject;
+  const all = new Set([
+    ...memory.layers.slice(0, 2),
+    ...ofProject.slice(0, 3),
+    ...memory.older.toReversed(),
+    ...ofProject,
+  ]);
+  // Git writes an index anew at every turn, and never as it was before.
+  const sought = pending.filter(({ path }) => !(path in inspection.indexes));
+  const most = sought.length === 0 ? 0 : 4 + bytesOf(sought) / BYTES_FOR_A_LOOK;
+  return [...all].filter((layer) => !scraps.has(layer)).slice(0, most);
+}
+
+/** Whether a layer is there, and opens for everyone who can open the new snapshot. */
+async function isUsable({ store }: Context, { keyring, memory, badLayers }: Sharing, layer: string): Promise<boolean> {
+  if (badLayers.has(layer)) return false;
+  if (memory.intact?.has(layer)) return true;
+  if (!fs.exists(layerFile(store, layer))) return false;
+  let opensForAll = false;
+  await unlessBad(layer, badLayers, async () => {
+    const header = fs.withFile(layerFile(store, layer), "r", readHeader);
+    opensForAll = await keyring.opensForAll(header);
+    // This throws for a spoiled header, and not for one that only lacks a recipient.
+    if (!opensForAll) await keyring.open(header);
+  });
+  return opensForAll;
 }
 
 /** Writes the content that `places` lacks, and adds it there. */
 async function writeLayer(
   work: Work,
-  areas: Area[],
   files: Entry[],
-  { keyring, partialFile }: Sharing,
+  pieces: Pieces | undefined,
+  { keyring, inspection: { areas }, partial, beforeWrite }: Sharing,
   { id, places }: { id: string; places: Map<string, Place> },
 ): Promise<void> {
   const claims = createClaims(files.length + places.size);
   await eachPaced(places.keys(), (sha256) => claim(claims, sha256));
   const manifest = { format: FORMAT, kind: "layer", layer: id, createdAt: new Date().toISOString() } as const;
-  await SnapshotWriter.write(partialFile, { seal: await keyring.seal(), manifest, work }, async (writer) => {
-    await hashLargeFiles(writer, areas, files);
-    await packEntries(writer, areas, files, claims);
-    return blobsOf(await filterPaced(files, ({ offset }) => offset !== undefined), id, places);
-  });
+  await SnapshotWriter.write(
+    partial.layer,
+    { seal: await keyring.seal(), manifest, work, beforeWrite },
+    async (writer) => {
+      await hashLargeFiles(writer, areas, files);
+      await packEntries(writer, areas, files, claims);
+      const stored = await filterPaced(files, ({ offset }) => offset !== undefined);
+      const place = ({ sha256 = "", size, offset = 0 }: Entry): unknown =>
+        places.set(sha256, { layer: id, offset, size });
+      await eachPaced(stored, place);
+      for await (const { entry, chunks } of pieces?.lacking() ?? []) {
+        const [blob] = (await writer.addStream(`blobs/${entry.sha256}`, entry.size, chunks)) as [Entry];
+        if (blob.sha256 !== entry.sha256)
+          throw new WsArchiveError("ACTIVE", `${entry.path} changed while it was read`, "run it again");
+        stored.push(blob);
+        place(blob);
+      }
+      return blobsOf(stored);
+    },
+  );
 }
 
-function* blobsOf(stored: Entry[], layer: string, places: Map<string, Place>): Generator<Entry> {
-  for (const { sha256 = "", size, offset = 0 } of stored) {
-    places.set(sha256, { layer, offset, size });
-    yield Object.assign(blobEntry(sha256, size), { offset });
-  }
+function* blobsOf(stored: Entry[]): Generator<Entry> {
+  for (const { sha256 = "", size, offset } of stored) yield Object.assign(blobEntry(sha256, size), { offset });
 }
 
 /** What the layers hold of the files' sizes. The reading is bounded by the workspace's size, not by the store's. */
@@ -153,8 +241,9 @@ async function knownContent(
   context: Context,
   files: Entry[],
   layers: string[],
-  { keyring, bad }: Sharing,
+  sharing: Sharing,
 ): Promise<Map<string, Place>> {
+  const { keyring, badLayers } = sharing;
   const sizes = new Set<number>();
   await eachPaced(files, ({ size }) => sizes.add(size));
   const mentioning = sizes.size <= FEW_SIZES ? [...sizes].map((size) => `"size":${size},`) : undefined;
@@ -162,7 +251,8 @@ async function knownContent(
   let budget = 2 * files.length + 20_000;
   for (const layer of layers) {
     if (budget <= 0 || sizes.size === 0) break;
-    const isRead = await unlessBad(layer, bad, () =>
+    if (!(await isUsable(context, sharing, layer))) continue;
+    const isRead = await unlessBad(layer, badLayers, () =>
       withArchiveFile(layerFile(context.store, layer), keyring.open, context, async (file) => {
         for await (const run of readEntryRuns(file, context, mentioning)) {
           budget -= run.length;

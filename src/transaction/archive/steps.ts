@@ -3,7 +3,7 @@
 import type { Context } from "../../call/context.js";
 import { dropBases, repositoriesOf } from "../../git/index.js";
 import { type Keyring, keyForWriting } from "../../keys/index.js";
-import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { codeOf, type Notice, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { FULL, ignoring, isAmong } from "../../report/expected.js";
 import { formatBytes, quote, quoteSome } from "../../report/text.js";
 import {
@@ -18,7 +18,7 @@ import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js
 import { nextSnapshotId, readWorkspace, tidyWorkspace, updateWorkspace } from "../../store/records.js";
 import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
-import { type Captured, capture, removePartials } from "./capture.js";
+import { type Captured, capture, digestOfNotice, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
 import { type Removal, remove } from "./remove.js";
@@ -54,7 +54,9 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
   const captured = reused ?? (await save(context, start, inspection, steps));
   if (!steps.remove) {
     clearJournal(context.store, start.paths[0] as string);
-    context.notices.push(...inspection.notices);
+    const isNews = (notice: Notice): boolean =>
+      !captured.isUnchanged && !captured.told?.includes(digestOfNotice(notice));
+    context.notices.push(...(inspection.slimmed ? inspection.notices.filter(isNews) : inspection.notices));
     return { captured, leftovers: [] };
   }
   try {

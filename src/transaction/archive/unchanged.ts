@@ -55,8 +55,14 @@ export function likenessOf(inspection: Inspection): Likeness {
   };
 }
 
+/** A cache or an inner worktree that comes or goes is no change. Anything else that is left out must be named. */
 function outlineOf(of: Pick<Manifest, "roots" | "indexes" | "leftOut" | "repositories">): string {
-  return JSON.stringify([of.roots, of.indexes, of.leftOut ?? [], gitEssence(of.repositories)]);
+  const lacking = of.leftOut?.filter(({ reason }) => reason !== "disposable" && reason !== "worktree");
+  return JSON.stringify([of.roots, lacking ?? []]) + gitOutlineOf(of);
+}
+
+export function gitOutlineOf({ indexes, repositories }: Pick<Manifest, "indexes" | "repositories">): string {
+  return JSON.stringify([indexes, gitEssence(repositories)]);
 }
 
 function outlineNow({ roots, indexes, leftOut, git }: Inspection): string {

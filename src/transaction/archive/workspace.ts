@@ -26,6 +26,8 @@ export type { ArchiveOptions };
 export interface Intent {
   /** False for `capture`, which leaves the removal to a later call. */
   remove: boolean;
+  /** A slim one succeeds although something could not be read. A whole one excludes nothing, and does not. */
+  checkpoint?: "slim" | "whole" | undefined;
   /**
    * Called with the workspace's locks held, after each scan. Any later change, or a process that works inside, makes
    * the archive start again, and ask again. What it throws ends the call, with nothing changed.
@@ -36,12 +38,13 @@ export interface Intent {
 export async function archiveWorkspace(
   context: Context,
   options: ArchiveOptions,
-  { remove, decide }: Intent,
+  { remove, decide, checkpoint }: Intent,
 ): Promise<ArchiveResult> {
   const { workspaceId, plain = false } = options;
   const given = pathsOf(options);
   Object.assign(context.subject, { workspaceId, path: given[0] });
-  const steps = { ...(await stepsFor(context, options, remove)), decide };
+  const steps = { ...(await stepsFor(context, options, remove)), decide, slim: checkpoint === "slim" };
+  if (checkpoint === "whole") steps.exclude = [];
   // Not for `capture`: its caller may go on to remove the checkout, and named only a part of it.
   const paths = remove && steps.keep && !plain ? given.map(checkoutAround) : given;
   const path = paths[0] as string;
@@ -66,7 +69,7 @@ export async function archiveWorkspace(
       const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
       noteStanding(context, workspace, steps);
       // A script may remove the checkout if this succeeds. A hook has failed already, and says what was saved.
-      if (!options.hook) requireWhole(archived.captured.manifest);
+      if (checkpoint ? checkpoint === "whole" : !options.hook) requireWhole(archived.captured.manifest);
       return archivedResult(context, archived, steps.remove);
     });
     if (result) return result;

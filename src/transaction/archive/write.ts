@@ -1,7 +1,6 @@
 // Writes a snapshot, and a layer for what no layer has yet, under temporary names, and reads them back.
 import { beginPhase, type Context } from "../../call/context.js";
 import { gitMembers } from "../../git/index.js";
-import type { Keyring } from "../../keys/index.js";
 import { damaged } from "../../report/errors.js";
 import type { Unwrap } from "../../snapshot/archive-file.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
@@ -16,18 +15,11 @@ import { keepsChanging } from "../../tree/read-file.js";
 import type { Inspection } from "./inspect.js";
 import { readBack } from "./read-back.js";
 import { filesToPostpone, isUnread, type Settled, settle } from "./settle.js";
-import { type Shared, shareableFiles, shareFiles } from "./share.js";
+import { type Shared, type Sharing, shareableFiles, shareFiles } from "./share.js";
 
-export interface Writing {
-  keyring: Keyring;
-  inspection: Inspection;
+export interface Writing extends Sharing {
   /** All of the manifest but its layers. */
   manifest: Omit<Manifest, "layers">;
-  partial: { snapshot: string; layer: string };
-  /** The layers that the `layer` of a remembered entry refers to. */
-  remembered: string[];
-  badLayers: Set<string>;
-  ifChanged: boolean;
   /** Present when no fence will follow, so that the recheck is made here. */
   checkpoint: { isLastAttempt: boolean } | undefined;
 }
@@ -41,35 +33,29 @@ export interface Written extends Settled {
 const MANY_FILES = 50_000;
 
 export async function writeAndReadBack(context: Context, writing: Writing): Promise<Written> {
-  const { keyring, inspection, partial, checkpoint } = writing;
+  const { keyring, inspection, partial, checkpoint, frequent, beforeWrite } = writing;
   const { areas, entries, counts, bytes, project } = inspection;
   const work = beginPhase(context, "capture", counts.files, bytes);
   collectSoon(entries.length);
-  const postponed = checkpoint ? await filesToPostpone(inspection, checkpoint.isLastAttempt) : new Set<Entry>();
+  const postponed = checkpoint
+    ? await filesToPostpone(inspection, checkpoint.isLastAttempt, frequent)
+    : new Set<Entry>();
   const prompt = postponed.size === 0 ? entries : await filterPaced(entries, (entry) => !postponed.has(entry));
 
   // A locked key cannot open layers, so the snapshot is written whole and read back with the file key in memory.
-  const files = keyring.locked || project === undefined ? [] : await shareableFiles(context, prompt, writing.ifChanged);
+  const mayShare = !keyring.locked && (frequent || project !== undefined);
+  const files = mayShare ? await shareableFiles(context, prompt, frequent) : [];
   await forgetUnshared(entries, files);
   let shared: Shared = { layers: [], created: undefined, read: [] };
-  if (project !== undefined && files.length > 0) {
-    const { remembered, badLayers: bad } = writing;
-    shared = await shareFiles(context, work, areas, files, {
-      project,
-      keyring,
-      remembered,
-      bad,
-      partialFile: partial.layer,
-    });
-  }
+  if (files.length > 0) shared = await shareFiles(context, work, files, writing);
 
   collectSoon(shared.read.length);
   const seal = await keyring.seal();
   const manifest = { ...writing.manifest, layers: shared.layers };
   let settled: Settled = { entries, changed: [] };
   let listed: Entry[] = [];
-  await SnapshotWriter.write(partial.snapshot, { seal, manifest, work }, async (writer) => {
-    const members = await packGitMembers(context, writer, inspection);
+  await SnapshotWriter.write(partial.snapshot, { seal, manifest, work, beforeWrite }, async (writer) => {
+    const members = await packGitMembers(context, writer, inspection, shared.members);
     const own = await packOwnEntries(writer, areas, prompt);
     if (checkpoint) {
       const read = own.concat(await filterPaced(shared.read, ({ layer }) => layer !== undefined));
@@ -95,7 +81,7 @@ export async function writeAndReadBack(context: Context, writing: Writing): Prom
     // A file that was read again no longer names its first content in the new layer.
     const created = settled.changed.length === 0 ? shared.created : undefined;
     const verifying = beginPhase(context, "verify", counts.files, bytes);
-    await readBack(context, verifying, reader, { entries: listed, created });
+    await readBack(context, verifying, reader, { entries: listed, created, intact: writing.memory.intact });
   });
   return { ...settled, manifest, created: shared.created };
 }
@@ -109,14 +95,17 @@ function forgetUnshared(entries: Entry[], shared: Entry[]): Promise<void> {
   });
 }
 
+/** Packs those that no layer holds, and returns all. */
 async function packGitMembers(
   context: Context,
   writer: SnapshotWriter,
-  { git, entries }: Inspection,
+  { git }: Inspection,
+  shared: Shared["members"],
 ): Promise<Entry[]> {
   const members: Entry[] = [];
-  for await (const { name, size, chunks } of gitMembers(git, entries, context.signal)) {
-    for (const member of await writer.addStream(name, size, chunks)) members.push(member);
+  for await (const member of shared ?? gitMembers(git, context.signal)) {
+    if ("path" in member) members.push(member);
+    else for (const part of await writer.addStream(member.name, member.size, member.chunks)) members.push(part);
   }
   return members;
 }
