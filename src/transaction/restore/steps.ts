@@ -15,20 +15,12 @@ import {
 import type { AttachOptions } from "../../git/restore/attach.js";
 import type { PlanOptions } from "../../git/restore/plan.js";
 import { together } from "../../git/together.js";
-import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
 import { folderIdOf, noteRestored } from "../../store/checkouts.js";
-import {
-  clearJournal,
-  isRestore,
-  newToken,
-  type Operation,
-  type RestoreJournal,
-  readJournal,
-  writeJournal,
-} from "../../store/journal.js";
+import { clearJournal, newToken, type Operation, type RestoreJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import type { RestorePlan } from "../../store/restore-plan.js";
 import { syncPath } from "../../system/durable.js";
@@ -39,6 +31,7 @@ import { trySetOwner, type Unset } from "../../tree/create.js";
 import { discardStaging } from "../../tree/discard.js";
 import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
+import { takeBack } from "../failure.js";
 import { pathTaken, requireVacant } from "./places.js";
 import { isInPlace, settleInPlace } from "./replace.js";
 
@@ -93,8 +86,14 @@ export async function runRestoreSteps(context: Context, target: Target, source: 
     noteUnset(context, areas, unset);
     context.notices.push(...notices);
     return checkouts;
-  } catch (error) {
-    throw await afterFailure(context, journal, error);
+  } catch (cause) {
+    await takeBack(context, journal, cause, {
+      unfinished: (latest) => isPlaced(latest) && "the restore is unfinished",
+      undo: (latest) => undo(context, latest),
+    });
+    if (codeOf(cause) !== "ENAMETOOLONG") throw cause;
+    const hint = "restore to a shorter path with --to DIR";
+    throw new WsArchiveError("LIMIT", "a path would be too long in this place", hint, { cause, paths: journal.paths });
   }
 }
 
@@ -171,35 +170,6 @@ async function undo({ store, pool }: Context, journal: RestoreJournal): Promise<
   for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await discardStaging(pool, location);
   for (const folder of journal.madeFolders.toReversed()) rmdirIfVacant(folder);
   clearJournal(store, journal.paths[0] as string);
-}
-
-async function afterFailure(context: Context, journal: RestoreJournal, cause: unknown): Promise<unknown> {
-  const { message, hint } = toWsArchiveError(cause);
-  const details = { cause, paths: journal.paths };
-  try {
-    // The journal on disk decides: a write that reported a failure may have landed.
-    const read = readJournal(context.store, journal.paths[0] as string);
-    const onDisk = isRestore(read) ? read : journal;
-    if (isPlaced(onDisk)) {
-      return new WsArchiveError(
-        "INTERRUPTED",
-        `${message}; the restore is unfinished`,
-        `${hint}; the next run finishes it`,
-        details,
-      );
-    }
-    await undo(context, onDisk);
-  } catch {
-    const next = "run it again, or ws-archive doctor --fix";
-    return new WsArchiveError("INTERRUPTED", `${message}; nothing is lost, but cleaning up failed too`, next, details);
-  }
-  if (codeOf(cause) !== "ENAMETOOLONG") return cause;
-  return new WsArchiveError(
-    "LIMIT",
-    "a path would be too long in this place",
-    "restore to a shorter path with --to DIR",
-    details,
-  );
 }
 
 function missingParents(path: string): string[] {
