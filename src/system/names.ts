@@ -40,9 +40,23 @@ export function parentOf(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf("/")));
 }
 
+/** Makes a function of a path from one of its parent, which it calls only when the parent is not the last one's. */
+export function byParent<T>(look: (parent: string) => T): (path: string) => T {
+  let [start, found]: [string, T?] = ["\0"];
+  return (path) => {
+    if (path.slice(0, start.length) !== start || path.includes("/", start.length)) {
+      const parent = parentOf(path);
+      [start, found] = [`${parent}/`, look(parent)];
+    }
+    return found as T;
+  };
+}
+
 /** Whether `path` is `folder` or lies beneath it. Both must be normalised. */
 export function isWithin(path: string, folder: string): boolean {
-  return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === "/" || folder === "/");
+  if (path.length <= folder.length) return path === folder;
+  // On long paths this is several times as quick as `startsWith`.
+  return (path[folder.length] === "/" || folder === "/") && path.slice(0, folder.length) === folder;
 }
 
 /** Whether a relative path stays beneath the folder it is joined to: no empty, `.` or `..` part, and no NUL. */

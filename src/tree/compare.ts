@@ -3,7 +3,7 @@ import { codeOf } from "../report/errors.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { isWithin, parentOf } from "../system/names.js";
+import { byParent, isWithin, parentOf } from "../system/names.js";
 import { hasTrueCtime } from "../system/platform/disks.js";
 import { mountPoints } from "../system/platform/mounts.js";
 import { readXattrs } from "../system/platform/xattrs.js";
@@ -73,14 +73,19 @@ export function hasTrueTimes(areas: Area[]): boolean {
 
 /** Undefined if nothing is there, and null for a device node. */
 function look({ path }: Pick<Entry, "path">, location: string): Entry | null | undefined {
-  return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
+  try {
+    return entryOf(path, fs.lstat(location)) ?? null;
+  } catch (error) {
+    if (fs.isMissing(error)) return undefined;
+    throw error;
+  }
 }
-
-const COMPARED = ["type", "ino", "size", "mode", "uid", "gid"] as const;
 
 /** A folder's mtime is left out: what is in it is compared by itself, and a temporary file that is gone is no loss. */
 function isAlike(entry: Entry, now: Entry): boolean {
-  return COMPARED.every((key) => now[key] === entry[key]) && (now.mtime === entry.mtime || entry.type === "folder");
+  const isSameInode = now.type === entry.type && now.ino === entry.ino && now.size === entry.size;
+  const hasSameAccess = now.mode === entry.mode && now.uid === entry.uid && now.gid === entry.gid;
+  return isSameInode && hasSameAccess && (now.mtime === entry.mtime || entry.type === "folder");
 }
 
 function hasSameXattrs(entry: Entry, location: string): boolean {
@@ -129,20 +134,18 @@ export async function findDifferences(
   enough = Number.POSITIVE_INFINITY,
 ): Promise<Set<Entry>> {
   collectSoon(checked.length);
-  const counts = new Map<string, number>();
-  await eachPaced(entries, ({ path }) => {
-    const parent = parentOf(path);
-    counts.set(parent, (counts.get(parent) ?? 0) + 1);
-  });
+  const counts = new Map<string, { count: number }>();
+  const counterOf = byParent((parent) => counts.get(parent) ?? counts.set(parent, { count: 0 }).get(parent));
+  await eachPaced(entries, ({ path }) => (counterOf(path) as { count: number }).count++);
   const unlisted = new Map<string, Set<string>>();
   for (const path of baseline.ours.concat(leftOut.map(({ path }) => path))) {
     const parent = parentOf(path);
     unlisted.set(parent, (unlisted.get(parent) ?? new Set<string>()).add(path.slice(parent.length + 1)));
   }
   const differing = new Set<Entry>();
-  await forEachAtOnce(work, batches(checked), async (batch) => {
+  await forEachAtOnce(work, batches(checked, 2000), async (batch) => {
     if (differing.size >= enough) return;
-    const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path) ?? 0) : 0));
+    const children = batch.items.map(({ path, type }) => (type === "folder" ? (counts.get(path)?.count ?? 0) : 0));
     const folders = batch.items.filter(({ path, type }) => type === "folder" && unlisted.has(path));
     const passedOver = new Map(folders.map(({ path }) => [path, unlisted.get(path) as Set<string>]));
     const found = await work.pool.run(recheckJob, { baseline, entries: batch.items, children, passedOver }, batch);

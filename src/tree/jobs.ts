@@ -4,6 +4,6 @@ import { recheckJob } from "./compare.js";
 import { measureJob } from "./measure.js";
 import { packJob } from "./pack.js";
 import { hashJob } from "./read-file.js";
-import { scanJob } from "./scan.js";
+import { attributesJob, scanJob } from "./scan.js";
 
-export const READING_JOBS: Job<never, unknown>[] = [hashJob, measureJob, packJob, recheckJob, scanJob];
+export const READING_JOBS: Job<never, unknown>[] = [attributesJob, hashJob, measureJob, packJob, recheckJob, scanJob];

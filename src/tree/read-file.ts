@@ -1,6 +1,7 @@
 // Reading the workspace's files, which others may be changing.
-import { createHash, type Hash } from "node:crypto";
-import { codeOf, WsArchiveError } from "../report/errors.js";
+import { createHash, hash } from "node:crypto";
+import { WsArchiveError } from "../report/errors.js";
+import { isAmong, REPLACED } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
@@ -9,7 +10,6 @@ import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 
 /** Neither follows a link nor waits on a pipe that has taken the file's place. */
 const FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
-const REPLACED = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "ESPIPE", "ENXIO"];
 
 let scratch: Buffer | undefined;
 
@@ -26,16 +26,12 @@ export function openEntry(areas: Area[], entry: Entry): number {
   return whileUnchanged(areas, entry, () => fs.open(locate(areas, entry.path), FLAGS));
 }
 
-function withEntry<T>(areas: Area[], entry: Entry, use: (fd: number) => T): T {
-  return whileUnchanged(areas, entry, () => fs.withFile(locate(areas, entry.path), FLAGS, use));
-}
-
 /** Fills `into` from the file's start. False if the file has gone, or is now too short. */
 export function readWhole(areas: Area[], entry: Entry, into: Uint8Array): boolean {
   try {
     return fs.withFile(locate(areas, entry.path), FLAGS, (fd) => fs.readAt(fd, into, 0)) === into.length;
   } catch (error) {
-    if (REPLACED.includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, REPLACED)) return false;
     throw error;
   }
 }
@@ -50,21 +46,31 @@ function whileUnchanged<T>(areas: Area[], entry: Entry, call: () => T): T {
   try {
     return call();
   } catch (error) {
-    throw REPLACED.includes(codeOf(error) ?? "") ? keepsChanging(areas, entry.path) : error;
+    throw isAmong(error, REPLACED) ? keepsChanging(areas, entry.path) : error;
   }
 }
 
-/** Feeds the entry's first `size` bytes on disk to a hash, and gives the digest in hex. */
-export function hashEntry(areas: Area[], entry: Entry, hash: Hash = createHash("sha256")): string {
-  withEntry(areas, entry, (fd) => {
-    scratch ??= Buffer.allocUnsafeSlow(256 << 10);
+/** The hash of the entry's first `size` bytes on disk, in hex. */
+export function hashEntry(areas: Area[], entry: Entry, kind: HashKind = "content"): string {
+  scratch ??= Buffer.allocUnsafeSlow(256 << 10);
+  // Most files are small, and a hash object costs more than hashing one of those.
+  if (kind === "content" && entry.size <= scratch.length) {
+    const content = scratch.subarray(0, entry.size);
+    if (!readWhole(areas, entry, content)) throw keepsChanging(areas, entry.path);
+    return hash("sha256", content);
+  }
+  const running = kind === "content" ? createHash("sha256") : createHash(kind).update(`blob ${entry.size}\0`);
+  const fd = openEntry(areas, entry);
+  try {
     for (let position = 0; position < entry.size; position += scratch.length) {
       const piece = scratch.subarray(0, entry.size - position);
       readEntryAt(areas, entry, fd, piece, position);
-      hash.update(piece);
+      running.update(piece);
     }
-  });
-  return hash.digest("hex");
+  } finally {
+    fs.close(fd);
+  }
+  return running.digest("hex");
 }
 
 /** `content` is the snapshot's own hash. The others give the id that git would give the file as a blob. */
@@ -72,10 +78,7 @@ type HashKind = "content" | "sha1" | "sha256";
 
 export const hashJob: Job<{ areas: Area[]; entries: Entry[]; kind: HashKind }, string[]> = {
   name: "hash",
-  run: ({ areas, entries, kind }) =>
-    entries.map((entry) =>
-      hashEntry(areas, entry, kind === "content" ? undefined : createHash(kind).update(`blob ${entry.size}\0`)),
-    ),
+  run: ({ areas, entries, kind }) => entries.map((entry) => hashEntry(areas, entry, kind)),
 };
 
 export async function hashEntries(work: Work, areas: Area[], files: Entry[], kind: HashKind): Promise<string[]> {

@@ -3,10 +3,11 @@
 // Not prevented: a write through a descriptor that was opened between an entry's last check and its unlink.
 import { dirname } from "node:path";
 import { codeOf } from "../report/errors.js";
-import { IMMOVABLE, isAmong } from "../report/expected.js";
-import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
+import { IMMOVABLE, isAmong, MISSING } from "../report/expected.js";
+import { type Area, areaOf, type Entry } from "../snapshot/entry.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
+import { parentOf } from "../system/names.js";
 import { rmdirIfVacant } from "../system/platform/finder.js";
 import type { Job } from "../system/threads/job.js";
 import { filterPaced } from "../system/threads/pace.js";
@@ -27,19 +28,24 @@ export const removeJob: Job<{ baseline: Baseline; entries: Entry[]; isLastPass: 
   run({ baseline, entries, isLastPass }) {
     const isReal = realFolders();
     const rmdir = isLastPass ? rmdirIfVacant : fs.rmdirIfEmpty;
-    return entries.flatMap((entry, index) => {
+    const full: number[] = [];
+    for (let index = 0; index < entries.length; index++) {
+      const entry = entries[index] as Entry;
       const area = areaOf(baseline.areas, entry.path) as Area;
-      const location = locate(baseline.areas, entry.path);
-      const folder = dirname(location);
-      if (!isReal(folder, dirname(area.location))) return [];
-      const isGone = unlessForbidden(() => {
+      const location = area.location + entry.path.slice(area.name.length);
+      const folder = parentOf(location) || "/";
+      if (!isReal(folder, area)) continue;
+      try {
         // The folder around the workspace is not ours to make writable.
-        if (entry.type === "folder")
-          return withWriteAccess(location === area.location ? undefined : folder, rmdir, location);
-        return isUnchanged(baseline, entry, location) && withWriteAccess(folder, fs.unlink, location);
-      });
-      return entry.type === "folder" && isGone === false ? index : [];
-    });
+        if (entry.type !== "folder") {
+          if (isUnchanged(baseline, entry, location)) withWriteAccess(folder, fs.unlink, location);
+        } else if (!withWriteAccess(location === area.location ? undefined : folder, rmdir, location)) full.push(index);
+      } catch (error) {
+        // What we may not touch stays, and is reported.
+        if (!isAmong(error, MISSING, IMMOVABLE)) throw error;
+      }
+    }
+    return full;
   },
 };
 
@@ -87,12 +93,13 @@ function* runsFromEnd(entries: Entry[], usual: number): Generator<Batch<Entry>> 
 }
 
 /**
- * Tells whether a folder is reached from `base` without passing a link. A folder is looked at again each time that
+ * Tells whether a folder is reached from the one around its area without passing a link. A folder is looked at again each time that
  * the removal turns to it; those above it, once for each job.
  */
-function realFolders(): (folder: string, base: string) => boolean {
+function realFolders(): (folder: string, area: Area) => boolean {
   const known = new Map<string, boolean>();
   let current: string | undefined;
+  let isCurrentReal = false;
   function look(folder: string, base: string): boolean {
     const isReal =
       folder === base
@@ -102,10 +109,10 @@ function realFolders(): (folder: string, base: string) => boolean {
     known.set(folder, isReal);
     return isReal;
   }
-  return (folder, base) => {
-    if (folder !== current) look(folder, base);
+  return (folder, area) => {
+    if (folder !== current) isCurrentReal = look(folder, dirname(area.location));
     current = folder;
-    return known.get(folder) === true;
+    return isCurrentReal;
   };
 }
 

@@ -1,20 +1,18 @@
-// The job that lists folders and describes what is in them.
+// The jobs that describe what is in folders, for a snapshot.
+import { dirname } from "node:path";
 import { codeOf, WsArchiveError } from "../report/errors.js";
+import { FORBIDDEN, isAmong, MISSING } from "../report/expected.js";
 import { quote } from "../report/text.js";
-import { type Area, displayPath, type Entry, type EntryType, homeOf, locate } from "../snapshot/entry.js";
+import { type Area, areaOf, displayPath, type Entry, type EntryType, homeOf, locate } from "../snapshot/entry.js";
+import { LIMITS } from "../snapshot/limits.js";
 import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
+import { encodeName } from "../system/names.js";
 import { platform } from "../system/platform/current.js";
-import { readXattrs } from "../system/platform/xattrs.js";
+import { readXattrs, type Xattrs } from "../system/platform/xattrs.js";
 import type { Job } from "../system/threads/job.js";
-
-/** A folder to list, or one run of the names in a folder that is too large for one job. */
-export interface Assignment {
-  folder: string;
-  part?: number;
-  /** The names to describe, joined with slashes. Absent for a whole folder. */
-  names?: string;
-}
+import { HIDDEN_NAME_BYTES } from "./hidden.js";
+import { type Assignment, descend, type Run } from "./runs.js";
 
 /** One of several names of an inode. */
 export interface Linked {
@@ -25,27 +23,24 @@ export interface Linked {
   diskBytes: number;
 }
 
-export interface Scan {
-  listings: { folder: string; part: number; entries: Entry[] }[];
-  /** What the job had no budget left for. */
-  rest: Assignment[];
+/** What a scan finds beside the entries. */
+export interface Findings {
   linked: Linked[];
+  leftOut: LeftOut[];
   /** The space that the entries take on disk, less the `linked` ones, which must be counted once for each inode. */
   diskBytes: number;
-  unreadXattrs: string[];
-  leftOut: LeftOut[];
+  /** The length of the files. */
+  bytes: number;
 }
 
-interface ScanInput {
+export interface Rules {
   areas: Area[];
-  assignments: Assignment[];
-  /** About how many entries to describe. */
-  budget: number;
-  /** Refuse also what could not be deleted. */
+  /** Refuse what could not be deleted. */
   forRemoval: boolean;
+  /** By their names as entries, folders that are not entered, and the reason that they are left out with. */
+  skip?: Map<string, LeftOut["reason"]> | undefined;
 }
 
-const NAMES_PER_PART = 1000;
 const { R_OK, W_OK, X_OK, S_IFMT, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK } = fs.constants;
 const USER = process.geteuid?.();
 const STICKY = 0o1000;
@@ -57,64 +52,91 @@ const TYPES = new Map<number, EntryType>([
   [S_IFSOCK, "socket"],
 ]);
 
-export const scanJob: Job<ScanInput, Scan> = {
+export const scanJob: Job<Rules & Assignment, Findings & Run> = {
   name: "scan",
   run(input) {
-    const scan = emptyScan(input.assignments);
-    for (let budget = input.budget; budget > 0 && scan.rest.length > 0; budget--) {
-      const { folder, part = 0, names } = scan.rest.pop() as Assignment;
-      const location = locate(input.areas, folder);
-      const parent = attempt(scan, folder, () => fs.lstat(location));
-      const listed = names?.split("/") ?? attempt(scan, folder, () => fs.readdir(location).sort());
-      if (!parent || !listed) continue;
-      if (names === undefined && listed.length > input.budget) {
-        for (let at = 0; at < listed.length; at += NAMES_PER_PART) {
-          scan.rest.push({ folder, part: at / NAMES_PER_PART, names: listed.slice(at, at + NAMES_PER_PART).join("/") });
+    const found = noFindings();
+    const entries: Entry[] = [];
+    let room = 0;
+    const run = descend<fs.Stats>(input, entries, {
+      resume({ path, location }) {
+        room = roomIn(areaOf(input.areas, path) as Area);
+        return attempt(found, path, () => fs.lstat(location));
+      },
+      list(path, location) {
+        const names = attempt(found, path, () => fs.readdir(location).sort());
+        if (!names && entries.at(-1)?.path === path) entries.pop();
+        return names;
+      },
+      visit(path, location, around) {
+        try {
+          if (path.length * 3 > room && encodeName(path).length > room) return leave(found, path, "too-long");
+          const stats = fs.lstat(location);
+          const reason = input.skip?.size && stats.isDirectory() && input.skip.get(path);
+          if (reason) return leave(found, path, reason);
+          const entry = describe(input, found, path, location, stats, around);
+          if (entry) entries.push(entry);
+          return entry?.type === "folder" ? stats : undefined;
+        } catch (error) {
+          return passOver(found, path, error);
         }
-        break;
-      }
-      const entries = listed.flatMap(
-        (name) => describe(input, scan, `${folder}/${name}`, `${location}/${name}`, parent) ?? [],
-      );
-      scan.listings.push({ folder, part, entries });
-      for (const { type, path } of entries) if (type === "folder") scan.rest.push({ folder: path });
-      budget -= entries.length;
-    }
-    return scan;
+      },
+    });
+    return { ...found, ...run };
   },
 };
 
-export function emptyScan(rest: Assignment[] = []): Scan {
-  return { listings: [], rest, linked: [], diskBytes: 0, unreadXattrs: [], leftOut: [] };
+/** Gives the places in `entries` of those that have attributes, with them; or with none where they cannot be read. */
+export const attributesJob: Job<{ areas: Area[]; entries: Entry[] }, Map<number, Xattrs | undefined>> = {
+  name: "attributes",
+  run({ areas, entries }) {
+    const found = new Map<number, Xattrs | undefined>();
+    for (let index = 0; index < entries.length; index++) {
+      const location = locate(areas, (entries[index] as Entry).path);
+      const xattrs = readXattrs(location);
+      if (xattrs ? xattrs.length > 0 : fs.exists(location)) found.set(index, xattrs);
+    }
+    return found;
+  },
+};
+
+export function noFindings(): Findings {
+  return { linked: [], leftOut: [], diskBytes: 0, bytes: 0 };
 }
 
-type Rules = Pick<ScanInput, "areas" | "forRemoval">;
+/** The entry of an area's own folder. */
+export function describeTop(rules: Rules, found: Findings, { name, location }: Area): Entry | undefined {
+  const around = fs.lstat(dirname(location));
+  return attempt(found, name, () => describe(rules, found, name, location, fs.lstat(location), around));
+}
 
-/** The entry for what is at `location`, or undefined if it has gone. Throws the refusals that concern it. */
-export function describe(
+/** The most bytes of an entry's name. It must also work beneath the hidden name of a removal or a restore. */
+function roomIn({ name, path }: Area): number {
+  const longestTop = Math.max(encodeName(path).length, encodeName(dirname(path)).length + 1 + HIDDEN_NAME_BYTES);
+  return Math.min(platform.longestPath, LIMITS.pathBytes) - longestTop + name.length;
+}
+
+/** Throws the refusals that concern the entry. */
+function describe(
   rules: Rules,
-  scan: Scan,
+  found: Findings,
   path: string,
   location: string,
-  parent: fs.Stats,
+  stats: fs.Stats,
+  around: fs.Stats,
 ): Entry | undefined {
-  return attempt(scan, path, () => {
-    const stats = fs.lstat(location);
-    const entry = entryOf(path, stats);
-    if (!entry) return void scan.leftOut.push({ path, reason: "device" });
-    requireAccess(rules, entry, location);
-    if (rules.forRemoval) requireRemovable(rules, entry, stats, parent);
-    const diskBytes = Number(stats.blocks) * 512;
-    if (entry.type === "symlink") entry.target = fs.readlink(location);
-    if (entry.type === "file" && diskBytes + 4096 <= entry.size) entry.sparse = diskBytes;
-    const xattrs = readXattrs(location);
-    if (!xattrs) scan.unreadXattrs.push(path);
-    else if (xattrs.length > 0) entry.xattrs = xattrs;
-    const names = entry.type === "folder" ? 1 : Number(stats.nlink);
-    if (names < 2) scan.diskBytes += diskBytes;
-    else scan.linked.push({ path, inode: `${stats.dev}:${stats.ino}:${entry.size}:${entry.mtime}`, names, diskBytes });
-    return entry;
-  });
+  const entry = entryOf(path, stats);
+  if (!entry) return leave(found, path, "device");
+  requireAccess(rules, entry, location);
+  if (rules.forRemoval) requireRemovable(rules, entry, stats, around);
+  const diskBytes = Number(stats.blocks) * 512;
+  if (entry.type === "symlink") entry.target = fs.readlink(location);
+  if (entry.type === "file" && diskBytes + 4096 <= entry.size) entry.sparse = diskBytes;
+  found.bytes += entry.size;
+  const names = entry.type === "folder" ? 1 : Number(stats.nlink);
+  if (names < 2) found.diskBytes += diskBytes;
+  else found.linked.push({ path, inode: `${stats.dev}:${stats.ino}:${entry.size}:${entry.mtime}`, names, diskBytes });
+  return entry;
 }
 
 /** Undefined for a device node. */
@@ -171,15 +193,23 @@ function requireRemovable(rules: Rules, entry: Entry, stats: fs.Stats, parent: f
   }
 }
 
-/** An entry that vanishes during the walk is simply not there: the recheck notices what matters. */
-function attempt<T>({ leftOut }: Scan, path: string, call: () => T): T | undefined {
+function attempt<T>(found: Findings, path: string, call: () => T): T | undefined {
   try {
-    return fs.ifPresent(call);
+    return call();
   } catch (error) {
-    const code = codeOf(error);
-    if (code !== "EACCES" && code !== "EPERM" && code !== "ENAMETOOLONG") throw error;
-    return void leftOut.push({ path, reason: code === "ENAMETOOLONG" ? "too-long" : "unreadable" });
+    return passOver(found, path, error);
   }
+}
+
+/** An entry that vanishes during the walk is simply not there: the recheck notices what matters. */
+function passOver(found: Findings, path: string, error: unknown): undefined {
+  if (isAmong(error, FORBIDDEN)) return leave(found, path, "unreadable");
+  if (codeOf(error) === "ENAMETOOLONG") return leave(found, path, "too-long");
+  if (!isAmong(error, MISSING)) throw error;
+}
+
+function leave({ leftOut }: Findings, path: string, reason: LeftOut["reason"]): undefined {
+  leftOut.push({ path, reason });
 }
 
 const OR_KEEP = "or take a snapshot without removing the checkout with --keep";

@@ -1,28 +1,29 @@
 // Walks the disk, on all cores, and never asks git what is there.
 import { dirname } from "node:path";
-import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { WsArchiveError } from "../report/errors.js";
 import { isAmong, UNWRITABLE } from "../report/expected.js";
 import { formatBytes, formatCount, quote } from "../report/text.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import { LIMITS, requireHeapRoom } from "../snapshot/limits.js";
-import { type LeftOut, leftOutTest } from "../snapshot/manifest.js";
+import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { addTo } from "../system/lists.js";
-import { encodeName, isWithin } from "../system/names.js";
-import { platform } from "../system/platform/current.js";
+import { isWithin } from "../system/names.js";
 import { mountPoints } from "../system/platform/mounts.js";
+import { canUseXattrs } from "../system/platform/xattrs.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { LIGHT } from "../system/threads/pool.js";
-import { forEachAtOnce, type Work } from "../system/threads/work.js";
-import { HIDDEN_NAME_BYTES } from "./hidden.js";
-import { leaveOut, requireAllSaved } from "./left-out.js";
+import type { Load } from "../system/threads/pool.js";
+import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
+import { requireAllSaved } from "./left-out.js";
+import { type Assignment, inRuns, type Run } from "./runs.js";
 import {
-  type Assignment,
-  describe,
-  emptyScan,
+  attributesJob,
+  describeTop,
+  type Findings,
   type Linked,
   mountPoint,
-  type Scan,
+  noFindings,
+  type Rules,
   scanJob,
   undeletable,
 } from "./scan.js";
@@ -40,64 +41,53 @@ export interface Tree {
   leftOut: LeftOut[];
 }
 
-const BUDGET = 1000;
-
 /** Describes everything in the areas. With `forRemoval` it also refuses what could not be deleted. */
-export async function walk(work: Work, areas: Area[], forRemoval: boolean): Promise<Tree> {
-  const found = emptyScan();
-  const tops = areas.map((area) => describeTop(areas, area, found, forRemoval));
-  const listings = new Map<string, Entry[][]>();
+export async function walk(work: Work, areas: Area[], forRemoval: boolean, skip?: Rules["skip"]): Promise<Tree> {
+  const rules = { areas, forRemoval, skip };
+  const found = noFindings();
+  const tops = areas.map((area) => ({ path: area.name, location: area.location, entry: topOf(rules, found, area) }));
   let count = 0;
-  function absorb(scan: Scan): void {
-    const before = count;
-    for (const { folder, part, entries } of scan.listings) {
-      const parts = listings.get(folder) ?? [];
-      parts[part] = entries;
-      listings.set(folder, parts);
-      count += entries.length;
-    }
-    for (const key of ["rest", "linked", "unreadXattrs", "leftOut"] as const) {
-      for (const item of scan[key]) (found[key] as unknown[]).push(item);
-    }
-    found.diskBytes += scan.diskBytes;
-    requireCount(count);
-    work.advance?.(count - before, 0);
+  async function scan(assignment: Assignment, load: Load): Promise<Run> {
+    const run = await work.pool.run(scanJob, { ...rules, ...assignment }, load);
+    found.linked.push(...run.linked);
+    found.leftOut.push(...run.leftOut);
+    found.diskBytes += run.diskBytes;
+    found.bytes += run.bytes;
+    count += run.entries.length;
+    requireWithinLimits(count, found.bytes);
+    work.advance?.(run.entries.length, 0);
+    return run;
   }
-  function* shares(): Generator<Assignment[]> {
-    while (found.rest.length > 0)
-      yield found.rest.splice(-Math.min(200, Math.ceil(found.rest.length / work.pool.window)));
-  }
-  found.rest.push(...areas.map((area) => ({ folder: area.name })));
-  // A small workspace is done after the first job, which needs no thread unless a folder is very large.
+  // Listing a very large folder would block the main thread.
   const isLight = areas.every((area) => fs.lstat(area.location).size <= 16384n);
-  const first = { areas, forRemoval, assignments: found.rest.splice(0), budget: LIGHT.entries };
-  absorb(await work.pool.run(scanJob, first, { entries: isLight ? 0 : BUDGET }));
-  while (found.rest.length > 0) {
-    await forEachAtOnce(work, shares(), async (assignments) => {
-      absorb(await work.pool.run(scanJob, { areas, forRemoval, assignments, budget: BUDGET }, { entries: BUDGET }));
-    });
-  }
-  const entries = await inOrder(work, areas, tops, listings, found.leftOut);
+  const entries = await inRuns(work, tops, scan, isLight);
+  const leftOut = found.leftOut.sort((a, b) => (a.path < b.path ? -1 : 1));
+  const isTop = ({ path }: LeftOut): boolean => areas.some(({ name }) => name === path);
+  requireAllSaved(areas, leftOut.filter(isTop));
   const inodes = await groupByInode(found.linked);
   const linkedBytes = inodes.reduce((sum, all) => sum + (all.length === all[0]?.names ? all[0].diskBytes : 0), 0);
-  const { unreadXattrs, leftOut } = found;
-  const tree = { entries, inodes, diskBytes: found.diskBytes + linkedBytes, unreadXattrs, leftOut: [] as LeftOut[] };
-  // A folder may have got its entry before it turned out that it cannot be listed.
-  await leaveOut(tree, leftOut);
-  const isCovered = leftOutTest(tree.leftOut);
-  tree.leftOut = tree.leftOut.concat(leftOut.filter(({ path }) => !isCovered(path)));
-  tree.leftOut.sort((a, b) => (a.path < b.path ? -1 : 1));
-  requireAllSaved(
-    areas,
-    tree.leftOut.filter(({ path }) => areas.some(({ name }) => name === path)),
-  );
-  return tree;
+  const unreadXattrs = await readAttributes(work, areas, entries);
+  return { entries, inodes, diskBytes: found.diskBytes + linkedBytes, unreadXattrs, leftOut };
 }
 
-function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean): Entry {
-  const parent = dirname(area.location);
-  const entry = describe({ areas, forRemoval }, scan, area.name, area.location, fs.lstat(parent));
-  requireAllSaved(areas, scan.leftOut);
+/** Sets `xattrs`, which costs as much as the walk. Returns the entries whose attributes could not be read. */
+export async function readAttributes({ pool, signal }: Work, areas: Area[], entries: Entry[]): Promise<string[]> {
+  const unread: string[] = [];
+  if (!canUseXattrs()) return unread;
+  await forEachAtOnce({ pool, signal }, batches(entries, 2000, Number.POSITIVE_INFINITY), async ({ items }) => {
+    for (const [index, xattrs] of await pool.run(attributesJob, { areas, entries: items }, { entries: items.length })) {
+      const entry = items[index] as Entry;
+      if (xattrs) entry.xattrs = xattrs;
+      else unread.push(entry.path);
+    }
+  });
+  return unread.sort();
+}
+
+function topOf(rules: Rules, found: Findings, area: Area): Entry {
+  const { areas, forRemoval } = rules;
+  const entry = describeTop(rules, found, area);
+  requireAllSaved(areas, found.leftOut);
   if (entry?.type !== "folder") {
     throw new WsArchiveError("ACTIVE", `${quote(area.path)} was moved or replaced meanwhile`, "run it again");
   }
@@ -106,7 +96,7 @@ function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean)
   const mounted = mountPoints().find((point) => isWithin(point, area.location));
   if (mounted !== undefined) throw mountPoint(areas, area.name + mounted.slice(area.location.length));
   try {
-    fs.access(parent, fs.constants.W_OK);
+    fs.access(dirname(area.location), fs.constants.W_OK);
   } catch (error) {
     if (!isAmong(error, UNWRITABLE)) throw error;
     throw undeletable(areas, area.name, "the folder that holds it is not writable", "make that writable");
@@ -114,61 +104,18 @@ function describeTop(areas: Area[], area: Area, scan: Scan, forRemoval: boolean)
   return entry;
 }
 
-async function inOrder(
-  work: Work,
-  areas: Area[],
-  tops: Entry[],
-  listings: Map<string, Entry[][]>,
-  leftOut: LeftOut[],
-): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  let bytes = 0;
-  for (const [index, area] of areas.entries()) {
-    // Every path must also work beneath the hidden name that the folder has while it is removed or restored.
-    const longestTop = Math.max(
-      encodeName(area.path).length,
-      encodeName(dirname(area.path)).length + 1 + HIDDEN_NAME_BYTES,
-    );
-    const room = Math.min(platform.longestPath, LIMITS.pathBytes) - longestTop + area.name.length;
-    await eachPaced(depthFirst(tops[index] as Entry, listings), (entry) => {
-      if (entry.path.length * 3 > room && encodeName(entry.path).length > room)
-        leftOut.push({ path: entry.path, reason: "too-long" });
-      bytes += entry.size;
-      entries.push(entry);
-    });
-    throwIfAborted(work.signal);
-  }
-  if (bytes > LIMITS.workspaceBytes) {
-    const sizes = `${formatBytes(bytes)}, and the limit is ${formatBytes(LIMITS.workspaceBytes)}`;
-    throw new WsArchiveError("LIMIT", `the workspace holds ${sizes}`, "move its largest files elsewhere");
-  }
-  return entries;
-}
-
-function* depthFirst(top: Entry, listings: Map<string, Entry[][]>): Generator<Entry> {
-  const stack: Iterator<Entry>[] = [[top].values()];
-  while (stack.length > 0) {
-    const next = (stack.at(-1) as Iterator<Entry>).next();
-    if (next.done) {
-      stack.pop();
-      continue;
-    }
-    yield next.value;
-    const parts = next.value.type === "folder" ? listings.get(next.value.path) : undefined;
-    for (const part of parts?.reverse() ?? []) if (part) stack.push(part.values());
-  }
-}
-
 async function groupByInode(linked: Linked[]): Promise<Linked[][]> {
   const groups = new Map<string, Linked[]>();
-  await eachPaced(linked, (name) => {
-    addTo(groups, name.inode, name);
-  });
+  await eachPaced(linked, (name) => addTo(groups, name.inode, name));
   return [...groups.values()];
 }
 
-function requireCount(count: number): void {
+function requireWithinLimits(count: number, bytes: number): void {
   requireHeapRoom(count);
+  if (bytes > LIMITS.workspaceBytes) {
+    const message = `the workspace holds more than ${formatBytes(LIMITS.workspaceBytes)}, which is the limit`;
+    throw new WsArchiveError("LIMIT", message, "move its largest files elsewhere");
+  }
   if (count <= LIMITS.workspaceEntries) return;
   const message = `the workspace has more than ${formatCount(LIMITS.workspaceEntries)} entries, which is the limit`;
   throw new WsArchiveError("LIMIT", message, "move or delete its largest folders first");
