@@ -22,6 +22,7 @@ import { addPrune } from "./commands/prune.js";
 import { addPull } from "./commands/pull.js";
 import { addPush } from "./commands/push.js";
 import { addSearch } from "./commands/search.js";
+import { addSetup } from "./commands/setup.js";
 import { addShow } from "./commands/show.js";
 import { addSlim } from "./commands/slim.js";
 import { addStatus } from "./commands/status.js";
@@ -36,7 +37,7 @@ import { withCommonOptions } from "./session.js";
 
 /** The commands by job, in the order of --help. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "Every day:": [addCheckpoint, addList, addShow, addStatus, addSweep],
+  "Every day:": [addCheckpoint, addList, addShow, addStatus, addSweep, addSetup],
   "Look inside snapshots:": [addSearch, addFind, addDiff, addCat, addExtract, addFetch],
   "Keep the store small:": [addPrune, addSlim, addForget, addPin],
   "Back up and check:": [addKey, addPush, addPull, addExport, addVerify, addDoctor, addLog],

@@ -23,7 +23,8 @@ export function asOrdinaryUser(box) {
   if (node !== process.execPath) cpSync(process.execPath, node);
   execFileSync("chown", ["-hR", `${NOBODY}:${NOBODY}`, box.root]);
   const options = { ...user, cwd: box.root, env: box.env, encoding: "utf8" };
-  return (command, args) => spawnSync(node, [join(tool, "bin", `${command}.cjs`), ...args], options);
+  return (command, args, more) =>
+    spawnSync(node, [join(tool, "bin", `${command}.cjs`), ...args], { ...options, ...more });
 }
 
 /** Whether a shell command works here: for `test.skipIf`, where a test needs a right that not every user has. */

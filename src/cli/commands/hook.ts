@@ -1,143 +1,27 @@
-// ws-archive hook worktree-remove
-import { readdirSync, realpathSync } from "node:fs";
-import { resolve } from "node:path";
-import { addAbortSignal } from "node:stream";
+// ws-archive hook checkpoint, ws-archive hook worktree-remove
 import type { Command } from "commander";
-import type { ArchiveOptions, ArchiveResult, Notice } from "../../index.js";
-import { quote, shellWord } from "../../report/text.js";
-import { asFailure, reportNotices, say, sayJson, usageError } from "../output.js";
-import { openSession, type Session, withCommonOptions, withExamples } from "../session.js";
-
-const LARGEST_EVENT = 1 << 20;
-const HINT = 'send one JSON object, such as {"worktree_path": "/home/me/trees/login-fix"}';
-const NOTHING_THERE = ["NO_SUCH_PATH", "NOT_A_CHECKOUT", "INSIDE_CHECKOUT"];
-/** Claude Code locks the worktrees of its agents, with a reason that begins so. */
-const AS_HOOK = { origin: "agent", hook: { lockPrefix: "claude " } } as const;
+import { checkpointOnEvent } from "../clients/checkpoint.js";
+import { removeWorktree } from "../clients/worktree-remove.js";
+import { EXIT_CODES } from "../output.js";
+import { withExamples } from "../session.js";
 
 export function addHook(program: Command): void {
-  const hook = program.command("hook").description("answer an event from an agent's harness");
-  const command = withCommonOptions(hook.command("worktree-remove"))
-    .description("archive the worktree that a JSON object on stdin names as worktree_path")
-    .action(run);
-  withExamples(command, [[`echo '{"worktree_path":"../api"}' | ws-archive hook worktree-remove`, "by hand"]]);
-}
-
-async function run(_: unknown, command: Command): Promise<void> {
-  const session = await openSession(command, { unattended: true });
-  const path = pathIn(await readEvent(session.signal));
-  const result = holdsAnything(path) ? await archiveOrCheckpoint(session, path) : await lookUp(session, path);
-  if (session.json) sayJson(result);
-  else if (result.status !== "gone") {
-    const verb = result.status === "archived" ? "Archived" : "Already archived";
-    say(`${verb} ${quote(path)}. Restore with: ws-unarchive ${shellWord(result.workspaceId)}`);
-  }
-  reportNotices(result.notices);
-}
-
-/** An interrupted harness can leave an empty folder. A refusal for that would keep its session from ever ending. */
-function holdsAnything(path: string): boolean {
-  try {
-    return readdirSync(path).some((name) => name !== ".DS_Store");
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== "ENOENT";
-  }
-}
-
-/** A harness may remove the worktree whatever the answer is, so a refusal saves it first. */
-async function archiveOrCheckpoint(session: Session, path: string): Promise<ArchiveResult> {
-  try {
-    await requireLinkedWorktree(session, path);
-    return await archive(session, { path, background: true });
-  } catch (error) {
-    const failure = asFailure(error);
-    if (failure.kind !== "aborted") failure.notices.push(...(await checkpoint(session, path)));
-    throw failure;
-  }
-}
-
-async function requireLinkedWorktree({ archiver }: Session, path: string): Promise<void> {
-  const { worktrees } = await archiver.worktrees({ repositories: [path] });
-  if (worktrees.some((worktree) => worktree.path === realpathSync.native(path))) return;
-  const { WsArchiveError } = await import("../../index.js");
-  const hint = `a person can archive it with ws-archive ${shellWord(path)}`;
-  throw new WsArchiveError("NOT_ALLOWED", `${quote(path)} is not a linked worktree`, hint, { paths: [path] });
-}
-
-async function checkpoint(session: Session, path: string): Promise<Notice[]> {
-  try {
-    // The files can still be saved where the git state is out of reach: its repository has moved, or `.git` is lost.
-    const { workspaceId, snapshotId, notices } = await archive(session, { path, keep: true }).catch((error) => {
-      if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(asFailure(error).code)) throw error;
-      return archive(session, { path, keep: true, plain: true });
+  const hook = program.command("hook").description("answer an event from an agent's client");
+  const checkpoint = hook
+    .command("checkpoint")
+    .description("take a checkpoint of the cwd that a JSON object on stdin names")
+    .action(checkpointOnEvent);
+  withExamples(checkpoint, [[`echo '{"cwd":"."}' | ws-archive hook checkpoint`, "by hand; setup installs it"]]);
+  // To a client, exit code 2 is no usage error but an order: it blocks the prompt, or makes the turn go on.
+  hook.hook("preSubcommand", (_, chosen) => {
+    if (chosen !== checkpoint) return;
+    process.once("exit", (code) => {
+      if (code === EXIT_CODES.usage) process.exitCode = EXIT_CODES.failed;
     });
-    const restore = `ws-unarchive ${shellWord(workspaceId)} --snapshot ${snapshotId}`;
-    const message = `A checkpoint was taken. If the worktree is removed all the same, restore it with: ${restore}`;
-    return [...notices, { code: "checkpoint-taken", message, paths: [path] }];
-  } catch (error) {
-    const message = `Nothing was saved: a checkpoint failed too, because ${asFailure(error).message}.`;
-    return [{ code: "nothing-saved", message, paths: [path] }];
-  }
-}
-
-/** Archiving a path where nothing is finishes an interrupted removal, and tells whether an archive took it. */
-async function lookUp(
-  session: Session,
-  path: string,
-): Promise<ArchiveResult | { status: "gone"; path: string; notices: Notice[] }> {
-  try {
-    return await archive(session, { path, background: true });
-  } catch (error) {
-    const { code, kind, message: cause, hint, notices } = asFailure(error);
-    if (kind === "aborted") throw error;
-    // Undoing an interrupted archive has brought it back.
-    if (holdsAnything(path)) return archiveOrCheckpoint(session, path);
-    const older = hint.includes("ws-unarchive") ? ` (${hint})` : "";
-    const more = NOTHING_THERE.includes(code) ? older : ` now (${cause}; ${hint})`;
-    const message = `${quote(path)} is already gone, and nothing was saved${more}.`;
-    return { status: "gone", path, notices: [...notices, { code: "nothing-saved", message, paths: [path] }] };
-  }
-}
-
-function archive(session: Session, choices: ArchiveOptions): Promise<ArchiveResult> {
-  return session.call((archiver, options) => archiver.archive({ ...options, ...AS_HOOK, ...choices }));
-}
-
-/** Stops at the end of the object, because a harness may keep the pipe open. */
-async function readEvent(signal: AbortSignal): Promise<Record<string, unknown>> {
-  if (process.stdin.isTTY) throw usageError("the hook reads an event from stdin, which is a terminal", HINT);
-  let text = "";
-  let [depth, isInString, isEscaped] = [0, false, false];
-  for await (const chunk of addAbortSignal(signal, process.stdin.setEncoding("utf8"))) {
-    for (const character of chunk as string) {
-      if (text === "" && character.trim() === "") continue;
-      text += character;
-      if (isEscaped) isEscaped = false;
-      else if (character === '"') isInString = !isInString;
-      else if (isInString) isEscaped = character === "\\";
-      else if (character === "{") depth++;
-      else if (character === "}") depth--;
-      if (depth <= 0) return parseEvent(text);
-    }
-    if (text.length > LARGEST_EVENT) throw usageError("the event on stdin is over 1 MiB", HINT);
-  }
-  return parseEvent(text);
-}
-
-function parseEvent(text: string): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(text) };
-  } catch {
-    throw usageError(text === "" ? "stdin held no event" : "the event on stdin is not a JSON object", HINT);
-  }
-}
-
-/** Another event may carry a worktree's path too, and must not remove it. */
-function pathIn({ worktree_path: path, cwd, hook_event_name: name }: Record<string, unknown>): string {
-  if (typeof name === "string" && name !== "WorktreeRemove") {
-    throw usageError(`the event is ${quote(name)}, not WorktreeRemove`, "register this hook for WorktreeRemove only");
-  }
-  if (typeof path !== "string" || path === "" || path.includes("\0")) {
-    throw usageError("the event has no worktree_path", HINT);
-  }
-  return resolve(typeof cwd === "string" ? cwd : "", path);
+  });
+  const remove = hook
+    .command("worktree-remove")
+    .description("archive the worktree that a JSON object on stdin names as worktree_path")
+    .action(removeWorktree);
+  withExamples(remove, [[`echo '{"worktree_path":"../api"}' | ws-archive hook worktree-remove`, "by hand"]]);
 }

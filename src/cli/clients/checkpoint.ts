@@ -1,0 +1,92 @@
+// `hook checkpoint`: saves the checkout that an agent works in. A client hands plain output to the model, so this
+// prints only a `systemMessage`, which goes to the person, or the denial of a tool.
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import type { Command } from "commander";
+import { readGitFile } from "../../git/files/disk.js";
+import type { Notice } from "../../index.js";
+import { quoted } from "../../lifecycle/wording.js";
+import { UNSEEN, unless } from "../../report/expected.js";
+import { printable, quote, shellWord } from "../../report/text.js";
+import * as fs from "../../system/fs.js";
+import { isSamePlace } from "../../system/same-place.js";
+import { asFailure, sayJson, usageError } from "../output.js";
+import { openSession } from "../session.js";
+import { type Event, readEvent } from "./event.js";
+import { HOOK_SECONDS } from "./plugin.js";
+
+const HINT = 'send one JSON object, such as {"hook_event_name": "Stop", "cwd": "/home/me/app"}';
+/** An event holds the whole prompt, with all that was pasted into it. */
+const LARGEST_EVENT_MIB = 64;
+/** A client goes on with a deletion when its hook runs out of time, so the hook gives up first. */
+const DEADLINE_MS = (HOOK_SECONDS - 30) * 1000;
+
+export async function checkpointOnEvent(_: unknown, command: Command): Promise<void> {
+  const event = await readEvent(LARGEST_EVENT_MIB, HINT);
+  const folders = foldersAround(event);
+  const isExit = event.hook_event_name === "PreToolUse" && removesWorktree(event);
+  // Claude Code deletes a subagent's worktree when that stops, unless git sees a change there.
+  const mayGo = isExit || event.hook_event_name === "SubagentStop" || event.hook_event_name === "WorktreeRemove";
+  const doomed = mayGo ? clientsWorktree(folders) : undefined;
+  const path = doomed ?? folders.find((folder) => has(folder, ".git") || has(folder, ".jj"));
+  if (path === undefined) return;
+
+  const mayDeny = isExit && doomed !== undefined;
+  const deadline = mayDeny ? [AbortSignal.timeout(DEADLINE_MS)] : [];
+  try {
+    const { archiver, signal } = await openSession(command, { unattended: true });
+    const { workspaceId, notices } = await archiver.checkpoint({
+      path,
+      origin: "agent",
+      hook: {},
+      signal: AbortSignal.any([signal, ...deadline]),
+      ...(doomed && { whole: true, message: "before a client's removal" }),
+    });
+    const saved = `Saved all of ${quote(path)}. Restore with: ws-unarchive ${shellWord(workspaceId)}`;
+    answer(notices, mayDeny ? saved : undefined);
+  } catch (error) {
+    const { code, message, hint, notices } = asFailure(error);
+    if (!doomed && ["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return;
+    const failed = `${doomed ? "Not all was saved" : "No checkpoint was taken"} of ${quote(path)}: ${message}; ${hint}.`;
+    const permissionDecisionReason = `The worktree could not be saved, so it must stay: ${code}: ${quoted(message)}. Tell the user.`;
+    const denial = { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason };
+    answer(notices, failed, mayDeny ? denial : undefined);
+  }
+}
+
+function answer(notices: Notice[], outcome: string | undefined, hookSpecificOutput?: object): void {
+  const lines = [outcome ?? [], notices.map(({ message }) => message)].flat();
+  const systemMessage = lines.map((line) => `ws-archive: ${printable(line)}`).join("\n");
+  if (lines.length > 0) sayJson({ systemMessage, hookSpecificOutput });
+}
+
+function removesWorktree({ tool_name, tool_input }: Event): boolean {
+  return tool_name === "ExitWorktree" && (tool_input as Event | undefined)?.action !== "keep";
+}
+
+/**
+ * The event's folder and those above it, the innermost first; the turn may have deleted some. A repository of
+ * dotfiles does not make the home folder a checkout to save.
+ */
+function foldersAround(event: Event): string[] {
+  const cwd = event.hook_event_name === "WorktreeRemove" ? event.worktree_path : event.cwd;
+  if (typeof cwd !== "string" || cwd === "" || cwd.includes("\0")) throw usageError("the event has no cwd", HINT);
+  const folders: string[] = [];
+  let folder = unless(UNSEEN, () => fs.canonical(resolve(cwd))) ?? "/";
+  for (; folder !== dirname(folder) && !isSamePlace(folder, homedir()); folder = dirname(folder)) folders.push(folder);
+  return folders;
+}
+
+/** The agent may have gone into a repository inside the worktree, or have deleted the worktree's `.git`. */
+function clientsWorktree(folders: string[]): string | undefined {
+  const isLinked = (folder: string): boolean =>
+    /\/worktrees\/[^/]+\/?$/.test(unless(UNSEEN, () => readGitFile(`${folder}/.git`)) ?? "");
+  return (
+    folders.find((folder) => dirname(folder).endsWith("/.claude/worktrees") && has(folder, ".")) ??
+    folders.find(isLinked)
+  );
+}
+
+function has(folder: string, name: string): boolean {
+  return unless(UNSEEN, () => fs.lstat(`${folder}/${name}`)) !== undefined;
+}

@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { expect, test } from "vitest";
+import { fingerprint } from "../../support/fingerprint.js";
+import { fleet } from "../../support/fleet.js";
+import { asOrdinaryUser } from "../../support/user.js";
+
+const HOOK = ["hook", "checkpoint"];
+const PACKAGES = "mkdir node_modules; touch node_modules/left.js node_modules/.package-lock.json";
+const EXIT = { hook_event_name: "PreToolUse", tool_name: "ExitWorktree", tool_input: { action: "remove" } };
+
+/** What the hook answers, which must be all that it says. */
+function send(run, event) {
+  const { status, stdout, stderr } = run("ws-archive", HOOK, { input: JSON.stringify(event) });
+  expect([status, stderr]).toEqual([0, ""]);
+  return stdout && JSON.parse(stdout);
+}
+
+test("it saves each turn of a pinned workspace, tells the person once, and shows in the doctor", async () => {
+  const box = fleet("mess; mkdir build; truncate -s 3G build/set.bin");
+  await box.archiver.pin({ workspace: box.ws });
+  const hooks = async () => (await box.archiver.doctor()).checks.find(({ name }) => name === "hooks").message;
+  expect(await hooks()).toMatch(/^no hook has run/);
+  const turn = { hook_event_name: "UserPromptSubmit", cwd: `${box.ws}/lib`, prompt: "pasted ".repeat(300_000) };
+  const first = send(box.run, turn);
+  expect(Object.keys(first)).toEqual(["systemMessage"]);
+  for (const word of ["key", "build"]) expect(first.systemMessage).toContain(word);
+  box.sh("rm -r lib");
+  expect([send(box.run, turn), send(box.run, turn), box.snapshots().length]).toEqual(["", "", 2]);
+  expect(await hooks()).toMatch(/^a hook last ran at .* UTC, in .*trees\/task$/);
+});
+
+test("it is silent where there is no checkout, and never exits with 2", () => {
+  const box = fleet("git init -q $HOME; mkdir $HOME/notes");
+  for (const cwd of [box.root, `${box.home}/notes`, box.at("gone"), box.remote])
+    expect(send(box.run, { ...EXIT, cwd })).toBe("");
+  expect(existsSync(box.store)).toBe(false);
+  for (const input of ["", "nonsense", "[]", '{"cwd": 7}'])
+    expect(box.run("ws-archive", HOOK, { input }).status).toBe(1);
+  expect(box.run("ws-archive", [...HOOK, "--nonsense"]).status).toBe(1);
+});
+
+test.for([EXIT, { hook_event_name: "SubagentStop" }])(
+  "at $hook_event_name it saves all of the worktree",
+  async (event) => {
+    const box = fleet(`work a; mess; git init -q inner; ${PACKAGES}`);
+    const before = fingerprint(box.ws);
+    send(box.run, { hook_event_name: "Stop", cwd: box.ws });
+    expect(send(box.run, { ...event, cwd: `${box.ws}/inner` }).hookSpecificOutput).toBeUndefined();
+    box.sh("git worktree remove --force $WS; git branch -qD task", box.repo);
+    await box.archiver.unarchive({ workspace: box.ws });
+    expect(fingerprint(box.ws)).toEqual(before);
+  },
+);
+
+test("if it cannot save all, it denies the tool that would delete, and no other", () => {
+  const box = fleet("mess; chmod 0 .env; echo x >$REPO/.env; chmod 0 $REPO/.env");
+  const run = asOrdinaryUser(box);
+  const decision = (event) => send(run, { cwd: box.ws, ...event }).hookSpecificOutput?.permissionDecision;
+  expect(decision(EXIT)).toBe("deny");
+  for (const other of [{ tool_name: "Bash" }, { tool_input: { action: "keep" } }, { cwd: box.repo }])
+    expect(decision({ ...EXIT, ...other })).toBeUndefined();
+  expect(send(run, { hook_event_name: "SubagentStop", cwd: box.ws })).toEqual({
+    systemMessage: expect.stringMatching(/Not all was saved.*\.env/),
+  });
+  box.sh("mkdir -p $HOME/.config/ws-archive; echo { >$HOME/.config/ws-archive/config.json");
+  expect(decision(EXIT)).toBe("deny");
+});
