@@ -78,3 +78,5 @@ export { isPlatformSupported } from "./system/platform/support.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./transaction/archive/result.js";
 export type { InPlaceChanges } from "./transaction/restore/result.js";
 export type { Salvage } from "./transaction/restore/salvage-source.js";
+export type { WorkNames } from "./work/names.js";
+export type { WorkSummary } from "./work/summary.js";

@@ -1,6 +1,7 @@
 // Which paths a patch may have to cover, and their two versions. Paths are relative to the entry `top`.
 
 import type { View } from "../call/view.js";
+import { checkoutAround, checkoutsOf, isGitInternal } from "../git/saved/checkouts.js";
 import { requireCommit } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { GITLINK, treeChanges } from "../git/saved/trees.js";
@@ -11,7 +12,6 @@ import type * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { contentOnDisk, listFolder } from "./folder.js";
-import { checkoutAround, checkoutsOf, isGitInternal } from "./names.js";
 import type { Change, Version } from "./patch.js";
 
 export function isUncommitted({ git, staged }: Entry): boolean {

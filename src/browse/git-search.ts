@@ -1,16 +1,16 @@
-// Looks for text in the work that git holds for a checkout: staged versions, and commits with their files.
+// Looks for text in the work that git holds for a checkout: staged versions, tags, and commits with their files.
 
 import type { View } from "../call/view.js";
-import { type Commit, walkCommits } from "../git/saved/history.js";
+import { checkoutAround, checkoutsOf } from "../git/saved/checkouts.js";
+import { type Commit, localTrunk, readCommit, walkCommits } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
-import { GITLINK } from "../git/saved/trees.js";
+import { GITLINK, versionsAddedBy } from "../git/saved/trees.js";
 import { throwIfAborted } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
 import type { GitVersion } from "../snapshot/entry.js";
-import { filterPaced } from "../system/threads/pace.js";
+import { commonOf } from "../work/commits.js";
+import type { Inventory } from "../work/inventory.js";
 import { type Hit, type Needle, Search, textSearch } from "./grep.js";
-import { checkoutAround, checkoutsOf } from "./names.js";
-import { ownRange, versionsAddedBy } from "./own-commits.js";
 
 export interface GitHit extends Partial<Hit> {
   kind: "name" | "staged" | "message" | "committed";
@@ -36,18 +36,23 @@ export class GitSearch {
     this.#inText = textSearch(needle);
   }
 
-  /** The staged versions first, then the commits, newest first. */
-  async *hitsIn(view: View, objects: GitObjects): AsyncGenerator<GitHit> {
+  /** The staged versions first, then the tags, then the commits, newest first. */
+  async *hitsIn(view: View, inventory: Inventory, objects: GitObjects): AsyncGenerator<GitHit> {
     const { checkout } = objects;
     const checkouts = checkoutsOf(view.manifest);
     // A staged version that is also the one on disk has been searched there.
-    const staged = await filterPaced(await view.entries(), ({ git, staged }) => !!staged && git !== "clean");
-    for (const { path, index } of staged) {
+    for (const { path, index } of inventory.work.staged) {
       if (!index || checkoutAround(checkouts, path) !== checkout) continue;
       const hit = (await this.#inBlob(objects, index))?.hit;
       if (hit) yield { kind: "staged", path: path.slice(checkout.prefix.length + 1), ...hit };
     }
-    for (const commit of await this.#ownCommits(view, objects)) {
+    for (const { gitDir, mark } of inventory.work.marks) {
+      const [, oid] = (gitDir === checkout.gitDir && /^ref refs\/tags\/.*\0(\w+)$/.exec(mark)) || [];
+      const tag = oid === undefined ? undefined : await objects.readSmall(oid);
+      const hit = tag?.type === "tag" && this.#inText(tag.bytes.toString("utf8", tag.bytes.indexOf("\n\n") + 2));
+      if (hit) yield { kind: "message", commit: (await readCommit(objects, oid as string))?.oid, ...hit };
+    }
+    for (const commit of await this.#ownCommits(view, inventory, objects)) {
       throwIfAborted(view.context.signal);
       const hits = this.#commits.get(commit.oid) ?? (await this.#inCommit(objects, commit));
       if (objects.obstacle === undefined) this.#commits.set(commit.oid, hits);
@@ -55,8 +60,13 @@ export class GitSearch {
     }
   }
 
-  async #ownCommits(view: View, objects: GitObjects): Promise<Commit[]> {
-    const { tips, hidden } = await ownRange(view, objects);
+  /** All that the remote's default branch lacked. What was pushed and never merged is as easily forgotten. */
+  async #ownCommits(view: View, { gitDirs }: Inventory, objects: GitObjects): Promise<Commit[]> {
+    const { gitDir, base, shared } = objects.checkout;
+    const tips = [...(gitDirs.get(gitDir)?.tips ?? [])];
+    // With no remote, a linked worktree would otherwise claim the whole history of a repository that stays behind.
+    const start = base ?? (shared && (await localTrunk(objects))?.tip);
+    const hidden = [...(start ? [start] : []), ...(gitDirs.get(commonOf(gitDir))?.published ?? [])];
     const key = `${tips} ${hidden}`;
     const known = this.#ranges.get(key);
     if (known) return known;

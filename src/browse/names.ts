@@ -1,13 +1,10 @@
 // From the names and patterns that a person types to entries.
 import { posix } from "node:path";
+import { GIT_PART, isGitInternal } from "../git/saved/checkouts.js";
 import { WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import { type Area, areaOf, type Entry } from "../snapshot/entry.js";
-import type { CheckoutRecord } from "../snapshot/git-record.js";
-import type { Manifest } from "../snapshot/manifest.js";
 import { isWithin } from "../system/names.js";
-
-const GIT_PART = /(^|\/)\.git(\/|$)/;
 
 /** The entry that a path means: relative to the first root, or absolute as it was when archived. */
 export function entryNameOf(roots: Area[], given: string): string {
@@ -16,19 +13,6 @@ export function entryNameOf(roots: Area[], given: string): string {
   if (root) return root.name + path.slice(root.path.length);
   const hint = `give a path from the workspace's top folder, or a whole path in ${quoteSome(roots.map((area) => area.path))}`;
   throw new WsArchiveError("NO_SUCH_FILE", `${quote(given)} lies outside the workspace`, hint, { paths: [given] });
-}
-
-export function isGitInternal(path: string): boolean {
-  return path.startsWith("git/") || GIT_PART.test(path);
-}
-
-export function checkoutsOf({ repositories }: Manifest): CheckoutRecord[] {
-  return repositories.filter(({ kind, prefix }) => kind !== "bare" && !prefix.startsWith("git/"));
-}
-
-/** The innermost checkout around an entry. A submodule's own top folder belongs to the checkout above. */
-export function checkoutAround(checkouts: CheckoutRecord[], path: string): CheckoutRecord | undefined {
-  return checkouts.findLast(({ prefix }) => path !== prefix && isWithin(path, prefix));
 }
 
 /**

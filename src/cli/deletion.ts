@@ -1,11 +1,12 @@
 // What forget, prune and slim share: show what goes, ask, and delete no more than was shown.
 import type { Command } from "commander";
-import type { Archiver, DeletionOptions, DeletionResult, Notice } from "../index.js";
+import type { Archiver, DeletedSnapshot, DeletionOptions, DeletionResult } from "../index.js";
 import { formatBytes, plural, quoteSome } from "../report/text.js";
 import { canAsk, confirm } from "./confirm.js";
 import { reportNotices, say, sayJson, sayTable, sayWrapped, usageError, warn } from "./output.js";
 import { openSession } from "./session.js";
 import { formatAge, headline } from "./units.js";
+import { listWork } from "./work.js";
 
 export function withDeletionOptions(command: Command): Command {
   return command.option("--dry-run", "show what would go; delete nothing").option("-y, --yes", "do not ask");
@@ -25,7 +26,6 @@ export async function runDeletion<R extends DeletionResult>(
   const plan = dryRun || yes ? undefined : await call({ dryRun: true });
   if (plan && !isEmpty(plan)) {
     printList(plan, warn);
-    reportNotices(plan.notices.filter(bearsOnAnswer));
     await askBefore(summarise(plan), session.signal);
   }
   const result = await call({ dryRun, only: plan });
@@ -37,10 +37,8 @@ export async function runDeletion<R extends DeletionResult>(
     else say(dryRun ? "Would delete " : ["green", "Deleted "], summarise(result));
     printMore?.(result);
   }
-  reportNotices(result.notices.filter((notice) => !plan || !bearsOnAnswer(notice)));
+  reportNotices(result.notices);
 }
-
-const bearsOnAnswer = ({ code }: Notice): boolean => code === "pushed-as-archived";
 
 /** One line for each reason, in the order of `reasons`, which has the words for them. */
 export function printSpared(spared: { workspaceId: string; reason: string }[], reasons: Record<string, string>): void {
@@ -61,16 +59,21 @@ export async function askBefore(what: string, signal: AbortSignal): Promise<void
 
 function printList({ snapshots }: DeletionResult, print: typeof say): void {
   if (snapshots.length === 0) return;
-  const rows = snapshots.map(({ workspaceId, snapshotId, branch, createdAt, bytes, onlyCopy, message }) => [
-    workspaceId,
-    snapshotId,
-    branch ?? "-",
-    formatAge(createdAt),
-    formatBytes(bytes),
-    onlyCopy ? "yes" : "no",
-    headline(message),
+  const rows = snapshots.map((snapshot) => [
+    snapshot.workspaceId,
+    snapshot.snapshotId,
+    snapshot.branch ?? "-",
+    formatAge(snapshot.createdAt),
+    formatBytes(snapshot.bytes),
+    describeLoss(snapshot),
+    headline(snapshot.message),
   ]);
-  sayTable(["WORKSPACE", "SNAPSHOT", "BRANCH", "AGE", "SIZE", "ONLY COPY", "MESSAGE"], rows, ["AGE", "SIZE"], print);
+  sayTable(["WORKSPACE", "SNAPSHOT", "BRANCH", "AGE", "SIZE", "GOES WITH IT", "MESSAGE"], rows, ["AGE", "SIZE"], print);
+}
+
+function describeLoss({ onlyCopy, holds, earlierVersions }: DeletedSnapshot): string {
+  if (onlyCopy) return holds ? `THE ONLY COPY of ${listWork(holds)}` : "unknown: it does not open";
+  return earlierVersions ? `earlier version of ${listWork(earlierVersions)}` : "nothing";
 }
 
 function summarise({ snapshots, layers, freedBytes }: DeletionResult): string {

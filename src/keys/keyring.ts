@@ -24,6 +24,8 @@ export interface Keyring {
    * passphrase, and is false while the key is locked.
    */
   opensForAll(header: Uint8Array): Promise<boolean>;
+  /** Asks for the passphrase now, if there is one, so that no later use has to. */
+  unlock(): Promise<unknown>;
 }
 
 /** A keyring that also hands out its keys, for the commands that look after them. */

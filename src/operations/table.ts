@@ -163,7 +163,7 @@ export const OPERATIONS = {
   fetch: operation(fetch, { ...SNAPSHOT, repo: text, branch: text }, { changes: true }),
 
   /** The store's workspaces and their snapshots. */
-  list: operation(list, { workspace: text, repository: text, onlyCopies: flag }),
+  list: operation(list, { workspace: text, repository: text, onlyCopies: flag, judgeLast: count, timeline: flag }),
   /** Who did what and when, refusals included. */
   log: operation(log, { workspace: text, by: origin, limit }),
   /** Protects a workspace from agents, and its snapshots from pruning. */
@@ -173,7 +173,7 @@ export const OPERATIONS = {
   /** Deletes the snapshots that the rules pick, but none that is pinned or may be the only copy. It does not ask. */
   prune: operation(
     prune,
-    { ...DELETION, olderThanMs: count, keepLast: count, maxBytes: count, noWork: flag },
+    { ...DELETION, olderThanMs: count, keepLast: count, maxBytes: count, noWork: flag, thin: flag },
     { changes: true },
   ),
   /** Drops the dependency folders of archived snapshots, and keeps all work. It does not ask. */

@@ -3,11 +3,13 @@
 import { join } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { appendLog } from "../call/log.js";
+import { keyringOf } from "../call/open.js";
 import { dropBases } from "../git/index.js";
 import { noteCopiesThatStay } from "../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
-import { FULL, ignoring } from "../report/expected.js";
+import { FULL, ignoring, ignoringAll } from "../report/expected.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
+import { isLive } from "../store/checkouts.js";
 import { journalFile, listJournals } from "../store/journal.js";
 import {
   EXTENSION,
@@ -20,12 +22,11 @@ import {
   snapshotFile,
   workspaceFolder,
 } from "../store/layout.js";
+import { withExclusiveStore, withSharedStore } from "../store/locks.js";
 import { clearOffload } from "../store/markers.js";
 import {
   type Bridge,
-  knownIdsOf,
   readWorkspace,
-  removeRecord,
   type SnapshotRecord,
   tidyWorkspace,
   updateWorkspace,
@@ -36,9 +37,10 @@ import { sizeOf, sum } from "../store/sizes.js";
 import { syncPath, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { addBridges, findBridges } from "./bridges.js";
-import { forgetSummaries } from "./no-work.js";
+import type { WorkNames } from "../work/names.js";
+import { addBridges, Lineage } from "./lineage.js";
 import { syncCheckouts } from "./stand-ins.js";
+import { forgetSummaries } from "./summaries.js";
 import { findUnneededLayers } from "./unneeded-layers.js";
 
 /** What {@link Archiver.forget} and {@link Archiver.prune} both take. */
@@ -57,8 +59,12 @@ export interface DeletedSnapshot {
   snapshotId: string;
   /** The size of its file. */
   bytes: number;
-  /** Whether it may hold work that is nowhere else. `prune` takes no such snapshot. */
+  /** Whether a piece of work may be lost with it. Of several that go and hold one, the last is marked. Never in `prune`. */
   onlyCopy: boolean;
+  /** That work, if the snapshot opens. */
+  holds?: WorkNames | undefined;
+  /** The files of which an earlier version goes with it, while a later one stays. */
+  earlierVersions?: WorkNames | undefined;
   /** When it was taken, in ISO 8601. Absent if it has no record and cannot be read. */
   createdAt?: string | undefined;
   /** The branch that was checked out. */
@@ -80,10 +86,22 @@ export interface DeletionResult extends WithNotices {
 }
 
 /** A snapshot that has been chosen. */
-export interface Doomed {
+export interface Doomed extends Partial<Pick<DeletedSnapshot, "onlyCopy" | "holds" | "earlierVersions">> {
   workspace: Workspace;
   snapshotId: string;
-  onlyCopy?: boolean | undefined;
+}
+
+/** Nobody waits for the store while a person looks for a passphrase, or for a run that deletes nothing. */
+export async function withStoreToDelete<T>(
+  context: Context,
+  { dryRun }: DeletionOptions,
+  action: () => Promise<T>,
+): Promise<T> {
+  // Whatever needs a key that is not to be had fails later, in the same way.
+  await keyringOf(context)
+    .then((keyring) => keyring.unlock())
+    .catch(ignoringAll);
+  return (dryRun ? withSharedStore : withExclusiveStore)(context, action);
 }
 
 /** Tells whether an operation on a workspace is unfinished. A journal that is damaged is known by its name. */
@@ -139,12 +157,17 @@ export async function deleteSnapshots(
   const hasJournal = journalFinder(store);
   const isIdle = (id: string): boolean => !hasJournal(readWorkspace(store, id));
   const remnants = (await listRemnants(store)).filter(({ workspaceId }) => isIdle(workspaceId));
-  const bridges = await findBridges(context, doomed);
+  const bridges = await planBridges(context, doomed);
   await syncCheckouts(
     context,
     doomed.map(({ workspace }) => workspace),
   );
   throwIfAborted(context.signal);
+  // Where a line must end, the record says so before the snapshots that show why have gone.
+  for (const [id, all] of bridges) {
+    const ends = all.filter((bridge) => !bridge.parent && !doomed.some(({ snapshotId }) => snapshotId === bridge.id));
+    if (ends.length > 0) await updateWorkspace(store, id, (record) => addBridges(record, ends)).catch(ignoring(FULL));
+  }
   for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   const folders = new Set(remnants.map(({ workspaceId }) => workspaceFolder(store, workspaceId)));
@@ -176,15 +199,25 @@ export function logEach(
   }
 }
 
+/** By workspace id. */
+async function planBridges(context: Context, doomed: Doomed[]): Promise<Map<string, Bridge[]>> {
+  const bridges = new Map<string, Bridge[]>();
+  for (const workspace of new Set(doomed.map((one) => one.workspace))) {
+    const going = new Set(doomed.flatMap((one) => (one.workspace === workspace ? one.snapshotId : [])));
+    bridges.set(workspace.id, await new Lineage(context, workspace).findBridges(going));
+  }
+  return bridges;
+}
+
 function recordOf({ workspace, snapshotId }: Doomed): SnapshotRecord | undefined {
   return [...workspace.snapshots, ...workspace.missing].find(({ id }) => id === snapshotId);
 }
 
 function describe(store: string, doomed: Doomed): DeletedSnapshot {
-  const { workspace, snapshotId, onlyCopy = false } = doomed;
+  const { workspace, snapshotId, onlyCopy = false, holds, earlierVersions } = doomed;
   const { createdAt, branch, message } = recordOf(doomed) ?? {};
   const bytes = sizeOf(snapshotFile(store, workspace.id, snapshotId));
-  return { workspaceId: workspace.id, snapshotId, bytes, onlyCopy, createdAt, branch, message };
+  return { workspaceId: workspace.id, snapshotId, bytes, onlyCopy, holds, earlierVersions, createdAt, branch, message };
 }
 
 /** A ref bears its snapshot's id, so where the repositories are unknown it is safe to look in all. */
@@ -251,13 +284,14 @@ async function tidyRecords(
   const waiting = new Set(owed.map(({ workspaceId }) => workspaceId));
   for (const id of touched) {
     const gone = idsOf(remnants, id);
-    const hasMore = knownIdsOf(readWorkspace(store, id)).some((other) => !gone.includes(other));
-    if (!hasMore && !readWorkspace(store, id).pinned) removeRecord(store, id);
-    else
-      await updateWorkspace(store, id, (record) => {
-        record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
-        addBridges(record, bridges.get(id) ?? []);
-      }).catch(ignoring(FULL));
+    await updateWorkspace(store, id, (record) => {
+      record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
+      record.lastNumber = gone.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), record.lastNumber ?? 0);
+      // A checkout keeps its id while it is on disk.
+      if (record.snapshots.length === 0 && !readWorkspace(store, id).pinned)
+        record.checkouts = record.checkouts.filter(isLive);
+      addBridges(record, bridges.get(id) ?? []);
+    }).catch(ignoring(FULL));
   }
   await eachPaced(listWorkspaceIds(store), (id) => {
     if (!isIdle(id)) return;

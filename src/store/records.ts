@@ -85,13 +85,16 @@ export interface WorkspaceRecord {
   checkouts: Checkout[];
   /** Oldest first. In a `Workspace`, only those whose file is there, or is offloaded. */
   snapshots: SnapshotRecord[];
-  /** For a deleted snapshot that is still named as a parent, the ancestor whose work it carried on. */
-  bridges?: Bridge[] | undefined;
+  /** Release 0.2.0 kept these as `bridges`, without looking for what was lost in the gap. Its own are not read. */
+  spans?: Bridge[] | undefined;
+  /** The highest number of a snapshot that was deleted. A remote may still have it, so it is never given out again. */
+  lastNumber?: number | undefined;
 }
 
+/** What a snapshot that is named as a parent stands for: a deleted one for an ancestor; or the end of a line. */
 export interface Bridge {
   id: string;
-  parent: string;
+  parent?: string | undefined;
 }
 
 export interface Workspace extends WorkspaceRecord {
@@ -137,7 +140,8 @@ const isRecord = shape<WorkspaceRecord>({
   id: isText,
   checkouts: listOf(isCheckout),
   snapshots: listOf(isSnapshotRecord),
-  bridges: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: isSnapshotId }))),
+  spans: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: optional(isSnapshotId) }))),
+  lastNumber: optional(isCount),
 });
 
 /** A workspace that the store does not have comes back empty. */
@@ -160,7 +164,9 @@ export function readWorkspace(store: string, id: string): Workspace {
   const doubtful = missing
     .filter(({ id, order, fate }) => names.includes(id + PARTIAL) || (order === undefined && fate === "kept"))
     .map(({ id }) => id);
-  return { ...record, snapshots, pinned, unrecorded: [...files], offloaded, missing, doubtful };
+  const deleted = names.flatMap((name) => (name.endsWith(DELETING) ? Number.parseInt(name, 10) || 0 : []));
+  const lastNumber = deleted.reduce((most, number) => Math.max(most, number), record.lastNumber ?? 0) || undefined;
+  return { ...record, lastNumber, snapshots, pinned, unrecorded: [...files], offloaded, missing, doubtful };
 }
 
 /** The record as it was written, with the snapshots whose file has gone since. */
@@ -202,10 +208,11 @@ export function recordsOf({ snapshots, missing }: Workspace): SnapshotRecord[] {
   return [...snapshots, ...missing].sort((a, b) => compareSnapshotIds(a.id, b.id));
 }
 
-/** Its number is above those of missing snapshots too, and of a deleted one that a checkout came from. */
+/** Its number is above those of missing and deleted snapshots too. */
 export function nextSnapshotId(workspace: Workspace): string {
   return newSnapshotId([
     ...knownIdsOf(workspace),
+    String(workspace.lastNumber ?? 0),
     ...workspace.checkouts.flatMap(({ snapshotId }) => snapshotId ?? []),
   ]);
 }
@@ -226,8 +233,8 @@ export async function updateWorkspace(
   id: string,
   change: (record: WorkspaceRecord) => void,
 ): Promise<void> {
-  const { checkouts, snapshots, missing, bridges } = readWorkspace(store, id);
-  const record = { id, checkouts, snapshots: [...snapshots, ...missing], bridges };
+  const { checkouts, snapshots, missing, spans, lastNumber } = readWorkspace(store, id);
+  const record = { id, checkouts, snapshots: [...snapshots, ...missing], spans, lastNumber };
   change(record);
   record.snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
   await mkdirDurably(workspaceFolder(store, id));
@@ -243,14 +250,14 @@ export async function setPinned(store: string, id: string, pinned: boolean): Pro
   await syncPath(folder);
 }
 
-/** Clears what a killed write left, and the whole folder of a workspace that has no snapshot and no pin. */
+/** Clears what a killed write left, and the whole folder of a workspace that never had a snapshot and has no pin. */
 export function tidyWorkspace(store: string, id: string): void {
   const folder = workspaceFolder(store, id);
   fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
   const workspace = readWorkspace(store, id);
   clearStaleCopies(store, id, knownIdsOf(workspace));
   if (workspace.unrecorded.length === 0) setClaim(store, id, recordsOf(workspace));
-  if (knownIdsOf(workspace).length > 0 || workspace.pinned) return;
+  if (knownIdsOf(workspace).length > 0 || workspace.pinned || workspace.lastNumber) return;
   removeRecord(store, id);
   for (const name of [HASHES, HASHES + UNFINISHED]) fs.ifPresent(() => fs.unlink(join(folder, name)));
   fs.rmdirIfEmpty(folder);

@@ -1,17 +1,23 @@
 import type { Command } from "commander";
 import type { ListedSnapshot, ListedWorkspace, ListResult } from "../../index.js";
+import { describeChanges } from "../../report/changes.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
 import { sayTable, sayWrapped, usageError } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { runCall, withExamples } from "../session.js";
 import { formatAgo, headline } from "../units.js";
-import { describeChanges, shortPath } from "../worktrees.js";
+import { describeWork } from "../work.js";
+import { shortPath } from "../worktrees.js";
 import { printRemote, printRemoteHistory } from "./list-remote.js";
 
 interface Flags {
   remote?: string | true;
   here?: boolean;
+  all?: boolean;
 }
+
+/** Telling an only copy takes a comparison with its neighbours, and a line of checkpoints can be long. */
+const JUDGED = 20;
 
 const FATES: Record<ListedSnapshot["fate"], string> = {
   kept: "checkpoint",
@@ -26,6 +32,7 @@ export function addList(program: Command): void {
     .description("list the workspaces in the store, or the snapshots of one")
     .argument("[workspace]", "an id, a path, a folder's name or a branch")
     .option("--here", "only those of this repository")
+    .option("--all", `tell of every snapshot whether it is an only copy, not of the newest ${JUDGED} alone`)
     .option("--remote [url]", `list what is in ${REMOTE_HELP}`)
     .action(async (given: string | undefined, flags: Flags, command: Command) => {
       const { workspace, remote } = splitRemote(flags.remote, given);
@@ -35,7 +42,15 @@ export function addList(program: Command): void {
         await runCall(command, (archiver, options) => archiver.listRemote({ ...options, workspace, remote }), print);
         return;
       }
-      const choices = { workspace, repository: flags.here ? "." : undefined, onlyCopies: workspace !== undefined };
+      const isOne = workspace !== undefined;
+      const judgeLast = !isOne || flags.all || command.optsWithGlobals().json ? undefined : JUDGED;
+      const choices = {
+        workspace,
+        repository: flags.here ? "." : undefined,
+        onlyCopies: isOne,
+        timeline: isOne,
+        judgeLast,
+      };
       await runCall(
         command,
         (archiver, options) => archiver.list({ ...options, ...choices }),
@@ -58,24 +73,29 @@ function printStore({ workspaces, totals }: ListResult, { here }: Flags): void {
   }
   const rows = workspaces.map((workspace) => {
     const { id, path, snapshots, freesBytes, noWork } = workspace;
-    const newest = snapshots.at(-1);
+    const newest = snapshots.find((snapshot) => snapshot.id === workspace.last);
     return [
       id,
       [stateOf(workspace), ...(noWork ? ["no work"] : [])].join(", "),
       newest?.branch ?? "-",
       newest ? formatAgo(newest.createdAt) : "never",
       formatBytes(freesBytes),
-      workOf(workspace, newest),
+      workOf(newest),
       path ?? "?",
       headline(newest?.message),
     ];
   });
-  sayTable(["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "CHANGES", "PATH", "MESSAGE"], rows, ["FREES"]);
+  sayTable(["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "WORK", "PATH", "MESSAGE"], rows, ["FREES"]);
   sayWrapped(`${plural(workspaces.length, "workspace")}, ${describeTotals(totals)}`);
+  printWaysToShrink(totals);
+}
+
+function printWaysToShrink(totals: ListResult["totals"]): void {
   if (!totals.isWorthShrinking) return;
   const ways = [
     totals.slimBytes > 0 && `ws-archive slim would free about ${formatBytes(totals.slimBytes)}`,
     totals.noWorkBytes > 0 && `ws-archive prune --no-work would free ${formatBytes(totals.noWorkBytes)}`,
+    totals.thinBytes > 0 && `ws-archive prune --thin would free about ${formatBytes(totals.thinBytes)}`,
   ].filter(Boolean);
   sayWrapped(ways.join("; "));
 }
@@ -94,14 +114,17 @@ function printHistory({ workspaces, totals }: ListResult): void {
         snapshot.origin ?? "?",
         formatBytes(snapshot.ownBytes),
         snapshot.onlyCopy === undefined ? "?" : snapshot.onlyCopy ? "yes" : "no",
-        workOf(workspace, snapshot),
+        snapshot.changes ? describeChanges(snapshot.changes) : workOf(snapshot),
         headline(snapshot.message),
       ]);
     const heading = ["SNAPSHOT", "STATE", "BRANCH", "SAVED", "BY", "SIZE", "ONLY COPY", "CHANGES", "MESSAGE"];
     if (rows.length > 0) sayTable(heading, rows, ["SIZE"]);
+    const last = snapshots.find((snapshot) => snapshot.id === workspace.last);
+    if (last?.changes) sayWrapped(`Work in ${last.id}: ${workOf(last)}`);
     if (missing.length > 0) sayWrapped(`Missing from the store: ${missing.join(", ")}`);
   }
   sayWrapped(describeTotals(totals));
+  printWaysToShrink(totals);
 }
 
 function stateOf({ state, pinned, snapshots, missing }: ListedWorkspace): string {
@@ -114,15 +137,22 @@ function stateOf({ state, pinned, snapshots, missing }: ListedWorkspace): string
   return marks.filter(Boolean).join(", ");
 }
 
-function fateOf({ fate, offloaded, slimmed, noWork }: ListedSnapshot): string {
-  return [FATES[fate], offloaded && "offloaded", slimmed && "slimmed", noWork && "no work"].filter(Boolean).join(", ");
+function fateOf({ fate, offloaded, slimmed, noWork, undo }: ListedSnapshot): string {
+  return [
+    undo && fate === "kept" ? "before undo" : FATES[fate],
+    offloaded && "offloaded",
+    slimmed && "slimmed",
+    noWork && "no work",
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
-/** A folder that is no checkout has nothing to be clean against. */
-function workOf({ repository }: ListedWorkspace, snapshot: ListedSnapshot | undefined): string {
-  if (!snapshot?.counts) return "-";
-  const isCheckout = (snapshot.branch ?? repository) !== undefined;
-  return describeChanges(snapshot.counts).join(", ") || (isCheckout ? "clean" : plural(snapshot.counts.files, "file"));
+/** Without the key, the record's counts are all that is known, and they cannot show that there is no work. */
+function workOf(snapshot: ListedSnapshot | undefined): string {
+  const { work, counts } = snapshot ?? {};
+  if (work) return describeWork(work).join(", ") || "clean";
+  return describeWork({ ...counts, ignored: 0 }).join(", ") || (counts ? "?" : "-");
 }
 
 function describeTotals({ snapshots, bytes, ownBytes, sharedBytes }: ListResult["totals"]): string {

@@ -2,12 +2,13 @@
 
 import type { Command } from "commander";
 import type { PruneResult, SparedSnapshot } from "../../index.js";
-import { formatBytes, plural } from "../../report/text.js";
+import { formatBytes, plural, quote } from "../../report/text.js";
 import { optionsOf } from "../calls.js";
 import { printSpared, runDeletion, withDeletionOptions } from "../deletion.js";
 import { sayWrapped } from "../output.js";
 import { withExamples } from "../session.js";
 import { parseAge, parseCount, parseSize } from "../units.js";
+import { listWork } from "../work.js";
 
 const REASONS: Record<SparedSnapshot["reason"], string> = {
   pinned: "pinned",
@@ -18,18 +19,20 @@ const REASONS: Record<SparedSnapshot["reason"], string> = {
   "last-of-checkout": "the last of a checkout that has gone",
   "unique-work": "some of the work is nowhere else",
   successor: "it takes the place of an older one",
+  "others-stay": "the last, which never goes before the older ones",
   "successor-unreadable": "a later snapshot does not read back",
 };
 
 export function addPrune(program: Command): void {
   const prune: Command = program
     .command("prune")
-    .description("delete old snapshots, but never the only copy of any work")
+    .description("delete old snapshots; earlier versions of a file may go, but never the last of what was deleted")
     .argument("[workspace...]", "ids or paths (default: all)")
+    .option("--thin", "leave all checkpoints of the last day, one an hour for a week, then one a day")
     .option("--older-than <age>", "take only snapshots at least this old, such as 30d", parseAge)
     .option("--keep-last <count>", "leave each workspace this many of its newest", parseCount)
     .option("--max-size <size>", "take the oldest first, until the store fits in this, such as 20GB", parseSize)
-    .option("--no-work", "also take a workspace's last snapshot if it holds no work; alone, take all that hold none")
+    .option("--no-work", "take snapshots that hold no work; a workspace's last only if all its others go too")
     .action(() => {
       const { work, ...rules } = { work: true, ...optionsOf<"prune">(prune) };
       return runDeletion(
@@ -39,10 +42,10 @@ export function addPrune(program: Command): void {
       );
     });
   withExamples(withDeletionOptions(prune), [
-    ["ws-archive prune --older-than 30d --dry-run", "see what would go"],
+    ["ws-archive prune --thin --dry-run", "see which checkpoints would go"],
     ["ws-archive prune --older-than 30d --keep-last 3", "only what both rules let go"],
     ["ws-archive prune . --keep-last 20 --yes", "this checkout's checkpoints"],
-    ["ws-archive prune --no-work", "all that was clean and pushed"],
+    ["ws-archive prune --no-work", "all that was clean and merged"],
   ]);
 }
 
@@ -51,5 +54,12 @@ function printRest({ status, spared, repacked }: PruneResult): void {
   const line =
     status === "dry-run" ? `Would repack ${layers}, and free about ${bytes}` : `Repacked ${layers} (${bytes} freed)`;
   if (repacked.layers > 0) sayWrapped(line);
-  printSpared(spared, REASONS);
+  const isHolder = ({ reason, holds }: SparedSnapshot): boolean =>
+    !!holds && /^(unique-work|last-of-checkout)$/.test(reason);
+  printSpared(
+    spared.filter((snapshot) => !isHolder(snapshot)),
+    REASONS,
+  );
+  for (const { workspaceId, snapshotId, holds } of spared.filter(isHolder))
+    if (holds) sayWrapped(`Kept ${snapshotId} of ${quote(workspaceId)}: the last to hold ${listWork(holds)}`);
 }

@@ -7,6 +7,7 @@ import { calls } from "../calls.js";
 import { withSnapshotArgument } from "../content.js";
 import { type Piece, type Style, say, sayTable } from "../output.js";
 import { withExamples } from "../session.js";
+import { describeWork } from "../work.js";
 
 const MOST_LINES = 40;
 
@@ -28,6 +29,7 @@ function print(result: ShowResult): void {
   say(["bold", quote(workspaceId)], `, snapshot ${snapshotId}, taken ${formatTime(createdAt)} UTC by ${by}`);
   say(`${paths.map(quote).join(", ")}: ${plural(counts.files, "file")}, ${formatBytes(bytes)}`);
   if (message) say(`Message: ${message}`);
+  say(`Work: ${describeWork(result.work).join(", ") || "none"}`);
   for (const checkout of result.checkouts) printCheckout(checkout, most);
   const isConflict = ({ status }: ShownChange): boolean => status === "conflict";
   printSection("Conflicts", result.staged.filter(isConflict).map(changeLine("red")), most);
@@ -82,8 +84,10 @@ function changeLine(style: Style): (change: ShownChange) => Piece[] {
   return ({ path, status }) => [[style, status.padEnd(10)], path];
 }
 
-function groupLine({ path, files, bytes }: ShownGroup): Piece[] {
-  return [path, ["dim", `  ${path.endsWith("/") ? `${plural(files, "file")}, ` : ""}${formatBytes(bytes)}`]];
+function groupLine({ path, files, bytes, disposable }: ShownGroup): Piece[] {
+  const kind = disposable === files ? "disposable" : `${formatCount(disposable)} disposable`;
+  const facts = [path.endsWith("/") && plural(files, "file"), formatBytes(bytes), disposable > 0 && kind];
+  return [path, ["dim", `  ${facts.filter(Boolean).join(", ")}`]];
 }
 
 function entryRow({ path, type, mode, size, mtime, target, git, excluded }: ShownEntry): string[] {

@@ -12,6 +12,8 @@ export interface PackEntry {
 }
 
 export const LONGEST_HEADER = 48;
+/** Of deltas. It is git's own limit. */
+export const LONGEST_CHAIN = 4095;
 const TYPES = [undefined, "commit", "tree", "blob", "tag"];
 const OFFSET_DELTA = 6;
 const ID_DELTA = 7;

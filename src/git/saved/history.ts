@@ -4,6 +4,8 @@ import { WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import type { GitObjects } from "./objects.js";
 
+type Objects = Pick<GitObjects, "readSmall">;
+
 export interface Commit {
   oid: string;
   tree: string;
@@ -16,11 +18,11 @@ export interface Commit {
 }
 
 /** Beyond this many, the walk stops looking for what the hidden commits reach. */
-const MOST_HIDDEN = 1000;
+const MOST_HIDDEN = 20_000;
 const DEEPEST_TAG = 8;
 
 /** Undefined if it is not to be had, or is no commit. A tag is followed. */
-export async function readCommit(objects: GitObjects, oid: string, depth = 0): Promise<Commit | undefined> {
+export async function readCommit(objects: Objects, oid: string, depth = 0): Promise<Commit | undefined> {
   const object = await objects.readSmall(oid);
   if (object?.type !== "commit" && object?.type !== "tag") return undefined;
   const [head = "", body = ""] = decodeCommit(object.bytes).split(/\n\n(.*)/s);
@@ -51,12 +53,17 @@ function decodeCommit(bytes: Buffer): string {
 }
 
 /** The newest commits that `tips` reach and `hidden` do not, as far as they are to be had. */
-export async function walkCommits(
-  objects: GitObjects,
+export async function walkCommits(objects: Objects, tips: string[], hidden: string[], most: number): Promise<Commit[]> {
+  return (await walkHistory(objects, tips, hidden, most)).commits;
+}
+
+/** As `walkCommits`. `unreached` has each of `tips` that `hidden` is not shown to reach, with its commit's id. */
+export async function walkHistory(
+  objects: Objects,
   tips: string[],
   hidden: string[],
   most: number,
-): Promise<Commit[]> {
+): Promise<{ commits: Commit[]; unreached: Map<string, string | undefined> }> {
   const seen = new Map<string, Commit | undefined>();
   const hiddenIds = new Set<string>();
   const queue: Commit[] = [];
@@ -67,14 +74,15 @@ export async function walkCommits(
     if (hide) hiddenIds.add(oid);
     if (seen.has(oid)) {
       const commit = seen.get(oid);
-      if (commit && isNewlyHidden && !queue.includes(commit)) queue.push(commit);
+      if (commit?.oid === oid && isNewlyHidden && !queue.includes(commit)) queue.push(commit);
     } else if (!hide || hiddenIds.size <= MOST_HIDDEN) {
       const commit = await readCommit(objects, oid);
       seen.set(oid, commit);
-      if (commit) queue.push(commit);
+      if (commit?.oid === oid) queue.push(commit);
+      else if (commit) await reach(commit.oid, hide);
     }
   }
-  if (tips.every((oid) => hidden.includes(oid))) return [];
+  if (tips.every((oid) => hidden.includes(oid))) return { commits: [], unreached: new Map() };
   for (const oid of hidden) await reach(oid, true);
   for (const oid of tips) await reach(oid, false);
   while (found.length < most && !queue.every(isHidden)) {
@@ -84,7 +92,11 @@ export async function walkCommits(
     for (const parent of commit.parents) await reach(parent, isHidden(commit));
     await nextTurn();
   }
-  return found.filter((commit) => !isHidden(commit));
+  const unreached = tips.filter((oid) => !hiddenIds.has(oid) && !hiddenIds.has(seen.get(oid)?.oid ?? oid));
+  return {
+    commits: found.filter((commit) => !isHidden(commit)),
+    unreached: new Map(unreached.map((oid) => [oid, seen.get(oid)?.oid])),
+  };
 }
 
 /** The tip of `main` or `master`, if the checkout is on another branch. It stands in for a remote where there is none. */

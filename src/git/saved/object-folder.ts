@@ -7,7 +7,7 @@ import { formatBytes } from "../../report/text.js";
 import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "../../snapshot/content.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
-import { applyDelta, deltaTarget, LONGEST_HEADER, parsePackEntry } from "../files/pack-entry.js";
+import { applyDelta, deltaTarget, LONGEST_CHAIN, LONGEST_HEADER, parsePackEntry } from "../files/pack-entry.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
 
 interface Pack {
@@ -21,8 +21,6 @@ const INDEX_VERSION_2 = "ff744f6300000002";
 const FANOUT = 8;
 const IDS = FANOUT + 256 * 4;
 const LARGE_OFFSET = 2 ** 31;
-/** Git's own limit is 4,095. */
-const LONGEST_CHAIN = 5000;
 
 export async function openSavedObjects(view: View, folder: string, format: ObjectFormat): Promise<ObjectSource> {
   const entries = (await view.startingWith(`${folder}/`)).filter(({ offset }) => offset !== undefined);

@@ -5,6 +5,7 @@ import { damaged, WsArchiveError } from "../../report/errors.js";
 import { shellWord } from "../../report/text.js";
 import { readWhole } from "../../snapshot/content.js";
 import { type CheckoutRecord, isBranchName, oidLength } from "../../snapshot/git-record.js";
+import { type GitRefs, readSavedRefs } from "./directory.js";
 import { openSavedObjects } from "./object-folder.js";
 import { openRepository } from "./repository.js";
 import { openSnapshotPack, packBytes } from "./snapshot-pack.js";
@@ -19,6 +20,7 @@ export class GitObjects {
   readonly checkout: CheckoutRecord;
   readonly #view: View;
   readonly #obstacles = new Set<string>();
+  readonly #refs = new Map<string, Promise<GitRefs>>();
   #sources: Opener[] | undefined;
 
   constructor(view: View, checkout: CheckoutRecord) {
@@ -49,14 +51,22 @@ export class GitObjects {
     const { head, branch, detached, shared, objectFormat } = this.checkout;
     if (name === "HEAD" || (!detached && name === `refs/heads/${branch}`)) return head;
     if (!isBranchName(name) || depth > 4) return undefined;
-    let value =
-      shared?.branches.find((held) => `refs/heads/${held.name}` === name)?.tip ?? (await this.#savedRef(name));
+    let value = shared?.branches.find((held) => `refs/heads/${held.name}` === name)?.tip;
+    value ??= (await this.savedRefs(this.checkout.gitDir)).refs.get(name);
+    if (name.startsWith("refs/")) value ??= (await this.savedRefs()).refs.get(name);
     // Outside refs/, a name in the repository belongs to another checkout.
     if (value === undefined && name.startsWith("refs/")) {
       for await (value of this.#ask(async (source) => source.ref?.(name))) break;
     }
     if (value?.startsWith("ref: ")) return this.ref(value.slice(5).trim(), depth + 1);
     return new RegExp(`^[0-9a-f]{${oidLength(objectFormat)}}`).exec(value ?? "")?.[0];
+  }
+
+  /** What the snapshot holds of a git directory; by default of the one that all the repository's worktrees share. */
+  savedRefs(gitDir = commonDirOf(this.checkout)): Promise<GitRefs> {
+    const refs = this.#refs.get(gitDir) ?? readSavedRefs(this.#view, gitDir, oidLength(this.checkout.objectFormat));
+    this.#refs.set(gitDir, refs);
+    return refs;
   }
 
   /** Why some source could not be used; undefined if all could. */
@@ -85,21 +95,6 @@ export class GitObjects {
       if (answer !== undefined) yield answer;
     }
   }
-
-  async #savedRef(name: string): Promise<string | undefined> {
-    const common = commonDirOf(this.checkout);
-    const own = await this.#savedText(`${this.checkout.gitDir}/${name}`);
-    if (own !== undefined || !name.startsWith("refs/")) return own;
-    const loose = await this.#savedText(`${common}/${name}`);
-    return (
-      loose ?? (await this.#savedText(`${common}/packed-refs`))?.split("\n").find((line) => line.endsWith(` ${name}`))
-    );
-  }
-
-  async #savedText(path: string): Promise<string | undefined> {
-    const entry = path.startsWith("/") ? undefined : await this.#view.entry(path);
-    return entry?.offset === undefined ? undefined : (await readWhole(this.#view.content(entry))).toString();
-  }
 }
 
 async function listSources(view: View, checkout: CheckoutRecord): Promise<Opener[]> {
@@ -110,10 +105,7 @@ async function listSources(view: View, checkout: CheckoutRecord): Promise<Opener
       openRepository(view, gitDir);
   if (shared) {
     const parts = await view.startingWith(`${shared.members}/pack.`);
-    const pack: Opener = async () => {
-      if (objectFormat !== "sha1") throw new Unavailable("only git reads a SHA-256 pack");
-      return openSnapshotPack(view, parts);
-    };
+    const pack: Opener = () => openSnapshotPack(view, parts, objectFormat);
     return packBytes(parts) <= QUICK_PACK ? [pack, onDisk(shared.repository)] : [onDisk(shared.repository), pack];
   }
   const links = view.manifest.repositories.flatMap((record) => record.links);

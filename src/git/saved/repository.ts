@@ -32,17 +32,6 @@ export function openRepository(view: View, gitDir: string): ObjectSource {
   };
 }
 
-/** Whether a remote branch has the commit now. A repository that cannot be asked shows none. */
-export async function isOnRemote(view: View, gitDir: string, oid: string): Promise<boolean> {
-  const args = ["rev-list", "--max-count=1", "--single-worktree", oid, "--not", "--remotes"];
-  try {
-    return fs.exists(gitDir) && (await gitText(args, { gitDir, signal: view.context.signal })) === "";
-  } catch (error) {
-    if (!codeOf(error)?.startsWith("GIT_")) throw error;
-    return false;
-  }
-}
-
 /** One git process for many objects, which are asked for one after another. A patch or a search needs thousands. */
 class Batch {
   readonly #call: GitCall;

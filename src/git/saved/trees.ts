@@ -6,7 +6,7 @@ import type { GitVersion } from "../../snapshot/entry.js";
 import { oidLength } from "../../snapshot/git-record.js";
 import { LIMITS } from "../../snapshot/limits.js";
 import { decodeName } from "../../system/names.js";
-import type { Commit } from "./history.js";
+import { type Commit, readCommit } from "./history.js";
 import type { GitObjects } from "./objects.js";
 
 export const TREE = "40000";
@@ -83,4 +83,21 @@ async function readTree(objects: GitObjects, oid: string): Promise<Tree | undefi
     });
   }
   return tree;
+}
+
+/**
+ * The versions of files that a commit brought in; of a merge, those that no parent had. Where a parent is not to be
+ * had, that is every file, and the caller can tell the new ones only by finding them in the snapshot.
+ */
+export async function versionsAddedBy(objects: GitObjects, commit: Commit): Promise<Map<string, GitVersion>> {
+  let added: Map<string, GitVersion> | undefined;
+  for (const parent of commit.parents.length > 0 ? commit.parents : [undefined]) {
+    const from = parent === undefined ? undefined : (await readCommit(objects, parent))?.tree;
+    const changed = new Map<string, GitVersion>();
+    for await (const { path, after } of treeChanges(objects, from, commit.tree, true)) {
+      if (after && after.mode !== GITLINK && (added?.has(path) ?? true)) changed.set(path, after);
+    }
+    added = changed;
+  }
+  return added ?? new Map();
 }

@@ -1,9 +1,10 @@
 // `cat`: one file of a snapshot, as it was on disk, in the index or in a commit.
 import { basename } from "node:path";
-import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
+import { entryNameOf } from "../../browse/names.js";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import type { View } from "../../call/view.js";
+import { checkoutAround, checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { resolveCommit } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { GITLINK, TREE, versionIn } from "../../git/saved/trees.js";

@@ -7,13 +7,14 @@ import {
   isUncommitted,
   uncommittedChanges,
 } from "../../browse/changes.js";
-import { checkoutAround, checkoutsOf, entryNameOf, isGitInternal } from "../../browse/names.js";
+import { entryNameOf } from "../../browse/names.js";
 import { type Change, type DiffFile, type PatchOutput, writeChange } from "../../browse/patch.js";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { type View, withView } from "../../call/view.js";
 import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
+import { checkoutAround, checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { forkPoint, localTrunk } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";

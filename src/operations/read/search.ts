@@ -2,14 +2,14 @@
 import { type GoOn, grepFiles, type Searched, type SearchScope, searchSnapshots } from "../../browse/across.js";
 import { GitSearch } from "../../browse/git-search.js";
 import { type Hit, lenientNeedle, type Needle, textSearch } from "../../browse/grep.js";
-import { checkoutAround, checkoutsOf, isGitInternal } from "../../browse/names.js";
 import type { Context } from "../../call/context.js";
 import type { View } from "../../call/view.js";
+import { checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { areaOf, type Entry } from "../../snapshot/entry.js";
 import { areasOf } from "../../snapshot/manifest.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { findReinstallable } from "../../tree/reinstallable.js";
+import { type Inventory, inventoryOf } from "../../work/inventory.js";
 
 /** Options of {@link Archiver.search}. */
 export interface SearchOptions extends SearchScope {
@@ -27,7 +27,7 @@ export interface SearchMatch {
   createdAt: string;
   /**
    * `note`: the snapshot's own. `branch`: a branch's name. `name`: that of a file or folder. `file`: a file on disk.
-   * `staged`: its version in the index. `message`: that of a commit or a stash entry. `committed`: a file in one.
+   * `staged`: its version in the index. `message`: that of a commit, a tag or a stash entry. `committed`: a file in one.
    */
   kind: "note" | "branch" | "name" | "file" | "staged" | "message" | "committed";
   /** Relative in the first root, absolute elsewhere. A folder's ends in a slash. */
@@ -48,8 +48,6 @@ type Finding = Omit<SearchMatch, "workspaceId" | "snapshotId" | "createdAt">;
 
 /** What a person has written in a git directory, beside its objects: hooks, settings, and an operation's messages. */
 const WRITTEN_IN_GIT = /\/(hooks\/[^/]+(?<!\.sample)|config(\.worktree)?|(MERGE|SQUASH)_MSG|rebase-apply\/\d+)$/;
-/** These hold dependencies also where git does not ignore them, as in a plain folder. */
-const PACKAGES = /\/(node_modules|\.venv|__pycache__)\//;
 
 export function search(context: Context, options: SearchOptions): Promise<SearchResult> {
   const { text } = options;
@@ -76,7 +74,8 @@ export function search(context: Context, options: SearchOptions): Promise<Search
     if (inNote) add({ kind: "note", ...inNote });
     const checkouts = checkoutsOf(view.manifest);
     for (const { branch } of checkouts) if (branch && inText(branch)) add({ kind: "branch", text: branch });
-    const files = await workOnDisk(view);
+    const inventory = await inventoryOf(view);
+    const files = await workOnDisk(inventory);
     await searchContent(view, files, needle, known, goOn);
     await eachPaced(files, ({ path, sha256 }) => {
       if (!isGitInternal(path)) add({ kind: "name", path });
@@ -85,7 +84,7 @@ export function search(context: Context, options: SearchOptions): Promise<Search
     });
     for (const checkout of checkouts) {
       try {
-        for await (const { path, ...hit } of inGit.hitsIn(view, new GitObjects(view, checkout)))
+        for await (const { path, ...hit } of inGit.hitsIn(view, inventory, new GitObjects(view, checkout)))
           add({ ...hit, path: path && `${checkout.prefix}/${path}` });
       } catch (error) {
         goOn(error);
@@ -95,21 +94,11 @@ export function search(context: Context, options: SearchOptions): Promise<Search
 }
 
 /** Clean files are left out: those that unpushed commits changed are searched in those commits. */
-async function workOnDisk(view: View): Promise<Entry[]> {
-  const { settings, signal } = view.context;
-  const entries = await view.entries();
-  const { entries: reinstallable } = await findReinstallable(entries, settings.sharedFolders);
-  const checkouts = checkoutsOf(view.manifest);
-  const isInPackages = (path: string): boolean =>
-    PACKAGES.test(path.slice(checkoutAround(checkouts, path)?.prefix.length));
-  function isWork(entry: Entry): boolean {
-    const { path, type, git, staged, dropped } = entry;
-    if (type === "folder" || dropped || reinstallable.has(entry)) return false;
-    if (isGitInternal(path)) return WRITTEN_IN_GIT.test(path) && !/\/(refs|logs)\//.test(path);
-    if (git === "changed" || staged !== undefined) return true;
-    return git !== "clean" && !isInPackages(path);
-  }
-  return filterPaced(entries, isWork, signal);
+async function workOnDisk({ entries, work }: Inventory): Promise<Entry[]> {
+  const isWritten = ({ path, type, dropped }: Entry): boolean =>
+    type === "file" && !dropped && isGitInternal(path) && WRITTEN_IN_GIT.test(path) && !/\/(refs|logs)\//.test(path);
+  const files = await filterPaced(work.files, ({ path }) => !isGitInternal(path));
+  return files.concat(await filterPaced(entries.values(), isWritten));
 }
 
 /** Reads each content that has not been searched yet, and adds it to `known`. */

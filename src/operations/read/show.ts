@@ -1,17 +1,19 @@
 // `show`: what `git status` and `git log` would have said of a snapshot.
 
-import { checkoutsOf, isGitInternal } from "../../browse/names.js";
 import { browse, isoTime, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import type { View } from "../../call/view.js";
+import { checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { type Commit, readCommit, walkCommits } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
-import { readWhole } from "../../snapshot/content.js";
 import { areaOf, type Entry, type EntryType, type GitClass } from "../../snapshot/entry.js";
 import type { CheckoutRecord, Operation } from "../../snapshot/git-record.js";
 import type { Counts, Dropped, Origin } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
+import { findUnpushed } from "../../work/commits.js";
+import { type Inventory, inventoryOf } from "../../work/inventory.js";
+import { summarise, tallySnapshot, type WorkSummary } from "../../work/summary.js";
 
 /** Options of {@link Archiver.show}. */
 export interface ShowOptions extends SnapshotOptions {
@@ -55,7 +57,7 @@ export interface ShownCheckout {
   detached: boolean;
   /** What was in progress. */
   operation?: Operation | undefined;
-  /** The commits that neither the upstream nor the remote's default branch had, newest first; at most 100. */
+  /** The commits on its branches and tags that are work, newest first; at most 100. */
   unpushed: ShownCommit[];
   /** Whether there are more of them, or may be because the history cannot be read. */
   moreUnpushed: boolean;
@@ -79,6 +81,8 @@ export interface ShownGroup {
   files: number;
   /** Their length. */
   bytes: number;
+  /** How many of them a tool is known to make again, so that they are no work. */
+  disposable: number;
 }
 
 /** One entry of a snapshot. */
@@ -115,6 +119,8 @@ export interface ShowResult extends SnapshotResult {
   paths: string[];
   /** What it holds. */
   counts: Counts;
+  /** The part of that which neither a tool nor the repository can give back. */
+  work: WorkSummary;
   /** The length of its files. */
   bytes: number;
   /** What a person's patterns left out. */
@@ -142,14 +148,17 @@ const MOST_COMMITS = 100;
 export function show(context: Context, options: ShowOptions): Promise<ShowResult> {
   return browse(context, options, async (view) => {
     const { createdAt, origin, message, roots: paths, counts, bytes, dropped } = view.manifest;
-    const status = await readStatus(view, options.all);
+    const inventory = await inventoryOf(view);
+    const [work] = (await summarise(context, [await tallySnapshot(context, inventory)])) as [WorkSummary];
+    const status = await readStatus(view, inventory, options.all);
     const checkouts: ShownCheckout[] = [];
-    for (const checkout of checkoutsOf(view.manifest)) checkouts.push(await describeCheckout(view, checkout));
-    return { createdAt, origin, message, paths, counts, bytes, dropped, checkouts, ...status };
+    for (const checkout of checkoutsOf(view.manifest))
+      checkouts.push(await describeCheckout(view, inventory, checkout));
+    return { createdAt, origin, message, paths, counts, work, bytes, dropped, checkouts, ...status };
   });
 }
 
-async function readStatus(view: View, all: boolean | undefined): Promise<Status> {
+async function readStatus(view: View, { entries }: Inventory, all: boolean | undefined): Promise<Status> {
   const status: Status = {
     staged: [],
     changed: [],
@@ -163,10 +172,12 @@ async function readStatus(view: View, all: boolean | undefined): Promise<Status>
     if (last[kind] === "" || !isWithin(entry.path, last[kind])) {
       last[kind] = top;
       const isFolder = top !== entry.path || entry.type === "folder";
-      status[kind].push({ path: view.display(top) + (isFolder ? "/" : ""), files: 0, bytes: 0 });
+      status[kind].push({ path: view.display(top) + (isFolder ? "/" : ""), files: 0, bytes: 0, disposable: 0 });
     }
     const group = status[kind].at(-1) as ShownGroup;
-    if (entry.type !== "folder") group.files++;
+    if (entry.type === "folder" || entry.type === "socket") return;
+    group.files++;
+    if (!entries.has(entry.path)) group.disposable++;
     group.bytes += entry.size;
   }
   function add(entry: Entry): void {
@@ -210,37 +221,28 @@ function describeEntry(path: string, { type, mode, size, mtime, sha256, target, 
   };
 }
 
-async function describeCheckout(view: View, checkout: CheckoutRecord): Promise<ShownCheckout> {
-  const { prefix, branch, head, detached = false, operation, base, upstream } = checkout;
+async function describeCheckout(view: View, inventory: Inventory, checkout: CheckoutRecord): Promise<ShownCheckout> {
+  const { prefix, gitDir, branch, head, detached = false, operation, base, shared } = checkout;
   const path = view.display(prefix);
   const objects = new GitObjects(view, checkout);
   const commit = head === undefined ? undefined : await readCommit(objects, head);
-  // In a rebase, the commits that are still to be replayed are on the branch alone.
-  const tip = branch === undefined ? undefined : await objects.ref(`refs/heads/${branch}`);
-  const tips = [...new Set([head, tip])].filter((oid) => oid !== undefined);
-  const pushed = [base, upstream].filter((oid) => oid !== undefined);
-  const commits = await walkCommits(objects, tips, pushed, MOST_COMMITS + 1);
+  const facts = inventory.gitDirs.get(gitDir);
+  const { tips, parents } = await findUnpushed(view.context, inventory, gitDir, [...(facts?.heads ?? [])]);
+  const isWalked = [...tips].every((oid) => parents.has(oid));
+  const pushed = isWalked ? [...parents.values()].flat().filter((oid) => !parents.has(oid)) : base ? [base] : [];
+  const commits = await walkCommits(objects, [...tips], [...new Set(pushed)], MOST_COMMITS + 1);
   // Without the base's history, a commit of it that the pack holds for the reflog's sake would pass for unpushed.
-  if (checkout === view.manifest.repositories[0] && tips.length === 1) commits.splice(view.manifest.counts.commits);
-  const isUnknown = head !== undefined && !commit && !pushed.includes(head);
+  if (!isWalked && shared && checkout === view.manifest.repositories[0] && tips.size === 1)
+    commits.splice(view.manifest.counts.commits);
+  const isUnknown = head !== undefined && !commit && head !== base && (tips.has(head) || !facts);
   if (isUnknown) {
     const { message, hint } = objects.missing("The history");
     view.context.notices.push({ code: "history-unread", message: `${message}; ${hint}.`, paths: [path] });
   }
   const unpushed = commits.slice(0, MOST_COMMITS).map(describeCommit);
   const moreUnpushed = isUnknown || commits.length > MOST_COMMITS;
-  const stash = await readStash(view, checkout);
+  const stash = (facts?.stash ?? []).map(({ oid, message, time }) => ({ oid, message, time: isoTime(time * 1e6) }));
   return { path, branch, head, subject: commit?.subject, detached, operation, unpushed, moreUnpushed, stash };
-}
-
-/** A linked worktree's entries are in the manifest. A clone has its whole stash among its files, as a reflog. */
-async function readStash(view: View, { shared, gitDir }: CheckoutRecord): Promise<ShownStashEntry[]> {
-  if (shared)
-    return (shared.stash ?? []).map(({ oid, message, time }) => ({ oid, message, time: isoTime(time * 1e6) }));
-  const log = await view.entry(`${gitDir}/logs/refs/stash`);
-  const text = log?.offset === undefined ? "" : (await readWhole(view.content(log))).toString();
-  const lines = [...text.matchAll(/^\w+ (\w+) [^>\n]*> (\d+) \S+\t(.*)$/gm)].reverse();
-  return lines.map(([, oid = "", time, message = ""]) => ({ oid, message, time: isoTime(Number(time) * 1e6) }));
 }
 
 function describeCommit({ oid, subject, author, time }: Commit): ShownCommit {

@@ -5,6 +5,7 @@ import type { Context } from "../../call/context.js";
 import { matchSnapshot, noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { ignoringAll } from "../../report/expected.js";
 import {
   type DeletionOptions,
   type DeletionResult,
@@ -13,11 +14,10 @@ import {
   keepConfirmed,
   logEach,
   requireDeletable,
+  withStoreToDelete,
 } from "../../retention/deletion.js";
 import { findNamed } from "../../retention/names.js";
-import { findOnlyCopies } from "../../retention/only-copies.js";
-import { ifPossible } from "../../retention/unreadable.js";
-import { withExclusiveStore } from "../../store/locks.js";
+import { isOnlyCopy, Judge } from "../../retention/only-copies.js";
 import { knownIdsOf, type Workspace } from "../../store/records.js";
 import { listRemnants, type Remnant } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
@@ -36,7 +36,7 @@ export async function forget(context: Context, options: ForgetOptions): Promise<
   const names = namesOf(options);
   if (!fs.exists(context.store)) throw noSuchWorkspace(names[0] as string, []);
 
-  return withExclusiveStore(context, async () => {
+  return withStoreToDelete(context, options, async () => {
     const all = await repairRecords(context);
     const remnants = await listRemnants(context.store);
     const named = await findNamed(context, all, names, { remnants });
@@ -52,14 +52,12 @@ export async function forget(context: Context, options: ForgetOptions): Promise<
       }));
       const going = keepConfirmed(chosen, options).map(({ snapshotId }) => snapshotId);
       // The layers of a successor matter only if it stays.
-      const question = {
-        going,
-        isSettled: true,
-        layers: going.length < knownIdsOf(workspace).length ? layers : undefined,
-      };
-      const onlyCopies = (await ifPossible(findOnlyCopies(context, workspace, question)))?.onlyCopies;
-      for (const snapshotId of going)
-        doomed.push({ workspace, snapshotId, onlyCopy: onlyCopies?.has(snapshotId) ?? true });
+      const judge = new Judge(context, workspace, going.length < knownIdsOf(workspace).length ? layers : undefined);
+      const verdicts = await judge.together(going, true).catch(ignoringAll);
+      for (const snapshotId of going) {
+        const verdict = verdicts?.get(snapshotId) ?? { reason: "unreadable" };
+        doomed.push({ workspace, snapshotId, onlyCopy: isOnlyCopy(verdict), ...verdict });
+      }
     }
     const result = await deleteSnapshots(context, all, doomed, options);
     if (!only && !options.dryRun) logEach(context, "forget", "deleted", result.snapshots);

@@ -1,29 +1,31 @@
-// `list`: what the store holds, from its records. Only a snapshot that may hold no work is opened, once.
+// `list`: what the store holds, from its records. A snapshot is opened to count its work, and that is remembered.
 
 import { basename, dirname } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
+import { withSnapshot } from "../../call/open.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { selectWorkspace } from "../../catalog/resolve.js";
 import { enclosingCheckout, findRepository } from "../../git/index.js";
 import { backupNotice } from "../../keys/index.js";
+import type { Changes } from "../../report/changes.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { ignoringAll, UNSEEN, unless } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
-import { recallWithoutWork } from "../../retention/no-work.js";
-import { findOnlyCopies } from "../../retention/only-copies.js";
+import { isOnlyCopy, Judge } from "../../retention/only-copies.js";
+import { candidatesOf, mayGoWithoutWork } from "../../retention/prune-rules.js";
 import { layerSavings, ownBytesOf } from "../../retention/savings.js";
 import { slimmableOf } from "../../retention/slimming.js";
-import { ifPossible } from "../../retention/unreadable.js";
+import { mayLackWork, recallSummaries } from "../../retention/summaries.js";
 import type { Counts, Origin } from "../../snapshot/manifest.js";
 import { isLive } from "../../store/checkouts.js";
 import { listJournals } from "../../store/journal.js";
 import { snapshotFile } from "../../store/layout.js";
 import { readOffload } from "../../store/markers.js";
-import { orderOf } from "../../store/order.js";
+import { isUndoSnapshot, lastSnapshot, orderOf } from "../../store/order.js";
 import {
   type Fate,
   knownIdsOf,
-  localSnapshotIdsOf,
   localSnapshotsOf,
   type SnapshotRecord,
   snapshotIdsOf,
@@ -33,7 +35,7 @@ import { layerSizes, sizeOf, sum } from "../../store/sizes.js";
 import { isVacantFolder } from "../../system/platform/finder.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { ifReadable } from "../../tree/measure.js";
+import { hasWork, type WorkSummary } from "../../work/summary.js";
 
 /** Options of {@link Archiver.list}. */
 export interface ListOptions extends CallOptions {
@@ -41,8 +43,12 @@ export interface ListOptions extends CallOptions {
   workspace?: string | undefined;
   /** Any folder of a repository: list only the workspaces of that repository. */
   repository?: string | undefined;
-  /** Also say of each snapshot whether it is an only copy. That reads snapshots and checkouts, and so takes time. */
+  /** Also say of each snapshot what work it holds, and whether it is an only copy. That reads snapshots and checkouts. */
   onlyCopies?: boolean | undefined;
+  /** Also say what each snapshot changed from its parent. It needs a key with no passphrase. */
+  timeline?: boolean | undefined;
+  /** Look for work and only copies in no more than this many of each workspace's newest snapshots. */
+  judgeLast?: number | undefined;
 }
 
 /** One snapshot in a listing. The optional parts are absent if it has no record and cannot be read. */
@@ -61,14 +67,20 @@ export interface ListedSnapshot {
   offloadedTo?: string | undefined;
   /** What became of the checkout that it was taken of. */
   fate: Fate;
-  /** Whether it is known to hold nothing that a package manager or the remote cannot give back. */
+  /** Whether it is known to hold no work. */
   noWork: boolean;
-  /** Whether `slim` has dropped its dependency folders. */
+  /** The work in it: for a workspace's last snapshot, and with `onlyCopies`. It needs a key with no passphrase. */
+  work?: WorkSummary | undefined;
+  /** Whether `slim` has dropped its disposable files. */
   slimmed: boolean;
-  /** With `onlyCopies`, and a key that needs no passphrase: whether `prune` would keep it as the only copy of some work. */
+  /** Whether going back took it, so that this could be taken back. */
+  undo: boolean;
+  /** With `onlyCopies`, and a key that needs no passphrase: whether deleting it alone would lose a piece of work. */
   onlyCopy?: boolean | undefined;
   /** The snapshot that its checkout was last captured as, or fully restored from. That one may have been deleted. */
   parent?: string | undefined;
+  /** With `timeline`: what it changed from that parent. Releases before 0.3.0 did not record it. */
+  changes?: Changes | undefined;
   /** When it was taken, in ISO 8601. */
   createdAt?: string | undefined;
   /** Who asked for it. */
@@ -110,6 +122,8 @@ export interface ListedWorkspace {
   noWork: boolean;
   /** The ids of snapshots that are recorded, and whose file is not in the store. */
   missing: string[];
+  /** The id of the snapshot that a restore brings back: the newest, or after going back the one gone back to. */
+  last?: string | undefined;
   /** Oldest first. */
   snapshots: ListedSnapshot[];
 }
@@ -130,7 +144,9 @@ export interface ListTotals {
   slimBytes: number;
   /** What `prune` with `noWork` would free at once. */
   noWorkBytes: number;
-  /** Whether one of those two is at least 16 MB, and a quarter of what is listed. */
+  /** About what `prune` with `thin` would free at once, if none of those checkpoints is an only copy. */
+  thinBytes: number;
+  /** Whether one of those three is at least 16 MB, and a quarter of what is listed. */
   isWorthShrinking: boolean;
 }
 
@@ -147,7 +163,7 @@ interface Facts {
   store: string;
   busy: Set<string>;
   layers: Map<string, number>;
-  withoutWork: Set<SnapshotRecord>;
+  summaries: Map<SnapshotRecord, WorkSummary>;
   layersOnlyOf(records: SnapshotRecord[]): number;
 }
 
@@ -160,20 +176,32 @@ export async function list(context: Context, options: ListOptions): Promise<List
   // A listing asks for no passphrase.
   const unasking: Context = { ...context, keys: { identity: context.keys.identity }, subject: {} };
   const layers = await layerSizes(store);
+  const judged = (workspace: Workspace): SnapshotRecord[] =>
+    localSnapshotsOf(workspace).toReversed().slice(0, options.judgeLast);
+  const wanted = chosen.flatMap((workspace) => {
+    const last = lastSnapshot(workspace.snapshots);
+    const records = judged(workspace).filter((record) => options.onlyCopies || mayLackWork(record));
+    return [...new Set([...records, ...localSnapshotsOf(workspace).filter((record) => record === last)])].map(
+      (record) => ({ workspace, record }),
+    );
+  });
   const facts: Facts = {
     store,
     busy: new Set(listJournals(store).map(({ workspaceId }) => workspaceId)),
     layers,
-    withoutWork: await recallWithoutWork(unasking, chosen),
+    summaries: await recallSummaries(unasking, wanted),
     layersOnlyOf: layerSavings(all, layers),
   };
   const workspaces: ListedWorkspace[] = [];
   await eachPaced(chosen, (workspace) => workspaces.push(describe(facts, workspace)));
   for (const [index, workspace] of options.onlyCopies ? chosen.entries() : []) {
-    const going = localSnapshotIdsOf(workspace);
-    const found = (await ifPossible(findOnlyCopies(unasking, workspace, { going })))?.onlyCopies;
-    for (const one of workspaces[index]?.snapshots ?? []) if (!one.offloaded) one.onlyCopy = found?.has(one.id);
+    const judge = new Judge(unasking, workspace);
+    const local = workspaces[index]?.snapshots.filter(({ offloaded }) => !offloaded) ?? [];
+    for (const one of local.reverse().slice(0, options.judgeLast))
+      one.onlyCopy = await judge.alone(one.id).then(isOnlyCopy, ignoringAll);
   }
+  for (const one of options.timeline ? workspaces.flatMap(({ snapshots }) => snapshots) : [])
+    one.changes = await withSnapshot(unasking, one.file, async ({ manifest }) => manifest.changes).catch(ignoringAll);
   const isWhole = (options.workspace ?? options.repository) === undefined;
   const needed = isWhole ? layers.keys() : chosen.flatMap(({ snapshots }) => snapshots).flatMap((one) => one.layers);
   const totals = totalsOf(facts, chosen, workspaces, sizeOfLayers(facts, needed));
@@ -220,11 +248,19 @@ function totalsOf(facts: Facts, chosen: Workspace[], listed: ListedWorkspace[], 
   const slimBytes = facts.layersOnlyOf(
     layered.flatMap(slimmableOf).filter((one) => !one.slimmed && one.counts.ignored > 0),
   );
-  const idleOf = ({ snapshots }: Workspace): SnapshotRecord[] => snapshots.filter((one) => facts.withoutWork.has(one));
-  const noWorkBytes =
-    sum(free.map((workspace) => ownBytesOf(facts.store, workspace, idleOf(workspace)))) +
-    facts.layersOnlyOf(free.flatMap(idleOf));
-  const isWorthShrinking = Math.max(slimBytes, noWorkBytes) >= Math.max(WORTH_SAYING, (ownBytes + sharedBytes) / 4);
+  function freedBy(choose: (workspace: Workspace) => { record: SnapshotRecord | undefined }[]): number {
+    const going = free.map((workspace) => choose(workspace).flatMap(({ record }) => record ?? []));
+    const own = free.map((workspace, at) => ownBytesOf(facts.store, workspace, going[at] ?? []));
+    return sum(own) + facts.layersOnlyOf(going.flat());
+  }
+  const noWorkBytes = freedBy((workspace) =>
+    candidatesOf(workspace, {})
+      .filter(({ record }) => lacksWork(facts, record))
+      .filter((one, _, going) => mayGoWithoutWork(one, going)),
+  );
+  const thinBytes = freedBy((workspace) => candidatesOf(workspace, { thin: true }));
+  const isWorthShrinking =
+    Math.max(slimBytes, noWorkBytes, thinBytes) >= Math.max(WORTH_SAYING, (ownBytes + sharedBytes) / 4);
   return {
     snapshots: snapshots.length,
     bytes,
@@ -233,6 +269,7 @@ function totalsOf(facts: Facts, chosen: Workspace[], listed: ListedWorkspace[], 
     savedBytes,
     slimBytes,
     noWorkBytes,
+    thinBytes,
     isWorthShrinking,
   };
 }
@@ -241,7 +278,7 @@ function describe(facts: Facts, workspace: Workspace): ListedWorkspace {
   const { id, pinned, checkouts, missing } = workspace;
   const snapshots = snapshotIdsOf(workspace).map((snapshotId) => describeSnapshot(facts, workspace, snapshotId));
   const newest = snapshots.at(-1) ?? missing.at(-1);
-  const isEmptied = (path: string): boolean => !!newest?.counts?.files && !!ifReadable(() => isVacantFolder(path));
+  const isEmptied = (path: string): boolean => !!newest?.counts?.files && !!unless(UNSEEN, () => isVacantFolder(path));
   const live = checkouts.findLast((checkout) => isLive(checkout) && !isEmptied(checkout.path));
   const absent = newest?.fate === "removed" ? "archived" : newest?.fate === "unknown" ? "unknown" : "gone";
   const ownBytes = sum(snapshots.map((snapshot) => snapshot.ownBytes));
@@ -260,6 +297,7 @@ function describe(facts: Facts, workspace: Workspace): ListedWorkspace {
     noWork: snapshots.length > 0 && missing.length === 0 && snapshots.every(({ noWork }) => noWork),
     // A running archive writes the record just before its snapshot has a name.
     missing: facts.busy.has(id) ? [] : missing.map((record) => record.id),
+    last: workspace.unrecorded.includes(newest?.id ?? "") ? newest?.id : lastSnapshot(workspace.snapshots)?.id,
     snapshots,
   };
 }
@@ -282,8 +320,19 @@ function describeSnapshot(facts: Facts, workspace: Workspace, id: string): Liste
   const offloaded = workspace.offloaded.includes(id);
   const offloadedTo = offloaded ? readOffload(facts.store, workspace.id, id)?.remote : undefined;
   const stored = { file, ownBytes: sizeOf(file), sharedBytes: sizeOfLayers(facts, layers), offloaded, offloadedTo };
-  const held = { noWork: record !== undefined && facts.withoutWork.has(record), slimmed: record?.slimmed === true };
+  const work = record && facts.summaries.get(record);
+  const held = {
+    noWork: lacksWork(facts, record),
+    work,
+    slimmed: !!record?.slimmed,
+    undo: isUndoSnapshot(record ?? {}),
+  };
   return { id, ...stored, fate, ...held, parent, createdAt, origin, message, branch, paths, counts, bytes };
+}
+
+function lacksWork({ summaries }: Facts, record: SnapshotRecord | undefined): boolean {
+  const work = record && summaries.get(record);
+  return work !== undefined && !hasWork(work);
 }
 
 function sizeOfLayers({ layers }: Facts, ids: Iterable<string>): number {

@@ -5,20 +5,19 @@ import type { LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
-import { formatBytes, quoteSome } from "../../report/text.js";
+import { formatBytes } from "../../report/text.js";
 import {
   type DeletionOptions,
   type DeletionResult,
-  type Doomed,
   deleteSnapshots,
   filesOf,
   keepConfirmed,
   logEach,
+  withStoreToDelete,
 } from "../../retention/deletion.js";
 import { findNamed } from "../../retention/names.js";
 import { applyRules, type PruneRules, type SparedSnapshot } from "../../retention/prune-rules.js";
 import { estimateShrinking, type Repacked, shrink } from "../../retention/repack/shrink.js";
-import { withExclusiveStore } from "../../store/locks.js";
 import { storeBytes } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 
@@ -45,13 +44,12 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
     const repacked = { layers: 0, freedBytes: 0 };
     return { status, snapshots: [], layers: [], freedBytes: 0, spared: [], repacked, notices };
   }
-  return withExclusiveStore(context, async () => {
+  return withStoreToDelete(context, options, async () => {
     const workspaces = await repairRecords(context);
     const named = options.workspaces && (await findNamed(context, workspaces, options.workspaces, { orLive: true }));
     const layers: LayerChecks = new Map();
     const { picked, spared } = await applyRules(context, { workspaces, named: named ?? workspaces, layers }, options);
     const doomed = keepConfirmed(picked, options);
-    if (options.noWork) noteClones(context, doomed);
     const result = await deleteSnapshots(context, workspaces, doomed, options);
     if (!dryRun) logEach(context, "prune", "deleted", result.snapshots);
     const repacked = await (dryRun
@@ -67,17 +65,7 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
   });
 }
 
-/** A linked worktree's repository is asked now. A clone's is in the snapshot, and knows its remote only as it was. */
-function noteClones({ notices }: Context, doomed: Doomed[]): void {
-  const clones = doomed.filter(({ workspace, snapshotId }) =>
-    workspace.snapshots.some(({ id, paths, repository }) => id === snapshotId && repository === paths[0]),
-  );
-  const ids = quoteSome([...new Set(clones.map(({ workspace }) => workspace.id))]);
-  const message = `A clone's commits count as pushed if they were when it was archived: ${ids}. Pin one whose remote branch may have been deleted since without a merge.`;
-  if (clones.length > 0) notices.push({ code: "pushed-as-archived", message });
-}
-
 function noteOverSize({ notices }: Context, bytes: number, maxBytes: number): void {
-  const message = `What must stay takes ${formatBytes(bytes)}, more than ${formatBytes(maxBytes)}. ws-archive slim drops dependency folders, and forget deletes what prune will not.`;
+  const message = `What must stay takes ${formatBytes(bytes)}, more than ${formatBytes(maxBytes)}. ws-archive slim drops what tools can make again, and forget deletes what prune will not.`;
   if (bytes > maxBytes) notices.push({ code: "over-max-size", message });
 }

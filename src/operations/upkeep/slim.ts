@@ -5,6 +5,7 @@ import { withSnapshot } from "../../call/open.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { isNoSpace, throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import { isAmong, UNOPENED } from "../../report/expected.js";
 import { plural, quote } from "../../report/text.js";
 import {
   type DeletionOptions,
@@ -20,7 +21,6 @@ import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
 import { shrink } from "../../retention/repack/shrink.js";
 import { planSlimming, slimmableOf } from "../../retention/slimming.js";
 import { syncCheckouts } from "../../retention/stand-ins.js";
-import { isUnreadable } from "../../retention/unreadable.js";
 import { snapshotFile } from "../../store/layout.js";
 import { withExclusiveStore } from "../../store/locks.js";
 import { readCopies } from "../../store/markers.js";
@@ -144,7 +144,7 @@ async function slimOne(
     }
     result.snapshots.push({ ...ids, createdAt: chosen.record.createdAt, folders, files, bytes });
   } catch (error) {
-    if (!isUnreadable(error) && !isNoSpace(error)) throw error;
+    if (!isAmong(error, UNOPENED) && !isNoSpace(error)) throw error;
     result.spared.push({ ...ids, reason: isNoSpace(error) ? "no-space" : "unreadable" });
     const message = `Snapshot ${ids.snapshotId} of ${quote(ids.workspaceId)} stays as it is: ${toWsArchiveError(error).message}.`;
     notices.push({ code: "not-slimmed", message, paths: [file] });

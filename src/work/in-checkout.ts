@@ -1,44 +1,37 @@
 // Which pieces of a snapshot's work a checkout on disk lacks. Every file is read: no remembered hash is used.
 import { resolve } from "node:path";
-import type { Context } from "../../call/context.js";
-import { Malformed } from "../../git/files/bytes.js";
-import {
-  filesIn,
-  hasValidHead,
-  readBytes,
-  readGitFile,
-  readRepository,
-  readText,
-  readValue,
-} from "../../git/files/disk.js";
-import { GITLINK, readIndex } from "../../git/files/index-file.js";
-import { reflogText, STASH } from "../../git/files/ref-history.js";
-import { branchesHeld, HEADS, headRef, presentObjects } from "../../git/files/refs.js";
-import { lfsObjectPath, lfsStorage } from "../../git/lfs.js";
-import { asInput, git, ifDeclined } from "../../git/run.js";
-import { codeOf } from "../../report/errors.js";
-import { type Area, areaOf, type Entry, locate } from "../../snapshot/entry.js";
-import { oidLength, sharedCheckouts } from "../../snapshot/git-record.js";
-import { rootAreas } from "../../snapshot/manifest.js";
-import * as fs from "../../system/fs.js";
-import { parentOf } from "../../system/names.js";
-import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { hashEntries } from "../../tree/read-file.js";
+import type { Context } from "../call/context.js";
+import { Malformed } from "../git/files/bytes.js";
+import { hasValidHead, readGitFile, readRepository, readValue } from "../git/files/disk.js";
+import { GITLINK, readIndex } from "../git/files/index-file.js";
+import { endsOf, reflogText, STASH } from "../git/files/ref-history.js";
+import { branchesHeld, HEADS, headRef, presentObjects } from "../git/files/refs.js";
+import { lfsObjectPath, lfsStorage } from "../git/lfs.js";
+import { asInput, git, ifDeclined } from "../git/run.js";
+import { checkoutAround, checkoutsOf } from "../git/saved/checkouts.js";
+import { isAmong, UNSEEN } from "../report/expected.js";
+import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
+import { oidLength, sharedCheckouts } from "../snapshot/git-record.js";
+import { rootAreas } from "../snapshot/manifest.js";
+import * as fs from "../system/fs.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import { hashEntries } from "../tree/read-file.js";
+import { gitFilesOnDisk } from "./checkout.js";
 import { repositoryOf, unlessGitFails, unreachedOnDisk } from "./commits.js";
-import { type GitFacts, readGitFacts, reflogTips } from "./git-directory.js";
+import { readGitFacts } from "./git-facts.js";
 import { isSameMode } from "./in-snapshot.js";
-import { checkoutAround, type Inventory, type Work } from "./inventory.js";
+import type { Inventory, Pieces } from "./inventory.js";
 
-/** Those of a repository inside the checkout. Our own go with their snapshots. */
-const ALL_REFS = ["--exclude=refs/ws-archive/*", "--all"];
+/** Those of a repository inside the checkout. Our own go with their snapshots, and a tracking ref may go at any fetch. */
+const ALL_REFS = ["--exclude=refs/ws-archive/*", "--exclude=refs/remotes/*", "--exclude=refs/prefetch/*", "--all"];
 /** A checkout that changes, or cannot be read, while it is compared proves nothing. */
-const NO_PROOF = ["ACTIVE", "EACCES", "EPERM", "EIO", "ELOOP", "ENOENT", "ENAMETOOLONG"];
+const NO_PROOF = [...UNSEEN, "ACTIVE", "EIO"];
 
 /** What remains of `work`, which is part of `source`'s, once all that the checkout at `path` has is crossed off. */
-export async function notInCheckout(context: Context, source: Inventory, work: Work, path: string): Promise<Work> {
+export async function notInCheckout(context: Context, source: Inventory, work: Pieces, path: string): Promise<Pieces> {
   try {
     const areas = areasAt(source, path);
-    const left: Work = { ...work, files: await filesNotThere(context, areas, work.files) };
+    const left: Pieces = { ...work, files: await filesNotThere(context, areas, work.files) };
     left.staged = await stagedNotThere(context, source, areas, work.staged);
     for (const gitDir of new Set([...work.marks, ...work.commits].map((piece) => piece.gitDir))) {
       const place = placeOf(areas, gitDir);
@@ -46,7 +39,7 @@ export async function notInCheckout(context: Context, source: Inventory, work: W
     }
     return left;
   } catch (error) {
-    if (error instanceof Malformed || NO_PROOF.includes(codeOf(error) ?? "")) return work;
+    if (error instanceof Malformed || isAmong(error, NO_PROOF)) return work;
     throw error;
   }
 }
@@ -99,7 +92,8 @@ async function filesNotThere(context: Context, areas: Area[], files: Entry[]): P
 
 async function stagedNotThere({ signal }: Context, { manifest }: Inventory, areas: Area[], staged: Entry[]) {
   const there = new Set<Entry>();
-  const checkoutOf = ({ path }: Entry) => checkoutAround(manifest, parentOf(path));
+  const checkouts = checkoutsOf(manifest);
+  const checkoutOf = ({ path }: Entry) => checkoutAround(checkouts, path);
   for (const checkout of new Set(staged.map(checkoutOf))) {
     const gitDir = checkout && placeOf(areas, checkout.gitDir);
     if (!checkout || gitDir === undefined || !hasValidHead(gitDir)) continue;
@@ -116,9 +110,9 @@ async function stagedNotThere({ signal }: Context, { manifest }: Inventory, area
   return staged.filter((entry) => !there.has(entry));
 }
 
-async function crossOffGitState({ signal }: Context, source: Inventory, left: Work, gitDir: string, place: string) {
+async function crossOffGitState({ signal }: Context, source: Inventory, left: Pieces, gitDir: string, place: string) {
   const { objectFormat, partial } = readRepository(commonDirOf(place));
-  const { marks, tips, heads, looseTips } = await factsOnDisk(place, oidLength(objectFormat));
+  const { marks, tips, heads } = await readGitFacts(await gitFilesOnDisk(place, oidLength(objectFormat)));
   left.marks = left.marks.filter((piece) => piece.gitDir !== gitDir || !marks.has(piece.mark));
 
   const commits = left.commits.filter((piece) => piece.gitDir === gitDir);
@@ -134,11 +128,11 @@ async function crossOffGitState({ signal }: Context, source: Inventory, left: Wo
     for (const oid of oids) if (!unreached.has(oid)) reached.add(oid);
   }
   if (own) {
-    await reach(true, [...heads, ...own.refs], ["--remotes"]);
-    await reach(false, [...looseTips, ...tips, ...own.refs, ...own.logged], ["--remotes"]);
+    await reach(true, [...heads, ...own.refs], []);
+    await reach(false, [...tips, ...own.refs, ...own.logged], []);
   } else {
     await reach(true, [], ALL_REFS);
-    await reach(false, [...looseTips], [...ALL_REFS, "--reflog"]);
+    await reach(false, [...tips], ALL_REFS);
   }
   // A commit is worth nothing without its trees and files.
   const args = ["rev-list", "--objects", "--quiet", ...(partial ? ["--missing=allow-promisor"] : []), "--stdin"];
@@ -155,16 +149,7 @@ async function historyOfWorktree(
   const repository = readRepository(commonDirOf(gitDir));
   const branches = branchesHeld(gitDir, await headRef(gitDir, repository.refFormat, signal));
   const refs = [...branches.map((name) => HEADS + name), STASH];
-  const logs = [readText(`${gitDir}/logs/HEAD`) ?? ""];
+  const logs: string[] = [];
   for (const ref of refs) logs.push(await reflogText(repository, ref, signal).catch(ifDeclined(() => "")));
-  return { refs: ["HEAD", ...refs], logged: [...new Set(logs.flatMap(reflogTips))] };
-}
-
-function factsOnDisk(gitDir: string, oidLength: number): Promise<GitFacts> {
-  return readGitFacts({
-    names: filesIn(gitDir, (name) => !/^(objects|modules|worktrees|lfs|logs)$/.test(name)),
-    read: async (name) => readBytes(`${gitDir}/${name}`),
-    mtime: (name) => Number(fs.stat(`${gitDir}/${name}`).mtimeMs) / 1000,
-    oidLength,
-  });
+  return { refs: ["HEAD", ...refs], logged: [...new Set(logs.join("\n").split("\n").flatMap(endsOf))] };
 }

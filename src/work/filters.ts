@@ -1,33 +1,39 @@
 // A filter can keep part of a file out of its commit, as one that strips a notebook's output does. Git then calls the
 // file unchanged, and the remote cannot give it back.
 
-import type { View } from "../../call/view.js";
-import { isRepository, readText, unlessForbidden } from "../../git/files/disk.js";
-import { gitText, ifDeclined } from "../../git/run.js";
-import { LARGEST_WHOLE, readWhole } from "../../snapshot/content.js";
-import type { Entry } from "../../snapshot/entry.js";
-import * as fs from "../../system/fs.js";
-import { parentOf } from "../../system/names.js";
-import { filterPaced } from "../../system/threads/pace.js";
+import { isRepository, readText } from "../git/files/disk.js";
+import { gitText, ifDeclined } from "../git/run.js";
+import type { GitFiles } from "../git/saved/directory.js";
+import { FORBIDDEN, unless } from "../report/expected.js";
+import type { Entry } from "../snapshot/entry.js";
+import type { GitRecord } from "../snapshot/git-record.js";
+import * as fs from "../system/fs.js";
+import { parentOf } from "../system/names.js";
+import { filterPaced } from "../system/threads/pace.js";
 
 /** LFS loses nothing, and its objects are work of their own. */
 const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
 const SYSTEM_ATTRIBUTES = "/etc/gitattributes";
 
 /** The folders in which attributes name a filter, for whichever files. */
-export async function findFiltered(view: View, entries: Map<string, Entry>): Promise<string[]> {
+export async function findFiltered(
+  repositories: GitRecord,
+  entries: Map<string, Entry>,
+  read: GitFiles["read"],
+): Promise<string[]> {
   async function namesFilter(entry: Entry | undefined): Promise<boolean> {
     if (entry?.type !== "file" || entry.dropped) return false;
-    return entry.size > LARGEST_WHOLE || NAMES_A_FILTER.test((await readWhole(view.content(entry))).toString("latin1"));
+    const bytes = await read(entry);
+    return bytes === undefined || NAMES_A_FILTER.test(bytes.toString("latin1"));
   }
   const folders: string[] = [];
   for (const entry of await filterPaced(entries.values(), ({ path }) => path.endsWith("/.gitattributes")))
     if (await namesFilter(entry)) folders.push(parentOf(entry.path));
-  for (const { prefix, gitDir, shared } of view.manifest.repositories) {
+  for (const { prefix, gitDir, shared } of repositories) {
     const onDisk = [SYSTEM_ATTRIBUTES, await usersAttributes(shared?.repository)];
     if (shared) onDisk.push(`${shared.repository}/info/attributes`);
     const isFiltered =
-      onDisk.some((file) => NAMES_A_FILTER.test(unlessForbidden(() => readFollowing(file)) ?? "")) ||
+      onDisk.some((file) => NAMES_A_FILTER.test(unless(FORBIDDEN, () => readFollowing(file)) ?? "")) ||
       (!shared && (await namesFilter(entries.get(`${gitDir.replace(/\/worktrees\/[^/]+$/, "")}/info/attributes`))));
     if (isFiltered) folders.push(prefix);
   }
