@@ -1,17 +1,18 @@
-// What a live worktree holds, as git sees it. Dependency folders hold most files and little of interest, so they are
-// only counted, and only when that is asked for.
-import { basename } from "node:path";
+// What a live worktree holds, as git sees it.
 import type { Context } from "../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, readGitState } from "../git/index.js";
+import type { LinkedWorktree } from "../git/worktrees.js";
 import { codeOf, toWsArchiveError } from "../report/errors.js";
-import { type Area, type Entry, homeOf } from "../snapshot/entry.js";
+import type { Area, Entry } from "../snapshot/entry.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import { rootAreas } from "../snapshot/manifest.js";
-import { parentOf } from "../system/names.js";
+import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
 import { measure, Space } from "../tree/measure.js";
 import { hashEntries } from "../tree/read-file.js";
+import { entryOf } from "../tree/scan.js";
+import { type Disposable, disposableOnDisk, TELLING_NAMES } from "../work/disposable/index.js";
 
 interface GitView {
   git?: GitState;
@@ -20,46 +21,47 @@ interface GitView {
 }
 
 export interface Contents extends GitView {
-  /** All but what is in the closed folders; then what git tracks and the disk lacks. */
+  /** All but what is in git directories, and only some of each package; then what git tracks and the disk lacks. */
   entries: Entry[];
-  /** The folders that were not entered. */
-  closed: { dependencies: string[]; gitDirs: string[] };
-  /** The space of the entries. */
+  disposable: Disposable;
+  /** The files that have no entry: ignored ones in packages, those of them that are work, and those in git directories. */
+  unlisted: { ignored: number; work: number; inGitDirs: number };
+  /** The space of all of it. */
   space: Space;
 }
 
-/** `skipped` are the worktrees that lie inside this one. */
-export async function readContents(context: Context, work: Work, path: string, skipped: string[]): Promise<Contents> {
-  const roots = rootAreas([path]);
-  const nameOf = (location: string): string => `files${location.slice(path.length)}`;
-  const space = new Space();
-  const entries: Entry[] = [];
-  async function enter(folders: string[], stopAt: string[]): Promise<string[]> {
-    const found = await measure(work, folders, { skipped, stopAt }, space);
-    await eachPaced(found.entries, (entry) => entries.push(Object.assign(entry, { path: nameOf(entry.path) })));
-    return found.stopped;
-  }
+/**
+ * `skipped` are the worktrees that lie inside this one. Packages hold most files, so with `inodes` it first goes by a
+ * sample of each, in which those inodes are. It lists all only where a sample leaves a doubt.
+ */
+export async function readContents(
+  context: Context,
+  work: Work,
+  worktree: LinkedWorktree,
+  skipped: string[],
+  inodes?: Set<number>,
+): Promise<Contents> {
+  const { path, privateDir } = worktree;
+  const [roots, space] = [rootAreas([path]), new Space()];
+  const rules = { skipped, stopAt: [".git"], sample: inodes && { names: TELLING_NAMES, inodes } };
+  const { entries: found, stopped, samples } = await measure(work, [path], rules, space);
+  const listed = [entryOf(path, fs.lstat(path)) as Entry].concat(found);
+  await eachPaced(listed, (entry) => Object.assign(entry, { path: `files${entry.path.slice(path.length)}` }));
+  const { deleted, ...view } = await classify(context, roots, listed);
+  const entries = listed.concat(deleted);
+  const disposable = await disposableOnDisk(work, roots, entries);
 
-  const stopped = await enter([path], [".git", ...context.settings.sharedFolders]);
-  const isGitDir = (folder: string): boolean => basename(folder) === ".git";
-  const gitDirs = stopped.filter(isGitDir);
-  const named = new Set(stopped.filter((folder) => !isGitDir(folder)));
-  let view = await classify(context, roots, entries);
-
-  // A folder such as `build` or `vendor` may hold sources. It then is not ignored, or its tracked files seem deleted.
-  const others: string[] = [];
-  const open = (name: string): unknown => named.delete(homeOf(roots, name)) && others.push(homeOf(roots, name));
-  await eachPaced(entries, (entry) => entry.type === "folder" && entry.git !== "ignored" && open(entry.path));
-  await eachPaced(view.deleted, (entry) => {
-    for (let folder = parentOf(entry.path); folder !== ""; folder = parentOf(folder)) open(folder);
+  const unlisted = { ignored: 0, work: 0, inGitDirs: 0 };
+  let isSure = samples.length === 0 || !deleted.some((entry) => entry.path.includes("/node_modules/"));
+  await eachPaced(samples, ({ listed: some, more }) => {
+    const going = some.filter((entry) => disposable.entries.has(entry)).length;
+    isSure &&= more === 0 || (some.every(({ git }) => git === "ignored") && (going === 0 || going === some.length));
+    unlisted.ignored += more;
+    if (going === 0) unlisted.work += more;
   });
-  if (others.length > 0) {
-    for (const gitDir of await enter(others, [".git"])) gitDirs.push(gitDir);
-    await eachPaced(entries, (entry) => Object.assign(entry, { git: undefined, staged: undefined }));
-    view = await classify(context, roots, entries);
-  }
-  const { deleted, ...seen } = view;
-  return { ...seen, entries: entries.concat(deleted), closed: { dependencies: [...named], gitDirs }, space };
+  if (!isSure) return readContents(context, work, worktree, skipped);
+  unlisted.inGitDirs = (await measure(work, [privateDir, ...stopped], { skipped: [] }, space)).files;
+  return { ...view, entries, disposable, unlisted, space };
 }
 
 async function classify(context: Context, roots: Area[], entries: Entry[]): Promise<GitView & { deleted: Entry[] }> {

@@ -1,26 +1,31 @@
 // What `status` shows of a worktree, and what `sweep` decides by. It changes nothing, and needs no key.
 import type { Context } from "../call/context.js";
 import { reaches } from "../call/origin.js";
+import { gitMembers } from "../git/capture/members.js";
 import { readRepository } from "../git/files/disk.js";
 import { readReflog } from "../git/files/reflog.js";
-import { findTrunk, isMerged, type Trunk } from "../git/merged.js";
+import type { GitState } from "../git/index.js";
+import { findStanding } from "../git/merged.js";
+import { findTrunks, TRUNKS, type Trunks } from "../git/trunks.js";
 import { readLock } from "../git/worktree-lock.js";
 import { type LinkedWorktree, repositoryName } from "../git/worktrees.js";
 import { toWsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import type { Entry } from "../snapshot/entry.js";
-import type { Counts } from "../snapshot/manifest.js";
+import { sharedCheckouts } from "../snapshot/git-record.js";
+import { type Counts, rootAreas } from "../snapshot/manifest.js";
 import { checkoutAt, ownersOf } from "../store/checkouts.js";
 import { readWorkspaces, type Workspace } from "../store/records.js";
+import { sum } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
-import { isWithin } from "../system/names.js";
+import { isWithin, parentOf } from "../system/names.js";
 import { type Hold, listHolds } from "../system/platform/processes.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
 import { forEachAtOnce } from "../system/threads/work.js";
-import { measure } from "../tree/measure.js";
-import { findReinstallable } from "../tree/reinstallable.js";
-import { readContents } from "./contents.js";
+import { markExcluded } from "../tree/exclude.js";
+import { holdersIn } from "../tree/holders.js";
+import { measure, Space } from "../tree/measure.js";
+import { type Contents, readContents } from "./contents.js";
 
 /** One linked worktree. */
 export interface WorktreeStatus {
@@ -34,11 +39,13 @@ export interface WorktreeStatus {
   branch?: string | undefined;
   /** The disk that removing it would free. A file with a hard link elsewhere frees none. */
   bytes: number;
-  /** The newest of its files' mtimes outside dependency folders, HEAD's last move and its restore, in ISO 8601. */
+  /** The most that its snapshot would add to the store. `status` gives it only for one that is merged. */
+  storedBytes?: number | undefined;
+  /** The newest of the mtimes of all that is not disposable, HEAD's last move and its restore, in ISO 8601. */
   lastActive: string;
-  /** What it holds. */
+  /** What it holds. Its `commits` are those that no trunk has. */
   counts: Counts;
-  /** How many of its ignored files lie outside the dependency folders, as `.env` does. */
+  /** How many of its ignored files are not disposable, such as `.env`. */
   ownIgnored: number;
   /** Whether git could not be asked about it, so that `counts` may miss work. A notice says why. */
   unreadable: boolean;
@@ -46,8 +53,12 @@ export interface WorktreeStatus {
   partial?: true | undefined;
   /** A merge, rebase or the like that is in progress. */
   operation?: string | undefined;
-  /** Whether its branch has had commits, and the remote's default branch has them all, if only as a squash. */
+  /** Whether its branch has had commits, and a trunk has them all, if only as a squash. */
   merged: boolean;
+  /** That trunk, such as `origin/develop`. */
+  mergedInto?: string | undefined;
+  /** Whether it is on a trunk, or its folder is named after one. */
+  trunk: boolean;
   /** Whether a process has its working folder there, or a file there open for writing. */
   inUse: boolean;
   /** Whether `git worktree lock` holds it. */
@@ -58,12 +69,11 @@ export interface WorktreeStatus {
 
 export interface Examined {
   worktree: LinkedWorktree;
-  /** Its `bytes` and its counts of files lack the dependency folders until `weigh` has added them. */
   status: WorktreeStatus;
   /** The worktrees that lie inside it. They are no part of its status. */
   inner: string[];
-  /** Call it once. */
-  weigh(work: Work): Promise<void>;
+  /** Sets the status's `storedBytes`. */
+  estimate(): Promise<void>;
 }
 
 /** What is read once for all worktrees. */
@@ -71,15 +81,23 @@ export interface Surroundings {
   all: LinkedWorktree[];
   workspaces: Workspace[];
   holds: Hold[] | undefined;
-  trunks: Map<string, Promise<Trunk | undefined>>;
+  trunks: Map<string, Promise<Trunks>>;
+  /** The patterns that an archive would leave out. */
+  exclude: string[];
 }
 
 /** Enough to keep the threads busy while git answers. Each holds its entries in memory. */
 const AT_ONCE = 3;
+/** What a snapshot takes beyond its files' content, with room to spare. */
+const OVERHEAD = { fixed: 32 << 10, perFile: 300, ratio: 1.01 };
 
 /** Call it before any git is started, since that works inside a worktree too. */
-export async function readSurroundings({ store, signal }: Context, all: LinkedWorktree[]): Promise<Surroundings> {
-  return { all, holds: await listHolds(signal), workspaces: await readWorkspaces(store), trunks: new Map() };
+export async function readSurroundings(
+  { store, signal }: Context,
+  all: LinkedWorktree[],
+  exclude: string[] = [],
+): Promise<Surroundings> {
+  return { all, holds: await listHolds(signal), workspaces: await readWorkspaces(store), trunks: new Map(), exclude };
 }
 
 /** Examines each, and then calls `next` with it. One that cannot be read is left out, and a notice names it. */
@@ -88,10 +106,11 @@ export async function examineAll(
   work: Work,
   all: LinkedWorktree[],
   next: (examined: Examined) => Promise<void>,
+  exclude?: string[],
 ): Promise<void> {
   if (all.length === 0) return;
   context.pool.expect({ entries: Number.POSITIVE_INFINITY });
-  const surroundings = await readSurroundings(context, all);
+  const surroundings = await readSurroundings(context, all, exclude);
   if (!surroundings.holds) {
     const message = "Which worktrees are in use cannot be told: this system has neither /proc nor lsof.";
     context.notices.push({ code: "writers-unchecked", message });
@@ -113,21 +132,28 @@ export async function examine(
   context: Context,
   work: Work,
   worktree: LinkedWorktree,
-  { all, workspaces, holds = [], trunks }: Surroundings,
+  { all, workspaces, holds = [], trunks, exclude }: Surroundings,
 ): Promise<Examined> {
   const { path, privateDir, commonDir } = worktree;
-  const { signal, settings } = context;
+  const { signal } = context;
   const inner = all.map((other) => other.path).filter((other) => other !== path && isWithin(other, path));
-  const { git, problem, entries, closed, space } = await readContents(context, work, path, inner);
+  const held = exclude.length > 0 ? undefined : new Set(holds.flatMap(({ ino }) => ino ?? []));
+  const contents = await readContents(context, work, worktree, inner, held);
+  const { git, problem, entries, space } = contents;
   if (problem !== undefined) {
     const message = `The work in ${quote(path)} cannot be told: ${problem}.`;
     context.notices.push({ code: "git-unreadable", message, paths: [path] });
   }
-  const { counts, ownIgnored, newest } = await tally(entries, settings.sharedFolders, git?.commits ?? 0);
   const record = git?.record.find(({ prefix }) => prefix === "files");
-  if (!trunks.has(commonDir)) trunks.set(commonDir, findTrunk(commonDir, signal));
-  const trunk = await trunks.get(commonDir);
-  const moves = await readReflog(privateDir, readRepository(commonDir).refFormat, "HEAD", signal);
+  const repository = readRepository(commonDir);
+  if (!trunks.has(commonDir)) trunks.set(commonDir, findTrunks(repository, TRUNKS, signal));
+  const known = (await trunks.get(commonDir)) as Trunks;
+  const moves = await readReflog(privateDir, repository.refFormat, "HEAD", signal);
+  const { commits = 0, mergedInto } = record ? await findStanding(commonDir, record, known, moves, signal) : {};
+  // Sweeping a worktree out of this one changes the folder that it was in.
+  const vacated = inner.filter((one) => !fs.exists(one)).map((one) => parentOf(`files${one.slice(path.length)}`));
+  const { counts, ownIgnored, newest } = await tally(contents, commits, vacated);
+  const names = [git?.branch ?? [], ...[-1, -2].map((from) => path.split("/").slice(from).join("/"))].flat();
   const [owner] = ownersOf(workspaces, path);
   const status: WorktreeStatus = {
     path,
@@ -141,40 +167,59 @@ export async function examine(
     unreadable: problem !== undefined,
     partial: owner && isSalvaged(owner, path),
     operation: record?.operation,
-    merged: record !== undefined && (await isMerged(commonDir, record, trunk, moves, signal)),
-    inUse: holds.some((hold) => isWithin(hold.path, path)),
+    merged: mergedInto !== undefined,
+    mergedInto,
+    trunk: names.some(known.isTrunk),
+    inUse: (await holdersIn(holds, rootAreas([path]), entries)).length > 0,
     locked: readLock(privateDir) !== undefined,
     pinned: workspaces.some((workspace) => workspace.pinned && reaches(path, workspace)),
   };
-  async function weigh(weighing: Work): Promise<void> {
-    const packages = await measure(weighing, closed.dependencies, { skipped: inner }, space);
-    const ofGit = await measure(weighing, [privateDir, ...closed.gitDirs], { skipped: [] }, space);
-    counts.ignored += packages.files;
-    counts.files += packages.files + ofGit.files;
-    status.bytes = space.bytes;
+  async function estimate(): Promise<void> {
+    const { dropped } = await markExcluded(rootAreas([path]), entries, exclude);
+    // A file with several names is in the length once, so it is taken off only if all of them go.
+    const kept = new Set(entries.flatMap((entry) => (dropped && !entry.dropped ? entry.ino : [])));
+    const gone = new Map(entries.flatMap(({ ino, size, dropped }) => (dropped && !kept.has(ino) ? [[ino, size]] : [])));
+    const length = space.length - sum([...gone.values()]) + (git ? await historyBytes(work, git) : 0);
+    status.storedBytes = Math.ceil(OVERHEAD.fixed + OVERHEAD.perFile * counts.files + OVERHEAD.ratio * length);
   }
-  return { worktree, status, inner, weigh };
+  return { worktree, status, inner, estimate };
+}
+
+/** A pack of a branch's own commits is quickly made. For all history, the repository's objects stand in. */
+async function historyBytes(work: Work, git: GitState): Promise<number> {
+  const shared = sharedCheckouts(git.record).map((checkout) => checkout.shared);
+  if (shared.some(({ complete }) => complete)) {
+    const space = new Space();
+    const folders = shared.flatMap(({ repository }) => [`${repository}/objects`, `${repository}/lfs`]);
+    for (const folder of new Set(folders)) await measure(work, [folder], { skipped: [] }, space);
+    return space.length;
+  }
+  let bytes = 0;
+  for await (const { size, chunks } of gitMembers(git, [], work.signal)) {
+    if (size !== undefined) bytes += size;
+    else for await (const chunk of chunks) bytes += chunk.length;
+  }
+  return bytes;
 }
 
 async function tally(
-  entries: Entry[],
-  dependencyNames: string[],
+  { entries, disposable, unlisted }: Contents,
   commits: number,
+  vacated: string[],
 ): Promise<{ counts: Counts; ownIgnored: number; newest: number }> {
-  const counts: Counts = { commits, changed: 0, untracked: 0, ignored: 0, files: 0 };
-  let [ownIgnored, newest] = [0, 0];
-  const dependencies = (await findReinstallable(entries, dependencyNames)).entries;
+  const { ignored, inGitDirs } = unlisted;
+  const counts: Counts = { commits, changed: 0, untracked: 0, ignored, files: ignored + inGitDirs };
+  let [ownIgnored, newest] = [unlisted.work, 0];
   await eachPaced(entries, (entry) => {
     const { path, type, git, staged, mtime } = entry;
+    const isOwn = !disposable.entries.has(entry) && !disposable.folders.has(path);
+    // The Finder writes its file into a folder that is only looked at, and `git worktree repair` rewrites every link.
+    if (isOwn && !vacated.includes(path) && !/\/\.(DS_Store|git)$/.test(path)) newest = Math.max(newest, mtime / 1000);
     if (git === "changed" || staged || type === "deleted") counts.changed++;
     if (type === "folder" || type === "deleted" || type === "socket") return;
     counts.files++;
     if (git === "untracked" || git === "ignored") counts[git]++;
-    // The Finder writes its file into a folder that is only looked at, and `git worktree repair` rewrites every link.
-    if (path.endsWith("/.DS_Store") || (path === "files/.git" && entries.length > 1)) return;
-    if (dependencies.has(entry)) return;
-    if (git === "ignored") ownIgnored++;
-    newest = Math.max(newest, mtime / 1000);
+    if (git === "ignored" && isOwn) ownIgnored++;
   });
   return { counts, ownIgnored, newest };
 }

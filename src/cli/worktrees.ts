@@ -14,17 +14,19 @@ export function chosenDirs(dirs: string[]): string[] | undefined {
 }
 
 /** Worktrees that all lie in one folder are given by name, and others by path. */
-export function printWorktrees(worktrees: WorktreeStatus[], print = say): void {
+export function printWorktrees(worktrees: WorktreeStatus[], print = say, showsStored = false): void {
   const folders = new Set(worktrees.map(({ path }) => dirname(path)));
   const rows = worktrees.map((worktree) => [
     folders.size === 1 ? quote(basename(worktree.path)) : shortPath(worktree.path),
     worktree.branch ?? "-",
     formatBytes(worktree.bytes),
+    ...(showsStored ? [formatBytes(worktree.storedBytes ?? 0)] : []),
     formatAgo(worktree.lastActive),
     describeWork(worktree),
     describeState(worktree),
   ]);
-  sayTable(["WORKTREE", "BRANCH", "FREES", "LAST ACTIVE", "WORK", "STATE"], rows, ["FREES"], print);
+  const sizes = showsStored ? ["FREES", "STORES"] : ["FREES"];
+  sayTable(["WORKTREE", "BRANCH", ...sizes, "LAST ACTIVE", "WORK", "STATE"], rows, sizes, print);
 }
 
 /** Says where the worktrees are, if the table gives only their names. */
@@ -63,6 +65,16 @@ function describeWork({ counts, ownIgnored, operation, merged, unreadable, parti
   return [partial && "salvaged", ...parts].filter(Boolean).join(", ") || "clean";
 }
 
-function describeState({ merged, inUse, locked, pinned }: WorktreeStatus): string {
-  return [merged && "merged", inUse && "in use", locked && "locked", pinned && "pinned"].filter(Boolean).join(", ");
+function describeState({ mergedInto, trunk, inUse, locked, pinned }: WorktreeStatus): string {
+  const merged = mergedInto && `merged (${quote(mergedInto)})`;
+  return [merged, trunk && "trunk", inUse && "in use", locked && "locked", pinned && "pinned"]
+    .filter(Boolean)
+    .join(", ");
+}
+
+/** What a sweep of these would do to the disk. */
+export function describeCost(worktrees: WorktreeStatus[]): string {
+  const total = (key: "bytes" | "storedBytes"): string =>
+    formatBytes(worktrees.reduce((sum, worktree) => sum + (worktree[key] ?? 0), 0));
+  return `free ${total("bytes")} and store up to ${total("storedBytes")}`;
 }

@@ -5,14 +5,17 @@ import { quote } from "../report/text.js";
 import { type BranchRecord, type GitRecord, sharedCheckouts } from "../snapshot/git-record.js";
 import { withFolderLock } from "../system/platform/lock.js";
 import { sectionOf } from "./files/config.js";
-import { identityOf, isBare, isRepository, type Repository, readRepository } from "./files/disk.js";
-import { gitAsOwner, HEADS, headRef, resolveNames, updateRefs } from "./files/refs.js";
-import { remotesOf } from "./files/remotes.js";
+import { identityOf, isRepository, type Repository, readRepository } from "./files/disk.js";
+import { gitAsOwner, HEADS, resolveNames, updateRefs } from "./files/refs.js";
 import { branchesInUse } from "./restore/branches.js";
-import { gitLines, ifDeclined } from "./run.js";
+import { ifDeclined } from "./run.js";
+import { findTrunks } from "./trunks.js";
 
 /** Call it once the worktrees are unregistered. Safe to repeat. */
-export async function deleteBranches(record: GitRecord): Promise<{ deleted: string[]; notices: Notice[] }> {
+export async function deleteBranches(
+  record: GitRecord,
+  trunkNames: string[],
+): Promise<{ deleted: string[]; notices: Notice[] }> {
   const deleted: string[] = [];
   const notices: Notice[] = [];
   for (const { branch: name, shared } of sharedCheckouts(record)) {
@@ -22,7 +25,9 @@ export async function deleteBranches(record: GitRecord): Promise<{ deleted: stri
     // The lock keeps a restore from taking the branch between the check and the deletion.
     const reason = await withFolderLock(commonDir, {}, async () =>
       identityOf(commonDir) === shared.identity
-        ? deleteBranch(readRepository(commonDir), branch).catch(ifDeclined((said) => `could not be deleted (${said})`))
+        ? deleteBranch(readRepository(commonDir), branch, trunkNames).catch(
+            ifDeclined((said) => `could not be deleted (${said})`),
+          )
         : "is in another clone than the one that was archived from",
     );
     if (reason === undefined) deleted.push(branch.name);
@@ -38,12 +43,13 @@ export async function deleteBranches(record: GitRecord): Promise<{ deleted: stri
 async function deleteBranch(
   repository: Repository,
   { name, tip, settings }: BranchRecord,
+  trunkNames: string[],
 ): Promise<string | undefined> {
   const gitDir = repository.commonDir;
   const [current] = await resolveNames({ gitDir }, [HEADS + name]);
   if (current !== undefined && current !== tip) return "has moved since the snapshot";
   if ((await branchesInUse(repository, [])).has(name)) return "is in use in another worktree";
-  if (await isDefaultBranch(repository, name)) return "is the default branch";
+  if ((await findTrunks(repository, trunkNames)).isTrunk(name)) return "is a trunk";
   if (current !== undefined) await updateRefs({ gitDir }, [`delete ${HEADS}${name} ${tip}`]);
   // Settings that have changed since are in no snapshot.
   const isSaved = JSON.stringify(sectionOf(repository.settings, `branch.${name}`)) === JSON.stringify(settings);
@@ -55,16 +61,4 @@ function removeSettings(gitDir: string, name: string): Promise<unknown> {
   return gitAsOwner(["config", "--local", "--remove-section", `branch.${name}`], { gitDir }).catch(
     ifDeclined(() => {}),
   );
-}
-
-async function isDefaultBranch(repository: Repository, name: string): Promise<boolean> {
-  const { commonDir: gitDir, settings, refFormat } = repository;
-  if (isBare(repository) && (await headRef(gitDir, refFormat)) === HEADS + name) return true;
-  const heads = remotesOf(settings).map((remote) => `refs/remotes/${remote.name}/HEAD`);
-  const lines =
-    heads.length === 0 ? [] : await gitLines(["for-each-ref", "--format=%(refname) %(symref)", ...heads], { gitDir });
-  if (lines.length === 0) return name === "main" || name === "master";
-  return lines
-    .map((line) => line.split(" "))
-    .some(([head = "", target]) => target === head.replace(/HEAD$/, () => name));
 }

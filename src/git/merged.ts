@@ -1,63 +1,91 @@
-// Whether the remote's default branch has all that a branch did: by ancestry, or as a squash or a rebase.
-import { createHash, type Hash } from "node:crypto";
+// Whether a branch has had commits that no trunk had when it began, and which trunk now has them all.
 import type { CheckoutRecord } from "../snapshot/git-record.js";
-import { encodeName } from "../system/names.js";
-import { readRepository } from "./files/disk.js";
 import { type ReflogEntry, readReflog } from "./files/reflog.js";
 import { HEADS } from "./files/refs.js";
-import { defaultBranchRefs, remotesOf } from "./files/remotes.js";
-import { asInput, type GitCall, gitLines, gitRecords, gitText, ifDeclined } from "./run.js";
-import { together } from "./together.js";
+import { findLanding, type Landing } from "./landed.js";
+import { type GitCall, gitLines, gitText, ifDeclined } from "./run.js";
+import type { Trunk, Trunks } from "./trunks.js";
 
-/** The remote's default branch. */
-export interface Trunk {
-  name: string;
-  tip: string;
+export interface Standing {
+  /** The commits on HEAD that no trunk has. */
+  commits: number;
+  mergedInto?: string | undefined;
 }
 
-/** What a commit changes: a hash for each file, of its name, its mode and the lines that go and come. */
-type Change = Set<string>;
-
-/** A squash is looked for among this many of the trunk's commits to the branch's files, the oldest first. */
-const MOST_CANDIDATES = 2000;
 const MAKES_COMMIT = /^(commit|cherry-pick|revert|am)( \((amend|initial|cherry-pick)\))?: /;
 const ENDS_REBASE = /(?:\(finish\)| finished): \S+ onto ([0-9a-f]+)$/;
+const MOVES_TO = /^(?:branch: (?:Created from|Reset to)|reset: moving to|merge) ([^\s:]+)/;
+const PULLS = /^pull (?:-\S+ )*[^\s-]\S* ([^\s:-][^\s:]*): /;
 
-export async function findTrunk(commonDir: string, signal?: AbortSignal): Promise<Trunk | undefined> {
-  const refs = remotesOf(readRepository(commonDir).settings).flatMap(defaultBranchRefs);
-  if (refs.length === 0) return undefined;
-  const args = ["for-each-ref", "--format=%(refname) %(objectname) %(symref)", ...refs];
-  const lines = await gitLines(args, { gitDir: commonDir, signal }).catch(ifDeclined(() => []));
-  const line = refs.map((ref) => lines.find((found) => found.startsWith(`${ref} `))).find(Boolean);
-  const [ref = "", tip, target] = line?.split(" ") ?? [];
-  return tip === undefined ? undefined : { name: (target || ref).slice(ref.lastIndexOf("/") + 1), tip };
-}
-
-/** Where git cannot tell, as in a shallow or a partial clone, the answer is no. `moves` is HEAD's reflog. */
-export async function isMerged(
+/** Where git cannot tell, as in a shallow or a partial clone, a branch is not merged. `moves` is HEAD's reflog. */
+export async function findStanding(
   commonDir: string,
-  { branch, head, base, operation, refFormat }: CheckoutRecord,
-  trunk: Trunk | undefined,
+  { branch, head, operation, refFormat }: CheckoutRecord,
+  trunks: Trunks,
   moves: ReflogEntry[],
   signal?: AbortSignal,
-): Promise<boolean> {
-  if (!trunk || !branch || !head || !base || operation || branch === trunk.name) return false;
+): Promise<Standing> {
+  if (head === undefined) return { commits: 0 };
   const call = { gitDir: commonDir, signal, slow: true };
+  // A trunk's own worktree is compared with the remotes, if there are any.
+  const isTrunk = branch !== undefined && trunks.isTrunk(branch);
+  const remote = trunks.all.filter(({ ref }) => !ref.startsWith(HEADS));
+  const all = isTrunk && remote.length > 0 ? remote : trunks.all;
+  const commits = await countBeyond(call, head, all).catch(ifDeclined(() => undefined));
+  if (commits === undefined || branch === undefined || isTrunk || operation || all.length === 0)
+    return { commits: commits ?? 0 };
   const reflog = await readReflog(commonDir, refFormat, HEADS + branch, signal);
   const lastOwn = lastMadeOn(reflog) ?? madeBeforeNaming(moves, branch);
-  if (lastOwn === undefined && beganHere(reflog, branch)) return false;
+  const taken = reflog.findLast((entry) => takesOver(entry, trunks));
+  if (lastOwn === undefined && taken === undefined && beganHere(reflog, branch)) return { commits };
 
-  async function decide(tip: string, trunkTip: string, fork: string): Promise<boolean> {
-    const found = tip === fork ? "adds-nothing" : await findChanges(call, tip, fork, trunkTip);
-    if (found !== "adds-nothing") return found === "found";
-    // With no reflog to go by, commits of its own show in that a merge brought them in.
-    if (lastOwn === undefined) return tip === fork && !(await isOnMainLine(call, tip, trunkTip));
-    if (lastOwn === tip) return tip === fork;
-    // It has since moved to the trunk: after its commits landed, or in giving them up.
-    const ownFork = await gitText(["merge-base", lastOwn, trunkTip], call);
-    return ownFork === lastOwn || (await findChanges(call, lastOwn, ownFork, trunkTip)) === "found";
+  async function landingOf(tip: string, beyond: number): Promise<Landing | "missing" | "adds-nothing"> {
+    if (beyond > 0) return findLanding(call, tip, all);
+    const [trunk] = await containing(call, tip, all);
+    return trunk ? { trunk, commit: tip } : "missing";
   }
-  return decide(head, trunk.tip, base).catch(ifDeclined(() => false));
+
+  async function decide(tip: string, beyond: number): Promise<Trunk | undefined> {
+    let found = await landingOf(tip, beyond);
+    if (found === "missing") return undefined;
+    const own = lastOwn ?? taken?.oid ?? tip;
+    // It has since moved to a trunk: after its commits landed, or in giving them up.
+    if (own !== tip && (beyond === 0 || found === "adds-nothing"))
+      found = await landingOf(own, await countBeyond(call, own, all));
+    if (typeof found === "string") return undefined;
+    if (lastOwn !== undefined) return found.trunk;
+
+    // The commits are other people's, or there is no reflog to go by.
+    const { trunk, commit } = found;
+    const had = (at: number): Promise<boolean | undefined> => hadAt(call, trunk, commit, at);
+    if (taken && !beganAsItself(reflog, branch as string) && (await had(taken.time - 1000))) return undefined;
+    if (commit !== own || (taken && (await had(taken.time)) === false)) return trunk;
+    // That they were a branch's own still shows where a merge brought them in.
+    for (const { tip: end } of await containing(call, own, all))
+      if (await isOnMainLine(call, own, end)) return undefined;
+    return trunk;
+  }
+  return { commits, mergedInto: (await decide(head, commits).catch(ifDeclined(() => undefined)))?.name };
+}
+
+async function countBeyond(call: GitCall, commit: string, trunks: Trunk[]): Promise<number> {
+  const tips = new Set(trunks.map(({ tip }) => tip));
+  return tips.has(commit) ? 0 : Number(await gitText(["rev-list", "--count", commit, "--not", ...tips, "--"], call));
+}
+
+async function containing(call: GitCall, commit: string, trunks: Trunk[]): Promise<Trunk[]> {
+  const args = ["for-each-ref", "--format=%(refname)", "--contains", commit, ...trunks.map(({ ref }) => ref)];
+  const refs = await gitLines(args, call);
+  return trunks.filter(({ ref }) => refs.includes(ref));
+}
+
+/** By the trunk's reflog, which has whole seconds. Undefined if it has none. */
+async function hadAt(call: GitCall, { ref }: Trunk, commit: string, time: number): Promise<boolean | undefined> {
+  const args = ["rev-list", "-1", commit, `^${ref}@{${time / 1000}}`, "--"];
+  return gitText(args, call).then(
+    (beyond) => beyond === "",
+    ifDeclined(() => undefined),
+  );
 }
 
 /** A rebase makes the branch's commits anew, and with other changes where it met a conflict. */
@@ -74,66 +102,23 @@ function madeBeforeNaming(moves: ReflogEntry[], branch: string): string | undefi
   return moves.findLast((move, at) => MAKES_COMMIT.test(move.message) && isNamed(move, moves[at + 1]))?.oid;
 }
 
-/** A branch that was made from a remote's branch of the same name takes over that one's commits. Any other has none. */
-function beganHere([first]: ReflogEntry[], branch: string): boolean {
-  const start = /^branch: Created from (.*)/.exec(first?.message ?? "")?.[1];
-  return start !== undefined && !start.endsWith(`/${branch}`);
+/** A branch takes over the commits of a remote's branch that is no trunk, as one that is checked out for review does. */
+function takesOver({ message }: ReflogEntry, { isTrunk, onRemote }: Trunks): boolean {
+  const source = MOVES_TO.exec(message)?.[1] ?? "";
+  const theirs = source === "FETCH_HEAD" ? source : (onRemote(source) ?? PULLS.exec(message)?.[1]);
+  return theirs !== undefined && !/^HEAD$|[~^]|@\{/.test(theirs) && !isTrunk(theirs);
+}
+
+function beganHere(reflog: ReflogEntry[], branch: string): boolean {
+  return Boolean(reflog[0]?.message.startsWith("branch: Created from ")) && !beganAsItself(reflog, branch);
+}
+
+/** A branch that was made from a remote's branch of the same name is that one, whenever it was merged. */
+function beganAsItself([first]: ReflogEntry[], branch: string): boolean {
+  return Boolean(first?.message.endsWith(`/${branch}`));
 }
 
 async function isOnMainLine(call: GitCall, commit: string, trunk: string): Promise<boolean> {
   const line = await gitLines(["rev-list", "--first-parent", "--parents", trunk, `^${commit}`, "--"], call);
   return line.length === 0 || line.at(-1)?.split(" ")[1] === commit;
-}
-
-/** Whether one commit of the trunk makes all the changes from `fork` to `tip`, or several make them commit by commit. */
-async function findChanges(
-  call: GitCall,
-  tip: string,
-  fork: string,
-  trunk: string,
-): Promise<"found" | "missing" | "adds-nothing"> {
-  if (fork === trunk) {
-    const [ours, theirs] = await gitLines(["rev-parse", `${tip}^{tree}`, `${fork}^{tree}`], call);
-    return ours === theirs ? "adds-nothing" : "missing";
-  }
-  const [paths, own] = await together([
-    gitLines(["diff-tree", "-r", "-z", "--name-only", "--no-renames", fork, tip], call, "\0"),
-    gitLines(["rev-list", "--no-merges", tip, `^${trunk}`, "--"], call),
-  ]);
-  if (paths.length === 0) return "adds-nothing";
-  const candidates = await gitLines(["rev-list", "--no-merges", "--full-history", "--reverse", "--stdin"], {
-    ...call,
-    env: { GIT_LITERAL_PATHSPECS: "1" },
-    input: asInput([trunk, `^${fork}`, "--", ...paths.filter((path) => !path.includes("\n"))]),
-  });
-  if (candidates.length === 0) return "missing";
-  const [[whole], steps, landed] = await together([
-    changesOf(call, [`${tip} ${fork}`]),
-    changesOf(call, own),
-    changesOf(call, candidates.slice(0, MOST_CANDIDATES)),
-  ]);
-  const hasLanded = (change: Change): boolean => landed.some((other) => [...change].every((file) => other.has(file)));
-  return (whole && hasLanded(whole)) || (steps.length > 0 && steps.every(hasLanded)) ? "found" : "missing";
-}
-
-/**
- * The change of each commit that makes one; `A B` stands for the change from B to A. Unlike git's patch ids, these do
- * not depend on the lines around a change, which the trunk may have edited, and do depend on white space.
- */
-async function changesOf(call: GitCall, commits: string[]): Promise<Change[]> {
-  const flags = ["-r", "-p", "-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"];
-  const changes: Hash[][] = [];
-  let blobs = "";
-  for await (const lines of gitRecords(["diff-tree", "--stdin", ...flags], { ...call, input: asInput(commits) })) {
-    for (const line of lines) {
-      if (/^[0-9a-f]{40,64}$/.test(line)) changes.push([]);
-      else if (line.startsWith("index ")) blobs = line;
-      else if (!line.startsWith("@@")) {
-        const files = changes.at(-1);
-        if (line.startsWith("diff --git ")) files?.push(createHash("sha256"));
-        files?.at(-1)?.update(encodeName(`${line.startsWith("Binary files ") ? blobs : line}\n`));
-      }
-    }
-  }
-  return changes.map((files) => new Set(files.map((hash) => hash.digest("hex"))));
 }

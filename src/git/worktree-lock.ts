@@ -1,4 +1,5 @@
 // Git's `locked` file keeps `git worktree prune` away from a private directory whose checkout is not in its place.
+import { hostname } from "node:os";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { isAmong, UNSUPPORTED } from "../report/expected.js";
 import { quote, shellWord } from "../report/text.js";
@@ -85,14 +86,22 @@ export function claim(finished: string, path: string): boolean {
 export function lockedError(privateDir: string, checkout: string): WsArchiveError {
   const reason = readLock(privateDir)?.trim() ?? "";
   const name = checkout === privateDir ? "PATH" : shellWord(checkout);
-  const pid = /\b(?:pid|process)\b[\s:=#"']*([1-9]\d{0,8})\b/i.exec(reason)?.[1];
-  const stale = pid !== undefined && !isRunning(Number(pid)) ? `; process ${pid} is not running on this machine` : "";
+  const [pid] = goneHolders(privateDir);
+  const stale = pid === undefined ? "" : `; process ${pid} is not running on this machine`;
   return new WsArchiveError(
     "WORKTREE_LOCKED",
     `the worktree ${quote(checkout)} is locked${reason ? `: ${quote(reason)}` : ""}${stale}`,
     `add --unlock, which saves the lock too; or run git worktree unlock ${name}; or keep the checkout with --keep`,
     { paths: [checkout] },
   );
+}
+
+/** The processes that a lock's reason names, if none of them runs. One on another host cannot be looked for. */
+export function goneHolders(privateDir: string): number[] {
+  const reason = readLock(privateDir) ?? "";
+  const pids = [...reason.matchAll(/\b(?:pid|process)\b[\s:=#"']*([1-9]\d{0,8})\b/gi)].map(([, pid]) => Number(pid));
+  const host = /(?:\bhost(?:name)?[\s:=]+|\d,? on |\d@)([\w-]+)/i.exec(reason)?.[1];
+  return (host !== undefined && host !== hostname().split(".")[0]) || pids.some(isRunning) ? [] : pids;
 }
 
 function isRunning(pid: number): boolean {

@@ -3,7 +3,7 @@ import type { StatusResult } from "../../index.js";
 import { formatBytes, formatCount, plural, shellWord } from "../../report/text.js";
 import { sayWrapped } from "../output.js";
 import { runCall, withExamples } from "../session.js";
-import { chosenDirs, DIRS_HELP, describePlace, printWorktrees } from "../worktrees.js";
+import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees } from "../worktrees.js";
 
 export function addStatus(program: Command): void {
   const command = program
@@ -30,8 +30,7 @@ function print({ worktrees, bytes }: StatusResult, dirs: string[]): void {
   }
   printWorktrees(worktrees);
   sayWrapped(`${plural(worktrees.length, "worktree")}${describePlace(worktrees)}, ${formatBytes(bytes)} in all`);
-  const done = worktrees.filter(({ merged, inUse, locked, pinned }) => merged && !inUse && !locked && !pinned);
-  const freed = formatBytes(done.reduce((sum, worktree) => sum + worktree.bytes, 0));
+  const done = worktrees.filter((one) => one.merged && !(one.trunk || one.inUse || one.locked || one.pinned));
   const sweep = ["ws-archive sweep", ...dirs.map(shellWord), "--merged"].join(" ");
-  if (done.length > 0) sayWrapped(`${sweep} would take ${formatCount(done.length)} and free ${freed}`);
+  if (done.length > 0) sayWrapped(`${sweep} would take ${formatCount(done.length)}, ${describeCost(done)}`);
 }

@@ -3,12 +3,12 @@
 import type { Command } from "commander";
 import type { SkipReason, SweepOptions, SweepResult } from "../../index.js";
 import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
-import { optionsOf } from "../calls.js";
+import { collect, optionsOf } from "../calls.js";
 import { canAsk, confirm } from "../confirm.js";
 import { reportError, reportNotices, say, sayJson, sayWrapped, usageError, warn } from "../output.js";
 import { type CommonFlags, openSession, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
-import { chosenDirs, DIRS_HELP, describePlace, printWorktrees, shortPath } from "../worktrees.js";
+import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees, shortPath } from "../worktrees.js";
 
 interface Flags {
   deleteBranch?: boolean;
@@ -17,6 +17,7 @@ interface Flags {
 }
 
 const REASONS: Record<SkipReason, string> = {
+  trunk: "it is on a trunk, or named after one",
   pinned: "it is pinned",
   locked: "it is locked",
   "in-use": "it is in use",
@@ -30,8 +31,10 @@ export function addSweep(program: Command): void {
     .description("archive the worktrees that every given rule picks")
     .argument("[dir...]", DIRS_HELP)
     .option("--idle <age>", "those not active for this long: 12h, 30d, 2w, 6mo", parseAge)
-    .option("--merged", "those whose commits the remote's default branch has")
+    .option("--merged", "those whose commits a trunk has, such as main or develop")
     .option("--free <size>", "the longest idle first, until this much is freed: 20GB", parseSize)
+    .option("--exclude <pattern>", "leave out ignored files that match (repeatable)", collect)
+    .option("--unlock", "take one whose lock names a process that is gone")
     .option("--delete-branch", "delete each one's branch too; a restore brings it back")
     .option("--dry-run", "show what would go; archive nothing")
     .option("-y, --yes", "do not ask")
@@ -65,8 +68,9 @@ async function run(dirs: string[], _: unknown, command: Command): Promise<void> 
 }
 
 async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortSignal): Promise<void> {
-  printWorktrees(plan.worktrees, warn);
+  printWorktrees(plan.worktrees, warn, true);
   printSkipped(plan, warn);
+  sayWrapped(`That would ${describeCost(plan.worktrees)}.`, warn);
   const what = summarise(plan);
   if (!canAsk()) throw usageError(`there is no terminal to ask before archiving ${what}`, "add --yes, or --dry-run");
   if (await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, signal)) return;
@@ -76,12 +80,12 @@ async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortS
 
 function print(result: SweepResult, flags: Flags & CommonFlags, wasShown: boolean): void {
   const { worktrees, failed, freedBytes, storedBytes } = result;
-  if (worktrees.length > 0 && !wasShown) printWorktrees(worktrees);
+  if (worktrees.length > 0 && !wasShown) printWorktrees(worktrees, say, true);
   printSkipped(result, say);
   if (worktrees.length === 0) {
     if (failed.length === 0) say("Nothing to sweep.");
   } else if (flags.dryRun) {
-    sayWrapped(`Would archive ${summarise(result)}`);
+    sayWrapped(`Would archive ${summarise(result)}, ${describeCost(worktrees)}`);
   } else {
     const sizes = `${formatBytes(freedBytes)} freed, ${formatBytes(storedBytes)} stored`;
     say(["green", "Archived "], `${plural(worktrees.length, "worktree")}: ${sizes}`);
@@ -97,6 +101,6 @@ function printSkipped({ skipped }: SweepResult, write: typeof say): void {
   for (const { path, reason } of skipped) sayWrapped(`Passed over ${shortPath(path)}: ${REASONS[reason]}`, write);
 }
 
-function summarise({ worktrees, freedBytes }: SweepResult): string {
-  return `${plural(worktrees.length, "worktree")}${describePlace(worktrees)} (${formatBytes(freedBytes)})`;
+function summarise({ worktrees }: SweepResult): string {
+  return `${plural(worktrees.length, "worktree")}${describePlace(worktrees)}`;
 }

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { type Command, Option } from "commander";
 import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from "../../index.js";
 import { formatCount, plural, quote, shellWord } from "../../report/text.js";
+import { addTo } from "../../system/lists.js";
 import { collect } from "../calls.js";
 import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
@@ -141,8 +142,12 @@ function printAll({ restored, failed, present }: UnarchiveAllResult): void {
     print(result);
     reportNotices(result.notices);
   }
-  for (const { workspaceId, message, hint } of failed) {
-    warn(["red", "error: "], `${quote(workspaceId)}: ${message}`);
+  // A missing repository stops all of its worktrees, and is reported once.
+  const byCause = new Map<string, typeof failed>();
+  for (const failure of failed) addTo(byCause, `${failure.message} ${failure.hint}`, failure);
+  for (const alike of byCause.values()) {
+    const { message, hint } = alike[0] as (typeof failed)[0];
+    warn(["red", "error: "], `${alike.map(({ workspaceId }) => quote(workspaceId)).join(", ")}: ${message}`);
     warn(["cyan", "hint: "], hint);
   }
   const verb = restored[0]?.status === "dry-run" ? "to restore" : "restored";

@@ -35,7 +35,7 @@ export async function planRestore(record: GitRecord, roots: Area[], options: Pla
     mapTogether(checkouts, async (checkout) => {
       requireHead(checkout);
       const repository = targets.get(checkout.shared.repository);
-      if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared.repository);
+      if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared);
       const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, isNew, options));
       return { repository, isOriginal, hasNewGit: await isNew, created: [] };
     }),
@@ -119,8 +119,12 @@ function mismatch(repository: string, problem: string, remedy: string): WsArchiv
   return new WsArchiveError("REPOSITORY_MISMATCH", message, `${remedy}, ${OR_FILES}`, { paths: [repository] });
 }
 
-function repositoryMissing(repository: string): WsArchiveError {
-  const hint = `name its new place or a fresh clone with --repo DIR, ${OR_FILES}`;
+function repositoryMissing({ repository, remote }: SharedCheckout["shared"]): WsArchiveError {
+  const [flags, folder] = basename(repository) === ".git" ? ["", dirname(repository)] : [" --bare", repository];
+  const clone = remote
+    ? `run git clone${flags} -- ${shellWord(remote.url)} ${shellWord(folder)} and try again; or `
+    : "";
+  const hint = `${clone}name its new place with --repo DIR (with --all, --map OLD=NEW), ${OR_FILES}`;
   return new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
     paths: [repository],
   });

@@ -2,7 +2,15 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { performPart } from "../../call/perform.js";
 import { newestFrom } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
-import { codeOf, type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import {
+  codeOf,
+  type ErrorCode,
+  type ErrorKind,
+  type Notice,
+  throwIfAborted,
+  toWsArchiveError,
+} from "../../report/errors.js";
+import { quote } from "../../report/text.js";
 import { type Checkout, isLive } from "../../store/checkouts.js";
 import { snapshotIdsOf, type Workspace } from "../../store/records.js";
 import { isWithin } from "../../system/names.js";
@@ -39,18 +47,19 @@ export async function unarchiveAll(context: Context, options: UnarchiveAllOption
   const result: UnarchiveAllResult = { restored: [], failed: [], present: present.map(({ id }) => id), notices };
 
   for (const { id } of inOrder(workspaces.filter((workspace) => !present.includes(workspace)))) {
+    const named = (notice: Notice): Notice => ({ ...notice, message: `${quote(id)}: ${notice.message}` });
     const restore = (part: Context): Promise<UnarchiveResult> => restoreWorkspace(part, id, choices);
     try {
       const one = await (options.dryRun
         ? restore({ ...context, notices: [] })
         : performPart(context, "unarchive", restore));
       if (one.status === "already-restored") result.present.push(id);
-      else result.restored.push(one);
+      else result.restored.push({ ...one, notices: one.notices.map(named) });
     } catch (cause) {
       throwIfAborted(context.signal);
       const { code, kind, message, hint, notices: own } = toWsArchiveError(cause);
       result.failed.push({ workspaceId: id, code, kind, message, hint });
-      notices.push(...own);
+      notices.push(...own.map(named));
     }
   }
   return result;

@@ -2,6 +2,7 @@
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../../call/context.js";
 import { examineAll, type WorktreeStatus } from "../../catalog/examine.js";
 import { findWorktrees } from "../../catalog/worktrees.js";
+import { ignoringAll } from "../../report/expected.js";
 import { quoteSome } from "../../report/text.js";
 import { interruptionNotices } from "../../store/removals.js";
 import { sum } from "../../store/sizes.js";
@@ -32,7 +33,7 @@ export async function status(context: Context, { dirs }: StatusOptions): Promise
     context.notices.push({ code: "worktrees-missing", message, paths: missing });
   }
   await examineAll(context, work, found, async (examined) => {
-    await examined.weigh(work);
+    if (examined.status.merged) await examined.estimate().catch(ignoringAll);
     worktrees.push(examined.status);
   });
   worktrees.sort((a, b) => b.bytes - a.bytes || (a.path < b.path ? -1 : 1));

@@ -3,6 +3,7 @@ import { beginPhase, type CallOptions, type Context, type WithNotices } from "..
 import { performPart } from "../../call/perform.js";
 import { type Examined, examine, examineAll, readSurroundings, type WorktreeStatus } from "../../catalog/examine.js";
 import { findWorktrees } from "../../catalog/worktrees.js";
+import { goneHolders } from "../../git/worktree-lock.js";
 import { type LinkedWorktree, linkedWorktreeAt, registeredWorktrees } from "../../git/worktrees.js";
 import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { formatBytes, quote } from "../../report/text.js";
@@ -41,8 +42,8 @@ export interface SweptWorktree extends WorktreeStatus {
   deletedBranches?: string[] | undefined;
 }
 
-/** Why a worktree that the rules picked stays. `changed`: under its lock, the rules no longer held. */
-export type SkipReason = "pinned" | "locked" | "in-use" | "holds-worktree" | "changed";
+/** Why a worktree that the rules picked stays. `trunk`: it is on one, or named after one. `changed`: under its lock, the rules no longer held. */
+export type SkipReason = "trunk" | "pinned" | "locked" | "in-use" | "holds-worktree" | "changed";
 
 /** The result of {@link Archiver.sweep}. */
 export interface SweepResult extends WithNotices {
@@ -56,9 +57,11 @@ export interface SweepResult extends WithNotices {
   failed: { path: string; error: Pick<WsArchiveError, "code" | "kind" | "message" | "hint" | "paths" | "notices"> }[];
   /** The disk that their removal freed. */
   freedBytes: number;
-  /** What their snapshots added to the store; 0 in a dry run. */
+  /** What their snapshots added to the store. In a dry run, the most that they would add. */
   storedBytes: number;
 }
+
+type Picked = Omit<Examined, "estimate">;
 
 export async function sweep(context: Context, options: SweepOptions): Promise<SweepResult> {
   if (!options.merged && (options.idleMs ?? options.freeBytes) === undefined)
@@ -79,7 +82,7 @@ export async function sweep(context: Context, options: SweepOptions): Promise<Sw
     if (result.freedBytes >= freeBytes || result.failed.at(-1)?.error.kind === "aborted") break;
     const { path } = examined.status;
     const gone = result.worktrees.map((worktree) => worktree.path);
-    const reason = obstacleOf(examined.status, innerWorktrees(examined.worktree, all, gone));
+    const reason = obstacleOf(examined, innerWorktrees(examined.worktree, all, gone), options);
     try {
       if (reason) result.skipped.push({ path, reason });
       else await take(context, examined, all, options, result);
@@ -98,15 +101,19 @@ export async function sweep(context: Context, options: SweepOptions): Promise<Sw
 }
 
 /** The longest idle first, and a worktree inside another before that one. */
-async function pick(context: Context, all: LinkedWorktree[], options: SweepOptions): Promise<Examined[]> {
-  const picked: Examined[] = [];
-  await examineAll(context, beginPhase(context, "measure"), all, async (examined) => {
-    if (fitsRules(examined.status, options)) picked.push(examined);
-  });
+async function pick(context: Context, all: LinkedWorktree[], options: SweepOptions): Promise<Picked[]> {
+  const picked: Picked[] = [];
+  async function consider({ estimate, ...examined }: Examined): Promise<void> {
+    if (!fitsRules(examined.status, options)) return;
+    if (options.dryRun) await estimate();
+    picked.push(examined);
+  }
+  const exclude = options.dryRun ? [...context.settings.exclude, ...(options.exclude ?? [])] : [];
+  await examineAll(context, beginPhase(context, "measure"), all, consider, exclude);
   const confirmed = picked.filter(({ status }) => options.only?.includes(status.path) ?? true);
-  const keyOf = ({ status }: Examined): string => `${status.lastActive} ${status.path}`;
+  const keyOf = ({ status }: Picked): string => `${status.lastActive} ${status.path}`;
   const ordered = confirmed.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-  const withInner = (one: Examined): Examined[] => [
+  const withInner = (one: Picked): Picked[] => [
     ...ordered.filter(({ status }) => one.inner.includes(status.path)).flatMap(withInner),
     one,
   ];
@@ -119,8 +126,11 @@ function fitsRules({ lastActive, merged }: WorktreeStatus, rules: SweepOptions):
 }
 
 /** A worktree inside would be archived with it, whatever the rules say of that one. */
-function obstacleOf({ pinned, locked, inUse }: WorktreeStatus, inner: string[]): SkipReason | undefined {
-  return pinned ? "pinned" : locked ? "locked" : inUse ? "in-use" : inner.length > 0 ? "holds-worktree" : undefined;
+function obstacleOf({ status, worktree }: Picked, inner: string[], { unlock }: SweepOptions): SkipReason | undefined {
+  if (status.trunk) return "trunk";
+  if (status.pinned) return "pinned";
+  if (status.locked && !(unlock && goneHolders(worktree.privateDir).length > 0)) return "locked";
+  return status.inUse ? "in-use" : inner.length > 0 ? "holds-worktree" : undefined;
 }
 
 function innerWorktrees({ path, commonDir }: LinkedWorktree, all: LinkedWorktree[], gone: string[]): string[] {
@@ -131,7 +141,7 @@ function innerWorktrees({ path, commonDir }: LinkedWorktree, all: LinkedWorktree
 /** Archives one worktree, or passes it over after all, and adds that to the result. */
 async function take(
   context: Context,
-  examined: Examined,
+  examined: Picked,
   all: LinkedWorktree[],
   options: SweepOptions,
   result: SweepResult,
@@ -139,7 +149,7 @@ async function take(
   const { status } = examined;
   const { path } = status;
   if (options.dryRun) {
-    await examined.weigh(beginPhase(context, "measure"));
+    result.storedBytes += status.storedBytes ?? 0;
     result.worktrees.push(status);
     result.freedBytes += status.bytes;
     return;
@@ -149,7 +159,7 @@ async function take(
     const archived = await performPart(context, "archive", (part) =>
       archiveWorkspace(
         part,
-        { path, deleteBranch: options.deleteBranch, exclude: options.exclude, unlock: options.unlock },
+        { path, deleteBranch: options.deleteBranch, exclude: options.exclude, unlock: status.locked },
         {
           remove: true,
           async decide() {
@@ -162,7 +172,15 @@ async function take(
     // Somebody else has archived it meanwhile.
     if (archived.status !== "archived") return;
     const { workspaceId, snapshotId, deletedBranches, counts, freedBytes, storedBytes } = archived;
-    result.worktrees.push({ ...status, workspaceId, snapshotId, deletedBranches, counts, bytes: freedBytes });
+    result.worktrees.push({
+      ...status,
+      workspaceId,
+      snapshotId,
+      deletedBranches,
+      counts,
+      bytes: freedBytes,
+      storedBytes,
+    });
     result.freedBytes += freedBytes;
     result.storedBytes += storedBytes;
     const isNew = ({ message }: { message: string }): boolean =>
@@ -179,15 +197,17 @@ async function take(
 
 async function decideAgain(
   context: Context,
-  before: Examined,
+  before: Picked,
   all: LinkedWorktree[],
   rules: SweepOptions,
 ): Promise<SkipReason | undefined> {
   const worktree = linkedWorktreeAt(before.status.path);
   if (worktree?.privateDir !== before.worktree.privateDir) return "changed";
-  const { status } = await examine({ ...context, notices: [] }, context, worktree, await readSurroundings(context, []));
+  const gone = all.filter(({ path }) => !fs.exists(path));
+  const now = await examine({ ...context, notices: [] }, context, worktree, await readSurroundings(context, gone));
+  const { status } = now;
   // With `freeBytes`, it was picked for how long it had been idle.
   const hasWoken = rules.freeBytes !== undefined && status.lastActive > before.status.lastActive;
-  const obstacle = obstacleOf(status, innerWorktrees(worktree, all, []));
+  const obstacle = obstacleOf(now, innerWorktrees(worktree, all, []), rules);
   return obstacle ?? (hasWoken || !fitsRules(status, rules) ? "changed" : undefined);
 }

@@ -1,5 +1,5 @@
 // What the rows of the table in index.ts go by, and where it is read from: a snapshot or the disk.
-import { codeOf } from "../../report/errors.js";
+import { DAMAGE, FORBIDDEN, ignoring } from "../../report/expected.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import type { Work } from "../../system/threads/work.js";
@@ -28,27 +28,22 @@ export function filesOfSnapshot(reader: SnapshotReader): Files {
     return Buffer.concat(parts);
   }
   return {
-    read: async (file) => (isSmallFile(file) ? ifItReads(["DAMAGED"], () => read(file)) : undefined),
+    read: async (file) => (isSmallFile(file) ? read(file).catch(ignoring(DAMAGE)) : undefined),
     hash: async () => undefined,
   };
 }
 
 export function filesOnDisk(work: Work, areas: Area[]): Files {
-  const failures = ["ACTIVE", "EACCES", "EPERM"];
   async function read(file: Entry): Promise<Buffer | undefined> {
     const bytes = Buffer.alloc(file.size);
     return readWhole(areas, file, bytes) ? bytes : undefined;
   }
   return {
-    read: async (file) => (isSmallFile(file) ? ifItReads(failures, () => read(file)) : undefined),
-    hash: (files) => ifItReads(failures, () => hashEntries(work, areas, files, "content")),
+    read: async (file) => (isSmallFile(file) ? read(file).catch(ignoring(FORBIDDEN)) : undefined),
+    hash: (files) => hashEntries(work, areas, files, "content").catch(ignoring(FORBIDDEN, ["ACTIVE"])),
   };
 }
 
 function isSmallFile({ type, size }: Entry): boolean {
   return type === "file" && size <= LARGEST;
-}
-
-function ifItReads<T>(failures: string[], read: () => Promise<T>): Promise<T | undefined> {
-  return read().catch((error) => (failures.includes(codeOf(error) ?? "") ? undefined : Promise.reject(error)));
 }

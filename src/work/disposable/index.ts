@@ -63,6 +63,13 @@ const SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55";
 const REPOSITORIES = new Set([".git", ".jj", ".hg", ".svn"]);
 const CLUES = new Set(["CACHEDIR.TAG", "pyvenv.cfg", ...PACKAGE_CLUES.map(nameOf)]);
 
+/**
+ * Among packages, the names that matter in themselves. Of a package's other files, times decide: if the first and the
+ * last to be written are disposable, all are.
+ */
+export const TELLING_NAMES =
+  /^(package\.json|binding\.gyp|CACHEDIR\.TAG|pyvenv\.cfg|__pycache__|\.(git|jj|hg|svn|env.*|DS_Store))$|\.(pem|key)$/;
+
 /** The first row that knows a folder decides what is in it. With none, the folder around it does. */
 const TABLE: Row[] = [
   function pythonEnvironment({ at, environments }, path, _, around) {

@@ -15,7 +15,7 @@ test.skipIf(!works("script -qec true /dev/null"))("at a terminal, tables fit and
       )
       .split(/\r?\n/);
   const status = shown("status");
-  expect(status.join("\n")).toMatch(/^landed +landed +\d+ kB +just now +clean +merged$/m);
+  expect(status.join("\n")).toMatch(/^landed +landed +\d+ kB +just now +clean +merged( \(origin\/main\))?$/m);
   expect(status.slice(-2).join()).toMatch(/^3 worktrees in \.\.\/trees, .*sweep --merged would take 1 /);
   expect(Math.max(...status.map((line) => line.length))).toBeLessThanOrEqual(80);
 

@@ -1,6 +1,9 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { createArchiver } from "../../../src/index.js";
 import { DAY, fleet } from "../../support/fleet.js";
 import { failureOf, noticeOf } from "../../support/library.js";
 import { works } from "../../support/user.js";
@@ -16,7 +19,7 @@ test("it gives the work and the space that an archive then finds, and changes an
     mkdir build; echo source >build/tracked.sh; git add -f build; save; mess; rm notes.txt; echo output >build/made.o
     mkdir -p node_modules/wide $ROOT/cache; (cd node_modules/wide; seq 4100 | xargs touch)
     for name in own twice cached; do head -c 1000000 /dev/urandom >node_modules/$name; done
-    ln node_modules/twice twice.log; ln node_modules/cached $ROOT/cache/
+    ln node_modules/twice twice.log; ln node_modules/cached $ROOT/cache/; touch node_modules/.package-lock.json
     printf '#!/bin/sh\\ntouch $ROOT/ran; cat' >$ROOT/spy; chmod +x $ROOT/spy; echo '* filter=spy diff=spy' >$REPO/.git/info/attributes
     tree clean
     for key in core.fsmonitor filter.spy.clean diff.spy.textconv diff.external; do git config $key $ROOT/spy; done
@@ -44,9 +47,10 @@ test("it gives the work and the space that an archive then finds, and changes an
 
 test("files, HEAD and a restore count as activity; packages, the index and a checkpoint do not", async () => {
   const box = fleet(`
-    old quiet 40; mkdir node_modules; touch node_modules/new .DS_Store; git status >/dev/null; git fetch -q
+    old quiet 40; mkdir node_modules; touch .DS_Store; age 40; touch node_modules/{new,.package-lock.json} .DS_Store; git status >/dev/null; git fetch -q
     old edited 40; touch -d '3 days ago' lib/code.js
-    old ignored 40; touch -d '5 days ago' .env
+    old removed 40; rm lib/code.js; old renamed 40; mv app.txt main.txt
+    old ignored 40; touch .env; age 40; touch -d '5 days ago' .env
     old moved 40; git commit -q --allow-empty -m empty
     old restored 40
     old source 40; mkdir dist; echo a >dist/a; GIT_COMMITTER_DATE=$(date -R -d '40 days ago') save; age 40; touch -d '7 days ago' dist/a
@@ -56,13 +60,15 @@ test("files, HEAD and a restore count as activity; packages, the index and a che
   await box.archiver.pin({ workspace: box.at("pinned") });
   box.occupy("busy");
   const found = await byName(box);
-  const idle = ["quiet", "edited", "ignored", "moved", "restored", "source"].map((name) => daysIdle(found[name]));
-  expect(idle).toEqual([40, 3, 5, 0, 0, 7]);
+  const idle = ["quiet", "edited", "ignored", "moved", "restored", "source", "removed", "renamed"].map((name) =>
+    daysIdle(found[name]),
+  );
+  expect(idle).toEqual([40, 3, 5, 0, 0, 7, 0, 0]);
   const where = (key) => Object.keys(found).filter((name) => found[name][key]);
   expect(["inUse", "locked", "pinned"].map(where)).toEqual([["busy"], ["locked"], ["pinned"]]);
 });
 
-test("a branch is merged once it has had commits and the remote's default branch has them all", async () => {
+test("a branch is merged once it has had commits and a trunk has them all", async () => {
   const box = fleet(`
     seq 9 >$REPO/lines; land git add lines
     tree merge; work a; land git merge --no-ff merge
@@ -83,6 +89,47 @@ test("a branch is merged once it has had commits and the remote's default branch
   const merged = Object.keys(found).filter((name) => found[name].merged);
   expect(merged.sort()).toEqual(["caught-up", "forward", "merge", "no-reflog", "rebase", "squash"]);
   expect(Object.keys(found)).toHaveLength(16);
+});
+
+test("it knows every trunk, says which one has a branch, and counts the commits beyond them", async () => {
+  const box = fleet(`
+    cd $REPO; git clone -q --bare $REMOTE $ROOT/up.git; git -C $ROOT/up.git branch -m main core; git remote add up $ROOT/up.git
+    git fetch -q up; git remote set-head up core; git push -q origin main:develop main:release/1; git branch stable
+    theirs() { git switch -q --detach origin/main; work $1; git push -q origin HEAD:refs/heads/$1; git switch -q main; }
+    tree upstream; work a; git push -q up HEAD:core
+    tree flow origin/develop; work b; work b; git push -q origin HEAD:develop; tree fresh origin/develop; tree open origin/develop; work c
+    tree hotfix; work d; work d; cd $REPO; git switch -q --detach; git merge -q --squash hotfix; save; git push -q origin HEAD:release/1
+    tree parent; work e; work f; tree child parent; work e; work g; work g; tree grandchild child; work g
+    git -C $REPO switch -q main; land git merge --squash parent; land git checkout child -- .
+    cd $REPO; theirs typo; theirs wording; tree review origin/typo; tree pulled; git pull -q --ff-only origin wording
+    land git merge --no-ff origin/typo; land git merge --no-ff origin/wording
+    (export GIT_COMMITTER_DATE=$(date -R -d '1 minute'); tree after origin/typo)
+    git worktree add -q ../develop develop; tree local; work h; git branch -f stable local`);
+  const found = await byName(box);
+  const into = Object.entries(found).flatMap(([name, { mergedInto }]) => (mergedInto ? [[name, mergedInto]] : []));
+  expect(Object.fromEntries(into)).toEqual({
+    upstream: "up/core",
+    flow: "origin/develop",
+    hotfix: "origin/release/1",
+    ...{ parent: "origin/main", child: "origin/main", review: "origin/main", pulled: "origin/main" },
+  });
+  expect(["fresh", "open", "hotfix", "develop"].map((name) => found[name].counts.commits)).toEqual([0, 1, 2, 0]);
+  expect(Object.keys(found).filter((name) => found[name].trunk)).toEqual(["develop"]);
+
+  box.sh(`echo '{ "trunks": ["sta*"] }' >$ROOT/config.json`);
+  const archiver = createArchiver({ store: box.store, identity: box.identity, config: `${box.root}/config.json` });
+  const { local, flow, upstream } = await byName({ ...box, archiver });
+  expect([local.mergedInto, flow.merged, upstream.merged]).toEqual(["stable", false, true]);
+});
+
+test.skipIf(!works("unshare -m true"))("a process that works through a bind mount is seen", async () => {
+  const box = fleet("mkdir -p node_modules/a/deep $ROOT/mount; touch node_modules/a/deep/{1,2,3}; tree idle");
+  const script = `mount --bind ${box.ws} ${box.root}/mount; cd ${box.root}/mount/node_modules/a/deep; echo; exec sleep 600`;
+  const child = spawn("unshare", ["-m", "sh", "-c", script], { cwd: box.root });
+  onTestFinished(() => void child.kill());
+  await once(child.stdout, "data");
+  const { task, idle } = await byName(box);
+  expect([task.inUse, idle.inUse]).toEqual([true, false]);
 });
 
 test.skipIf(!works("git init -h 2>&1 | grep -q ref-format"))("it reads the reflogs of a reftable too", async () => {
