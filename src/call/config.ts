@@ -3,6 +3,7 @@ import { type Node, type ParseError, parseTree, printParseErrorCode } from "json
 import { WsArchiveError } from "../report/errors.js";
 import { nearest } from "../report/near.js";
 import { quote } from "../report/text.js";
+import { isBranchName } from "../snapshot/git-record.js";
 import { decodeSaved, readSaved } from "../system/saved.js";
 
 /** The settings as the file gives them. */
@@ -13,6 +14,7 @@ export interface Config {
   sharedFolders?: string[];
   shareTracked?: boolean;
   hugeGigabytes?: number;
+  trunks?: string[];
   remote?: string;
 }
 
@@ -26,6 +28,7 @@ const FIELDS: { [K in keyof Required<Config>]: { example: string; read(node: Nod
   sharedFolders: { example: '["node_modules", ".venv"]', read: (node, reject) => readList(node, reject, readName) },
   shareTracked: { example: "true", read: readFlag },
   hugeGigabytes: { example: "10", read: readAmount },
+  trunks: { example: '["main", "release/*"]', read: (node, reject) => readList(node, reject, readBranches) },
   remote: { example: '"s3://bucket/prefix"', read: readPath },
 };
 
@@ -126,6 +129,13 @@ function readName(node: Node, reject: Reject): string {
     .replace(/^\*\*\/|\/$/g, "");
   if (/[/*?]|^\.{0,2}$/.test(name)) reject(node, "takes names of folders, not paths or patterns");
   return name;
+}
+
+function readBranches(node: Node, reject: Reject): string {
+  const name = readText(node, reject).trim();
+  return isBranchName(name.replaceAll("*", "x"))
+    ? name
+    : reject(node, "takes names of branches, in which * is any text");
 }
 
 function readFlag(node: Node, reject: Reject): boolean {

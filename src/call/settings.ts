@@ -27,6 +27,8 @@ export interface Settings {
   shareTracked: boolean;
   /** A checkpoint leaves out an ignored path that holds more than this. */
   hugeBytes: number;
+  /** The names of the branches that work is merged into, in which `*` is any text. */
+  trunks: string[];
   /** Where `push` and `pull` mirror the store. */
   remote: string | undefined;
 }
@@ -34,6 +36,8 @@ export interface Settings {
 const SHARED_FOLDERS = `node_modules bower_components .pnpm-store .yarn .next .nuxt .svelte-kit .turbo .parcel-cache
   .venv venv .tox .nox __pycache__ .mypy_cache target dist build out vendor Pods .build .gradle _build deps
   .dart_tool .terraform .stack-work dist-newstyle .zig-cache`.split(/\s+/);
+
+const TRUNKS = ["main", "master", "trunk", "develop", "staging", "production", "release/*"];
 
 export function loadSettings(options: SettingsOptions = {}): Settings {
   const { file, config } = findConfig(options.config);
@@ -52,6 +56,7 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
     configFile: file,
     exclude: config.exclude ?? [],
     sharedFolders: config.sharedFolders ?? [...SHARED_FOLDERS],
+    trunks: config.trunks ?? [...TRUNKS],
     shareTracked: config.shareTracked ?? false,
     hugeBytes: (config.hugeGigabytes ?? 2) * 1e9,
     remote: config.remote?.includes(":") ? config.remote : inConfig(config.remote),

@@ -6,7 +6,7 @@ import { readRepository } from "../git/files/disk.js";
 import { readReflog } from "../git/files/reflog.js";
 import type { GitState } from "../git/index.js";
 import { findStanding } from "../git/merged.js";
-import { findTrunks, TRUNKS, type Trunks } from "../git/trunks.js";
+import { findTrunks, type Trunks } from "../git/trunks.js";
 import { readLock } from "../git/worktree-lock.js";
 import { type LinkedWorktree, repositoryName } from "../git/worktrees.js";
 import { toWsArchiveError } from "../report/errors.js";
@@ -146,7 +146,7 @@ export async function examine(
   }
   const record = git?.record.find(({ prefix }) => prefix === "files");
   const repository = readRepository(commonDir);
-  if (!trunks.has(commonDir)) trunks.set(commonDir, findTrunks(repository, TRUNKS, signal));
+  if (!trunks.has(commonDir)) trunks.set(commonDir, findTrunks(repository, context.settings.trunks, signal));
   const known = (await trunks.get(commonDir)) as Trunks;
   const moves = await readReflog(privateDir, repository.refFormat, "HEAD", signal);
   const { commits = 0, mergedInto } = record ? await findStanding(commonDir, record, known, moves, signal) : {};
@@ -195,7 +195,7 @@ async function historyBytes(work: Work, git: GitState): Promise<number> {
     return space.length;
   }
   let bytes = 0;
-  for await (const { size, chunks } of gitMembers(git, [], work.signal)) {
+  for await (const { size, chunks } of gitMembers(git, work.signal)) {
     if (size !== undefined) bytes += size;
     else for await (const chunk of chunks) bytes += chunk.length;
   }

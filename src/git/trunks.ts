@@ -20,7 +20,6 @@ export interface Trunks {
   onRemote(name: string): string | undefined;
 }
 
-export const TRUNKS = ["main", "master", "trunk", "develop", "staging", "production", "release/*"];
 const REMOTES = "refs/remotes/";
 
 /** `names` is the setting, in which `*` stands for any text. The default branch of a remote or a bare clone is added. */

@@ -7,12 +7,13 @@ import {
   sharedCheckouts,
 } from "../../snapshot/git-record.js";
 import { isOn, sectionOf } from "../files/config.js";
-import { identityOf, namesIn, type Repository, readBytes, readLines, readText } from "../files/disk.js";
+import { identityOf, isBare, namesIn, type Repository, readBytes, readLines, readText } from "../files/disk.js";
 import { listReflog, type ReflogEntry, reflogText, STASH } from "../files/ref-history.js";
 import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolveNames } from "../files/refs.js";
 import { defaultBranchRefs, isMirror, type Remote, remotesOf, upstreamRef } from "../files/remotes.js";
 import { type GitCall, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
+import { remoteTipOfBare } from "./bare-base.js";
 import { repositoryDamaged } from "./damage.js";
 import { requireReadableObjects } from "./readable.js";
 import { readTracked } from "./tracked.js";
@@ -74,7 +75,9 @@ export async function readHistory(
       .map((ref) => tips.get(ref))
       .find(Boolean);
   const remote = remotes.find(trunkOf) ?? remotes[0];
-  const trunk = remote && trunkOf(remote);
+  const isOfBare = checkout.members !== undefined && isBare(repository);
+  const trunk =
+    remote && (trunkOf(remote) ?? (isOfBare ? await remoteTipOfBare(repository, remote, signal) : undefined));
   const branchRecord = (name: string): BranchRecord => ({
     name,
     tip: tips.get(HEADS + name),

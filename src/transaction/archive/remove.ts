@@ -3,7 +3,6 @@
 import { dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
 import { deleteBranches, hasCheckout, privateAreasOf, unlockPrivate } from "../../git/index.js";
-import { TRUNKS } from "../../git/trunks.js";
 import { isHeldBy } from "../../git/worktree-lock.js";
 import type { Keyring } from "../../keys/index.js";
 import { codeOf } from "../../report/errors.js";
@@ -48,7 +47,9 @@ export async function remove(
   const leftovers = keyring ? [] : await removeFiles();
   leftovers.push(...(await removePrivateDirs(work, journal.token, captured)));
   if (keyring) await removeGitLinks(work, journal, captured);
-  const branches = journal.deleteBranch ? await deleteBranches(manifest.repositories, TRUNKS) : undefined;
+  const branches = journal.deleteBranch
+    ? await deleteBranches(manifest.repositories, context.settings.trunks)
+    : undefined;
   const removing = (keyring && (await handOver(context, journal, keyring, settledBefore))) || undefined;
   if (keyring && !removing) leftovers.push(...(await removeFiles()));
 
