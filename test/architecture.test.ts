@@ -70,6 +70,7 @@ const DESTROYING = {
   "git/restore/attach.ts": ["finishRestore", "undoRestore"],
   "git/restore/in-place.ts": ["finishInPlace"],
   "snapshot/reencrypt.ts": ["reencrypt"],
+  "snapshot/rewrite.ts": ["replaceFile"],
   "tree/remove.ts": ["removeAreas", "removeEntries"],
   "tree/replace.ts": ["replaceEntries"],
 };
@@ -78,7 +79,7 @@ const DESTROYING = {
 const TIDYING = [
   /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
   /^keys\/write\.ts$/, // an unfinished write
-  /^mirror\/(damaged|fetch|folder|objects|spare)\.ts$/, // downloads, and unfinished uploads
+  /^mirror\/(fetch|folder|objects)\.ts$/, // downloads, and unfinished uploads
   /^operations\/(doctor\/remains|recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
   /^store\/(claims|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
   /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
@@ -93,7 +94,7 @@ test("only transaction/ and retention/ reach the calls that delete people's data
       expect(sources.get(file)).toMatch(new RegExp(`export (async )?function ${name}\\b`));
       const users = imports.filter((edge) => edge.names.includes(name) && edge.from !== "git/index.ts");
       expect(users).not.toEqual([]);
-      expect(show(users.filter(({ from }) => !mayDestroy(from)))).toEqual([]);
+      expect(show(users.filter(({ from }) => !mayDestroy(from) && !(from in DESTROYING)))).toEqual([]);
     }
     expect(show(imports.filter(({ to, names }) => to === file && names.includes("*")))).toEqual([]);
   }

@@ -1,11 +1,13 @@
 // Opening a snapshot with the caller's key.
+
 import { dirname, join } from "node:path";
 import { type Keyring, keyForReading } from "../keys/index.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { SnapshotReader } from "../snapshot/reader.js";
+import type { Verification } from "../snapshot/verify.js";
 import { layerFile } from "../store/layout.js";
 import * as fs from "../system/fs.js";
-import type { Context } from "./context.js";
+import { beginPhase, type Context } from "./context.js";
 
 const keyrings = new WeakMap<Context["keys"], Promise<Keyring>>();
 
@@ -26,14 +28,16 @@ export function findLayerFor({ store }: Context, file: string): (id: string) => 
     [layerFile(store, id), layerFile(join(dirname(file), "../.."), id)].find(fs.exists) ?? layerFile(store, id);
 }
 
+/** How to read or verify a file with the caller's key and layers, and with progress. */
+export function verificationOf(context: Context, file: string): Verification {
+  const begin = (files: number, bytes: number) => beginPhase(context, "verify", files, bytes);
+  return { unwrap: unwrapperOf(context), layerFile: findLayerFor(context, file), work: context, begin };
+}
+
 export function withSnapshot<T>(
   context: Context,
   file: string,
   use: (reader: SnapshotReader) => Promise<T>,
 ): Promise<T> {
-  return SnapshotReader.with(
-    file,
-    { unwrap: unwrapperOf(context), layerFile: findLayerFor(context, file), work: context },
-    use,
-  );
+  return SnapshotReader.with(file, verificationOf(context, file), use);
 }

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createKeyring } from "../keys/keyring.js";
 import { WsArchiveError } from "../report/errors.js";
-import { SnapshotReader } from "../snapshot/reader.js";
+import { withArchiveFile } from "../snapshot/archive-file.js";
 import { layerFile, snapshotFile } from "../store/layout.js";
 import { localSnapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
@@ -46,7 +46,7 @@ export async function gatherBundles(
 }
 
 async function bundleOf(
-  { context, present, keyring, verify, frees }: Sending,
+  { context, present, keyring, verify }: Sending,
   workspace: Workspace,
   id: string,
 ): Promise<Bundle> {
@@ -55,14 +55,13 @@ async function bundleOf(
   const isNew = !present.has(file.name);
   let layerIds = workspace.snapshots.find((record) => record.id === id)?.layers;
   if (layerIds === undefined || (keyring && (isNew || verify))) {
-    const { open: unwrap } = keyring ?? createKeyring(context.keys);
-    const options = { unwrap, layerFile: (layer: string) => layerFile(store, layer), work: context };
-    layerIds = await SnapshotReader.with(file.path, options, async (reader) => {
-      const { layers } = requireManifestOf(reader.manifest, file);
-      // Nothing may be freed that a fetch would turn down.
-      if (frees) await reader.verify(await reader.entries(), context);
-      return layers;
-    });
+    const { open } = keyring ?? createKeyring(context.keys);
+    layerIds = await withArchiveFile(
+      file.path,
+      open,
+      context,
+      async ({ manifest }) => requireManifestOf(manifest, file).layers,
+    );
   }
   const layers: LocalFile[] = [];
   for (const layerId of layerIds) {

@@ -1,27 +1,29 @@
 // What a file must pass before it enters a store or a remote, and what is done about those that fail.
 
 import type { Context } from "../call/context.js";
-import { unwrapperOf } from "../call/open.js";
+import { findLayerFor, unwrapperOf } from "../call/open.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { formatCount } from "../report/text.js";
-import { readRange, type Unwrap, withArchiveFile } from "../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../snapshot/manifest.js";
-import type { Work } from "../system/threads/work.js";
+import { type Verification, verifyLayer, verifySnapshot } from "../snapshot/verify.js";
 import type { FileId } from "./names.js";
 
 const MOST_NOTICES = 20;
 const OF_ONE_FILE = ["KEY_MISMATCH", "REMOTE_COLD"];
 
-/** Decrypts and decompresses every byte, those between the members too. */
-export function readWhole(path: string, unwrap: Unwrap, work: Work): Promise<Manifest | LayerManifest> {
-  return withArchiveFile(path, unwrap, work, async (file) => {
-    for await (const _ of readRange(file, 0, file.frames.tarSize, work));
-    return file.manifest;
-  });
-}
-
-export async function requireLayer(context: Context, path: string): Promise<void> {
-  if ((await readWhole(path, unwrapperOf(context), context)).kind !== "layer") throw damaged("it is no layer");
+/** Verifies a layer or a snapshot, and that it is the one meant. Returns the layers that it needs. */
+export async function requireSound(
+  context: Context,
+  path: string,
+  file: FileId,
+  how: Partial<Verification> = {},
+): Promise<string[]> {
+  const verification = { unwrap: unwrapperOf(context), layerFile: findLayerFor(context, path), work: context, ...how };
+  if (file.workspaceId !== undefined)
+    return requireManifestOf((await verifySnapshot(path, verification)).manifest as Manifest, file).layers;
+  const { id = file.id } = await verifyLayer(path, verification);
+  if (id !== file.id) throw damaged("it is not the shared layer that its name says");
+  return [];
 }
 
 /** Whoever can write to a bucket or a store can give one snapshot another's name. */

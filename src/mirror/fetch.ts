@@ -1,15 +1,16 @@
 import { dirname, join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
-import { unwrapperOf, withSnapshot } from "../call/open.js";
+import { withSnapshot } from "../call/open.js";
 import { WsArchiveError } from "../report/errors.js";
-import { LayerError, SnapshotReader } from "../snapshot/reader.js";
+import { LayerError } from "../snapshot/reader.js";
+import type { LayerChecks } from "../snapshot/verify.js";
 import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withNamedLock } from "../store/locks.js";
 import { clearOffload, noteCopies, readOffload } from "../store/markers.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { forEachAtOnce, type Work } from "../system/threads/work.js";
-import { faultOfFile, readWhole, requireLayer, requireManifestOf } from "./checks.js";
+import type { Work } from "../system/threads/work.js";
+import { faultOfFile, requireSound } from "./checks.js";
 import { stemOf } from "./names.js";
 import { download, downloadLayer, type RemoteSnapshot, remoteFault } from "./objects.js";
 import type { Remote, RemoteFile } from "./remote.js";
@@ -46,6 +47,7 @@ interface Batch {
   fetched: Fetched;
   keeps: boolean;
   layers: Map<string, Arrival | WsArchiveError>;
+  checks: LayerChecks;
 }
 
 /** What an interruption can cost, and how long another fetch can have to wait. */
@@ -68,7 +70,7 @@ export async function fetchSnapshots(
       await withNamedLock(context, "incoming", async () => {
         await clearIncoming(context.store);
         try {
-          await fetchBatch({ context, remote, fetched, keeps, layers: new Map() }, batch);
+          await fetchBatch({ context, remote, fetched, keeps, layers: new Map(), checks: new Map() }, batch);
         } finally {
           await clearIncoming(context.store);
         }
@@ -127,10 +129,11 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
       batch.layers.set(id, await getLayer(batch, id).catch(faultOfFile));
   }
   const checking = beginPhase(context, "verify", sound().length);
-  await forEachAtOnce(checking, sound(), async (task) => {
-    await verify(batch, task).catch(noteFault(task));
+  // One at a time, so that a layer is read once for all that need it.
+  for (const task of sound()) {
+    if (task.layers.length > 0) await verify(batch, task).catch(noteFault(task));
     checking.advance?.(1, 0);
-  });
+  }
   for (const task of sound()) {
     fetched.faults.delete(task.snapshot);
     if (keeps) await commit(batch, task);
@@ -148,29 +151,31 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
   } else {
     const path = join(incomingFolder(context.store), digestName(stemOf(task.snapshot)) + PARTIAL);
     async function check(object: RemoteFile): Promise<void> {
-      task.layers = requireManifestOf(await readWhole(path, unwrapperOf(context), context), object).layers;
+      task.layers = await requireSound(context, path, object);
     }
     task.arrival = { path, object: await download(context, remote, task.objects, { path, check, work }) };
   }
   work.advance?.(1, 0);
 }
 
-async function getLayer({ context, remote }: Batch, id: string): Promise<Arrival> {
+async function getLayer({ context, remote, checks }: Batch, id: string): Promise<Arrival> {
   const path = join(incomingFolder(context.store), id + PARTIAL);
-  return { path, object: await downloadLayer(context, remote, id, { path, check: () => requireLayer(context, path) }) };
+  return {
+    path,
+    object: await downloadLayer(context, remote, id, {
+      path,
+      check: () => requireSound(context, path, { id }, { layers: checks }),
+    }),
+  };
 }
 
-async function verify({ context, remote, layers }: Batch, task: Task): Promise<void> {
+async function verify({ context, remote, layers, checks }: Batch, task: Task): Promise<void> {
   const { store } = context;
   for (const id of task.layers) if (layers.get(id) instanceof WsArchiveError) throw layers.get(id);
   const file = task.arrival?.path ?? snapshotFile(store, task.snapshot.workspaceId, task.snapshot.id);
   const findLayer = (id: string): string => (layers.get(id) as Arrival | undefined)?.path ?? layerFile(store, id);
   try {
-    await SnapshotReader.with(
-      file,
-      { unwrap: unwrapperOf(context), layerFile: findLayer, work: context },
-      async (reader) => reader.verify(await reader.entries(), context),
-    );
+    await requireSound(context, file, task.snapshot, { layerFile: findLayer, layers: checks });
   } catch (error) {
     if (error instanceof LayerError && !layers.has(error.layer)) throw localFault(error, layerFile(store, error.layer));
     const arrival = error instanceof LayerError ? (layers.get(error.layer) as Arrival) : task.arrival;

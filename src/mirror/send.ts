@@ -2,8 +2,9 @@ import { beginPhase, type Context } from "../call/context.js";
 import type { FullKeyring } from "../keys/keyring.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
+import type { LayerChecks } from "../snapshot/verify.js";
 import type { Work } from "../system/threads/work.js";
-import { blame, faultOfFile, readWhole } from "./checks.js";
+import { blame, faultOfFile, requireSound } from "./checks.js";
 import type { LocalFile } from "./names.js";
 import { remoteFault } from "./objects.js";
 import type { Remote } from "./remote.js";
@@ -19,6 +20,8 @@ export interface Sending {
   verify: boolean;
   /** Whether the local copies are to be deleted afterwards. */
   frees: boolean;
+  /** The layers that have been verified. */
+  layers: LayerChecks;
   /** The names of the files that went up. */
   sent: Set<string>;
   /** Why a file is not in the remote, by name. */
@@ -73,9 +76,11 @@ async function sendFile(sending: Sending, file: LocalFile, work: Work): Promise<
     context.notices.push({ code: "remote-repaired", message: `${quote(url)} was damaged, and was sent again.` });
 }
 
-async function isSound({ context, keyring, faults }: Sending, file: LocalFile): Promise<boolean> {
+async function isSound({ context, keyring, frees, layers, faults }: Sending, file: LocalFile): Promise<boolean> {
+  // Nothing may be freed that a fetch would turn down, as it does a snapshot whose layer holds other content.
+  const shared = frees ? layers : undefined;
   try {
-    if (keyring) await readWhole(file.path, keyring.open, context);
+    if (keyring) await requireSound(context, file.path, file, { unwrap: keyring.open, layers: shared });
     return true;
   } catch (error) {
     faults.set(file.name, localFault(error, file.path));

@@ -2,7 +2,7 @@
 import type { Context } from "../call/context.js";
 import { toWsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { requireLayer } from "./checks.js";
+import { requireSound } from "./checks.js";
 import { withRemote } from "./connect.js";
 import { allCopies } from "./copies.js";
 import { stemOf } from "./names.js";
@@ -18,7 +18,7 @@ export async function fetchSpareLayer(context: Context, id: string, path: string
   const seen = (await allCopies(store)).filter((url) => url.includes(stem)).map((url) => url.split(stem)[0]);
   for (const url of new Set([...seen, settings.remote].flatMap((url) => url?.replace(/\/?$/, "/") ?? []))) {
     try {
-      const check = () => requireLayer(context, path);
+      const check = () => requireSound(context, path, { id });
       await withRemote(context, url, (remote) => downloadLayer(context, remote, id, { path, check }));
       return true;
     } catch (cause) {

@@ -24,6 +24,7 @@ export interface ArchiveFile {
 }
 
 type Tar = Pick<ArchiveFile, "payload" | "frames">;
+type Instead = (frame: Frame, error: unknown) => Uint8Array | Promise<Uint8Array>;
 
 export async function openArchiveFile(path: string, unwrap: Unwrap, work: Work): Promise<ArchiveFile> {
   const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
@@ -66,7 +67,7 @@ export function readFrames(
   { payload }: Tar,
   frames: Iterable<Frame>,
   work: Work,
-  instead?: (frame: Frame, error: unknown) => Uint8Array | Promise<Uint8Array>,
+  instead?: Instead,
 ): AsyncGenerator<Piece> {
   const nextSlot = bufferRing(work.pool.window);
   function* tasks(): Generator<() => Promise<Piece>> {
@@ -91,6 +92,24 @@ export function readFrames(
 export async function* readRange(tar: Tar, offset: number, size: number, work: Work): AsyncGenerator<Uint8Array> {
   for await (const piece of readFrames(tar, tar.frames.covering(offset, size), work))
     yield overlap(piece, offset, size);
+}
+
+/** Gives ranges of tars in any order. Only age vouches for them: no hash is compared. */
+export type PartReader = (tar: Tar, offset: number, size: number) => AsyncGenerator<Uint8Array>;
+
+/** Hundreds of small files share a frame, so it keeps the `most` frames that were used last. See `readFrames`. */
+export function partReader(work: Work, most: number, instead?: Instead): PartReader {
+  const kept = new Map<string, Piece>();
+  return async function* (tar, offset, size) {
+    for (const frame of tar.frames.covering(offset, size)) {
+      const key = `${tar.payload.fd} ${frame.offset}`;
+      let piece = kept.get(key) as Piece;
+      if (!kept.delete(key)) for await (piece of readFrames(tar, [frame], work, instead));
+      kept.set(key, piece);
+      if (kept.size > most) kept.delete(kept.keys().next().value as string);
+      yield overlap(piece, offset, size);
+    }
+  };
 }
 
 /** The whole entry list; or, much faster, the entries whose line holds `mentioning` (see `readEntryRuns`). */

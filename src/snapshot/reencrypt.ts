@@ -1,12 +1,14 @@
 // Gives a snapshot or a layer another encryption of the same plain text.
+
 import { createHash } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Keyring, Seal } from "../keys/index.js";
 import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { ignoring } from "../report/expected.js";
 import { quote } from "../report/text.js";
-import { renameDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { CHUNK_SIZE, createEncryptor, openPayload, type Payload, readHeader, readPayload } from "./payload.js";
+import { replaceFile } from "./rewrite.js";
 
 const BLOCK_SIZE = 16 * CHUNK_SIZE;
 
@@ -20,31 +22,17 @@ export interface Reencryption {
   onBytes?(bytes: number): void;
 }
 
-/**
- * Replaces the file in one step, after the copy is on disk and has been read back. On any failure it is as it was.
- * The caller keeps other writers away: the copy's name is fixed, so that the next run clears what a killed one left.
- */
-export async function reencrypt(path: string, job: Reencryption): Promise<void> {
-  const copy = path + UNFINISHED;
-  try {
-    fs.ifPresent(() => fs.unlink(copy));
+/** The plain text stays byte for byte, because snapshots hold offsets into layers. So that is what is compared. */
+export function reencrypt(path: string, job: Reencryption): Promise<void> {
+  return replaceFile(path, path, async (copy) => {
     const written = await withPayload(path, job.keyring, async (payload, old) =>
       writeCopy(payload, copy, await job.reseal(old), job),
     );
-    const found = await withPayload(copy, job.keyring, (payload) => eachBlock(payload, job, () => nextTurn())).catch(
-      (error) => {
-        if (error?.kind !== "damaged" && error?.code !== "KEY_MISMATCH") throw error;
-      },
-    );
-    if (found !== written) {
-      const message = `the new copy of ${quote(path)} did not read back as it was written`;
-      throw new WsArchiveError("IO", message, "check the disk, then run it again", { paths: [path] });
-    }
-    await renameDurably(copy, path);
-  } catch (error) {
-    fs.ifPresent(() => fs.unlink(copy));
-    throw error;
-  }
+    const reading = withPayload(copy, job.keyring, (payload) => eachBlock(payload, job, () => nextTurn()));
+    if ((await reading.catch(ignoring(["DAMAGED", "KEY_MISMATCH"]))) === written) return;
+    const message = `the new copy of ${quote(path)} did not read back as it was written`;
+    throw new WsArchiveError("IO", message, "check the disk, then run it again", { paths: [path] });
+  });
 }
 
 async function withPayload<T>(
@@ -64,11 +52,8 @@ async function withPayload<T>(
 
 /** Returns the hash of the plain text. */
 async function writeCopy(payload: Payload, path: string, seal: Seal, job: Reencryption): Promise<string> {
-  const original = fs.fstat(payload.fd);
-  const fd = fs.open(path, "wx", Number(original.mode) & 0o777);
+  const fd = fs.open(path, "wx", 0o600);
   try {
-    // Run with sudo, it must not take a user's snapshots away from them.
-    if (process.geteuid?.() === 0 && original.uid !== 0n) fs.lchown(path, Number(original.uid), Number(original.gid));
     const encryptor = createEncryptor(seal.fileKey);
     const write = (pieces: Uint8Array[]): Promise<void> => fs.writeAllAsync(fd, Buffer.concat(pieces));
     await write([seal.header, encryptor.nonce]);

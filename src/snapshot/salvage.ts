@@ -1,13 +1,25 @@
 // Gets what can be had from a file that no longer reads as the format says: without a seek table, past chunks that
-// fail their authentication, and from the first blocks of a frame whose rest is gone. Only salvage uses this.
+// fail their authentication, and from the first blocks of a frame whose rest is gone. Salvage and mending use this.
+
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { chacha20 } from "@noble/ciphers/chacha.js";
 import { TAG_SIZE } from "../keys/cipher.js";
 import { throwIfAborted } from "../report/errors.js";
 import { DAMAGE, unless } from "../report/expected.js";
 import * as fs from "../system/fs.js";
+import type { ArchiveFile, Unwrap } from "./archive-file.js";
 import { LIMITS } from "./limits.js";
-import { CHUNK_SIZE, chunkNonce, type Payload, readPayload } from "./payload.js";
+import { FORMAT } from "./manifest.js";
+import {
+  CHUNK_SIZE,
+  chunkNonce,
+  openCutPayload,
+  openPayload,
+  type Payload,
+  readHeader,
+  readPayload,
+} from "./payload.js";
+import { FrameTable, readFrameTable } from "./seek-table.js";
 import { compressBound, decompressor } from "./zstd.js";
 
 export interface SalvagedFrame {
@@ -106,6 +118,33 @@ export class Wreck {
     // The nonce says whether a chunk is the final one. If it is, the tar's last frame nearly always starts in it.
     const asFinal = decrypt(true);
     return { plain: asFinal.includes(MAGIC) ? asFinal : decrypt(false), isSound: true, isAuthentic: false };
+  }
+}
+
+/**
+ * Opens a damaged file for its content alone, whose offsets are known from elsewhere: its manifest, its list and its
+ * seek table may be lost. What is read through it is still authenticated.
+ */
+export async function openRemains(path: string, unwrap: Unwrap, signal: AbortSignal | undefined): Promise<ArchiveFile> {
+  const manifest = { format: FORMAT, kind: "layer", createdAt: "" } as const;
+  const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    const header = readHeader(fd);
+    const fileKey = await unwrap(header);
+    const whole = unless(DAMAGE, () => openPayload(fd, header.length, fileKey));
+    const listed = whole && unless(DAMAGE, () => readFrameTable(whole));
+    if (listed) return { payload: whole, frames: listed, manifest };
+    const payload = openCutPayload(fd, header.length, fileKey);
+    const frames = new FrameTable();
+    for await (const { content, end, follows } of walkFrames(new Wreck(payload), signal)) {
+      if (!follows) break;
+      // The first frame that is not whole comes last. It never decodes, and `salvageFrame` needs only its start.
+      frames.add(end === undefined ? 1 : end - frames.compressedSize, content.length);
+    }
+    return { payload, frames, manifest };
+  } catch (error) {
+    fs.close(fd);
+    throw error;
   }
 }
 

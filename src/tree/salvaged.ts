@@ -2,7 +2,6 @@
 // in a folder that was made here, and always exclusively, so no entry can lead outside or pass through a link.
 import { codeOf } from "../report/errors.js";
 import { type Area, areaOf, blankEntry, type Entry, locate } from "../snapshot/entry.js";
-import type { Sink } from "../snapshot/sweep.js";
 import * as fs from "../system/fs.js";
 import { isPlainRelative, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
@@ -14,6 +13,12 @@ export const ASIDE = "files/.git/salvaged";
 
 /** These concern one entry. Any other error, a full disk for one, ends the salvage. */
 const OF_ONE_ENTRY = ["NAME_COLLISION", "NAME_REJECTED", "DAMAGED", "ENAMETOOLONG", "EXDEV", "EPERM"];
+
+/** Takes one file's content. `close` is called exactly once, and says whether that was all there and right. */
+interface Sink {
+  write(bytes: Uint8Array): void;
+  close(isIntact: boolean): void;
+}
 
 export class Salvaged {
   /** What has been saved, other than folders, by its path in the snapshot. */

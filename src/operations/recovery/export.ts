@@ -3,16 +3,14 @@ import { dirname, join } from "node:path";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
-import { keyringOf } from "../../call/open.js";
+import { keyringOf, verificationOf } from "../../call/open.js";
 import { type Seal, sealTo } from "../../keys/index.js";
-import { codeOf, damaged, WsArchiveError } from "../../report/errors.js";
+import { codeOf, WsArchiveError } from "../../report/errors.js";
 import { isAmong, MISSING, UNSUPPORTED } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
-import type { Unwrap } from "../../snapshot/archive-file.js";
-import { copyMembers } from "../../snapshot/copy.js";
 import { neededBase, sharedCheckouts } from "../../snapshot/git-record.js";
-import { SnapshotReader } from "../../snapshot/reader.js";
-import { SnapshotWriter } from "../../snapshot/writer.js";
+import type { SnapshotReader } from "../../snapshot/reader.js";
+import { writeRevision } from "../../snapshot/rewrite.js";
 import { newToken } from "../../store/journal.js";
 import { PARTIAL } from "../../store/layout.js";
 import { sizeOf } from "../../store/sizes.js";
@@ -86,20 +84,11 @@ async function writeAndReadBack(context: Context, reader: SnapshotReader, partia
   const manifest = { ...reader.manifest, layers: [] };
   const entries = await reader.entries();
   const work = beginPhase(context, "export", manifest.counts.files, manifest.bytes);
-  // The recipients' secret keys are not at hand, so the copy is opened with the file key in memory.
-  const unwrap: Unwrap = async (header) => {
-    if (Buffer.compare(header, seal.header) !== 0) throw damaged("its header is not the one that was written");
-    return seal.fileKey;
-  };
   try {
-    await SnapshotWriter.write(partial, { seal, manifest, work }, (writer) => copyMembers(writer, entries, reader));
-    await SnapshotReader.with(partial, { unwrap, layerFile: () => partial, work: context }, async (copy) => {
-      const listed = await copy.entries();
-      if (listed.length !== entries.length) throw damaged("its entry list did not read back whole");
-      await copy.verify(listed, beginPhase(context, "verify", manifest.counts.files, manifest.bytes));
-    });
+    const verification = verificationOf(context, partial);
+    await writeRevision(partial, { manifest, entries }, { seal, source: reader, work, verification });
   } catch (cause) {
-    if (!isAmong(cause, MISSING) && codeOf(cause) !== "DAMAGED" && codeOf(cause) !== "KEY_MISMATCH") throw cause;
+    if (!isAmong(cause, MISSING, ["DAMAGED", "KEY_MISMATCH"])) throw cause;
     // If the fault is in the original, this names the file and the layer.
     await reader.verify(entries, context);
     const message = `the export did not read back as it was written (${(cause as Error).message})`;

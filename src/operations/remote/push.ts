@@ -116,7 +116,17 @@ async function pushBundles(
   const verify = options.verify || frees;
   const present = new Map(objects.map(({ name, size }) => [name, size]));
   const keyring = keyringFor(context, verify);
-  const sending: Sending = { context, remote, present, keyring, verify, frees, sent: new Set(), faults: new Map() };
+  const sending: Sending = {
+    context,
+    remote,
+    present,
+    keyring,
+    verify,
+    frees,
+    layers: new Map(),
+    sent: new Set(),
+    faults: new Map(),
+  };
   const bundles = await gatherBundles(sending, workspaces, faults);
   if (frees) requireKeyElsewhere(context, bundles.flatMap(filesOf));
 

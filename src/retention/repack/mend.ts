@@ -1,13 +1,14 @@
 // Repacks around damage: what a layer has lost is taken by its hash from other layers, or from a remote's copy.
 import { checkLayer, type LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
-import { withSnapshot } from "../../call/open.js";
+import { unwrapperOf, withSnapshot } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
 import { fetchSpareLayer } from "../../mirror/spare.js";
 import { ignoring, UNOPENED } from "../../report/expected.js";
-import { type ArchiveFile, closeArchiveFile, readEntries, readFrames } from "../../snapshot/archive-file.js";
+import { type ArchiveFile, closeArchiveFile, readEntries } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
-import { framesHolding, sweepContent } from "../../snapshot/sweep.js";
+import { openRemains } from "../../snapshot/salvage.js";
+import { verifyContent } from "../../snapshot/span.js";
 import { layerFile, listLayerIds, PARTIAL, sharedFolder, snapshotFile } from "../../store/layout.js";
 import { noteHeirs } from "../../store/projects.js";
 import { localSnapshotsOf, readWorkspaces } from "../../store/records.js";
@@ -17,7 +18,6 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { deleteLayers } from "../deletion.js";
 import { findUnneededLayers } from "../unneeded-layers.js";
 import { addNeeds, type Blob, type Stored, takeCensus, type UsedLayer } from "./census.js";
-import { openRemains } from "./remains.js";
 import { blobEntries, type Moves, moveContent, type Supply, writeLayer } from "./rewrite.js";
 
 export interface Mended {
@@ -112,7 +112,7 @@ async function withSupplies(
   const lost = new Set(blobs.keys());
   const supplies: Supply[] = [];
   async function drawFrom(path: string, isSameLayer: boolean): Promise<boolean> {
-    const from = await openRemains(context, path).catch(ignoring(UNOPENED));
+    const from = await openRemains(path, unwrapperOf(context), context.signal).catch(ignoring(UNOPENED));
     if (!from) return false;
     const supply: Supply = { from, blobs: [] };
     supplies.push(supply);
@@ -141,11 +141,11 @@ async function withSupplies(
 }
 
 async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): Promise<Blob[]> {
-  const within = blobs.filter(({ offset, size }) => offset + size <= file.frames.tarSize);
-  const entries = blobEntries(within.map(({ sha256, offset, size }) => ({ sha256, offset, size })));
-  const pieces = readFrames(file, await framesHolding(file, entries), context, () => new Uint8Array(0));
-  const lost = new Set((await sweepContent(pieces, entries, context)).map(({ sha256 }) => sha256));
-  return filterPaced(within, ({ sha256 }) => !lost.has(sha256));
+  const lost = new Set<string | undefined>();
+  await verifyContent(file, blobEntries(blobs), context, (entries) => {
+    for (const { sha256 } of entries) lost.add(sha256);
+  });
+  return filterPaced(blobs, ({ sha256 }) => !lost.has(sha256));
 }
 
 /** Where the old layer does not open, the new one is for the keys of one of its snapshots. */

@@ -4,16 +4,15 @@ import { createHash } from "node:crypto";
 import type { Context } from "../../call/context.js";
 import { findLayerFor, unwrapperOf } from "../../call/open.js";
 import { DAMAGE, ignoring, isAmong, MISSING } from "../../report/expected.js";
-import { closeArchiveFile, openArchiveFile, readFrames } from "../../snapshot/archive-file.js";
+import { type ArchiveFile, closeArchiveFile, partReader } from "../../snapshot/archive-file.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { decodeEntry } from "../../snapshot/entry-list.js";
-import type { Piece } from "../../snapshot/frames.js";
 import { LIMITS } from "../../snapshot/limits.js";
 import { MANIFEST_NAME, type Manifest, parseManifest } from "../../snapshot/manifest.js";
 import { type MemberSink, readMembers } from "../../snapshot/members.js";
 import { openCutPayload, readHeader } from "../../snapshot/payload.js";
-import { salvageFrame, type WalkedFrame, Wreck, walkFrames } from "../../snapshot/salvage.js";
-import { contentBySource, framesHolding, sweepContent } from "../../snapshot/sweep.js";
+import { openRemains, salvageFrame, type WalkedFrame, Wreck, walkFrames } from "../../snapshot/salvage.js";
+import { contentBySource, spansOf } from "../../snapshot/span.js";
 import { BLOCK, sizeOfMember } from "../../snapshot/tar.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -178,55 +177,50 @@ async function saveEntries(task: Task, entries: Entry[]): Promise<void> {
   for (const [index, group] of await contentBySource(entries)) {
     const layer = index === undefined ? undefined : manifest?.layers[index];
     if (index !== undefined && layer === undefined) continue;
-    const source = layer === undefined ? file : findLayerFor(context, file)(layer);
-    await sweepContent(piecesOf(task, source, group), group, work, (entry) => target.open(entry));
+    const path = layer === undefined ? file : findLayerFor(context, file)(layer);
+    const source = await openRemains(path, unwrapperOf(context), work.signal).catch(
+      ignoring(DAMAGE, MISSING, ["KEY_MISMATCH"]),
+    );
+    if (source) await saveContent(task, source, group).finally(() => closeArchiveFile(source));
   }
 }
 
-/** As much of a tar as has a known offset. Nothing, from a layer that is missing or does not open. */
-async function* piecesOf({ context, work }: Task, path: string, entries: Entry[]): AsyncGenerator<Piece> {
-  const file = await openArchiveFile(path, unwrapperOf(context), context).catch(
-    ignoring(DAMAGE, MISSING, ["KEY_MISMATCH"]),
+/** Takes what is left of a damaged frame too: the hashes say what of it is right. */
+async function saveContent({ work, target }: Task, source: ArchiveFile, entries: Entry[]): Promise<void> {
+  const wreck = new Wreck(source.payload);
+  const read = partReader(work, 1, async ({ position, size }) =>
+    (await salvageFrame(wreck, position)).content.subarray(0, size),
   );
-  if (file) {
-    try {
-      const wreck = new Wreck(file.payload);
-      const frames = await framesHolding(file, entries);
-      yield* readFrames(file, frames, work, async ({ position, size }) =>
-        (await salvageFrame(wreck, position)).content.subarray(0, size),
-      );
-    } finally {
-      closeArchiveFile(file);
+  const within = await filterPaced(
+    entries,
+    ({ offset = 0, size, link }) => link === undefined && offset + size <= source.frames.tarSize,
+  );
+  for (const span of await spansOf(source, within)) {
+    for (const entry of span.entries) {
+      const sink = target.open(entry);
+      if (!sink) continue;
+      const hash = createHash("sha256");
+      try {
+        for await (const part of read(source, entry.offset as number, entry.size)) {
+          hash.update(part);
+          sink.write(part);
+          work.advance?.(0, part.length);
+        }
+      } finally {
+        sink.close(hash.digest("hex") === entry.sha256);
+      }
+      work.advance?.(1, 0);
     }
-    return;
-  }
-  const opened = await openWreck(context, path).catch(ignoring(DAMAGE, MISSING, ["KEY_MISMATCH"]));
-  if (!opened) return;
-  try {
-    let offset = 0;
-    for await (const { content, follows } of walkFrames(opened.wreck, work.signal)) {
-      if (!follows) return;
-      yield { offset, content };
-      offset += content.length;
-    }
-  } finally {
-    fs.close(opened.fd);
   }
 }
 
 async function withWreck<T>(context: Context, path: string, use: (wreck: Wreck) => Promise<T>): Promise<T> {
-  const { fd, wreck } = await openWreck(context, path);
-  return use(wreck).finally(() => fs.close(fd));
-}
-
-async function openWreck(context: Context, path: string): Promise<{ fd: number; wreck: Wreck }> {
   const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
   try {
     const header = readHeader(fd);
-    return { fd, wreck: new Wreck(openCutPayload(fd, header.length, await unwrapperOf(context)(header))) };
-  } catch (error) {
+    return await use(new Wreck(openCutPayload(fd, header.length, await unwrapperOf(context)(header))));
+  } finally {
     fs.close(fd);
-    throw error;
   }
 }
 
