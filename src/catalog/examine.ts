@@ -25,6 +25,8 @@ import { forEachAtOnce } from "../system/threads/work.js";
 import { markExcluded } from "../tree/exclude.js";
 import { holdersIn } from "../tree/holders.js";
 import { measure, Space } from "../tree/measure.js";
+import { summariseCheckout } from "../work/checkout.js";
+import type { WorkSummary } from "../work/summary.js";
 import { type Contents, readContents } from "./contents.js";
 
 /** One linked worktree. */
@@ -45,7 +47,9 @@ export interface WorktreeStatus {
   lastActive: string;
   /** What it holds. Its `commits` are those that no trunk has. */
   counts: Counts;
-  /** How many of its ignored files are not disposable, such as `.env`. */
+  /** What of that is work. */
+  work: WorkSummary;
+  /** The same as `work.ignored`. */
   ownIgnored: number;
   /** Whether git could not be asked about it, so that `counts` may miss work. A notice says why. */
   unreadable: boolean;
@@ -139,7 +143,7 @@ export async function examine(
   const inner = all.map((other) => other.path).filter((other) => other !== path && isWithin(other, path));
   const held = exclude.length > 0 ? undefined : new Set(holds.flatMap(({ ino }) => ino ?? []));
   const contents = await readContents(context, work, worktree, inner, held);
-  const { git, problem, entries, space } = contents;
+  const { git, problem, entries, disposable, unlisted, space } = contents;
   if (problem !== undefined) {
     const message = `The work in ${quote(path)} cannot be told: ${problem}.`;
     context.notices.push({ code: "git-unreadable", message, paths: [path] });
@@ -152,7 +156,10 @@ export async function examine(
   const { commits = 0, mergedInto } = record ? await findStanding(commonDir, record, known, moves, signal) : {};
   // Sweeping a worktree out of this one changes the folder that it was in.
   const vacated = inner.filter((one) => !fs.exists(one)).map((one) => parentOf(`files${one.slice(path.length)}`));
-  const { counts, ownIgnored, newest } = await tally(contents, commits, vacated);
+  const { counts, newest } = await tally(contents, commits, vacated);
+  const source = { path, repositories: git?.record ?? [], entries, disposable: disposable.entries };
+  const summary = await summariseCheckout(context, source);
+  summary.ignored += unlisted.work;
   const names = [git?.branch ?? [], ...[-1, -2].map((from) => path.split("/").slice(from).join("/"))].flat();
   const [owner] = ownersOf(workspaces, path);
   const status: WorktreeStatus = {
@@ -163,7 +170,8 @@ export async function examine(
     bytes: space.bytes,
     lastActive: isoTime(Math.max(newest, moves.at(-1)?.time ?? 0, owner ? restoreTime(owner, path) : 0)),
     counts,
-    ownIgnored,
+    work: summary,
+    ownIgnored: summary.ignored,
     unreadable: problem !== undefined,
     partial: owner && isSalvaged(owner, path),
     operation: record?.operation,
@@ -206,10 +214,10 @@ async function tally(
   { entries, disposable, unlisted }: Contents,
   commits: number,
   vacated: string[],
-): Promise<{ counts: Counts; ownIgnored: number; newest: number }> {
+): Promise<{ counts: Counts; newest: number }> {
   const { ignored, inGitDirs } = unlisted;
   const counts: Counts = { commits, changed: 0, untracked: 0, ignored, files: ignored + inGitDirs };
-  let [ownIgnored, newest] = [unlisted.work, 0];
+  let newest = 0;
   await eachPaced(entries, (entry) => {
     const { path, type, git, staged, mtime } = entry;
     const isOwn = !disposable.entries.has(entry) && !disposable.folders.has(path);
@@ -219,9 +227,8 @@ async function tally(
     if (type === "folder" || type === "deleted" || type === "socket") return;
     counts.files++;
     if (git === "untracked" || git === "ignored") counts[git]++;
-    if (git === "ignored" && isOwn) ownIgnored++;
   });
-  return { counts, ownIgnored, newest };
+  return { counts, newest };
 }
 
 /** A restore from xum's patches is not whole either, but it has no snapshot in the store. */

@@ -1,10 +1,11 @@
 // The table of worktrees that status and sweep print.
 import { homedir } from "node:os";
 import { basename, dirname, relative } from "node:path";
-import type { Counts, WorktreeStatus } from "../index.js";
-import { formatBytes, formatCount, plural, quote } from "../report/text.js";
+import type { WorktreeStatus } from "../index.js";
+import { formatBytes, formatCount, quote } from "../report/text.js";
 import { say, sayTable } from "./output.js";
 import { formatAgo } from "./units.js";
+import { describeWork } from "./work.js";
 
 export const DIRS_HELP = "repositories, worktrees, or folders that hold some (default: this repository)";
 
@@ -22,7 +23,7 @@ export function printWorktrees(worktrees: WorktreeStatus[], print = say, showsSt
     formatBytes(worktree.bytes),
     ...(showsStored ? [formatBytes(worktree.storedBytes ?? 0)] : []),
     formatAgo(worktree.lastActive),
-    describeWork(worktree),
+    describeHeld(worktree),
     describeState(worktree),
   ]);
   const sizes = showsStored ? ["FREES", "STORES"] : ["FREES"];
@@ -48,28 +49,15 @@ export function shortPath(path: string): string {
   return shortest.startsWith("~/") && quote(shortest.slice(1)) === shortest.slice(1) ? shortest : quote(shortest);
 }
 
-/** In words, without the zeros. */
-export function describeChanges({ commits, changed, untracked }: Counts): string[] {
-  return [
-    ...(commits > 0 ? [plural(commits, "commit")] : []),
-    ...(changed > 0 ? [`${formatCount(changed)} changed`] : []),
-    ...(untracked > 0 ? [`${formatCount(untracked)} untracked`] : []),
-  ];
+function describeHeld({ work, unreadable, partial }: WorktreeStatus): string {
+  return unreadable ? "unknown" : [...(partial ? ["salvaged"] : []), ...describeWork(work)].join(", ") || "clean";
 }
 
-/** Commits that are merged are not work. */
-function describeWork({ counts, ownIgnored, operation, merged, unreadable, partial }: WorktreeStatus): string {
-  if (unreadable) return "unknown";
-  const changes = describeChanges(merged ? { ...counts, commits: 0 } : counts);
-  const parts = [operation && `in ${operation}`, ...changes, ownIgnored > 0 && `${formatCount(ownIgnored)} ignored`];
-  return [partial && "salvaged", ...parts].filter(Boolean).join(", ") || "clean";
-}
-
-function describeState({ mergedInto, trunk, inUse, locked, pinned }: WorktreeStatus): string {
-  const merged = mergedInto && `merged (${quote(mergedInto)})`;
-  return [merged, trunk && "trunk", inUse && "in use", locked && "locked", pinned && "pinned"]
-    .filter(Boolean)
-    .join(", ");
+/** Commits that are pushed are no work, so those that no trunk has are counted here, unless the work says it already. */
+function describeState({ mergedInto, counts, work, trunk, inUse, locked, pinned }: WorktreeStatus): string {
+  const ahead = counts.commits > 0 && counts.commits !== work.commits && `${formatCount(counts.commits)} ahead`;
+  const states = [trunk && "trunk", inUse && "in use", locked && "locked", pinned && "pinned"];
+  return [mergedInto ? `merged (${quote(mergedInto)})` : ahead, ...states].filter(Boolean).join(", ");
 }
 
 /** What a sweep of these would do to the disk. */

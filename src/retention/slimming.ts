@@ -70,6 +70,7 @@ export async function planSlimming(reader: SnapshotReader, exclude: string[]): P
       ...manifest,
       counts: { ...counts, files: counts.files - files, ignored: counts.ignored - files },
       bytes: manifest.bytes - bytes,
+      linkedBytes: manifest.linkedBytes && Math.max(0, manifest.linkedBytes - bytes),
       slimmed: folders.length > 0 ? [...new Set([...(manifest.slimmed ?? []), ...folders])] : manifest.slimmed,
       dropped: {
         patterns: [...new Set([...before.patterns, ...exclude])],

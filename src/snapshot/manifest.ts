@@ -84,6 +84,8 @@ export interface Manifest {
   counts: Counts;
   bytes: number;
   diskBytes: number;
+  /** The space of the saved files that also had a name outside, such as in a package cache. */
+  linkedBytes?: number | undefined;
   dropped?: Dropped | undefined;
   /** Present if it lacks its disposable files, by `slim` or as a checkpoint: the tools' folders that held any. */
   slimmed?: string[] | undefined;
@@ -151,6 +153,7 @@ const isManifest = shape<Manifest>({
   counts: isCounts,
   bytes: isCount,
   diskBytes: isCount,
+  linkedBytes: optional(isCount),
   dropped: optional(
     shape<Dropped>({ patterns: listOf(isText), paths: listOf(isText), files: isCount, bytes: isCount }),
   ),

@@ -41,6 +41,7 @@ test("the defaults follow XDG, which ignores relative paths", () => {
     exclude: [],
     sharedFolders: expect.arrayContaining(["node_modules", ".venv", "target"]),
     shareTracked: false,
+    trunks: expect.arrayContaining(["main", "develop", "release/*"]),
     remote: undefined,
   });
   vi.stubEnv("XDG_DATA_HOME", `${home}/d`);

@@ -15,6 +15,7 @@ import {
   keepConfirmed,
   logEach,
   requireDeletable,
+  withStoreToDelete,
 } from "../../retention/deletion.js";
 import { findNamed } from "../../retention/names.js";
 import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
@@ -22,7 +23,6 @@ import { shrink } from "../../retention/repack/shrink.js";
 import { planSlimming, slimmableOf } from "../../retention/slimming.js";
 import { syncCheckouts } from "../../retention/stand-ins.js";
 import { snapshotFile } from "../../store/layout.js";
-import { withExclusiveStore } from "../../store/locks.js";
 import { readCopies } from "../../store/markers.js";
 import { isOlderThan } from "../../store/order.js";
 import { readWorkspaces, type SnapshotRecord, type Workspace } from "../../store/records.js";
@@ -83,7 +83,7 @@ export async function slim(context: Context, options: SlimOptions): Promise<Slim
   const result: SlimResult = { status: "dry-run", snapshots: [], spared: [], freedBytes: 0, notices };
   if (!fs.exists(store) && names?.[0] !== undefined) throw noSuchWorkspace(names[0], []);
 
-  await withExclusiveStore(context, async () => {
+  await withStoreToDelete(context, { dryRun }, async () => {
     const all = await repairRecords(context);
     const named = names && (await findNamed(context, all, names));
     for (const workspace of named ?? []) requireDeletable(context, workspace);

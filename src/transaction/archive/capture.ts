@@ -194,6 +194,7 @@ async function manifestOf(
     counts,
     bytes,
     diskBytes,
+    linkedBytes: inspection.linkedBytes || undefined,
     dropped,
     slimmed,
     told: slimmed && inspection.notices.map(digestOfNotice),

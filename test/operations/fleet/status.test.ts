@@ -163,6 +163,22 @@ test("a repository stands for its worktrees, a worktree for itself, and a folder
     expect((await failureOf(box.archiver.status({ dirs }))).code).toBe(code);
 });
 
+test("only a worktree with no work is called clean", () => {
+  const box = fleet(`
+    echo more >>app.txt; git stash -q; echo out/ >>$REPO/.git/info/exclude; tree results; mkdir out; echo 1 >out/model.pt
+    tree nested; git clone -q $REMOTE build; cd build; work a; tree pushed; work b; git push -q origin pushed
+    tree stopped; work c; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -q -i HEAD~ 2>/dev/null`);
+  const { stdout } = box.run("ws-archive", ["status", box.repo]);
+  const rows = stdout.split("\n").map((line) => line.split(/ {2,}/));
+  expect(Object.fromEntries(rows.slice(1, 6).map(([name, ...rest]) => [name, rest.slice(3).join("; ")]))).toEqual({
+    task: "1 stashed",
+    results: "1 ignored",
+    nested: "1 commit",
+    pushed: "clean; 1 ahead",
+    stopped: "in rebase, 1 commit",
+  });
+});
+
 test("a worktree that git cannot read is listed, and is not called clean", async () => {
   const box = fleet(`
     mess; echo junk >$REPO/.git/worktrees/task/index

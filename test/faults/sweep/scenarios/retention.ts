@@ -50,7 +50,7 @@ async function withDamagedLayer(world) {
 
 /** The work to keep is the checkout without its dependencies. */
 async function withDependenciesToDrop(world) {
-  world.sh(`cd trees/task; ${DEPENDENCIES}; touch -t 202001010000 .`);
+  world.sh(`cd trees/task; ${DEPENDENCIES}; touch node_modules/.package-lock.json; touch -t 202001010000 .`);
   await world.run(archive);
 }
 
