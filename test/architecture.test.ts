@@ -77,6 +77,7 @@ const DESTROYING = {
 
 /** Whoever else unlinks removes only what this program made. A file that joins the list needs that checked. */
 const TIDYING = [
+  /^cli\/commands\/setup\.ts$/, // the plugin that it wrote
   /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
   /^keys\/write\.ts$/, // an unfinished write
   /^mirror\/(fetch|folder|objects)\.ts$/, // downloads, and unfinished uploads

@@ -8,6 +8,8 @@ import { asFailure, reportNotices, say, sayJson, usageError } from "../output.js
 import { openSession, type Session } from "../session.js";
 import { type Event, readEvent } from "./event.js";
 
+type Gone = { status: "gone"; path: string; notices: Notice[] };
+
 const HINT = 'send one JSON object, such as {"worktree_path": "/home/me/trees/login-fix"}';
 const NOTHING_THERE = ["NO_SUCH_PATH", "NOT_A_CHECKOUT", "INSIDE_CHECKOUT"];
 /** Claude Code locks the worktrees of its agents, with a reason that begins so. */
@@ -71,12 +73,13 @@ async function checkpoint(session: Session, path: string): Promise<Notice[]> {
 }
 
 /** Archiving a path where nothing is finishes an interrupted removal, and tells whether an archive took it. */
-async function lookUp(
-  session: Session,
-  path: string,
-): Promise<ArchiveResult | { status: "gone"; path: string; notices: Notice[] }> {
+async function lookUp(session: Session, path: string): Promise<ArchiveResult | Gone> {
   try {
-    return await archive(session, { path, background: true });
+    const result = await archive(session, { path, background: true });
+    const { workspaceId, notices } = result;
+    if (!notices.some(({ code }) => code === "state-unknown")) return result;
+    // A later worktree may have been there, and have gone unsaved.
+    return gone(path, ` (an earlier snapshot comes back with ws-unarchive ${shellWord(workspaceId)})`, notices);
   } catch (error) {
     const { code, kind, message: cause, hint, notices } = asFailure(error);
     if (kind === "aborted") throw error;
@@ -84,9 +87,13 @@ async function lookUp(
     if (holdsAnything(path)) return archiveOrCheckpoint(session, path);
     const older = hint.includes("ws-unarchive") ? ` (${hint})` : "";
     const more = NOTHING_THERE.includes(code) ? older : ` now (${cause}; ${hint})`;
-    const message = `${quote(path)} is already gone, and nothing was saved${more}.`;
-    return { status: "gone", path, notices: [...notices, { code: "nothing-saved", message, paths: [path] }] };
+    return gone(path, more, notices);
   }
+}
+
+function gone(path: string, more: string, notices: Notice[]): Gone {
+  const message = `${quote(path)} is already gone, and nothing was saved${more}.`;
+  return { status: "gone", path, notices: [...notices, { code: "nothing-saved", message, paths: [path] }] };
 }
 
 function archive(session: Session, choices: ArchiveOptions): Promise<ArchiveResult> {
