@@ -43,6 +43,7 @@ function pack(entries: Entry[]): Run {
     if (isRare(entry)) {
       rare.set(index, entry);
       paths.push("");
+      large.fill(Number.NaN, 6 * index + 4, 6 * index + 6);
       continue;
     }
     paths.push(entry.path);
