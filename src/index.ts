@@ -1,7 +1,6 @@
 // The public API.
 export { type Archiver, type ArchiverOptions, createArchiver } from "./archiver.js";
 export type { Searched, SearchScope } from "./browse/across.js";
-export type { Problem } from "./browse/check.js";
 export type { DiffFile } from "./browse/patch.js";
 export type { SnapshotOptions, SnapshotResult } from "./browse/view.js";
 export type { CallOptions, Progress, WithNotices } from "./call/context.js";
@@ -73,6 +72,7 @@ export type { Write } from "./snapshot/content.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Operation as GitOperation } from "./snapshot/git-record.js";
 export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
+export type { Problem } from "./snapshot/verify.js";
 export type { Fate } from "./store/records.js";
 export { isPlatformSupported } from "./system/platform/support.js";
 export type { ArchiveResult, CapturedCheckout, FolderSize } from "./transaction/archive/result.js";

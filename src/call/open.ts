@@ -4,7 +4,14 @@ import { dirname, join } from "node:path";
 import { type Keyring, keyForReading } from "../keys/index.js";
 import type { Unwrap } from "../snapshot/archive-file.js";
 import { SnapshotReader } from "../snapshot/reader.js";
-import type { Verification } from "../snapshot/verify.js";
+import {
+  type LayerCheck,
+  type LayerChecks,
+  type SnapshotCheck,
+  type Verification,
+  verifyLayer,
+  verifySnapshot,
+} from "../snapshot/verify.js";
 import { layerFile } from "../store/layout.js";
 import * as fs from "../system/fs.js";
 import { beginPhase, type Context } from "./context.js";
@@ -40,4 +47,13 @@ export function withSnapshot<T>(
   use: (reader: SnapshotReader) => Promise<T>,
 ): Promise<T> {
   return SnapshotReader.with(file, verificationOf(context, file), use);
+}
+
+/** Verifies it, with damage as a finding and not an error. Without `layers`, only its own file is read. */
+export function checkSnapshot(context: Context, file: string, layers?: LayerChecks): Promise<SnapshotCheck> {
+  return verifySnapshot(file, { ...verificationOf(context, file), layers, tolerant: true });
+}
+
+export function checkLayer(context: Context, file: string, layers: LayerChecks): Promise<LayerCheck> {
+  return verifyLayer(file, { ...verificationOf(context, file), layers, tolerant: true });
 }

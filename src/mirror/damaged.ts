@@ -1,12 +1,9 @@
-// An offloaded snapshot for `--partial`. A damaged object never enters the store, so it is read from a folder apart.
-import { join } from "node:path";
 import type { Context } from "../call/context.js";
 import { codeOf } from "../report/errors.js";
 import { layerFile, snapshotFile } from "../store/layout.js";
-import { withNamedLock, withSharedStore } from "../store/locks.js";
+import { withScratch, withSharedStore } from "../store/locks.js";
 import { readWorkspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { discardStaging } from "../tree/discard.js";
 import { faultOfFile } from "./checks.js";
 import { offloadedFirst } from "./fetch.js";
 import { type Download, download, downloadLayer, peek, requireOpens } from "./objects.js";
@@ -29,15 +26,7 @@ export function withFileEvenIfDamaged<T>(
       (error) => codeOf(error) === "DAMAGED" || Promise.reject(error),
     );
     if (!isDamaged) return use(snapshotFile(store, workspaceId, id));
-    const apart = join(store, "salvage");
-    return withNamedLock(context, "salvage", async () => {
-      await discardStaging(context.pool, apart);
-      try {
-        return await use(await copyApart(context, workspaceId, id, apart));
-      } finally {
-        await discardStaging(context.pool, apart);
-      }
-    });
+    return withScratch(context, "salvage", async (apart) => use(await copyApart(context, workspaceId, id, apart)));
   });
 }
 

@@ -4,8 +4,8 @@ import { withSnapshot } from "../call/open.js";
 import { WsArchiveError } from "../report/errors.js";
 import { LayerError } from "../snapshot/reader.js";
 import type { LayerChecks } from "../snapshot/verify.js";
-import { digestName, incomingFolder, layerFile, namesIn, PARTIAL, snapshotFile } from "../store/layout.js";
-import { withNamedLock } from "../store/locks.js";
+import { digestName, layerFile, PARTIAL, snapshotFile } from "../store/layout.js";
+import { withScratch } from "../store/locks.js";
 import { clearOffload, noteCopies, readOffload } from "../store/markers.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -44,6 +44,7 @@ interface Task {
 interface Batch {
   context: Context;
   remote: Remote;
+  folder: string;
   fetched: Fetched;
   keeps: boolean;
   layers: Map<string, Arrival | WsArchiveError>;
@@ -67,14 +68,9 @@ export async function fetchSnapshots(
   let tasks = wanted.map((snapshot) => taskOf(snapshot, offloadedFirst(context.store, snapshot)));
   while (tasks.length > 0) {
     for (const batch of inBatches(tasks)) {
-      await withNamedLock(context, "incoming", async () => {
-        await clearIncoming(context.store);
-        try {
-          await fetchBatch({ context, remote, fetched, keeps, layers: new Map(), checks: new Map() }, batch);
-        } finally {
-          await clearIncoming(context.store);
-        }
-      });
+      await withScratch(context, "incoming", (folder) =>
+        fetchBatch({ context, remote, folder, fetched, keeps, layers: new Map(), checks: new Map() }, batch),
+      );
     }
     // Objects from before and after a repack need different layers, so where one's layers fail the other may do.
     tasks = tasks.flatMap(({ snapshot, objects, arrival }) => {
@@ -93,12 +89,6 @@ function taskOf(snapshot: RemoteSnapshot, objects: RemoteFile[]): Task {
 export function offloadedFirst(store: string, { workspaceId, id, objects }: RemoteSnapshot): RemoteFile[] {
   const size = objects.length > 1 ? readOffload(store, workspaceId, id)?.size : undefined;
   return objects.toSorted((a, b) => Number(b.size === size) - Number(a.size === size));
-}
-
-async function clearIncoming(store: string): Promise<void> {
-  const folder = incomingFolder(store);
-  for (const name of namesIn(folder)) await fs.unlinkLarge(join(folder, name));
-  fs.rmdirIfEmpty(folder);
 }
 
 function* inBatches(all: Task[]): Generator<Task[]> {
@@ -141,7 +131,7 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
 }
 
 async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> {
-  const { context, remote } = batch;
+  const { context, remote, folder } = batch;
   const { workspaceId, id } = task.snapshot;
   const file = snapshotFile(context.store, workspaceId, id);
   if (fs.exists(file)) {
@@ -149,7 +139,7 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
       Promise.reject(localFault(error, file)),
     );
   } else {
-    const path = join(incomingFolder(context.store), digestName(stemOf(task.snapshot)) + PARTIAL);
+    const path = join(folder, digestName(stemOf(task.snapshot)) + PARTIAL);
     async function check(object: RemoteFile): Promise<void> {
       task.layers = await requireSound(context, path, object);
     }
@@ -158,8 +148,8 @@ async function getSnapshot(batch: Batch, task: Task, work: Work): Promise<void> 
   work.advance?.(1, 0);
 }
 
-async function getLayer({ context, remote, checks }: Batch, id: string): Promise<Arrival> {
-  const path = join(incomingFolder(context.store), id + PARTIAL);
+async function getLayer({ context, remote, folder, checks }: Batch, id: string): Promise<Arrival> {
+  const path = join(folder, id + PARTIAL);
   return {
     path,
     object: await downloadLayer(context, remote, id, {

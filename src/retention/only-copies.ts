@@ -1,14 +1,14 @@
 // What goes with a snapshot. `prune`, `forget` and `list` all ask here. Each piece of its work must be shown to be
 // elsewhere, or to be an earlier version of what a descendant has. Otherwise it is an only copy, as it is in doubt.
-import { checkSnapshot, type LayerChecks } from "../browse/check.js";
+
 import type { Context } from "../call/context.js";
-import { withSnapshot } from "../call/open.js";
+import { checkSnapshot } from "../call/open.js";
 import { ignoring, UNOPENED } from "../report/expected.js";
+import type { LayerChecks } from "../snapshot/verify.js";
 import { compareSnapshotIds, layerFile, snapshotFile } from "../store/layout.js";
 import { isUndoSnapshot, lastSnapshot } from "../store/order.js";
 import { type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { filterPaced } from "../system/threads/pace.js";
 import { filterCommits, findUnpushed } from "../work/commits.js";
 import { notInCheckout } from "../work/in-checkout.js";
 import { notInSnapshot } from "../work/in-snapshot.js";
@@ -153,8 +153,7 @@ export class Judge {
   async #readsBack(id: string): Promise<boolean> {
     const [context, layers] = [this.#context, this.#layers];
     const file = snapshotFile(context.store, this.#workspace.id, id);
-    const check = async (): Promise<boolean> =>
-      layers ? !(await checkSnapshot(context, file, layers)).problem : ownFileReadsBack(context, file);
+    const check = async (): Promise<boolean> => readsBack(context, file, layers);
     return this.#readBacks.set(id, this.#readBacks.get(id) ?? (await check())).get(id) as boolean;
   }
 
@@ -177,12 +176,10 @@ function holdersOf(id: string, staying: Set<string>): Set<string> {
   return new Set([...nearest.slice(0, HOLDERS), ...newest.slice(0, HOLDERS)]);
 }
 
-async function ownFileReadsBack(context: Context, file: string): Promise<boolean> {
-  const reading = withSnapshot(context, file, async (reader) => {
-    await reader.verify(await filterPaced(await reader.entries(), ({ layer }) => layer === undefined), context);
-    return reader.manifest.layers.every((id) => fs.exists(layerFile(context.store, id)));
-  });
-  return (await reading.catch(ignoring(UNOPENED))) ?? false;
+/** Without `layers`, it is enough that those are there. */
+async function readsBack(context: Context, file: string, layers: LayerChecks | undefined): Promise<boolean> {
+  const { problem, manifest } = await checkSnapshot(context, file, layers);
+  return !problem && (manifest?.layers ?? []).every((id) => fs.exists(layerFile(context.store, id)));
 }
 
 function wasRemoved({ fate }: SnapshotRecord): boolean {

@@ -1,8 +1,8 @@
 // Which snapshots `prune` takes: those that every rule given lets go, and that nothing protects.
 
-import type { LayerChecks } from "../browse/check.js";
 import type { Context } from "../call/context.js";
 import { quote } from "../report/text.js";
+import type { LayerChecks } from "../snapshot/verify.js";
 import { snapshotFile } from "../store/layout.js";
 import { isOlderThan, isUndoSnapshot, lastSnapshot, orderOf } from "../store/order.js";
 import { knownIdsOf, localSnapshotsOf, type SnapshotRecord, snapshotIdsOf, type Workspace } from "../store/records.js";

@@ -1,10 +1,10 @@
 // The work of stored snapshots in numbers. Whether their commits have been pushed is asked anew each time.
-import { join } from "node:path";
+
 import { beginPhase, type Context } from "../call/context.js";
 import { ignoring, ignoringAll, UNOPENED } from "../report/expected.js";
-import { digestName, readJson } from "../store/layout.js";
+import { readCache, writeCache } from "../store/cache.js";
+import { digestName } from "../store/layout.js";
 import type { SnapshotRecord, Workspace } from "../store/records.js";
-import * as fs from "../system/fs.js";
 import { isCount, isText, listOf, shape, textWhere } from "../system/shape.js";
 import { readInventory } from "../work/inventory.js";
 import { summarise, type Tally, tallySnapshot, type WorkSummary } from "../work/summary.js";
@@ -35,7 +35,7 @@ const isCache = listOf(
   }),
 );
 
-const cacheFile = (store: string): string => join(store, "work.json");
+const recall = ({ store }: Context): Cached[] => readCache(store, "work", isCache) ?? [];
 const keyOf = (workspaceId: string, snapshotId: string): string => digestName(`${snapshotId} ${workspaceId}`);
 
 /** A record that counts a changed or untracked file, or files with no repository, settles it without the snapshot. */
@@ -53,37 +53,19 @@ export async function readSummaries(context: Context, wanted: Wanted[]): Promise
 
 /** For a listing. It remembers what it has read, and without the key it goes by that alone. */
 export async function recallSummaries(context: Context, wanted: Wanted[]): Promise<Map<SnapshotRecord, WorkSummary>> {
-  const known = new Map(wanted.length > 0 ? readCache(context.store).map((cached) => [cached.key, cached]) : []);
+  const known = new Map(wanted.length > 0 ? recall(context).map((cached) => [cached.key, cached]) : []);
   const unknown = wanted.filter((one) => !tallyOf(known, one));
   await addTallies(context, unknown, known).catch(ignoringAll);
-  if (unknown.some((one) => tallyOf(known, one))) writeCache(context.store, [...known.values()]);
+  if (unknown.some((one) => tallyOf(known, one))) writeCache(context.store, "work", [...known.values()]);
   return complete(context, wanted, known);
 }
 
 /** So that nothing of a deleted snapshot stays. */
 export function forgetSummaries(context: Context, gone: { workspaceId: string; snapshotId: string }[]): void {
   const keys = new Set(gone.map(({ workspaceId, snapshotId }) => keyOf(workspaceId, snapshotId)));
-  const known = keys.size > 0 ? readCache(context.store) : [];
+  const known = keys.size > 0 ? recall(context) : [];
   const kept = known.filter(({ key }) => !keys.has(key));
-  if (kept.length < known.length) writeCache(context.store, kept);
-}
-
-function readCache(store: string): Cached[] {
-  try {
-    return readJson(cacheFile(store), isCache) ?? [];
-  } catch {
-    return [];
-  }
-}
-
-/** It takes no lock: a file that is torn does not parse, and the next listing makes it again. */
-function writeCache(store: string, cache: Cached[]): void {
-  try {
-    fs.ifPresent(() => fs.unlink(cacheFile(store)));
-    if (cache.length > 0) fs.writeFile(cacheFile(store), JSON.stringify(cache), "wx", 0o600);
-  } catch {
-    // A store that is full or read-only can still be listed.
-  }
+  if (kept.length < known.length) writeCache(context.store, "work", kept);
 }
 
 function tallyOf(known: Map<string, Cached>, { workspace, record }: Wanted): Tally | undefined {

@@ -29,6 +29,7 @@ export const workspacesFolder = (store: string): string => join(store, "workspac
 export const sharedFolder = (store: string): string => join(store, "shared");
 export const journalsFolder = (store: string): string => join(store, "journals");
 export const incomingFolder = (store: string): string => join(store, "incoming");
+export const cacheFolder = (store: string): string => join(store, "cache");
 export const projectsFolder = (store: string): string => join(store, "projects");
 export const claimsFolder = (store: string): string => join(store, "claims");
 export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));

@@ -1,11 +1,12 @@
 // The store's locks. They are always taken in this order, so that no two operations wait for each other:
 // the store, then paths in sorted order, then a workspace's id.
+
 import { join } from "node:path";
-import { codeOf } from "../report/errors.js";
+import { ignoring, UNWRITABLE } from "../report/expected.js";
 import { mkdirDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { clearFileLock, isLocked, lockHolders, withFileLock, withFolderLock } from "../system/platform/lock.js";
-import { digestName, journalsFolder, namesIn, projectsFolder } from "./layout.js";
+import { digestName, journalsFolder, namesIn } from "./layout.js";
 
 export interface Holder {
   store: string;
@@ -15,6 +16,8 @@ export interface Holder {
 
 const WAITING = { phase: "wait", files: 0, bytes: 0, totalFiles: 0, totalBytes: 0 };
 const PATIENCE_MS = 2000;
+/** The folders for downloads: those that are being verified, and damaged ones that are being salvaged. */
+export const SCRATCH = ["incoming", "salvage"] as const;
 
 export const locksFolder = (store: string): string => join(store, "locks");
 
@@ -27,20 +30,38 @@ export async function withSharedStore<T>(holder: Holder, action: () => Promise<T
   });
 }
 
-/**
- * Removes the lock files of killed processes. A journal and a project's file are named like the lock that they are
- * written under, so their unfinished copies go too.
- */
+/** Removes the lock files of killed processes, and what is named like such a lock: an unfinished journal, a scratch folder. */
 export async function clearStaleLocks({ store, signal }: Holder): Promise<void> {
   for (const name of listLockNames(store)) {
-    const copies = [journalsFolder(store), projectsFolder(store)].map((at) => join(at, `${name}.json${UNFINISHED}`));
-    await clearFileLock(join(locksFolder(store), name), signal, () => {
-      for (const copy of copies) fs.ifPresent(() => fs.unlink(copy));
-    }).catch((error) => {
-      // A store that cannot be written can still be read.
-      if (!["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) throw error;
-    });
+    const scratch = SCRATCH.filter((folder) => digestName(folder) === name).map((folder) => join(store, folder));
+    const paths = [join(journalsFolder(store), `${name}.json${UNFINISHED}`), ...scratch];
+    // A store that cannot be written can still be read.
+    await clearFileLock(join(locksFolder(store), name), signal, () => paths.forEach(removeTemporary)).catch(
+      ignoring(UNWRITABLE),
+    );
   }
+}
+
+/** Gives `use` a folder of the store to itself, which is not there yet and goes afterwards. See `withNamedLock`. */
+export function withScratch<T>(
+  holder: Holder,
+  name: (typeof SCRATCH)[number],
+  use: (folder: string) => Promise<T>,
+): Promise<T> {
+  const folder = join(holder.store, name);
+  return withNamedLock(holder, name, () => {
+    removeTemporary(folder);
+    return use(folder).finally(() => removeTemporary(folder));
+  });
+}
+
+/** For a file or a folder of the store that holds nothing but what this program was writing. It follows no link. */
+export function removeTemporary(path: string): void {
+  const stats = fs.ifPresent(() => fs.lstat(path));
+  if (stats?.isDirectory()) {
+    for (const name of namesIn(path)) removeTemporary(join(path, name));
+    fs.rmdir(path);
+  } else if (stats) fs.unlink(path);
 }
 
 /** The locks that are held, and those whose holder was killed. */

@@ -4,10 +4,10 @@ import { basename, dirname, join } from "node:path";
 
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
-  /^(workspaces|claims|shared|projects|journals|locks|log\.jsonl|work\.json)$/,
+  /^(workspaces|claims|shared|cache|journals|locks|log\.jsonl)$/,
   /^workspaces\/[^/]+(\/(record\.json|pinned))?$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
-  /^projects\/([0-9a-f]+\.json|verified)$/,
+  /^cache\/([0-9a-f]+\.json|verified|work)$/,
   SNAPSHOT,
 ];
 const IN_REPOSITORY = /(^|\/)(locked|tmp_[^/]*|[^/]*\.(lock|keep|tmp)|[^/]*ws-(archive|restore)[^/]+)$/;

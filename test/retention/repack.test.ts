@@ -73,7 +73,7 @@ test("content that two layers hold is kept once, and copies in a remote stay goo
   const works = paths.map((path) => fingerprint(path));
   await box.archive(paths[0]);
   // As for two archives at once, which do not see each other's layer.
-  fs.rmSync(join(box.store, "projects"), { recursive: true });
+  fs.rmSync(join(box.store, "cache"), { recursive: true });
   await box.archive(paths[1]);
   await box.archive(paths[2]);
   await box.archiver.exportKey({ to: join(box.root, "backup.txt") });

@@ -84,11 +84,11 @@ test("a damaged journal is reported for its own path, and never acted on with an
   });
 });
 
-test("a damaged list of layers names only layers that are there", async () => {
+test("a damaged list of layers names only layers that are there", () => {
   const [store, layer] = [scratch(), "a".repeat(32)];
   plant(store, { [`shared/${layer}${layout.EXTENSION}`]: "" });
-  await noteLayers(store, "project", [layer], new Set());
-  const file = join(layout.projectsFolder(store), readdirSync(layout.projectsFolder(store))[0]);
+  noteLayers(store, "project", [layer], new Set());
+  const file = join(layout.cacheFolder(store), readdirSync(layout.cacheFolder(store))[0]);
   expect(projectLayers(store, "project")).toEqual([layer]);
   forAll(damagedText([layer, "b".repeat(32)]), (text) => {
     writeFileSync(file, text);

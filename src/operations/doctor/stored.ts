@@ -1,11 +1,12 @@
 // The doctor's checks of what the store holds, and the mending of its shared layers.
-import type { LayerChecks } from "../../browse/check.js";
+
 import type { Context } from "../../call/context.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { isAmong, KEYLESS } from "../../report/expected.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import type { Stored } from "../../retention/repack/census.js";
 import { findDamagedLayers, mendLayers } from "../../retention/repack/mend.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { listJournals } from "../../store/journal.js";
 import { layerFile, listLayerIds, snapshotFile } from "../../store/layout.js";
 import { withExclusiveStore, withSharedStore } from "../../store/locks.js";

@@ -126,7 +126,7 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     });
     await syncKeyFile(keys.identity);
     await keyring.unlock();
-    await dropAbsentLayers(context.store);
+    dropAbsentLayers(context.store);
     const outcome = await reencryptAll(context, keyring, change.extend ?? (() => keyring.seal()));
     // Running it again helps with a full disk, but not with a damaged, foreign or offloaded file.
     if (outcome.unchanged.every(({ kind, code }) => kind === "damaged" || kind === "key" || code === "REMOTE_COLD")) {

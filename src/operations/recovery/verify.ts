@@ -1,7 +1,7 @@
 // `verify`: reads everything, and asks each repository whether it still has the base.
 import { basename } from "node:path";
-import { checkLayer, checkSnapshot, type LayerChecks, type Problem } from "../../browse/check.js";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { checkLayer, checkSnapshot } from "../../call/open.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
 import { checkBases } from "../../git/index.js";
 import { fetchThoseOffloaded } from "../../mirror/offloaded.js";
@@ -9,6 +9,7 @@ import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/e
 import { plural } from "../../report/text.js";
 import { displayPath } from "../../snapshot/entry.js";
 import { areasOf, type Manifest } from "../../snapshot/manifest.js";
+import type { LayerChecks, Problem } from "../../snapshot/verify.js";
 import { EXTENSION, layerFile, listLayerIds, listWorkspaceIds, snapshotFile } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";

@@ -1,6 +1,5 @@
 // `forget`: deletes all snapshots of some workspaces, or one snapshot, whatever they hold.
 
-import type { LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
 import { matchSnapshot, noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
@@ -18,6 +17,7 @@ import {
 } from "../../retention/deletion.js";
 import { findNamed } from "../../retention/names.js";
 import { isOnlyCopy, Judge } from "../../retention/only-copies.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { knownIdsOf, type Workspace } from "../../store/records.js";
 import { listRemnants, type Remnant } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";

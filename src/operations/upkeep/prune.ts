@@ -1,7 +1,6 @@
 // `prune`: deletes the snapshots that a person's rules pick, among those whose work is also somewhere else. Then it
 // repacks the layers that are only partly needed.
 
-import type { LayerChecks } from "../../browse/check.js";
 import type { Context } from "../../call/context.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
@@ -18,6 +17,7 @@ import {
 import { findNamed } from "../../retention/names.js";
 import { applyRules, type PruneRules, type SparedSnapshot } from "../../retention/prune-rules.js";
 import { estimateShrinking, type Repacked, shrink } from "../../retention/repack/shrink.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { storeBytes } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 

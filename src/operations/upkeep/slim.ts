@@ -1,5 +1,5 @@
 // `slim`: rewrites archived snapshots without their disposable files, and keeps all their work.
-import type { LayerChecks } from "../../browse/check.js";
+
 import type { Context, WithNotices } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
@@ -22,6 +22,7 @@ import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
 import { shrink } from "../../retention/repack/shrink.js";
 import { planSlimming, slimmableOf } from "../../retention/slimming.js";
 import { syncCheckouts } from "../../retention/stand-ins.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { snapshotFile } from "../../store/layout.js";
 import { readCopies } from "../../store/markers.js";
 import { isOlderThan } from "../../store/order.js";

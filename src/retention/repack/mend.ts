@@ -1,7 +1,7 @@
 // Repacks around damage: what a layer has lost is taken by its hash from other layers, or from a remote's copy.
-import { checkLayer, type LayerChecks } from "../../browse/check.js";
+
 import type { Context } from "../../call/context.js";
-import { unwrapperOf, withSnapshot } from "../../call/open.js";
+import { checkLayer, unwrapperOf, withSnapshot } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
 import { fetchSpareLayer } from "../../mirror/spare.js";
 import { ignoring, UNOPENED } from "../../report/expected.js";
@@ -9,6 +9,7 @@ import { type ArchiveFile, closeArchiveFile, readEntries } from "../../snapshot/
 import { readHeader } from "../../snapshot/payload.js";
 import { openRemains } from "../../snapshot/salvage.js";
 import { verifyContent } from "../../snapshot/span.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, listLayerIds, PARTIAL, sharedFolder, snapshotFile } from "../../store/layout.js";
 import { noteHeirs } from "../../store/projects.js";
 import { localSnapshotsOf, readWorkspaces } from "../../store/records.js";
@@ -64,7 +65,7 @@ export async function mendLayers(context: Context, damaged: string[], checks: La
       if (wanted.size > 0) moves.set(layer.id, await writeLayer(context, like, useful, checks));
     });
   }
-  await noteHeirs(store, moves);
+  noteHeirs(store, moves);
   const mended: Stored[] = [];
   for (const stored of new Set(needed.flatMap(({ users }) => users))) {
     const move = () =>

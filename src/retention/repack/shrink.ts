@@ -1,11 +1,12 @@
 // Gives back the space of content that no snapshot needs, and of content that two layers hold.
-import type { LayerChecks } from "../../browse/check.js";
+
 import type { Context } from "../../call/context.js";
 import { unwrapperOf } from "../../call/open.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { FULL, isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { formatBytes, plural, quoteSome } from "../../report/text.js";
 import { withArchiveFile } from "../../snapshot/archive-file.js";
+import type { LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, listLayerIds } from "../../store/layout.js";
 import { noteHeirs } from "../../store/projects.js";
 import { readWorkspaces, type Workspace } from "../../store/records.js";
@@ -139,7 +140,7 @@ async function repack(context: Context, batch: Candidate[], checks: LayerChecks)
       moves.get(id)?.set(sha256, place);
     });
   }
-  await noteHeirs(context.store, moves);
+  noteHeirs(context.store, moves);
   for (const stored of new Set(moved.flatMap(({ users }) => users)))
     await passingOverDamage(context, stored.file, () => moveContent(context, stored, moves, checks));
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { archive, archiveAgain, withLayer } from "./steps.js";
 
 const checkpoint = (world) => ["archive", { ...archive(world)[1], keep: true, ifChanged: true }];
-const aboutCaches = (point) => /projects\/verified/.test(point);
+const aboutCaches = (point) => /cache\/verified/.test(point);
 
 /** The edit after the first checkpoint keeps the file's size and mtime. */
 async function withEarlierCheckpoint(world) {

@@ -8,7 +8,7 @@ export const every = () => true;
 export const none = () => false;
 export const changing = (_, { changes }) => changes;
 export const moving = (point) => /^(rename|link) /.test(point);
-export const aboutLayers = (point) => /\/store\/(shared|projects)|\.layer\.|node_modules/.test(point);
+export const aboutLayers = (point) => /\/store\/(shared|cache)|\.layer\.|node_modules/.test(point);
 
 export const DEPENDENCIES = "mkdir node_modules; truncate -s 16M node_modules/blank; echo library >node_modules/lib.js";
 
