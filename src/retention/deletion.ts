@@ -220,7 +220,7 @@ function describe(store: string, doomed: Doomed): DeletedSnapshot {
   return { workspaceId: workspace.id, snapshotId, bytes, onlyCopy, holds, earlierVersions, createdAt, branch, message };
 }
 
-/** A ref bears its snapshot's id, so where the repositories are unknown it is safe to look in all. */
+/** A ref's name says whose it is, so where the repositories are unknown it is safe to look in all. */
 function remnantOf(workspaces: Workspace[], doomed: Doomed): Remnant {
   const { workspace, snapshotId } = doomed;
   const record = recordOf(doomed);
@@ -258,14 +258,20 @@ async function clearUnfinished(store: string): Promise<void> {
 /** Returns those whose refs stay for a later run. */
 async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promise<Remnant[]> {
   const owed: Remnant[] = [];
-  for (const remnant of remnants) {
+  for (const workspaceId of new Set(remnants.map((remnant) => remnant.workspaceId))) {
+    const gone = remnants.filter((remnant) => remnant.workspaceId === workspaceId);
+    const repositories = [...new Set(gone.flatMap((remnant) => remnant.repositories))];
     try {
-      await dropBases(remnant.repositories, remnant.snapshotId);
+      await dropBases(
+        { store, workspaceId },
+        repositories,
+        gone.map(({ snapshotId }) => snapshotId),
+      );
     } catch (error) {
-      await noteDeletion(store, remnant);
-      owed.push(remnant);
-      const message = `The ref of snapshot ${remnant.snapshotId} stays in ${quoteSome(remnant.repositories)} until the next prune: ${toWsArchiveError(error).message}.`;
-      notices.push({ code: "refs-left", message, paths: remnant.repositories });
+      for (const remnant of gone) await noteDeletion(store, remnant);
+      owed.push(...gone);
+      const message = `The refs of ${quote(workspaceId)} stay in ${quoteSome(repositories)} until the next prune: ${toWsArchiveError(error).message}.`;
+      notices.push({ code: "refs-left", message, paths: repositories });
     }
   }
   return owed;

@@ -226,6 +226,11 @@ export function neededBase({ base, shared }: SharedCheckout): string | undefined
   return shared.complete ? undefined : base;
 }
 
+/** The commits that refs must hold for it. */
+export function basesOf(record: GitRecord): string[] {
+  return [...new Set(sharedCheckouts(record).flatMap((checkout) => neededBase(checkout) ?? []))];
+}
+
 /** The common directories, outside the workspace, that its worktrees belong to. */
 export function repositoriesOf(record: GitRecord): string[] {
   return [...new Set(sharedCheckouts(record).map(({ shared }) => shared.repository))];

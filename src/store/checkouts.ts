@@ -1,4 +1,5 @@
 // What a record knows of a checkout, and whether a folder on disk is that checkout.
+import { dirname } from "node:path";
 import { codeOf } from "../report/errors.js";
 import * as fs from "../system/fs.js";
 import { isSamePlace } from "../system/same-place.js";
@@ -65,6 +66,11 @@ export function markOf(path: string): string {
   // On a disk without birth times, a `.git` file's mtime is the next best: git writes it once.
   const born = link && (link.birthtimeNs || (link.isDirectory() ? 0n : link.mtimeNs));
   return `${folderIdOf(path)} ${link?.ino}-${born}`;
+}
+
+/** Changes whenever anything is made or removed beside `path`, or at it. */
+export function stampAround(path: string): string {
+  return `${lookAt(dirname(path))?.ctimeNs}`;
 }
 
 export function isLive(checkout: Checkout): boolean {

@@ -1,6 +1,7 @@
 // What the store knows of a workspace without the key. Records hold paths, a branch, a message and counts,
 // never file names or contents. The snapshot files are the authority: a record can be rebuilt from them.
 import { join } from "node:path";
+import { basesOf } from "../snapshot/git-record.js";
 import {
   type Counts,
   isCounts,
@@ -68,11 +69,17 @@ export interface SnapshotRecord {
   bytes: number;
   /** The repositories that hold a ref for it. */
   repositories: string[];
+  /** The commits that those refs hold. Releases before 0.3.0 wrote none. */
+  bases?: string[] | undefined;
   layers: string[];
   /** Whether `slim` has dropped its dependency folders. */
   slimmed?: true | undefined;
   /** A digest of all that it holds, by which an unchanged checkout is told while the key is locked. */
   state?: string | undefined;
+  /** Of a `capture`: the refusals that were lifted for it, and so are for its `release`. */
+  allowed?: { unlock?: boolean | string | undefined; plain?: boolean | undefined } | undefined;
+  /** The ctime of the folder around its first root, just after the removal. Nothing was made there while that holds. */
+  vacated?: string | undefined;
   fate: Fate;
   /** The identity of the checkout that it was taken of. A rebuilt record does not know. */
   checkout?: string | undefined;
@@ -129,6 +136,14 @@ const isSnapshotRecord = shape<SnapshotRecord>({
   counts: isCounts,
   bytes: isCount,
   repositories: listOf(isText),
+  bases: optional(listOf(isText)),
+  allowed: optional(
+    shape<NonNullable<SnapshotRecord["allowed"]>>({
+      unlock: optional((value) => value === true || isText(value)),
+      plain: optional(oneOf(true)),
+    }),
+  ),
+  vacated: optional(isText),
   layers: listOf(isLayerId),
   slimmed: optional(oneOf(true)),
   state: optional(isText),
@@ -272,5 +287,19 @@ export function recordOf(manifest: Manifest, repositories: string[], fate: Fate)
   const { snapshot: id, createdAt, origin, message, branch, roots: paths, counts, bytes, layers } = manifest;
   const { order, parent, repository, purpose, goingBackTo } = manifest;
   const more = { order, parent, repository, purpose, goingBackTo, slimmed: manifest.slimmed && (true as const) };
-  return { id, createdAt, ...more, origin, message, branch, paths, counts, bytes, repositories, layers, fate };
+  return {
+    id,
+    createdAt,
+    ...more,
+    origin,
+    message,
+    branch,
+    paths,
+    counts,
+    bytes,
+    repositories,
+    bases: basesOf(manifest.repositories),
+    layers,
+    fate,
+  };
 }

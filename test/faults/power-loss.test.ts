@@ -1,4 +1,5 @@
 // A power cut keeps only what has been synced. These tests replay the calls of an archive on that rule.
+import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -77,9 +78,9 @@ describe("a first archive with a layer", () => {
     const needed = [KEY, LAYER, SNAPSHOT, JOURNAL, LOCKED, FENCED].map((pattern) => named(earlier, pattern));
     expect(needed.flatMap((path) => atRisk(earlier, path))).toEqual([]);
 
-    const snapshotId = /([^/]+)\.tar/.exec(named(earlier, SNAPSHOT))[1];
+    const [ref] = readdirSync(join(repo, ".git/refs/ws-archive"));
     const afterRef = earlier.slice(upTo(earlier, ({ name }) => name === "git update-ref").length);
-    const refFiles = ["refs", "refs/ws-archive", `refs/ws-archive/${snapshotId}`].map((at) => join(repo, ".git", at));
+    const refFiles = ["refs", "refs/ws-archive", `refs/ws-archive/${ref}`].map((at) => join(repo, ".git", at));
     expect(afterRef.filter(({ name }) => name === "fsync").map(({ path }) => path)).toEqual(
       expect.arrayContaining(refFiles),
     );

@@ -81,7 +81,7 @@ function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): vo
   const { status, workspaceId, snapshotId = "", counts, deletedBranches = [] } = result;
   const name: ["bold", string] = ["bold", quote(workspaceId)];
   if (status === "dry-run") printDryRun(result);
-  else if (status === "already-archived") say("Already archived as ", name, `. ${wayBack(result, flags)}`);
+  else if (status === "already-archived") say(`${alreadyGone(result)} as `, name, `. ${wayBack(result, flags)}`);
   else if (status === "unchanged") say("No change in ", name, ` since snapshot ${Number.parseInt(snapshotId, 10)}.`);
   else {
     const verb = status === "archived" ? "Archived " : "Took a snapshot of ";
@@ -90,6 +90,12 @@ function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): vo
     if (deletedBranches.length > 0) say(`Deleted the branch ${quoteSome(deletedBranches)}; a restore brings it back.`);
     if (!isOneOfSeveral) say(`${describeSizes(result)}. ${wayBack(result, flags)}`);
   }
+}
+
+/** It says "Already archived" only where no later checkout can have been at the path. */
+export function alreadyGone({ notices }: ArchiveResult): string {
+  const isUnknown = notices.some(({ code }) => code === "state-unknown");
+  return isUnknown ? "Nothing is there now. An earlier checkout was archived" : "Already archived";
 }
 
 function describeSizes({ status, freedBytes, storedBytes, removing }: ArchiveResult): string {

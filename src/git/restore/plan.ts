@@ -5,9 +5,9 @@ import { quote, shellWord } from "../../report/text.js";
 import { type Area, areaOf } from "../../snapshot/entry.js";
 import type { RestorePlan } from "../../snapshot/git-plans.js";
 import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
-import { baseRef } from "../bases.js";
+import { wasHeldIn } from "../bases.js";
 import { findRepository, identityOf, isFolder, readRepository } from "../files/disk.js";
-import { presentObjects, resolveNames } from "../files/refs.js";
+import { presentObjects } from "../files/refs.js";
 import { isAtLeast, requireGit } from "../run.js";
 import { mapTogether, together } from "../together.js";
 
@@ -15,6 +15,7 @@ export interface PlanOptions {
   repo?: string | undefined;
   filesOnly?: boolean | undefined;
   originalPaths: string[];
+  workspaceId?: string | undefined;
   snapshotId: string;
   token: string;
   signal?: AbortSignal | undefined;
@@ -72,7 +73,7 @@ export async function checkRepository(
   checkout: SharedCheckout,
   gitDir: string,
   canConvert: boolean | Promise<boolean>,
-  { snapshotId, signal }: Pick<PlanOptions, "snapshotId" | "signal">,
+  { workspaceId, snapshotId, signal }: Pick<PlanOptions, "workspaceId" | "snapshotId" | "signal">,
 ): Promise<boolean> {
   const { objectFormat, refFormat, refStore, partial } = readRepository(gitDir);
   if (refStore !== undefined) {
@@ -90,13 +91,13 @@ export async function checkRepository(
   const base = neededBase(checkout);
   const isSame = identityOf(gitDir) === checkout.shared.identity;
   if (base === undefined) return isSame;
-  const [[found], [held]] = await together([
+  const [[found], isHeld] = await together([
     presentObjects({ gitDir, signal }, partial, [base]),
-    resolveNames({ gitDir, signal }, isSame ? [] : [baseRef(snapshotId)]),
+    !isSame && wasHeldIn(gitDir, { workspaceId, snapshotId, signal }, base),
   ]);
   if (found === undefined)
     throw historyIncomplete(gitDir, `it lacks the commit ${base.slice(0, 12)} that the work is based on`);
-  return isSame || held !== undefined;
+  return isSame || isHeld;
 }
 
 export function requireHead({ shared }: SharedCheckout): void {

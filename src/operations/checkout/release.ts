@@ -15,6 +15,7 @@ import { snapshotFile } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace, readWorkspaces, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { ancestorPids } from "../../system/platform/processes.js";
 import { type Captured, reloadCapture } from "../../transaction/archive/capture.js";
 import { requireNoneMissing } from "../../transaction/archive/gone.js";
 import type { Inspection } from "../../transaction/archive/inspect.js";
@@ -76,16 +77,25 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
   );
   async function reuse({ git }: Inspection): Promise<Captured | undefined> {
     const fits = JSON.stringify(git.record) === JSON.stringify(manifest?.repositories);
-    if (!fits || (context.origin === "agent" && manifest?.dropped)) return undefined;
+    if (!fits || manifest?.leftOut || manifest?.slimmed || (context.origin === "agent" && manifest?.dropped))
+      return undefined;
     const captured = await withSnapshot(context, file, (reader) => reloadCapture(context, reader)).catch(
       ignoring(UNOPENED, KEYLESS),
     );
     // The ref may have been deleted since, and without it nothing keeps the base once the worktree is gone.
-    if (captured) await holdBases(git.record, snapshot.id, context.signal);
+    if (captured) await holdBases(git.record, { store: context.store, workspaceId: id }, context.signal);
     return captured;
   }
   const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];
-  const steps = { remove: true, keep: false, fullHistory: manifest?.fullHistory ?? false, exclude, message, reuse };
+  const captures = workspace.snapshots.filter((line) => line.allowed && line.checkout === checkout?.identity);
+  const { unlock, plain } = captures.at(-1)?.allowed ?? {};
+  // The beginning of a lock's reason is a hook's. Lifting any lock is for a person.
+  const lifted =
+    typeof unlock === "string"
+      ? { unlock, callers: await ancestorPids() }
+      : { unlock: unlock && context.origin === "user" };
+  const fullHistory = manifest?.fullHistory ?? false;
+  const steps = { remove: true, keep: false, fullHistory, exclude, message, plain, ...lifted, reuse };
   return archivedResult(context, await runArchiveSteps(context, newJournal(context, id, paths, steps), steps), true);
 }
 

@@ -49,6 +49,7 @@ export interface CaptureOptions {
   remove: boolean;
   /** The checkout's files will be replaced on the strength of this checkpoint. */
   inPlace?: boolean | undefined;
+  keep: boolean;
   /** See `Manifest`. */
   goingBackTo?: string | undefined;
   ifChanged?: boolean | undefined;
@@ -66,7 +67,7 @@ export async function capture(
   options: CaptureOptions,
 ): Promise<Captured> {
   const { store, signal } = context;
-  const { workspaceId, snapshotId } = journal;
+  const { workspaceId } = journal;
   const { entries, git } = inspection;
   const settledBefore = Date.parse(inspection.createdAt) * 1000;
   // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
@@ -83,7 +84,7 @@ export async function capture(
   const knownNotices = git.notices.length;
   await writeJournal(store, journal);
   await mkdirDurably(workspaceFolder(store, workspaceId));
-  await holdBasesOrPackAll(git, snapshotId, signal);
+  await holdBasesOrPackAll(git, { store, workspaceId }, signal);
   const manifest = await manifestOf(context, inspection, journal, options);
   const writing: Writing = {
     keyring,
@@ -97,7 +98,7 @@ export async function capture(
     checkpoint: options.remove ? undefined : { isLastAttempt: options.isLastAttempt === true },
   };
   const written = await writeUntilSound(context, journal, writing);
-  const storedBytes = await commit(context, journal, writing, written);
+  const storedBytes = await commit(context, journal, writing, written, !options.keep && !options.remove);
   context.notices.push(...git.notices.slice(knownNotices));
   const { changed } = written;
   if (frequent && keyring.locked) {
@@ -210,6 +211,7 @@ async function commit(
   journal: ArchiveJournal,
   { inspection, partial, badLayers, checkpoint, frequent }: Writing,
   { manifest, created, changed }: Written,
+  mayBeReleased: boolean,
 ): Promise<number> {
   const { store, notices } = context;
   const state = checkpoint && changed.length === 0 ? await stateOf(context, inspection, partial.snapshot) : undefined;
@@ -226,7 +228,13 @@ async function commit(
   const boot = await bootId();
   await updateWorkspace(store, manifest.workspace, (record) => {
     const identity = folderIdOf(location) ?? "";
-    record.snapshots.push({ ...recordOf(manifest, journal.repositories ?? [], "kept"), checkout: identity, state });
+    const allowed = mayBeReleased ? { unlock: journal.unlock, plain: journal.plain } : undefined;
+    record.snapshots.push({
+      ...recordOf(manifest, journal.repositories ?? [], "kept"),
+      checkout: identity,
+      state,
+      allowed,
+    });
     noteCaptured(record, { path, identity, snapshotId: manifest.snapshot }, boot);
   });
   await renameDurably(partial.snapshot, snapshotFile(store, manifest.workspace, manifest.snapshot));

@@ -7,7 +7,7 @@ import { ownerOf, registrationsOf } from "../../git/capture/obstacles.js";
 import { enclosingCheckout, findRepository } from "../../git/index.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
-import type { Checkout } from "../../store/checkouts.js";
+import { type Checkout, stampAround } from "../../store/checkouts.js";
 import { compareSnapshotIds } from "../../store/layout.js";
 import { readWorkspaces, type SnapshotRecord, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
@@ -31,9 +31,10 @@ export async function findArchived(context: Context, path: string, id: string | 
     const later = `${quote(repository)} has another worktree registered there, which was not archived`;
     throw noSuchPath(path, `${later}; ${older}`);
   }
-  if (snapshot.fate === "unknown") {
-    const message = `The store's record of ${quote(workspace.id)} was rebuilt, so it is not known that nothing changed at that path after snapshot ${snapshot.id}.`;
-    context.notices.push({ code: "state-unknown", message });
+  // Git keeps no trace of a later worktree that was removed with its registration.
+  if (snapshot.fate === "unknown" || (id === undefined && snapshot.vacated !== stampAround(path))) {
+    const message = `The last snapshot from ${quote(path)} is ${snapshot.id} of ${quote(workspace.id)}, taken at ${snapshot.createdAt}. Anything that was there later has not been saved.`;
+    context.notices.push({ code: "state-unknown", message, paths: [path] });
   }
   return alreadyArchived(context, workspace.id, snapshot);
 }

@@ -8,6 +8,7 @@ import type { Keyring } from "../../keys/index.js";
 import { codeOf } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
+import { stampAround } from "../../store/checkouts.js";
 import { type ArchiveJournal, clearJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
@@ -67,7 +68,8 @@ export function noteLeftovers({ notices }: Context, paths: string[]): void {
 
 export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: ArchiveJournal): Promise<void> {
   await updateWorkspace(store, workspaceId, (record) => {
-    for (const snapshot of record.snapshots) if (snapshot.id === snapshotId) snapshot.fate = "removed";
+    const line = record.snapshots.find(({ id }) => id === snapshotId);
+    if (line) Object.assign(line, { fate: "removed", vacated: stampAround(paths[0] as string) });
     record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);
   });
   clearJournal(store, paths[0] as string);

@@ -1,10 +1,11 @@
 // The order of an archive, for a workspace whose locks are held. Until removal begins the checkout is whole;
 // from then on the snapshot is.
 import type { Context } from "../../call/context.js";
+import { keyringOf } from "../../call/open.js";
 import { dropBases, repositoriesOf } from "../../git/index.js";
 import { type Keyring, keyForWriting } from "../../keys/index.js";
 import { codeOf, type Notice, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
-import { FULL, ignoring, isAmong } from "../../report/expected.js";
+import { FULL, ignoring, isAmong, KEYLESS } from "../../report/expected.js";
 import { formatBytes, quote, quoteSome } from "../../report/text.js";
 import {
   type ArchiveJournal,
@@ -84,7 +85,7 @@ async function discardUnneeded({ store }: Context, journal: ArchiveJournal): Pro
 /** Archives, and starts again if the workspace changed meanwhile. A failure is taken back before it is thrown. */
 export async function runArchiveSteps(context: Context, start: ArchiveJournal, steps: Steps): Promise<Archived> {
   let keyring: Promise<Keyring> | undefined;
-  const key = (): Promise<Keyring> => (keyring ??= writingKey(context));
+  const key = (): Promise<Keyring> => (keyring ??= keyFor(context, steps));
   // Reusing an earlier snapshot is a free extra attempt: if the checkout has changed since, the normal ones remain.
   for (let left = ATTEMPTS, reuse = steps.reuse; ; reuse = undefined) {
     if (!reuse) left--;
@@ -138,6 +139,21 @@ async function save(
   }
 }
 
+/**
+ * A snapshot needs no passphrase, and never asks for one. But a checkpoint can build on earlier ones only with it, so it
+ * takes one that is at hand: going back has asked already, and a file needs no person.
+ */
+async function keyFor(context: Context, { inPlace, ifChanged }: Steps): Promise<Keyring> {
+  const keyring = await writingKey(context);
+  const isAtHand = inPlace || (ifChanged && process.env.WS_ARCHIVE_PASSPHRASE_FILE);
+  if (!keyring.locked || !isAtHand || !context.keys.passphrase) return keyring;
+  const unlocked = await keyringOf(context);
+  return unlocked.unlock().then(
+    () => unlocked,
+    (error) => ignoring(KEYLESS)(error) ?? keyring,
+  );
+}
+
 export async function writingKey(context: Context, dryRun = false): Promise<Keyring> {
   const { keyring, notices } = await keyForWriting(context.keys, {
     storeHasSnapshots: () => hasSnapshots(context.store),
@@ -156,7 +172,7 @@ export async function undoArchive({ store }: Context, journal: ArchiveJournal): 
   const hidden = await unfence(journal);
   await removePartials(store, journal);
   if (!journal.reused && !fs.exists(snapshotFile(store, workspaceId, snapshotId))) {
-    await dropBases(journal.repositories ?? [], snapshotId);
+    await dropBases({ store, workspaceId }, journal.repositories ?? [], [snapshotId]);
     await putCheckoutsBack(store, journal).catch(ignoring(FULL));
     await withdrawSnapshot(store, workspaceId, snapshotId);
   }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { fingerprint } from "../../support/fingerprint.js";
+import { snapshotsHeldBy } from "../../support/refs.js";
 import { findLitter } from "../litter.js";
 import { clearTree } from "./disk.js";
 
@@ -53,7 +54,8 @@ export function createWorld(library, root) {
       // Each snapshot here rests on a commit of the remote's, which a ref must hold.
       const names = (folder) => (existsSync(folder) ? readdirSync(folder, { recursive: true }) : []);
       const snapshots = names(`${world.store}/workspaces`).flatMap((name) => /([^/]+)\.tar/.exec(name)?.[1] ?? []);
-      assert.deepEqual(names(`${world.repo}/.git/refs/ws-archive`).sort(), snapshots.sort(), "refs of snapshots");
+      const held = names(`${world.repo}/.git/refs/ws-archive`).flatMap((name) => snapshotsHeldBy(world.store, name));
+      assert.deepEqual(held.sort(), snapshots.sort(), "refs of snapshots");
     },
   };
   clearTree(root);

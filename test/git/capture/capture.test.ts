@@ -1,6 +1,7 @@
 // Classification, the record, and the refs and locks that a capture leaves in a repository.
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { refOf } from "../../../src/git/bases.js";
 import * as git from "../../../src/git/index.js";
 import { rewriteLink } from "../../../src/git/restore/relink.js";
 import { complaintOf } from "../../../src/git/run.js";
@@ -144,13 +145,14 @@ test("a base is held, checked and dropped, packed or not", async () => {
   const { record } = await capture(box);
   const repositories = git.repositoriesOf(record);
   const refs = () => box.sh("git for-each-ref --format='%(refname:lstrip=2)' refs/ws-archive");
-  for (const meanwhile of ["git pack-refs --all", `touch "$REPO/.git/refs/ws-archive/${ID}.lock"`]) {
-    await git.holdBases(record, ID);
-    await git.holdBases(record, "0002-00000000");
+  const [mine, theirs] = [box.root, box.home].map((store) => ({ store, workspaceId: "w" }));
+  const [own, other] = [mine, theirs].map((owner) => refOf(owner, record[0].base));
+  for (const meanwhile of ["git pack-refs --all", `touch "$REPO/.git/refs/ws-archive/${own}.lock"`]) {
+    for (const owner of [mine, mine, theirs]) await git.holdBases(record, owner);
     box.sh(meanwhile);
-    expect(refs()).toBe(`${ID}\n0002-00000000`);
-    await git.dropBases([...repositories, `${box.root}/gone`], ID);
-    expect(refs()).toBe("0002-00000000");
+    expect(refs()).toBe([own, other].sort().join("\n"));
+    await git.dropBases(mine, [...repositories, `${box.root}/gone`], [ID]);
+    expect(refs()).toBe(other);
   }
   box.expectSound();
   const status = async () => (await git.checkBases(record))[0].status;

@@ -11,6 +11,12 @@ test("a path is already archived only while nothing shows a later checkout there
   const first = await again();
   expect(await again()).toMatchObject({ status: "already-archived", snapshotId: first.snapshotId });
 
+  expect((await again()).notices).toEqual([]);
+
+  box.sh("git -C $REPO worktree add -q --detach $WS; git -C $REPO worktree remove $WS", box.root);
+  expect((await again()).notices).toMatchObject([{ code: "state-unknown" }]);
+  expect(box.run("ws-archive", [box.ws]).stdout).toMatch(/^Nothing is there now/);
+
   box.sh("git -C $REPO worktree add -q -b second $WS; rm -r $WS");
   expect(await failureOf(again())).toMatchObject({ code: "NO_SUCH_PATH", hint: expect.stringContaining("registered") });
 
@@ -87,9 +93,23 @@ test("release holds the base again, and touches no root that is not the captured
   }
 
   const { snapshotId } = await capture();
-  box.sh(`git update-ref -d refs/ws-archive/${snapshotId}`);
+  const ref = box.sh("git for-each-ref --format='%(refname)' refs/ws-archive");
+  box.sh(`git update-ref -d ${ref}`);
   expect(await archiver.release({ workspaceId: "a" })).toMatchObject({ status: "archived", snapshotId });
-  box.sh(`git -C $REPO rev-parse --verify refs/ws-archive/${snapshotId}`);
+  box.sh(`git -C $REPO rev-parse --verify ${ref}`);
+});
+
+test("release allows what capture was allowed, but lifts no lock for an agent", async () => {
+  const box = stage();
+  const { archiver, ws, root } = box;
+  box.sh("git worktree lock $WS; mkdir $ROOT/lost; echo 'gitdir: /nowhere' >$ROOT/lost/.git");
+  await archiver.capture({ path: ws, workspaceId: "locked", unlock: true });
+  await archiver.capture({ path: `${root}/lost`, workspaceId: "lost", plain: true });
+  await archiver.checkpoint({ path: ws });
+  const refusal = await failureOf(archiver.release({ workspaceId: "locked", origin: "agent" }));
+  expect(refusal.code).toBe("WORKTREE_LOCKED");
+  for (const workspaceId of ["locked", "lost"])
+    expect((await archiver.release({ workspaceId })).status).toBe("archived");
 });
 
 test("a journal outlasts the absence of the folder in which it worked", async () => {
