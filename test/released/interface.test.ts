@@ -1,13 +1,18 @@
-// What a program written against release 0.1.0 relies on. Later versions may only add to it.
-import { spawnSync } from "node:child_process";
+// What a program written against release 0.2.0 relies on. That release's docs show all of it.
+import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { answersOf, flagsOf, namesOf } from "../../fixtures/release-0.1.0/interface.mjs";
+import { answersOf, flagsOf, namesOf } from "../../fixtures/release-0.2.0/interface.mjs";
 import { PROJECT, scratch } from "../support/sandbox.js";
 
-const FIXTURE = join(PROJECT, "fixtures/release-0.1.0");
+const FIXTURE = join(PROJECT, "fixtures/release-0.2.0");
 const released = JSON.parse(readFileSync(join(FIXTURE, "interface.json")));
+
+/** What has been broken on purpose, each with words from its upgrade step in CHANGELOG.md. */
+const BROKEN = {};
+const changelog = readFileSync(join(PROJECT, "CHANGELOG.md"), "utf8");
+const isExcused = (fact) => fact in BROKEN && changelog.includes(BROKEN[fact]);
 
 test.each([
   ["export and method", released.names, namesOf],
@@ -18,7 +23,7 @@ test.each([
   const lost = Object.entries(before).flatMap(([subject, facts]) =>
     facts.filter((fact) => !now[subject].includes(fact)).map((fact) => `${subject}: ${fact}`),
   );
-  expect(lost).toEqual([]);
+  expect(lost.filter((fact) => !isExcused(fact))).toEqual([]);
 });
 
 /** `Lost` is the union of the places where `New` lacks a field or a value of `Old`, or no longer promises a field. */
@@ -36,12 +41,18 @@ declare function accepts<New, _Old extends New>(): void;`;
 const SOURCES = { index: "index", lifecycle: "lifecycle/index", xum: "lifecycle/xum/index" };
 
 test("every exported type keeps its fields, and every input that was valid still is", () => {
-  const lines = [`import type * as old from "${FIXTURE}/types.js";`, LOST];
-  for (const part of readFileSync(join(FIXTURE, "types.ts"), "utf8").split("\n// from ").slice(1)) {
-    const entry = part.split("\n", 1)[0];
-    lines.push(`import type * as ${entry} from "${PROJECT}/src/${SOURCES[entry]}.js";`);
-    for (const [, name, generic] of part.matchAll(/^export type (\w+)(<)?/gm)) {
-      const [before, now] = ["old", entry].map((side) => `${side}.${name}${generic ? "<string>" : ""}`);
+  const folder = scratch();
+  execFileSync("tar", ["-xzf", join(FIXTURE, "types.tar.gz"), "-C", folder]);
+  const lines = [LOST];
+  for (const [entry, source] of Object.entries(SOURCES)) {
+    lines.push(`import type * as ${entry}Old from "./types/${source}.js";`);
+    lines.push(`import type * as ${entry} from "${PROJECT}/src/${source}.js";`);
+    const declared = readFileSync(join(folder, `types/${source}.d.ts`), "utf8");
+    const listed = [...declared.matchAll(/^export type \{([^}]*)\}|[{,] type (\w+)/gm)];
+    const names = listed.flatMap(([, many, one]) => one ?? many.replace(/\w+ as /g, "").match(/\w+/g));
+    for (const name of names.filter((each) => !isExcused(each))) {
+      const generic = ["XumResult", "Searched"].includes(name) ? "<string>" : "";
+      const [before, now] = [`${entry}Old`, entry].map((side) => `${side}.${name}${generic}`);
       const isInput = /(Options|Rules|Input|Call|Target)$/.test(name);
       lines.push(`none<Lost<${before}, ${now}, "${name}", ${!isInput}>>();`);
       // These two hold an archiver or an error, which come from the library itself.
@@ -49,7 +60,6 @@ test("every exported type keeps its fields, and every input that was valid still
     }
   }
   expect(lines.length).toBeGreaterThan(100);
-  const folder = scratch();
   writeFileSync(join(folder, "check.mts"), lines.join("\n"));
   const compilerOptions = { noEmit: true, rootDir: "/", typeRoots: [join(PROJECT, "node_modules/@types")] };
   const include = ["check.mts", join(PROJECT, "src/embedded.d.ts")];
