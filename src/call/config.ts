@@ -62,6 +62,7 @@ export function parseConfig(text: string, file: string): Config {
     throw new WsArchiveError("BAD_CONFIG", `line ${line} of ${quote(file)}: ${problem}`, hint, { paths: [file] });
   }
 
+  if (text.includes("\0")) fail(0, "this is not text that was saved as UTF-8", "save the file as UTF-8");
   const root = parseJson(text, fail);
   if (root === undefined) return {};
   if (root.type !== "object") fail(root.offset, "the settings are not in braces", 'write { "store": "~/archives" }');

@@ -2,7 +2,8 @@
 import type { Context } from "../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, readGitState } from "../git/index.js";
 import type { LinkedWorktree } from "../git/worktrees.js";
-import { codeOf, toWsArchiveError } from "../report/errors.js";
+import { toWsArchiveError } from "../report/errors.js";
+import { FORBIDDEN, isAmong } from "../report/expected.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import { rootAreas } from "../snapshot/manifest.js";
@@ -91,7 +92,7 @@ async function hashIfReadable(work: Work, areas: Area[], files: Entry[], kind: O
   try {
     return await hashEntries(work, areas, files, kind);
   } catch (error) {
-    if (!["ACTIVE", "EACCES", "EPERM"].includes(codeOf(error) ?? "")) throw error;
+    if (!isAmong(error, FORBIDDEN, ["ACTIVE"])) throw error;
     if (files.length === 1) return [""];
     const half = files.length >> 1;
     const first = await hashIfReadable(work, areas, files.slice(0, half), kind);

@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../call/context.js";
 import { codeOf, damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { isAmong, MISSING } from "../report/expected.js";
 import { quote, shellWord } from "../report/text.js";
 import { namesIn, PARTIAL } from "../store/layout.js";
 import { placeholdersAmong } from "../store/placeholders.js";
@@ -114,9 +115,9 @@ function readBytes(folder: string, name: string, offset: number, length: number)
   try {
     return readLocal({ path: join(folder, name) }, offset, length);
   } catch (error) {
-    if (!fs.isMissing(error) && codeOf(error) !== "EIO") throw error;
+    if (!isAmong(error, MISSING) && codeOf(error) !== "EIO") throw error;
     requireFolder(folder);
-    throw damaged(fs.isMissing(error) ? "it went away while it was read" : "its disk cannot read it", error);
+    throw damaged(isAmong(error, MISSING) ? "it went away while it was read" : "its disk cannot read it", error);
   }
 }
 
@@ -142,7 +143,7 @@ async function copyIn(folder: string, file: LocalFile, work: Work): Promise<void
     await renameDurably(partial, path);
   } catch (error) {
     // Another push of this file has finished first, and has taken our copy for a leftover.
-    if (!fs.isMissing(error) || fs.exists(partial) || !fs.exists(path)) throw error;
+    if (!isAmong(error, MISSING) || fs.exists(partial) || !fs.exists(path)) throw error;
   } finally {
     fs.ifPresent(() => fs.unlink(partial));
   }

@@ -4,6 +4,7 @@ import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "../report/errors.js";
+import { isAmong, MISSING, OCCUPIED } from "../report/expected.js";
 import { decodeName, encodeName, foldName, isWithin, otherSpellings } from "./names.js";
 import { platform } from "./platform/current.js";
 
@@ -195,7 +196,7 @@ export function ifPresent<T>(call: () => T): T | undefined {
   try {
     return call();
   } catch (error) {
-    if (isMissing(error)) return undefined;
+    if (isAmong(error, MISSING)) return undefined;
     throw error;
   }
 }
@@ -211,7 +212,7 @@ export function rmdirIfEmpty(path: string): boolean {
     ifPresent(() => rmdir(path));
     return true;
   } catch (error) {
-    if (codeOf(error) === "ENOTEMPTY" || codeOf(error) === "EEXIST") return false;
+    if (isAmong(error, OCCUPIED)) return false;
     throw error;
   }
 }
@@ -287,7 +288,7 @@ export function renameUnlessTaken(from: string, to: string): boolean {
     rename(from, to);
     return true;
   } catch (error) {
-    if (["ENOTEMPTY", "EEXIST", "ENOTDIR"].includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, OCCUPIED, ["ENOTDIR"])) return false;
     throw error;
   }
 }

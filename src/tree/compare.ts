@@ -1,5 +1,6 @@
 // Whether the disk still has what the entry list says. The recheck and the removal both ask this.
 import { codeOf } from "../report/errors.js";
+import { isAmong, MISSING } from "../report/expected.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
@@ -76,7 +77,7 @@ function look({ path }: Pick<Entry, "path">, location: string): Entry | null | u
   try {
     return entryOf(path, fs.lstat(location)) ?? null;
   } catch (error) {
-    if (fs.isMissing(error)) return undefined;
+    if (isAmong(error, MISSING)) return undefined;
     throw error;
   }
 }

@@ -2,7 +2,7 @@
 
 import type { Stats } from "node:fs";
 import { codeOf } from "../report/errors.js";
-import { UNSEEN, unless } from "../report/expected.js";
+import { isAmong, MISSING, UNSEEN, unless } from "../report/expected.js";
 import type { Entry } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
@@ -191,7 +191,7 @@ export function ifReadable<T>(call: () => T): T | undefined {
     return call();
   } catch (error) {
     const unreadable = ["EACCES", "EPERM", "ENAMETOOLONG", "ELOOP", "ESTALE", "ENOTCONN"];
-    if (fs.isMissing(error) || unreadable.includes(codeOf(error) ?? "")) return undefined;
+    if (isAmong(error, MISSING) || unreadable.includes(codeOf(error) ?? "")) return undefined;
     throw error;
   }
 }

@@ -137,3 +137,7 @@ test("near names come closest first, and far ones not at all", () => {
   expect(nearest("Verfiy", ["list", "verify-all", "verify"])).toEqual(["verify"]);
   expect(nearest("login-fx", ["login-fox-1", "login-fx-3f9a", "login-fix"])).toEqual(["login-fix", "login-fx-3f9a"]);
 });
+
+test("UTF-16 without a byte order mark is named as the cause", () => {
+  expect(() => parseConfig(decodeSaved(Buffer.from("{}", "utf16le")), "file")).toThrow("saved as UTF-8");
+});

@@ -2,11 +2,12 @@
 import { homedir } from "node:os";
 import { dirname, relative, resolve } from "node:path";
 import type { Notice } from "../../report/errors.js";
+import { FORBIDDEN, unless } from "../../report/expected.js";
 import { quote, quoteSome } from "../../report/text.js";
 import type { Area } from "../../snapshot/entry.js";
 import { type GitRecord, repositoriesOf } from "../../snapshot/git-record.js";
 import { settingOf } from "../files/config.js";
-import { namesIn, readLines, readSettings, readText, unlessForbidden } from "../files/disk.js";
+import { namesIn, readLines, readSettings, readText } from "../files/disk.js";
 import { entryAt, follow } from "../places.js";
 import { withSubmodules } from "./obstacles.js";
 
@@ -25,7 +26,7 @@ export function inwardNotices(record: GitRecord, areas: Area[]): Notice[] {
 /** Settings are given by name alone: a value may hold a secret. */
 function pointersIn(commonDir: string, areas: Area[]): string[] {
   const leadsInside = (from: string, path: string): boolean =>
-    unlessForbidden(() => entryAt(areas, follow(areas, from, path)) !== undefined) ?? false;
+    unless(FORBIDDEN, () => entryAt(areas, follow(areas, from, path)) !== undefined) ?? false;
   const mentions = (text = ""): boolean =>
     areas.some(({ path }) => text.split(path).some((after, at) => at > 0 && END_OF_PATH.test(after)));
   const expand = (value: string): string => value.replace(/^~(?=\/)/, homedir);
@@ -39,11 +40,11 @@ function pointersIn(commonDir: string, areas: Area[]): string[] {
   const names = settings.filter(({ name, value }) => !name.startsWith("branch.") && isInward(value));
   const hooksPath = settingOf(settings, "core.hookspath")?.replaceAll("\0", "");
   const hooks = hooksPath ? resolve(dirname(commonDir), expand(hooksPath)) : `${commonDir}/hooks`;
-  const scripts = leadsInside(hooks, ".") ? [] : (unlessForbidden(() => namesIn(hooks)) ?? []);
+  const scripts = leadsInside(hooks, ".") ? [] : (unless(FORBIDDEN, () => namesIn(hooks)) ?? []);
   const isInwardHook = (name: string): boolean =>
-    leadsInside(hooks, name) || mentions(unlessForbidden(() => readText(`${hooks}/${name}`, LARGEST_SCRIPT)));
+    leadsInside(hooks, name) || mentions(unless(FORBIDDEN, () => readText(`${hooks}/${name}`, LARGEST_SCRIPT)));
   const lenders = readLines(`${commonDir}/objects/info/alternates`);
-  const submodules = (unlessForbidden(() => withSubmodules(areas, [commonDir])) ?? []).filter((gitDir) => {
+  const submodules = (unless(FORBIDDEN, () => withSubmodules(areas, [commonDir])) ?? []).filter((gitDir) => {
     const workTree = settingOf(readSettings(`${gitDir}/config`), "core.worktree")?.replaceAll("\0", "");
     return gitDir !== commonDir && entryAt(areas, gitDir) === undefined && workTree && leadsInside(gitDir, workTree);
   });

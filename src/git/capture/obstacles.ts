@@ -1,6 +1,7 @@
 // Why a workspace can be saved but not removed.
 import { dirname } from "node:path";
-import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { isAmong, UNREACHABLE, UNWRITABLE, unless } from "../../report/expected.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import { type Area, homeOf } from "../../snapshot/entry.js";
 import { type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
@@ -8,7 +9,7 @@ import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { isHeldInPlace } from "../../system/platform/flags.js";
 import { isSamePlace } from "../../system/same-place.js";
-import { ifReachable, isRepository, namesIn, readGitFile, readRepository, readValue } from "../files/disk.js";
+import { isRepository, namesIn, readGitFile, readRepository, readValue } from "../files/disk.js";
 import { entryAt, follow, followToEntry, now } from "../places.js";
 import { isOurLock, lockedError, readLock } from "../worktree-lock.js";
 import { repositoryDamaged } from "./damage.js";
@@ -53,7 +54,7 @@ export function linksTo(checkout: string, privateDir: string): boolean {
 }
 
 export function isPresent(areas: readonly Area[], path: string): boolean {
-  return ifReachable(() => fs.lstat(now(areas, path))) !== undefined;
+  return unless(UNREACHABLE, () => fs.lstat(now(areas, path))) !== undefined;
 }
 
 export function worktreeObstacles(areas: readonly Area[], checkout: string, privateDir: string): WsArchiveError[] {
@@ -105,7 +106,7 @@ function isWritable(folder: string): boolean {
     fs.ifPresent(() => fs.access(folder, fs.constants.W_OK | fs.constants.X_OK));
     return true;
   } catch (error) {
-    if (["EACCES", "EPERM", "EROFS"].includes(codeOf(error) ?? "")) return false;
+    if (isAmong(error, UNWRITABLE)) return false;
     throw error;
   }
 }

@@ -4,8 +4,8 @@ import type { Context, WithNotices } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
-import { isNoSpace, throwIfAborted, toWsArchiveError } from "../../report/errors.js";
-import { isAmong, UNOPENED } from "../../report/expected.js";
+import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import { FULL, isAmong, UNOPENED } from "../../report/expected.js";
 import { plural, quote } from "../../report/text.js";
 import {
   type DeletionOptions,
@@ -145,8 +145,8 @@ async function slimOne(
     }
     result.snapshots.push({ ...ids, createdAt: chosen.record.createdAt, folders, files, bytes });
   } catch (error) {
-    if (!isAmong(error, UNOPENED) && !isNoSpace(error)) throw error;
-    result.spared.push({ ...ids, reason: isNoSpace(error) ? "no-space" : "unreadable" });
+    if (!isAmong(error, UNOPENED, FULL)) throw error;
+    result.spared.push({ ...ids, reason: isAmong(error, FULL) ? "no-space" : "unreadable" });
     const message = `Snapshot ${ids.snapshotId} of ${quote(ids.workspaceId)} stays as it is: ${toWsArchiveError(error).message}.`;
     notices.push({ code: "not-slimmed", message, paths: [file] });
   }

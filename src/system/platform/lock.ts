@@ -3,12 +3,12 @@
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { isAmong, MISSING, UNSEEN, unless } from "../../report/expected.js";
 import { printable, quote } from "../../report/text.js";
 import * as fs from "../fs.js";
 import { runProgram } from "../programs.js";
 import { filterPaced } from "../threads/pace.js";
 import { platform } from "./current.js";
-import { ifVisible } from "./processes.js";
 
 export interface LockOptions {
   /** Let other shared holders in. */
@@ -33,7 +33,7 @@ export async function lockHolders(path: string): Promise<string[]> {
     : `${(await runProgram("lsof", ["-t", real])).stdout}`.split("\n");
   const pids = await filterPaced(
     names.map(Number).filter(Boolean),
-    (pid) => !platform.hasProc || ifVisible(() => holds(pid)) === true,
+    (pid) => !platform.hasProc || unless(UNSEEN, () => holds(pid)) === true,
   );
   return Promise.all(pids.map(async (pid) => `process ${pid}${await commandOf(pid)}`));
 }
@@ -41,7 +41,7 @@ export async function lockHolders(path: string): Promise<string[]> {
 /** Such as ` (ws-archive prune)`. Further arguments may be secret. */
 async function commandOf(pid: number): Promise<string> {
   const line = platform.hasProc
-    ? ifVisible(() => fs.readFile(`/proc/${pid}/cmdline`))
+    ? unless(UNSEEN, () => fs.readFile(`/proc/${pid}/cmdline`))
     : (await runProgram("ps", ["-o", "command=", "-p", `${pid}`])).stdout;
   const words = `${line ?? ""}`.split(/[\0\s]/);
   const at = Math.max(
@@ -118,7 +118,7 @@ async function ifUnlocked(
   try {
     fd = await openLocked(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, { signal }, false);
   } catch (error) {
-    if (fs.isMissing(error)) return "free";
+    if (isAmong(error, MISSING)) return "free";
     if (codeOf(error) === "EAGAIN") return "held";
     throw error;
   }

@@ -1,6 +1,4 @@
-// What other processes hold: files open or mapped for writing, and working folders. Only processes that this
-// user may inspect are seen.
-import { codeOf } from "../../report/errors.js";
+import { UNSEEN, unless } from "../../report/expected.js";
 import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
 import { runProgram } from "../programs.js";
@@ -22,7 +20,7 @@ export async function listHolds(signal?: AbortSignal): Promise<Hold[] | undefine
 
 /** The name of a process that `listHolds` has found. */
 export function processName(pid: number): string | undefined {
-  return namesFromLsof?.get(pid) ?? ifVisible(() => decodeName(fs.readFile(`/proc/${pid}/comm`)).trimEnd());
+  return namesFromLsof?.get(pid) ?? unless(UNSEEN, () => decodeName(fs.readFile(`/proc/${pid}/comm`)).trimEnd());
 }
 
 /** The process that started this one, the one that started that, and so on. */
@@ -35,7 +33,7 @@ export async function ancestorPids(): Promise<number[]> {
 /** 0 or NaN if it cannot be told. */
 async function parentPid(pid: number): Promise<number> {
   if (canReadProc())
-    return Number(ifVisible(() => /^PPid:\s*(\d+)/m.exec(`${fs.readFile(`/proc/${pid}/status`)}`)?.[1]));
+    return Number(unless(UNSEEN, () => /^PPid:\s*(\d+)/m.exec(`${fs.readFile(`/proc/${pid}/status`)}`)?.[1]));
   const answer = await runProgram("ps", ["-o", "ppid=", "-p", `${pid}`]).catch(() => undefined);
   return Number(answer?.stdout.toString());
 }
@@ -51,18 +49,19 @@ function* inspections(holds: Hold[]): Generator<() => void> {
   for (const name of names) {
     if (!/^\d+$/.test(name)) continue;
     const pid = Number(name);
-    const descriptors = ifVisible(() => fs.readdir(`/proc/${pid}/fd`));
+    const descriptors = unless(UNSEEN, () => fs.readdir(`/proc/${pid}/fd`));
     // A process of another user shows nothing, and a kernel thread holds nothing.
     if (!descriptors || (descriptors.length === 0 && ofKernel.has(name))) continue;
-    const cwd = ifVisible(() => holdOf("cwd", pid, `/proc/${pid}/cwd`));
+    const cwd = unless(UNSEEN, () => holdOf("cwd", pid, `/proc/${pid}/cwd`));
     if (cwd) holds.push(cwd);
     else if (descriptors.length === 0) continue;
-    yield () => holds.push(...parseMaps(pid, ifVisible(() => fs.readFile(`/proc/${pid}/maps`)) ?? Buffer.alloc(0)));
+    yield () =>
+      holds.push(...parseMaps(pid, unless(UNSEEN, () => fs.readFile(`/proc/${pid}/maps`)) ?? Buffer.alloc(0)));
     for (const descriptor of descriptors) {
       yield () => {
         const link = `/proc/${pid}/fd/${descriptor}`;
         // The link's own mode says how the file was opened.
-        const hold = ifVisible(() => (fs.lstat(link).mode & 0o200n ? holdOf("write", pid, link) : undefined));
+        const hold = unless(UNSEEN, () => (fs.lstat(link).mode & 0o200n ? holdOf("write", pid, link) : undefined));
         if (hold) holds.push(hold);
       };
     }
@@ -71,7 +70,7 @@ function* inspections(holds: Hold[]): Generator<() => void> {
 
 /** The ids of the kernel's threads, and of the few programs that it starts itself. Empty inside a container. */
 function startedByKernel(): Set<string> {
-  const read = (name: string): string => ifVisible(() => fs.readFile(`/proc/2/${name}`).toString()) ?? "";
+  const read = (name: string): string => unless(UNSEEN, () => fs.readFile(`/proc/2/${name}`).toString()) ?? "";
   return new Set(read("comm") === "kthreadd\n" ? read("task/2/children").split(" ") : []);
 }
 
@@ -94,20 +93,11 @@ export function parseMaps(pid: number, maps: Buffer): Hold[] {
   });
 }
 
-export function ifVisible<T>(look: () => T): T | undefined {
-  try {
-    return look();
-  } catch (error) {
-    const unseen = ["ENOENT", "ESRCH", "EACCES", "EPERM", "ENAMETOOLONG", "ESTALE", "ENOTCONN"];
-    if (unseen.includes(codeOf(error) ?? "")) return undefined;
-    throw error;
-  }
-}
-
 async function holdsFromLsof(signal?: AbortSignal): Promise<Hold[] | undefined> {
   const report = await askLsof(signal);
   namesFromLsof = report?.names;
   // Nobody can map a file for writing that has no write permission, such as one of git's packs.
-  const isWritable = ({ path }: Hold): boolean => ((ifVisible(() => fs.stat(path).mode) ?? 0o200n) & 0o222n) !== 0n;
+  const isWritable = ({ path }: Hold): boolean =>
+    ((unless(UNSEEN, () => fs.stat(path).mode) ?? 0o200n) & 0o222n) !== 0n;
   return report && filterPaced(report.holds, (hold) => !hold.mayOnlyRead || isWritable(hold));
 }
