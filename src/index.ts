@@ -15,6 +15,7 @@ export type { ReleaseOptions } from "./operations/checkout/release.js";
 export type { UnarchiveOptions, UnarchiveResult } from "./operations/checkout/unarchive.js";
 export type { UnarchiveAllOptions, UnarchiveAllResult } from "./operations/checkout/unarchive-all.js";
 export type { UnarchivePatchesOptions } from "./operations/checkout/unarchive-patches.js";
+export type { RecoverFilesOptions, RecoverFilesResult, UndoOptions, UndoResult } from "./operations/checkout/undo.js";
 export type { DoctorCheck, DoctorOptions, DoctorResult } from "./operations/doctor/index.js";
 export type { StatusOptions, StatusResult } from "./operations/fleet/status.js";
 export type { SkipReason, SweepOptions, SweepResult, SweptWorktree } from "./operations/fleet/sweep.js";

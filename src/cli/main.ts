@@ -28,6 +28,7 @@ import { addSlim } from "./commands/slim.js";
 import { addStatus } from "./commands/status.js";
 import { addSweep } from "./commands/sweep.js";
 import { defineUnarchive } from "./commands/unarchive.js";
+import { addUndo } from "./commands/undo.js";
 import { addVerify } from "./commands/verify.js";
 import { hintForGuess, rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
 import { standInForLostFolder } from "./lost-folder.js";
@@ -37,7 +38,7 @@ import { withCommonOptions } from "./session.js";
 
 /** The commands by job, in the order of --help. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "Every day:": [addCheckpoint, addList, addShow, addStatus, addSweep, addSetup],
+  "Every day:": [addCheckpoint, addUndo, addList, addShow, addStatus, addSweep, addSetup],
   "Look inside snapshots:": [addSearch, addFind, addDiff, addCat, addExtract, addFetch],
   "Keep the store small:": [addPrune, addSlim, addForget, addPin],
   "Back up and check:": [addKey, addPush, addPull, addExport, addVerify, addDoctor, addLog],

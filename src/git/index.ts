@@ -1,6 +1,6 @@
 // Repository state: what a snapshot needs from git, and how it goes back. docs/git.md says what is kept.
 
-export type { InPlacePlan, RestorePlan } from "../snapshot/git-plans.js";
+export type { RestorePlan } from "../snapshot/git-plans.js";
 export {
   type CheckoutRecord,
   type GitRecord,
@@ -11,7 +11,7 @@ export {
 } from "../snapshot/git-record.js";
 export { checkBases, dropBases, holdBases, holdBasesOrPackAll } from "./bases.js";
 export { classifyEntries } from "./capture/classify.js";
-export { type BranchWish, branchesOf } from "./capture/history.js";
+export type { BranchWish } from "./capture/history.js";
 export { findCheckouts, unsavedGitState } from "./capture/layout.js";
 export { gitMembers, PackAgain } from "./capture/members.js";
 export { hasCheckout, removalObstacles } from "./capture/obstacles.js";
@@ -28,14 +28,6 @@ export {
   undoRestore,
 } from "./restore/attach.js";
 export { type ReceivedPacks, receivePacks } from "./restore/history.js";
-export {
-  abandonInPlace,
-  finishInPlace,
-  inPlaceLinks,
-  planInPlace,
-  prepareInPlace,
-  sharedStateAtRest,
-} from "./restore/in-place.js";
 export { planRestore } from "./restore/plan.js";
 export { requireGit } from "./run.js";
 export { staleLockNotice, staleLocks } from "./stale-locks.js";

@@ -11,6 +11,7 @@ import { releaseCaptured } from "./checkout/release.js";
 import { unarchive } from "./checkout/unarchive.js";
 import { unarchiveAll } from "./checkout/unarchive-all.js";
 import { unarchivePatches } from "./checkout/unarchive-patches.js";
+import { recoverFiles, undo } from "./checkout/undo.js";
 import { doctor } from "./doctor/index.js";
 import { status } from "./fleet/status.js";
 import { sweep } from "./fleet/sweep.js";
@@ -99,6 +100,14 @@ export const OPERATIONS = {
   unarchive: operation(
     unarchive,
     { ...RESTORE, inPlace: flag, dryRun: flag, remote, expectedPath: text, acceptChanged: flag },
+    { changes: true, agents: true },
+  ),
+  /** Takes the checkout around a folder back one step, or puts back some paths. It saves the present state first. */
+  undo: operation(undo, { path: text, paths: texts, snapshot: text, dryRun: flag }, { changes: true }),
+  /** Puts back files that are missing, from the checkpoints. It overwrites nothing, and changes no git state. */
+  recoverFiles: operation(
+    recoverFiles,
+    { path: required(text), paths: required(texts), snapshot: text },
     { changes: true, agents: true },
   ),
   /** Rebuilds checkouts from a patch snapshot that xum took by itself, at the places that the host gives. */

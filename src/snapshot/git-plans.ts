@@ -23,22 +23,10 @@ export interface WorktreePlan {
   created: { name: string; tip: string | undefined; withSettings: boolean }[];
 }
 
-/** What a restore in place will do to the repositories. It is plain JSON, kept in the journal. */
-export interface InPlacePlan {
+/** Where a killed going back may have left something in repositories. */
+export interface InPlaceTraces {
   token: string;
-  /** One for each linked worktree of the wanted snapshot whose repository lies outside the workspace. */
-  worktrees: {
-    prefix: string;
-    repository: string;
-    /** Where the snapshot's private directory goes. It does not exist yet if the worktree is not there now. */
-    privateDir: string;
-    /** Whether the repository is the one that the snapshot was taken in. */
-    isOriginal: boolean;
-    /** The registrations of the workspace's own worktrees. They hold no branch against the restore. */
-    ours: string[];
-    /** A side is absent where the branch has no commit. */
-    moves: { name: string; from?: string | undefined; to?: string | undefined }[];
-  }[];
-  /** The refs under `refs/ws-archive/` of each repository inside the workspace, which other snapshots rely on. */
+  worktrees: { repository: string }[];
+  /** Release 0.2.0 replaced a clone's refs as files, and then put back these, which other snapshots rely on. */
   held: { gitDir: string; refs: [name: string, oid: string][] }[];
 }

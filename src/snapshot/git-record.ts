@@ -34,6 +34,8 @@ export interface CheckoutRecord {
   base?: string | undefined;
   /** The tip of the branch's upstream. */
   upstream?: string | undefined;
+  /** In an undo snapshot, the other branches that going back was about to move or make. */
+  idle?: string[] | undefined;
   links: GitLink[];
   /** Present for a linked worktree whose repository lies outside the workspace. */
   shared?: SharedRecord | undefined;
@@ -181,6 +183,7 @@ const isCheckout = shape<CheckoutRecord>({
   operation: optional(oneOf("merge", "rebase", "am", "cherry-pick", "revert", "bisect")),
   base: optional(isOid),
   upstream: optional(isOid),
+  idle: optional(listOf(textWhere(isBranchName))),
   links: listOf(isLink),
   shared: optional(isShared),
 });

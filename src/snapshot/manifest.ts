@@ -195,7 +195,7 @@ export function parseManifest(bytes: Buffer): Manifest | LayerManifest {
 }
 
 /** Makes a test of whether an entry's name is at or beneath a path that was left out. */
-export function leftOutTest(leftOut: readonly LeftOut[] = []): (path: string) => boolean {
+export function leftOutTest(leftOut: readonly Pick<LeftOut, "path">[] = []): (path: string) => boolean {
   const tops = new Set(leftOut.map(({ path }) => path));
   const isBeneath = (path: string): boolean => path !== "" && (tops.has(path) || isBeneath(parentOf(path)));
   return (path) => tops.size > 0 && isBeneath(path);

@@ -18,6 +18,8 @@ export interface Checkout {
   restoredAt?: string | undefined;
   /** That restore brought only a part of the snapshot, and none has been taken of it since. */
   partial?: true | undefined;
+  /** That restore was an `undo`, and no checkpoint has been asked for since. */
+  wasUndone?: true | undefined;
   /** The boot in which a restore wrote it, or "" if the system gives boots no id. Absent once it is on its disk. */
   unsynced?: string | undefined;
   /** Of its own folder, wherever that is: see `markOf`. */
@@ -34,7 +36,7 @@ interface Recorded extends HasCheckouts {
   snapshots: { id: string; paths: string[] }[];
 }
 
-type Noted = Pick<Checkout, "path" | "identity"> & { snapshotId: string };
+type Noted = Pick<Checkout, "path" | "identity" | "wasUndone"> & { snapshotId: string };
 
 export const isCheckout = shape<Checkout>({
   path: isText,
@@ -43,6 +45,7 @@ export const isCheckout = shape<Checkout>({
   parent: optional(isText),
   restoredAt: optional(isText),
   partial: optional(oneOf(true)),
+  wasUndone: optional(oneOf(true)),
   unsynced: optional(isText),
   mark: optional(isText),
   marks: optional(listOf(isText)),

@@ -1,6 +1,6 @@
 // What a restore's journal keeps, so that a later run can finish or undo it.
 import type { Area } from "../snapshot/entry.js";
-import type { RestorePlan as GitPlan, InPlacePlan } from "../snapshot/git-plans.js";
+import type { RestorePlan as GitPlan, InPlaceTraces } from "../snapshot/git-plans.js";
 
 export interface RestorePlan extends GitPlan {
   /** The boot in which the files were written. */
@@ -9,17 +9,19 @@ export interface RestorePlan extends GitPlan {
   inPlace?: GoingBack | undefined;
 }
 
-/** What a restore in place needs to be finished or given up. What differs is worked out again from the two snapshots. */
+/** What it takes to clear up after going back. One that is finished later is planned again from the disk. */
 export interface GoingBack {
-  /** The id of the snapshot of the state before. */
-  checkpoint: string;
+  /** The undo snapshot's id. There is none if nothing is replaced or removed. */
+  checkpoint?: string | undefined;
   /** The file of the snapshot to go back to. */
   file: string;
-  /** The roots and the private git directories. */
-  areas: Area[];
-  /** The same, each with the `location` where what it gets is unpacked. */
+  /** The roots and the private git directories, each with the `location` where what it gets is unpacked. */
   staging: Area[];
-  git: InPlacePlan;
+  git: InPlaceTraces;
+  /** `undo` goes back one step, and `paths` changes only some files. */
+  kind?: "undo" | "paths" | undefined;
   /** Until this is set, nothing in the checkout has been replaced. */
-  isReplacing: boolean;
+  hasBegun?: boolean | undefined;
+  /** The same in release 0.2.0, which would finish our journal by its own rules if we set it. */
+  isReplacing?: boolean | undefined;
 }

@@ -32,12 +32,16 @@ import { type Captured, reloadCapture } from "./archive/capture.js";
 import { fencedRoots } from "./archive/fence.js";
 import { noteLeftovers, recordRemoval, remove } from "./archive/remove.js";
 import { runArchiveSteps, undoArchive } from "./archive/steps.js";
+import { type Settled, settleInPlace } from "./restore/interrupted.js";
+import { isInPlace } from "./restore/replace.js";
 import { settleRestore } from "./restore/steps.js";
 
 export interface Claim {
   paths: string[];
   /** The caller will do nothing at the paths, so it has no cause to give up on a folder that is away. */
   onlyAsks?: boolean | undefined;
+  /** A person's command that changes the checkout anyway. Only that finishes a going back which was killed. */
+  mayRewrite?: boolean | undefined;
   /** Called with the paths locked. Nobody else can know an id that `isNew`, so it needs no lock. */
   identify(): Promise<{ id: string; isNew?: boolean }>;
 }
@@ -45,7 +49,7 @@ export interface Claim {
 /** Runs `action` with the workspace to itself and nothing half done. The caller holds the store's shared lock. */
 export async function withWorkspace<T>(
   context: Context,
-  { paths, onlyAsks, identify }: Claim,
+  { paths, onlyAsks, mayRewrite, identify }: Claim,
   action: (id: string) => Promise<T>,
 ): Promise<T> {
   for (;;) {
@@ -61,7 +65,7 @@ export async function withWorkspace<T>(
       return isNew ? run() : withWorkspaceLock(context, id, run);
     });
     if ("value" in outcome) return outcome.value;
-    for (const journal of outcome.pending) await recover(context, journal, { cautious: onlyAsks });
+    for (const journal of outcome.pending) await recover(context, journal, { cautious: onlyAsks, mayRewrite });
   }
 }
 
@@ -89,15 +93,15 @@ function sharesPath(journal: Journal, paths: string[]): boolean {
 }
 
 /**
- * Waits for the operation if it is still running, and otherwise settles it: true if that finished it, false if it
- * undid it. The caller holds only the store's lock. It throws, and the journal stays, if the operation's disk is not
+ * Waits for the operation if it is still running, and otherwise settles it and says how.
+ * The caller holds only the store's lock. It throws, and the journal stays, if the operation's disk is not
  * mounted; when `cautious`, also if the folder around the workspace has been moved or deleted.
  */
 export function recover(
   context: Context,
   found: Journal,
-  { cautious = false }: { cautious?: boolean | undefined } = {},
-): Promise<boolean | undefined> {
+  { cautious = false, mayRewrite = false }: { cautious?: boolean | undefined } & Pick<Claim, "mayRewrite"> = {},
+): Promise<Settled | undefined> {
   const { paths, workspaceId, token } = found;
   if (isRemoval(found)) return finishRemoval(context, found, cautious);
   return withPathLocks(context, paths, () =>
@@ -105,12 +109,13 @@ export function recover(
       const journal = readJournal(context.store, paths[0] as string);
       if (journal?.token !== token) return undefined;
       requireGround(context, journal, cautious);
+      if (isRestore(journal) && isInPlace(journal)) return settleInPlace(context, journal, mayRewrite);
       const finished = await (isArchive(journal)
         ? settleArchive(context, journal)
         : settleRestore(context, journal as RestoreJournal));
       const what = `an interrupted ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
       context.notices.push({ code: "recovered", message: `${finished ? "Finished" : "Undid"} ${what}.`, paths });
-      return finished;
+      return finished ? "finished" : "undid";
     }),
   );
 }
@@ -126,10 +131,14 @@ async function finishStoppedRemovals(context: Context, paths: string[], id: stri
   }
 }
 
-async function finishRemoval(context: Context, journal: RemovalJournal, cautious: boolean): Promise<true | undefined> {
+async function finishRemoval(
+  context: Context,
+  journal: RemovalJournal,
+  cautious: boolean,
+): Promise<Settled | undefined> {
   const file = fileOfJournal(context.store, journal);
   const roots = fencedRoots(journal);
-  async function finish(): Promise<true | undefined> {
+  async function finish(): Promise<Settled | undefined> {
     if (!fs.exists(file)) return undefined;
     requireGround(context, journal, cautious);
     if (roots.some(({ location }) => fs.exists(location))) {
@@ -141,7 +150,7 @@ async function finishRemoval(context: Context, journal: RemovalJournal, cautious
     clearRemoval(context.store, journal);
     const message = `Finished an interrupted removal of the files of ${quote(journal.paths[0] as string)}.`;
     context.notices.push({ code: "recovered", message, paths: journal.paths });
-    return true;
+    return "finished";
   }
   return withFolderLock(file, { signal: context.signal }, finish).catch((error) => {
     // The detached process has just finished.

@@ -11,6 +11,7 @@ import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { requireDefaultPlaces, runCall, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 import { printNames, printSalvage } from "./salvage.js";
+import { printRefs } from "./undo.js";
 
 interface Flags {
   snapshot?: string;
@@ -33,7 +34,7 @@ export function defineUnarchive(program: Command): void {
     .description("Bring back an archived workspace as it was. Nothing is lost, and the snapshot stays.")
     .usage("WORKSPACE [options]")
     .argument("[workspace]", "an id, its path, folder name or branch, a snapshot file, or xum's archive-state folder")
-    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
+    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the last)")
     .option("--in-place", "take a checkpoint of the checkout, then make it equal to the snapshot")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")
@@ -118,7 +119,7 @@ function printInPlace(
   { workspaceId, snapshotId, path }: UnarchiveResult,
   changes: NonNullable<UnarchiveResult["inPlace"]>,
 ): void {
-  const { added, replaced, removed, branches, gitState, undoSnapshotId } = changes;
+  const { added, replaced, removed, gitState, undoSnapshotId } = changes;
   const counts = Object.entries({ added, replaced, removed }).filter(([, { length }]) => length > 0);
   const parts = counts
     .map(([what, { length }]) => `${formatCount(length)} ${what}`)
@@ -130,9 +131,7 @@ function printInPlace(
     printNames(["red", "remove   "], removed);
     say(`Would take ${quote(path)} ${summary}`);
   } else say(["green", "Took "], ["bold", quote(workspaceId)], ` ${summary}`);
-  const commit = (id: string | undefined): string => id?.slice(0, 10) ?? "nothing";
-  const verb = undoSnapshotId === undefined ? "would move" : "moved";
-  for (const { name, from, to } of branches) say(`Branch ${quote(name)} ${verb} from ${commit(from)} to ${commit(to)}`);
+  printRefs(changes, undoSnapshotId === undefined);
   if (undoSnapshotId !== undefined)
     say(`Undo with: ws-unarchive ${shellWord(workspaceId)} --snapshot ${undoSnapshotId} --in-place`);
 }

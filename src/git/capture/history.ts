@@ -1,11 +1,5 @@
 // Reads a checkout's HEAD, branches and base, and what a linked worktree needs from the repository that stays behind.
-import {
-  type BranchRecord,
-  type GitRecord,
-  type SharedRecord,
-  type StashEntry,
-  sharedCheckouts,
-} from "../../snapshot/git-record.js";
+import type { BranchRecord, SharedRecord, StashEntry } from "../../snapshot/git-record.js";
 import { isOn, sectionOf } from "../files/config.js";
 import { identityOf, isBare, namesIn, type Repository, readBytes, readLines, readText } from "../files/disk.js";
 import { listReflog, type ReflogEntry, reflogText, STASH } from "../files/ref-history.js";
@@ -38,11 +32,6 @@ export interface ReadOptions {
   keep?: boolean | undefined;
   alsoBranches?: BranchWish[] | undefined;
   signal?: AbortSignal | undefined;
-}
-
-/** The branches that going back to a snapshot may move. */
-export function branchesOf(record: GitRecord): BranchWish[] {
-  return sharedCheckouts(record).flatMap(({ prefix, shared }) => shared.branches.map(({ name }) => ({ prefix, name })));
 }
 
 /** Fills in the record. Returns how many commits HEAD has beyond the base, and why git cannot read HEAD, if so. */
@@ -88,6 +77,7 @@ export async function readHistory(
     ...idle.map(({ name }) => ({ ...branchRecord(name), idle: true as const })).filter(({ tip }) => tip !== undefined),
   ];
   Object.assign(record, { head, branch, detached: symbolic === undefined, operation });
+  if (idle.length > 0) record.idle = idle.map(({ name }) => name);
   state.tree = tips.get("HEAD^{tree}");
   const isShared = checkout.members !== undefined;
   let problem = unreadable[0] && `${unreadable[0]} or its commit is damaged`;

@@ -14,12 +14,12 @@ import { mapTogether, together } from "../together.js";
 import { addReflog } from "./history.js";
 import type { Job } from "./job.js";
 import { editShared } from "./shared-file.js";
-import { editStaged, replaceStaged, withGitIn } from "./staged.js";
+import { editStaged, plainStats, replaceStaged, withGitIn } from "./staged.js";
 
 const CANNOT_EXIST =
   /File exists|exists; cannot|already exists|broken|non-empty directory|(Is|Not) a directory|too long/;
 const LONGEST_STEM = 100;
-const MOST_NAMES = 1000;
+const MOST_NAMES = 500;
 
 interface Scene {
   tips: Map<string, string>;
@@ -61,8 +61,8 @@ export async function listBranches({
 /** The branches that the repository's checkouts hold, but for those whose git directories are `ignored`. */
 export async function branchesInUse(repository: Repository, ignored: string[]): Promise<Set<string>> {
   const { commonDir, refFormat } = repository;
-  const linked = registrationsOf([], commonDir);
-  const gitDirs = [...(isBare(repository) ? [] : [commonDir]), ...linked.filter((path) => !ignored.includes(path))];
+  const all = [...(isBare(repository) ? [] : [commonDir]), ...registrationsOf([], commonDir)];
+  const gitDirs = all.filter((path) => !ignored.includes(path));
   // A registration that git cannot open has no branch checked out.
   const held = await mapTogether(gitDirs, async (gitDir) =>
     branchesHeld(gitDir, await headRef(gitDir, refFormat).catch(ifDeclined(() => undefined))),
@@ -105,17 +105,20 @@ export function blockerOf(tips: Map<string, string>, name: string): string | und
 }
 
 async function takeAnother(job: Job, scene: Scene, branch: BranchRecord): Promise<string> {
-  const { name } = branch;
-  const isBlocked = [...scene.tips.keys()].some((other) => name.startsWith(`${other}/`));
   const own = new Set(job.checkout.shared.branches.map((other) => other.name));
-  for (let count = 1; count <= MOST_NAMES; count++) {
-    // Without its slashes, a name can be in nobody's way.
-    const stem = isBlocked || count > MOST_NAMES / 2 ? name.replaceAll("/", "-") : name;
-    const short = [...stem.toWellFormed().replace(/-restored(-\d+)?$/, "")].slice(0, LONGEST_STEM).join("");
-    const candidate = `${short.replace(/\/$/, "")}-restored${count === 1 ? "" : `-${count}`}`;
+  for (const candidate of otherNames(branch.name)) {
     if (!own.has(candidate) && (await take(job, scene, branch, candidate)) === undefined) return candidate;
   }
-  throw new Error(`no new name is free for the branch ${quote(name)}`);
+  throw new Error(`no new name is free for the branch ${quote(branch.name)}`);
+}
+
+/** The names for a branch that cannot have its own, the best first. Without its slashes, one can be in nobody's way. */
+export function otherNames(name: string): string[] {
+  return [name, name.replaceAll("/", "-")].flatMap((stem) => {
+    const short = [...stem.toWellFormed().replace(/-restored(-\d+)?$/, "")].slice(0, LONGEST_STEM).join("");
+    const first = `${short.replace(/\/$/, "")}-restored`;
+    return Array.from({ length: MOST_NAMES }, (_, index) => (index === 0 ? first : `${first}-${index + 1}`));
+  });
 }
 
 /** The reflog's first entry carries the token, which is how the branch is known to be ours after a kill. */
@@ -136,8 +139,7 @@ async function create({ repository, token }: Job, name: string, tip: string): Pr
 }
 
 /** State files must name the new branch, or `git rebase --abort` would rewind the old one. */
-async function renameInState(job: Job, from: string, to: string): Promise<void> {
-  const { staged, checkout, repository } = job;
+export function renameInFiles(staged: string, from: string, to: string): void {
   const swap = (file: string, before: string): void =>
     editStaged(staged, file, (text) =>
       text
@@ -151,9 +153,17 @@ async function renameInState(job: Job, from: string, to: string): Promise<void> 
     for (const command of ["update-ref", "u"]) swap(`rebase-merge/${file}`, `${command} ${HEADS}`);
   }
   swap("BISECT_START", "");
+  swap("HEAD", `ref: ${HEADS}`);
+  // With core.preferSymlinkRefs, HEAD is a link to its branch.
+  if (plainStats(staged, "HEAD")?.isSymbolicLink() && fs.readlink(`${staged}/HEAD`) === HEADS + from)
+    replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
+}
+
+async function renameInState(job: Job, from: string, to: string): Promise<void> {
+  const { staged, checkout, repository } = job;
+  renameInFiles(staged, from, to);
   if (checkout.detached || checkout.branch !== from) return;
   if (repository.refFormat === "files") return replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
-
   await withGitIn(job, async () => {
     // Git must find the repository from the staged directory, which lies directly in it and not yet in `worktrees`.
     replaceStaged(staged, "commondir", "..\n");

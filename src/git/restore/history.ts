@@ -6,16 +6,14 @@ import { type BranchRecord, type GitRecord, type StashEntry, sharedCheckouts } f
 import * as fs from "../../system/fs.js";
 import { type Repository, readRepository, readText } from "../files/disk.js";
 import { writeAdopted } from "../files/ownership.js";
-import { endsOf, reflogText, STASH } from "../files/ref-history.js";
-import { HEADS, presentObjects, updateRefs } from "../files/refs.js";
+import { endsOf } from "../files/ref-history.js";
+import { HEADS, presentObjects } from "../files/refs.js";
 import { lfsStorage } from "../lfs.js";
-import { ifDeclined } from "../run.js";
 import { addLfsObjects } from "./extras.js";
 import { type Delivery, temporaryName } from "./job.js";
 import { type Install, receiveObjects, releaseObjects } from "./objects.js";
 import { releaseShared } from "./shared-file.js";
-
-type Stashed = Pick<Delivery, "checkout" | "plan" | "repository" | "signal">;
+import { putBackStash, unlistedStash } from "./stash.js";
 
 export interface ReceivedPacks {
   /** One for each private area; none for a worktree that becomes a repository of its own. */
@@ -73,41 +71,18 @@ export async function releaseHistory(repository: Repository, token: string): Pro
   await releaseObjects(commonDir, token);
 }
 
-function present({ repository, signal }: Stashed, oids: Iterable<string>): Promise<string[]> {
+function present({ repository, signal }: Delivery, oids: Iterable<string>): Promise<string[]> {
   return presentObjects({ gitDir: repository.commonDir, signal }, repository.partial, oids);
 }
 
-/** A notice for each stash entry that stays dropped. Undefined if adding the history would put one back. */
-export async function droppedFromStash(job: Stashed): Promise<Notice[] | undefined> {
-  const missing = await unlisted(job);
-  if (missing.length === 0) return [];
-  const oids = missing.map(({ oid }) => oid);
-  const dropped = job.plan.isOriginal ? await present(job, oids) : [];
-  return oids.every((oid) => dropped.includes(oid)) ? missing.map(droppedNotice) : undefined;
-}
-
-/** The snapshot's stash entries that are not on the repository's list. */
-async function unlisted({ repository, checkout, signal }: Stashed): Promise<StashEntry[]> {
-  const { stash } = checkout.shared;
-  if (!stash) return [];
-  const listed = await reflogText(repository, STASH, signal).catch(ifDeclined(() => ""));
-  return stash.filter(({ oid }) => !listed.split("\n").some((line) => endsOf(line).at(-1) === oid));
-}
-
 async function addStash(job: Delivery, dropped: string[]): Promise<void> {
-  const { repository, notices } = job;
-  const missing = await unlisted(job);
-  const available = await present(
-    job,
-    missing.map(({ oid }) => oid),
-  );
-  const wanted = missing.filter(({ oid }) => available.includes(oid) && !dropped.includes(oid));
-  for (const { oid, message, time } of wanted.toReversed()) {
-    const call = { gitDir: repository.commonDir, env: { GIT_COMMITTER_DATE: `@${time} +0000` } };
-    await updateRefs(call, [`update ${STASH} ${oid}`], ["--create-reflog", "-m", message.toWellFormed()]);
-  }
-  if (wanted.length > 0) {
-    const message = `Put ${plural(wanted.length, "entry", "entries")} back on top of the stash: ${quoteSome(wanted.map((entry) => entry.message))}.`;
+  const { repository, checkout, notices, token, signal } = job;
+  const saved = checkout.shared.stash ?? [];
+  const missing = await unlistedStash(repository, saved, signal);
+  const lost = missing.filter(({ oid }) => !dropped.includes(oid));
+  const back = await putBackStash(repository, saved, lost, token);
+  if (back.length > 0) {
+    const message = `Put ${plural(back.length, "entry", "entries")} back into the stash: ${quoteSome(back.map((entry) => entry.message))}.`;
     notices.push({ code: "stash-restored", message });
   }
   notices.push(...missing.filter(({ oid }) => dropped.includes(oid)).map(droppedNotice));

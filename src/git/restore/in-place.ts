@@ -1,246 +1,176 @@
-// The shared repository's part in a restore in place. The git directories themselves are replaced as files are.
-import { basename, dirname } from "node:path";
+// Carries out what ref-plan.ts decided. Other worktrees are at work meanwhile, so all that is shared is changed by git
+// or under its locks, and a branch only from the tip that was planned.
+import { dirname, relative } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
-import { quote, shellWord } from "../../report/text.js";
-import { type Area, areaOf, type Entry, homeOf } from "../../snapshot/entry.js";
-import type { InPlacePlan } from "../../snapshot/git-plans.js";
-import { type GitRecord, privateAreasOf, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
+import { quote } from "../../report/text.js";
+import { type Area, homeOf, locate } from "../../snapshot/entry.js";
+import type { InPlaceTraces } from "../../snapshot/git-plans.js";
+import type { CheckoutRecord, SharedCheckout } from "../../snapshot/git-record.js";
 import { isWithin } from "../../system/names.js";
 import { withFolderLock } from "../../system/platform/lock.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
-import { ownerOf, registrationsOf } from "../capture/obstacles.js";
-import { appended, formatSection, sectionOf } from "../files/config.js";
-import { isRepository, readRepository } from "../files/disk.js";
-import { HEADS, resolveNames, updateRefs } from "../files/refs.js";
+import { ownerOf } from "../capture/obstacles.js";
+import { appended, formatSection, parseConfig, sectionOf, settingOf, withSetting } from "../files/config.js";
+import { isRepository, readRepository, removeOurs } from "../files/disk.js";
+import { makeFolders, writeAdopted } from "../files/ownership.js";
+import { branchOf, gitAsOwner, HEADS, headRef, presentObjects, resolveNames, updateRefs } from "../files/refs.js";
 import { ifDeclined } from "../run.js";
-import { mapTogether, together } from "../together.js";
-import { blockerOf, branchesInUse, listBranches } from "./branches.js";
-import { addRerere } from "./extras.js";
-import { addHistory, droppedFromStash, releaseHistory } from "./history.js";
-import { checkRepository, requireHead } from "./plan.js";
-import { freeRegistration, isSetAside, registeredAt, setAside } from "./registration.js";
+import { branchesInUse, renameInFiles } from "./branches.js";
+import { addLfsObjects, addRerere } from "./extras.js";
+import { releaseHistory } from "./history.js";
+import { temporaryName } from "./job.js";
+import { receiveObjects } from "./objects.js";
+import type { Saved } from "./own-state.js";
+import { type RefPlan, WENT_BACK } from "./ref-plan.js";
+import { registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
 import { editShared } from "./shared-file.js";
 import { makeWritable } from "./staged.js";
+import { putBackStash } from "./stash.js";
 
-type Worktree = InPlacePlan["worktrees"][number];
-
-interface Options {
-  snapshotId: string;
-  token: string;
-  signal?: AbortSignal | undefined;
-}
-
-interface Scene {
-  present: GitRecord;
-  roots: Area[];
-  /** The common directory that the worktree will belong to. */
-  repository: string;
-  /** The registrations that other worktrees of the plan will have. */
-  reserved: string[];
-}
-
-const ELSEWHERE = "or restore to another place with --to DIR";
-
-/** Decides what going from `present` to `wanted` does to branches, and refuses what cannot work. It changes nothing. */
-export async function planInPlace(
-  wanted: GitRecord,
-  present: GitRecord,
-  roots: Area[],
-  options: Options,
-): Promise<InPlacePlan> {
-  const worktrees: Worktree[] = [];
-  for (const checkout of sharedCheckouts(wanted)) {
-    const repository = repositoryOf(checkout, wanted, present);
-    const reserved = worktrees.map(({ privateDir }) => privateDir);
-    worktrees.push(await planWorktree(checkout, { present, roots, repository, reserved }, options));
-  }
-  // Those that are yet to be made will be there when the branches move.
-  for (const { ours } of worktrees) ours.push(...worktrees.map(({ privateDir }) => privateDir));
-  const areas = [...roots, ...privateAreasOf(present)];
-  const inside = present.filter(({ kind, gitDir }) => kind !== "linked" && areaOf(areas, gitDir));
-  const held = await mapTogether(inside, async (checkout) => {
-    const gitDir = homeOf(areas, checkout.gitDir);
-    return { gitDir, refs: await heldRefs(gitDir, options.signal).catch(ifDeclined(() => [])) };
-  });
-  return { token: options.token, worktrees, held: held.filter(({ refs }) => refs.length > 0) };
-}
-
-/** A worktree that is not there now follows the others of its repository, which a restore may have given another. */
-function repositoryOf(checkout: SharedCheckout, wanted: GitRecord, present: GitRecord): string {
-  const kin = sharedCheckouts(wanted).filter(({ shared }) => shared.repository === checkout.shared.repository);
-  const [known] = [checkout, ...kin].flatMap(({ prefix }) => partnerOf(present, prefix) ?? []);
-  const { repository } = known ?? checkout.shared;
-  if (isRepository(repository)) return repository;
-  const hint = "name its new place with --map OLD=NEW, or restore to another place with --to DIR and --repo DIR";
-  throw new WsArchiveError("REPOSITORY_MISSING", `the repository ${quote(repository)} is gone`, hint, {
-    paths: [repository],
-  });
-}
-
-function partnerOf(present: GitRecord, prefix: string): SharedCheckout["shared"] | undefined {
-  return present.find((one) => one.prefix === prefix)?.shared;
-}
-
-async function planWorktree(
-  checkout: SharedCheckout,
-  { present, roots, repository: commonDir, reserved }: Scene,
-  options: Options,
-): Promise<Worktree> {
-  const { prefix, shared } = checkout;
-  requireHead(checkout);
-  const partner = partnerOf(present, prefix);
-  // The private directory comes back byte for byte, so its refs cannot be converted.
-  const isOriginal = await checkRepository(checkout, commonDir, false, options);
-  const repository = readRepository(commonDir);
-  // A worktree inside the workspace goes back too, or goes away, so the branch that it has now is in nobody's use.
-  const ours = registrationsOf([], commonDir).filter((privateDir) => {
-    const owner = ownerOf(roots, privateDir) ?? "";
-    return privateDir === partner?.privateDir || isSetAside(owner) || roots.some(({ path }) => isWithin(owner, path));
-  });
-  const [tips, inUse] = await together([
-    listBranches({ repository, signal: options.signal }),
-    branchesInUse(repository, ours),
-  ]);
-  const moves: Worktree["moves"] = [];
-  for (const { name, tip: to, idle } of shared.branches) {
-    const from = tips.get(name);
-    if (idle && from === to) continue;
-    if (inUse.has(name)) {
-      const relation = idle ? "has another tip for" : "is on";
-      const message = `the snapshot ${relation} the branch ${quote(name)}, which another worktree now uses`;
-      throw new WsArchiveError("BRANCH_IN_USE", message, `switch that worktree to another branch, ${ELSEWHERE}`);
-    }
-    const blocker = blockerOf(tips, name);
-    if (blocker !== undefined) {
-      const message = `the snapshot's branch ${quote(name)} cannot exist beside the branch ${quote(blocker)}`;
-      throw new WsArchiveError("BRANCH_EXISTS", message, `rename the latter with git branch -m, ${ELSEWHERE}`);
-    }
-    if (from === to) continue;
-    // The checkpoint holds only the tips that it was asked for, and only as they were then.
-    if (from !== undefined && !isSaved(present, commonDir, name, from)) {
-      const message = `the branch ${quote(name)} has moved, and its present tip is in no snapshot`;
-      if (partner) throw new WsArchiveError("ACTIVE", message, `run it again, ${ELSEWHERE}`);
-      const repair = `if the worktree lost its .git, run git -C ${shellWord(commonDir)} worktree repair`;
-      const hint = `${repair}; otherwise rename the branch with git branch -m, ${ELSEWHERE}`;
-      throw new WsArchiveError("BRANCH_EXISTS", message, hint);
-    }
-    moves.push({ name, from, to });
-  }
-  const privateDir = partner?.privateDir ?? freeRegistration(commonDir, basename(shared.privateDir), reserved);
-  return { prefix, repository: commonDir, privateDir, isOriginal, ours, moves };
-}
-
-function isSaved(present: GitRecord, repository: string, name: string, tip: string): boolean {
-  return sharedCheckouts(present).some(
-    ({ shared }) =>
-      shared.repository === repository && shared.branches.some((one) => one.name === name && one.tip === tip),
-  );
-}
-
-/** Undefined if going back has a branch to move or a stash entry to put back. Otherwise, what stays different. */
-export async function sharedStateAtRest(
-  { worktrees }: InPlacePlan,
-  wanted: GitRecord,
-  signal: AbortSignal | undefined,
-): Promise<Notice[] | undefined> {
-  const notices: Notice[] = [];
-  for (const [index, checkout] of sharedCheckouts(wanted).entries()) {
-    const plan = worktrees[index] as Worktree;
-    if (plan.moves.length > 0) return undefined;
-    const dropped = await droppedFromStash({ checkout, plan, repository: readRepository(plan.repository), signal });
-    if (!dropped) return undefined;
-    notices.push(...dropped);
-  }
-  return notices;
-}
-
-/** Rewrites the links among the staged files for where the checkout and its repository are now. */
-export function inPlaceLinks({ worktrees }: InPlacePlan, wanted: GitRecord, areas: Area[]): void {
-  const moved = new Map(
-    sharedCheckouts(wanted).map(({ shared }, at) => [shared.repository, (worktrees[at] as Worktree).repository]),
-  );
-  for (const link of wanted.flatMap(({ links }) => links)) rewriteLink({ areas, moved }, link);
-}
-
-/** Adds what the wanted state needs to the repositories. It takes nothing away, and is safe to repeat. */
+/**
+ * Fits the staged files to where the checkout is and what its branch is called, and adds a linked worktree's objects to
+ * its repository. It takes nothing away.
+ */
 export async function prepareInPlace(
-  { worktrees, token }: InPlacePlan,
-  wanted: GitRecord,
-  source: { entries: Entry[]; stream(name: string): AsyncIterable<Uint8Array>; signal?: AbortSignal | undefined },
+  plans: RefPlan[],
+  { reader, entries, repositories }: Saved,
+  { staging, token, signal }: { staging: Area[]; token: string; signal: AbortSignal | undefined },
 ): Promise<Notice[]> {
-  const { entries, stream, signal } = source;
   const notices: Notice[] = [];
-  for (const [index, checkout] of sharedCheckouts(wanted).entries()) {
-    const plan = worktrees[index] as Worktree;
-    const repository = readRepository(plan.repository);
-    const members = await filterPaced(entries, ({ path }) => isWithin(path, checkout.shared.members), signal);
-    const delivery = { checkout, plan, token, repository, members, stream, notices, signal };
-    await addHistory(delivery);
-    await addRerere(delivery);
-    for (const { name, settings } of checkout.shared.branches) {
-      const isNew = plan.moves.some((move) => move.name === name && move.from === undefined);
-      if (!isNew || settings.length === 0 || sectionOf(repository.settings, `branch.${name}`).length > 0) continue;
-      await editShared(plan.repository, "config", token, (text) =>
-        appended(text, formatSection("branch", name, settings)),
-      );
-    }
+  const linked = plans.filter(({ checkout }) => checkout.shared);
+  const moved = new Map(linked.map((plan) => [plan.checkout.shared?.repository as string, plan.repository.commonDir]));
+  for (const link of repositories.flatMap(({ links }) => links)) rewriteLink({ areas: staging, moved }, link);
+  for (const { checkout, names } of plans)
+    for (const [from, to] of names) renameInFiles(locate(staging, checkout.gitDir), from, to);
+  for (const { repository, isOriginal, ...plan } of linked) {
+    const checkout = plan.checkout as SharedCheckout;
+    const job = {
+      ...{ checkout, token, repository, notices, signal, plan: { repository: repository.commonDir, isOriginal } },
+      members: await filterPaced(entries, ({ path }) => isWithin(path, checkout.shared.members), signal),
+      stream: (name: string) => reader.readJoined(entries, name),
+    };
+    await (await receiveObjects(job))();
+    await addLfsObjects({ ...job, members: job.members.filter(({ path }) => !isWithin(path, checkout.gitDir)) });
+    await addRerere(job);
   }
   return notices;
 }
 
-/** Moves the branches, once the files are in place. Safe to repeat. */
-export async function finishInPlace(plan: InPlacePlan): Promise<Notice[]> {
-  const notices: Notice[] = [];
-  for (const worktree of plan.worktrees.filter(({ repository }) => isRepository(repository))) {
-    const { repository, privateDir } = worktree;
-    makeWritable(privateDir);
-    await withFolderLock(repository, {}, async () => {
-      await moveBranches(worktree, notices);
-      notices.push(...setOldRegistrationsAside(worktree, plan.token));
-    });
-  }
-  await abandonInPlace(plan);
-  return notices;
+/** Refuses if a branch that is to move has moved, or been checked out elsewhere, since the plan was made. */
+export async function requireBranchesAsPlanned({ repository, moves, ours }: RefPlan): Promise<void> {
+  if (moves.length === 0) return;
+  const inUse = await branchesInUse(repository, ours);
+  const refs = moves.map(({ name }) => HEADS + name);
+  const tips = await resolveNames({ gitDir: repository.commonDir }, refs);
+  const busy = moves.find(({ name, from }, index) => inUse.has(name) || tips[index] !== from);
+  if (!busy) return;
+  const message = `the workspace is active: the branch ${quote(busy.name)} was just moved or checked out`;
+  throw new WsArchiveError("ACTIVE", message, "let git finish, and run it again");
 }
 
-/** A worktree that had been deleted by hand has a new registration now, and git allows one for a path. */
-function setOldRegistrationsAside({ repository, privateDir }: Worktree, token: string): Notice[] {
-  const owner = ownerOf([], privateDir);
+/** Once the objects are there. What cannot be put back for lack of them is taken off the plan. */
+export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
+  const { repository, moves, ownRefs } = plan;
+  const gitDir = repository.commonDir;
+  const commands = moves.map(({ name, from, to }) => {
+    if (to === undefined) return `delete ${HEADS}${name} ${from}`;
+    return from === undefined ? `create ${HEADS}${name} ${to}` : `update ${HEADS}${name} ${to} ${from}`;
+  });
+  await withFolderLock(gitDir, {}, async () => {
+    if (commands.length === 0) return;
+    await requireBranchesAsPlanned(plan);
+    await updateRefs({ gitDir: sideDoor(plan, token) }, commands, ["--create-reflog", "-m", WENT_BACK]);
+  });
+  if (ownRefs.length > 0) await updateRefs({ gitDir }, ownRefs);
+
+  const oids = plan.lost.map(([, oid]) => oid);
+  const there = new Set(await presentObjects({ gitDir }, repository.partial, oids));
+  const made = await resolveNames(
+    { gitDir },
+    plan.lost.map(([ref]) => ref),
+  );
+  plan.lost = plan.lost.filter(([, oid], index) => there.has(oid) && made[index] === undefined);
+  const creations = plan.lost.map(([ref, oid]) => `create ${ref} ${oid}`);
+  if (creations.length > 0) await updateRefs({ gitDir }, creations, ["-m", "ws-archive: put back"]);
+  await addBranchSettings(plan, token);
+  plan.lostStash = await putBackStash(repository, plan.saved.stash, plan.lostStash, token);
+}
+
+/**
+ * Git logs a branch's move for the HEAD that is on it too, and a clone's own reflog is about to be checked and
+ * replaced. So git is run in a git directory that has no checkout.
+ */
+function sideDoor({ repository, gitDir }: RefPlan, token: string): string {
+  if (gitDir !== repository.commonDir || repository.refFormat !== "files") return repository.commonDir;
+  const folder = `${gitDir}/${temporaryName(token, "refs")}`;
+  makeFolders(repository, folder);
+  writeAdopted(repository, `${folder}/commondir`, "..\n");
+  writeAdopted(repository, `${folder}/HEAD`, `ref: ${HEADS}${temporaryName(token, "none")}\n`);
+  return folder;
+}
+
+/** Git deletes a branch's settings with it, so they come back with it. */
+async function addBranchSettings({ repository, saved, moves, lost }: RefPlan, token: string): Promise<void> {
+  const created = [
+    ...moves.flatMap(({ name, from }) => (from === undefined ? name : [])),
+    ...lost.flatMap(([ref]) => branchOf(ref) ?? []),
+  ];
+  await editShared(repository.commonDir, "config", token, (text) => {
+    const settings = parseConfig(text);
+    return created
+      .filter((name) => saved.settingsOf(name).length > 0 && sectionOf(settings, `branch.${name}`).length === 0)
+      .reduce((all, name) => appended(all, formatSection("branch", name, saved.settingsOf(name))), text);
+  });
+}
+
+/** Once the checkout's own git files are in place. */
+export async function finishInPlace(plan: RefPlan, areas: Area[], token: string): Promise<Notice[]> {
+  const { checkout, repository, gitDir } = plan;
+  if (checkout.shared) makeWritable(gitDir);
+  if (repository.refFormat === "reftable") await setHead(plan);
+  // `git submodule deinit` takes away the way from a submodule's repository to its files.
+  const hadWayBack = checkout.links.some(({ kind, file }) => kind === "worktree" && file.endsWith("/config"));
+  if (hadWayBack && settingOf(repository.settings, "core.worktree") === undefined) {
+    const way = relative(gitDir, homeOf(areas, checkout.prefix));
+    await editShared(gitDir, "config", token, (text) => withSetting(text, "core", "worktree", way));
+  }
+  // A worktree that had lost its `.git` has a new registration now, and git allows one for a path.
+  const owner = checkout.shared && ownerOf([], gitDir);
   if (owner === undefined) return [];
-  return registeredAt(repository, dirname(owner))
-    .filter((other) => !isSamePlace(other, privateDir))
-    .map((old) => setAside(readRepository(repository), old, dirname(owner), token));
+  return withFolderLock(repository.commonDir, {}, async () =>
+    registeredAt(repository.commonDir, dirname(owner))
+      .filter((other) => !isSamePlace(other, gitDir))
+      .map((old) => setAside(repository, old, dirname(owner), token)),
+  );
 }
 
-async function moveBranches({ repository: gitDir, moves, ours }: Worktree, notices: Notice[]): Promise<void> {
-  const inUse = await branchesInUse(readRepository(gitDir), ours);
-  for (const { name, from, to } of moves) {
-    const ref = HEADS + name;
-    const [current] = await resolveNames({ gitDir }, [ref]);
-    if (current === to) continue;
-    if (current !== from || inUse.has(name)) {
-      const message = `The branch ${quote(name)} was moved or checked out elsewhere meanwhile, so it was left alone. The snapshot had it at ${to?.slice(0, 12) ?? "no commit"}.`;
-      notices.push({ code: "branch-kept", message });
-      continue;
-    }
-    const command =
-      to === undefined
-        ? `delete ${ref} ${from}`
-        : from === undefined
-          ? `create ${ref} ${to}`
-          : `update ${ref} ${to} ${from}`;
-    // Run in the common directory, this adds nothing to the worktree's own reflog.
-    await updateRefs({ gitDir }, [command], ["--create-reflog", "-m", "ws-archive: restored in place"]);
+async function setHead({ checkout: { detached, head, branch }, gitDir, names }: RefPlan): Promise<void> {
+  const now = await headRef(gitDir, "reftable");
+  if (detached) {
+    const isThere = now === undefined && (await resolveNames({ gitDir }, ["HEAD"]))[0] === head;
+    if (!isThere && head !== undefined) await updateRefs({ gitDir }, [`update HEAD ${head}`], ["-m", WENT_BACK]);
+  } else if (branch !== undefined) {
+    const ref = HEADS + (names.get(branch) ?? branch);
+    if (now !== ref) await gitAsOwner(["symbolic-ref", "-m", WENT_BACK, "HEAD", ref], { gitDir });
   }
 }
 
-/** Hands the added objects to git, and puts back the refs of other snapshots. Safe to repeat. */
-export async function abandonInPlace({ worktrees, held, token }: InPlacePlan): Promise<void> {
-  for (const { repository } of worktrees) {
-    if (isRepository(repository)) await releaseHistory(readRepository(repository), token);
+export async function isAtHead({ gitDir, head }: CheckoutRecord, areas: Area[]): Promise<boolean> {
+  const [now] = await resolveNames({ gitDir: homeOf(areas, gitDir) }, ["HEAD"]).catch(ifDeclined(() => []));
+  return now === head || head === undefined;
+}
+
+/** Takes our temporary files and locks out of the repositories, wherever going back stopped. */
+export async function releaseInPlace({ worktrees, held, token }: InPlaceTraces): Promise<void> {
+  const repositories = worktrees
+    .filter(({ repository }) => isRepository(repository))
+    .map(({ repository }) => readRepository(repository));
+  for (const repository of repositories) {
+    await removeOurs(`${repository.commonDir}/${temporaryName(token, "refs")}`);
+    await releaseHistory(repository, token);
   }
   for (const { gitDir, refs } of held.filter((one) => isRepository(one.gitDir))) {
     const there = new Set((await heldRefs(gitDir)).map(([ref]) => ref));

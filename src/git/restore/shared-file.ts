@@ -11,16 +11,13 @@ import { adopt, makeFolders } from "../files/ownership.js";
 import { claim } from "../worktree-lock.js";
 import { temporaryName } from "./job.js";
 
-/** The files that a restore may edit. */
-const SHARED_FILES = ["config", "config.worktree", "shallow", "info/exclude"] as const;
+/** The files that a restore may lock. */
+const SHARED_FILES = ["config", "config.worktree", "shallow", "info/exclude", "refs/stash"] as const;
 
 const TRIES = 60;
 const PAUSE_MS = 50;
 
-/**
- * Edits a file under git's own lock, `FILE.lock`. The lock is a second name of a file with our token in its name,
- * which is how one that a kill left is known to be ours.
- */
+/** Edits a file under git's own lock. */
 export async function editShared(
   commonDir: string,
   name: (typeof SHARED_FILES)[number],
@@ -31,23 +28,38 @@ export async function editShared(
   const read = (): string => decodeName(fs.ifPresent(() => fs.readFile(file)) ?? Buffer.alloc(0));
   const before = read();
   if (edit(before) === before) return;
+  await withGitLock(commonDir, name, token, async (lock) => {
+    const { mode, uid, gid } = fs.ifPresent(() => fs.stat(file)) ?? fs.stat(`${commonDir}/HEAD`);
+    fs.chmod(lock, Number(mode & 0o777n) | 0o600);
+    if (process.geteuid?.() === 0) fs.lchown(lock, Number(uid), Number(gid));
+    if (!fs.exists(file)) adopt(readRepository(commonDir), lock);
+    fs.writeFile(lock, edit(read()));
+    await syncPath(lock);
+    fs.rename(lock, file);
+  });
+}
+
+/**
+ * Holds git's own lock, `FILE.lock`. The lock is a second name of a file with our token in its name, which is how one
+ * that a kill left is known to be ours.
+ */
+export async function withGitLock<T>(
+  commonDir: string,
+  name: (typeof SHARED_FILES)[number],
+  token: string,
+  action: (lock: string) => Promise<T>,
+): Promise<T> {
+  const file = fs.canonical(`${commonDir}/${name}`);
   const lock = `${file}.lock`;
   const ours = witnessOf(file, token);
   try {
-    const repository = readRepository(commonDir);
-    makeFolders(repository, dirname(file));
+    makeFolders(readRepository(commonDir), dirname(file));
     fs.writeFile(ours, "", "w", 0o600);
     for (let tries = 1; !claim(ours, lock); tries++) {
       if (tries === TRIES) throw lockHeld(lock);
       await sleep(PAUSE_MS);
     }
-    const { mode, uid, gid } = fs.ifPresent(() => fs.stat(file)) ?? fs.stat(`${commonDir}/HEAD`);
-    fs.chmod(lock, Number(mode & 0o777n) | 0o600);
-    if (process.geteuid?.() === 0) fs.lchown(lock, Number(uid), Number(gid));
-    if (!fs.exists(file)) adopt(repository, lock);
-    fs.writeFile(lock, edit(read()));
-    await syncPath(lock);
-    fs.rename(lock, file);
+    return await action(lock);
   } finally {
     release(file, token);
   }
@@ -65,8 +77,9 @@ function release(file: string, token: string): void {
   fs.unlink(witnessOf(file, token));
 }
 
+/** Among refs it must end in `.lock`, or git would take it for a broken one. */
 function witnessOf(file: string, token: string): string {
-  return `${file}.${temporaryName(token, "lock")}`;
+  return `${file}.${temporaryName(token, file.endsWith("/stash") ? "ours.lock" : "lock")}`;
 }
 
 function lockHeld(lock: string): WsArchiveError {

@@ -18,7 +18,7 @@ export type { UnarchiveResult };
 export interface UnarchiveOptions extends CallOptions {
   /** An id, the path that it was archived from, a snapshot file, or xum's `archive-state` folder. */
   workspace: string;
-  /** A snapshot's id or a prefix of it. The default is the newest. */
+  /** A snapshot's id or a prefix of it. The default is the state that the checkout last had. */
   snapshot?: string | undefined;
   /** Restore here instead. Each checkout of a workspace of several becomes a folder in it. */
   to?: string | undefined;
@@ -29,8 +29,7 @@ export interface UnarchiveOptions extends CallOptions {
   /** Restore the files and leave git alone. */
   filesOnly?: boolean | undefined;
   /**
-   * Take a checkpoint of the checkout that is there, and then make it equal to the snapshot. The default snapshot is
-   * then the newest that is no such checkpoint. With `to`, that names the checkout.
+   * Take a checkpoint of the checkout that is there, and then make it equal to the snapshot. With `to`, that names the checkout.
    */
   inPlace?: boolean | undefined;
   /** Say what would be done, and change nothing. */
@@ -60,8 +59,7 @@ export async function unarchive(context: Context, options: UnarchiveOptions): Pr
   requireFitting(context, options);
   const map = parsePathMap(options.map);
   const pulled = remote === undefined ? undefined : await pullOne(context, remote, name, snapshot);
-  const isNewest = snapshot === undefined;
-  return restoreWorkspace(context, pulled?.workspace ?? name, { ...options, ...pulled, isNewest, map });
+  return restoreWorkspace(context, pulled?.workspace ?? name, { ...options, ...pulled, map });
 }
 
 function requireFitting(context: Context, options: UnarchiveOptions): void {

@@ -46,12 +46,10 @@ async function checkJournal(context: Context, journal: Journal, fix: boolean): P
   if (!listJournals(context.store).some((other) => other.token === token)) return [];
   if (!fix) return [{ status: "problem", message: `${what} was interrupted`, hint: FIX, paths }];
   try {
-    const finished = await withSharedStore(context, () => recover(context, journal, { cautious: true }));
+    const how = await withSharedStore(context, () => recover(context, journal, { cautious: true, mayRewrite: true }));
     // The finding says the same.
     if (context.notices.at(-1)?.code === "recovered") context.notices.pop();
-    return finished === undefined
-      ? []
-      : [{ status: "fixed", message: `${finished ? "finished" : "undid"} ${what}`, paths }];
+    return how === undefined ? [] : [{ status: "fixed", message: `${how} ${what}`, paths }];
   } catch (cause) {
     const { message, hint } = toWsArchiveError(cause);
     return [{ status: "problem", message: `${what} was interrupted, and stays so: ${message}`, hint, paths }];

@@ -8,7 +8,7 @@ import { formatBytes, quote } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT, FORMAT_WITH_GAPS, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
-import { folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
+import { checkoutAt, folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
 import { type ArchiveJournal, type Journal, writeJournal } from "../../store/journal.js";
 import { digestName, layerFile, PARTIAL, sharedFolder, snapshotFile, workspaceFolder } from "../../store/layout.js";
 import { nextOrder } from "../../store/order.js";
@@ -76,6 +76,7 @@ export async function capture(
   const previous = await consultPrevious(context, { keyring, workspaceId, inspection, ifChanged, frequent });
   const { changes, told } = previous;
   if (previous.equal) {
+    await endUndoing(store, workspaceId, (inspection.roots[0] as Area).location);
     const { id: snapshot, layers } = previous.equal;
     const manifest = { ...(await manifestOf(context, inspection, journal, options)), snapshot, layers };
     return { manifest, entries, storedBytes: 0, settledBefore, isUnchanged: true };
@@ -140,6 +141,14 @@ export async function reloadCapture(context: Context, reader: SnapshotReader): P
   });
   const entries = await filterPaced(listed, ({ type, path }) => type !== "deleted" && !isMemberOnly(path));
   return { manifest, entries, storedBytes: 0, settledBefore: 0 };
+}
+
+/** A checkpoint that finds no change counts as one too: the next `undo` comes back here, and goes no further. */
+async function endUndoing(store: string, workspaceId: string, path: string): Promise<void> {
+  if (!checkoutAt(readWorkspace(store, workspaceId), path)?.wasUndone) return;
+  await updateWorkspace(store, workspaceId, (record) =>
+    Object.assign(checkoutAt(record, path) ?? {}, { wasUndone: undefined }),
+  );
 }
 
 export async function removePartials(store: string, journal: Journal): Promise<void> {

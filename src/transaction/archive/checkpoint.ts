@@ -1,32 +1,21 @@
 // The checkpoints that going back takes: before it replaces a checkout's files, and after it has put back some.
 import type { Context } from "../../call/context.js";
-import { isDamaged } from "../../git/index.js";
 import type { Captured, CaptureOptions } from "./capture.js";
 import { stepsFor } from "./options.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 
-export interface Checkpoint extends Captured {
-  /** Whether it holds all that the checkout has: nothing changed meanwhile, and all git state could be read. */
-  isComplete: boolean;
-}
-
 /**
- * It reads every file, and leaves out only what it is told to. The caller holds the workspace's
+ * The undo snapshot. It reads every file, and leaves out only what it is told to. The caller holds the workspace's
  * locks, and writes its own journal afterwards: this writes and clears an archive's.
  */
 export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
   paths: string[],
-  options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed"> & { keep?: boolean } & Pick<
-      CaptureOptions,
-      "goingBackTo"
-    >,
-): Promise<Checkpoint> {
-  const steps = { remove: false, keep: false, inPlace: true, exclude: [], fullHistory: false, ...options };
-  const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);
-  const { changed = [], manifest } = captured;
-  return { ...captured, isComplete: changed.length === 0 && !isDamaged(manifest.repositories) };
+  options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed"> & Pick<CaptureOptions, "goingBackTo">,
+): Promise<Captured> {
+  const steps = { remove: false, keep: true, inPlace: true, exclude: [], fullHistory: false, ...options };
+  return (await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps)).captured;
 }
 
 /** What `checkpoint` does, for a caller that holds the workspace's locks. */

@@ -57,21 +57,25 @@ export async function archiveWorkspace(
 
   return withSharedStore(context, async () => {
     const claim = { paths, onlyAsks: !paths.some(fs.exists), identify: () => identify(context, path, workspaceId) };
-    const result = await withWorkspace(context, claim, async (id) => {
-      if (!paths.some(fs.exists)) return undefined;
-      context.subject.workspaceId = id;
-      requireWorkspaceRoots(paths, plain);
-      // A harness may remove the worktree whatever its hook answers, so a pin must not stop the checkpoint.
-      if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths);
-      await carryPin(context, id, paths);
-      const workspace = readWorkspace(context.store, id);
-      noteEarlierWork(context, workspace, path);
-      const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
-      noteStanding(context, workspace, steps);
-      // A script may remove the checkout if this succeeds. A hook has failed already, and says what was saved.
-      if (checkpoint ? checkpoint === "whole" : !options.hook) requireWhole(archived.captured.manifest);
-      return archivedResult(context, archived, steps.remove);
-    });
+    const result = await withWorkspace(
+      context,
+      { ...claim, mayRewrite: steps.remove && !options.hook && !decide },
+      async (id) => {
+        if (!paths.some(fs.exists)) return undefined;
+        context.subject.workspaceId = id;
+        requireWorkspaceRoots(paths, plain);
+        // A harness may remove the worktree whatever its hook answers, so a pin must not stop the checkpoint.
+        if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths);
+        await carryPin(context, id, paths);
+        const workspace = readWorkspace(context.store, id);
+        noteEarlierWork(context, workspace, path);
+        const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
+        noteStanding(context, workspace, steps);
+        // A script may remove the checkout if this succeeds. A hook has failed already, and says what was saved.
+        if (checkpoint ? checkpoint === "whole" : !options.hook) requireWhole(archived.captured.manifest);
+        return archivedResult(context, archived, steps.remove);
+      },
+    );
     if (result) return result;
     await repairRecords(context);
     const archived = await findArchived(context, path, workspaceId);

@@ -1,7 +1,9 @@
 // Compares a checkout with a snapshot, files and git state alike. It changes nothing.
 import type { Context } from "../../call/context.js";
+import { gitDirsIn, type OnDisk, type Share } from "../../git/restore/own-state.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { type GitLink, type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
+import { type LeftOut, leftOutTest, type Manifest } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { byPath, type Difference, findChanges } from "../../tree/difference.js";
@@ -12,10 +14,10 @@ import { type Inspection, isMemberOnly } from "../archive/inspect.js";
 import type { Wanted } from "./wanted.js";
 
 /** A checkout, with its private git directories under the names that they have in the wanted snapshot. */
-export interface Present {
-  areas: Area[];
-  entries: Entry[];
-  repositories: GitRecord;
+export interface Present extends OnDisk {
+  leftOut: LeftOut[];
+  /** See `Manifest`. */
+  indexes: Record<string, string>;
 }
 
 /**
@@ -32,43 +34,101 @@ export interface Likeness {
   filesOnly?: boolean;
 }
 
-/** Going back deletes no object, not even of a submodule that was added since, and no ref that holds a base. */
+export interface Rules {
+  shareOf(path: string): Share;
+  /** Paths that differ whatever is in them. */
+  stale?: string[];
+}
+
+export interface Comparison extends Difference {
+  /** What the checkout is to have. A folder that is only on the way there is the checkout's entry, and no snapshot's. */
+  wanted: Entry[];
+  /** The paths where something that must stay is in the way. */
+  blocked: string[];
+}
+
+/** Git packs objects anew, and a submodule that was added since keeps its own. */
 const KEPT_IN_GIT = /^(objects\/|(lfs|modules|refs\/ws-archive)(\/|$))/;
 /** Files that hold one path and nothing else. */
 const ONLY_A_LINK: GitLink["kind"][] = ["gitfile", "gitdir", "commondir"];
 
 /** A file that has no hash yet counts by its metadata. */
-export async function compare(present: Present, wanted: Wanted, strictness: Strictness): Promise<Difference> {
-  const inGit = await gitPaths(wanted.entries);
-  const isRelinked = relinkedFiles(present.repositories, wanted.manifest.repositories);
-  const excluded = await excludedPaths(present, wanted);
+export async function compare(
+  present: Present,
+  { manifest, entries }: Wanted,
+  strictness: Strictness,
+  { shareOf, stale = [] }: Rules,
+): Promise<Comparison> {
+  const isRelinked = relinkedFiles(present.repositories, manifest.repositories);
   const isRoot = process.geteuid?.() === 0;
-  const inPresentGit = await gitPaths(present.entries);
-  // A repository that is there knows best which bases are still held. One that comes back brings its own.
-  const isOurRef = (path: string): boolean => isWithin(inPresentGit(path) ?? "", "refs/ws-archive");
-  const listed = await filterPaced(
-    wanted.entries,
-    (entry) => isRestorable(entry) && !isMemberOnly(entry.path) && !isOurRef(entry.path),
-  );
-  return findChanges(present.entries, listed, {
-    isSpared: ({ path, type }) => type === "socket" || excluded.has(path) || KEPT_IN_GIT.test(inGit(path) ?? ""),
+  const { have, wanted, blocked } = await narrow(present, entries, shareOf);
+  const difference = await findChanges(await withOwnLinks(have), wanted, {
+    isSpared: ({ type }) => type === "socket",
     isSame(now, saved) {
+      if (stale.includes(now.path)) return false;
       const verdict = isRelinked(now, saved);
       if (verdict !== undefined) return verdict;
       if (now.size !== saved.size || now.target !== saved.target || now.mode !== saved.mode) return false;
       if (now.type === "file" && now.sha256 !== undefined && now.sha256 !== saved.sha256) return false;
-      // Git touches an object that it finds it has already.
-      if (strictness !== "exact" || KEPT_IN_GIT.test(inGit(saved.path) ?? "")) return true;
+      if (strictness !== "exact") return true;
       // Only root can give a file another owner, so for anyone else a new copy would differ just the same.
       if (isRoot && (now.uid !== saved.uid || now.gid !== saved.gid)) return false;
       return now.mtime === saved.mtime && JSON.stringify(now.xattrs) === JSON.stringify(saved.xattrs);
     },
   });
+  return { ...difference, wanted, blocked };
+}
+
+/** Takes out of both lists what is not to be touched. A folder that holds any of that stays. */
+async function narrow(
+  present: Present,
+  saved: Entry[],
+  shareOf: Rules["shareOf"],
+): Promise<{ have: Entry[]; wanted: Entry[]; blocked: string[] }> {
+  const onDisk = await byPath(present.entries);
+  const staying = new Set<string>();
+  function keep({ path }: { path: string }): void {
+    for (let at = path; at !== "" && !staying.has(at); at = parentOf(at)) staying.add(at);
+  }
+  present.leftOut.forEach(keep);
+  await eachPaced(present.entries, (entry) => shareOf(entry.path) !== "own" && keep(entry));
+  const [wanted, blocked, folders] = [[] as Entry[], [] as string[], new Set([""])];
+  await eachPaced(saved, (entry) => {
+    const { path, type } = entry;
+    if (!isRestorable(entry) || isMemberOnly(path)) return;
+    if (!folders.has(parentOf(path)) && !present.areas.some(({ name }) => name === path)) return;
+    const [share, now] = [shareOf(path), onDisk.get(path)];
+    const isTaken = share === "own" ? type === "folder" || !staying.has(path) : share === "missing" && !now;
+    const isOnTheWay = type === "folder" && now?.type === "folder";
+    if (isTaken || isOnTheWay) wanted.push(isTaken ? entry : (now as Entry));
+    else if (share === "own" || (share === "missing" && type === "folder")) blocked.push(path);
+    if (type === "folder" && (isTaken || isOnTheWay)) folders.add(path);
+  });
+  const have = await filterPaced(
+    present.entries,
+    ({ path, type }) => !staying.has(path) || (type === "folder" && folders.has(path)),
+  );
+  return { have, wanted: await withOwnLinks(wanted), blocked };
+}
+
+/** Where the first name of a file is not in the list, the next one that is takes its place. */
+async function withOwnLinks(entries: Entry[]): Promise<Entry[]> {
+  const firstNames = new Map<string, string | undefined>();
+  await eachPaced(entries, ({ link }) => link !== undefined && firstNames.set(link, undefined));
+  if (firstNames.size === 0) return entries;
+  const result: Entry[] = [];
+  await eachPaced(entries, (entry) => {
+    const first = entry.link ?? entry.path;
+    const link = firstNames.get(first);
+    if (link === undefined && firstNames.has(first)) firstNames.set(first, entry.path);
+    result.push(link === entry.link ? entry : { ...entry, link });
+  });
+  return result;
 }
 
 /**
- * Whether the checkout has the snapshot's files and git state. What git does by itself, such as refreshing an index,
- * is no change. Files are read only if nothing else differs.
+ * Whether the checkout has all the snapshot's files and git state. What git does by itself, such as refreshing an
+ * index, is no change. Files are read only if nothing else differs.
  */
 export async function isEqual(
   context: Context,
@@ -76,42 +136,71 @@ export async function isEqual(
   wanted: Wanted,
   { strictness, hashFrom, filesOnly }: Likeness,
 ): Promise<boolean> {
-  const present = await presentOf(inspection.areas, inspection.entries, inspection.git.record, wanted);
-  const inGit = await gitPaths(wanted.entries);
+  const present = await presentOf(inspection.roots, inspection.entries, stateOf(inspection), wanted);
+  const gitDirs = (await gitDirsIn(wanted.entries)).sort((a, b) => b.length - a.length);
+  function inGit(path: string): string | undefined {
+    const gitDir = gitDirs.find((folder) => isWithin(path, folder));
+    return gitDir === undefined ? undefined : path.slice(gitDir.length + 1);
+  }
   function isNoise({ path, type }: Entry): boolean {
     const name = inGit(path);
     if (strictness === "work") return name !== undefined || /^git\/|\/\.git(\/|$)/.test(path);
-    return name !== undefined && (type === "folder" || /^(index|sharedindex\..*|FETCH_HEAD)$/.test(name));
+    return name !== undefined && (type === "folder" || isRefreshed(name));
+  }
+  const isLeftOut = await leftAloneTest(present, wanted);
+  function shareOf(path: string): Share {
+    const name = inGit(path) ?? "";
+    if (isLeftOut(path) || isWithin(name, "refs/ws-archive")) return "others";
+    return KEPT_IN_GIT.test(name) ? "missing" : "own";
   }
   const agrees = async (): Promise<boolean> => {
-    const { remove, add, folders } = await compare(present, wanted, strictness);
-    return [remove, add, folders].every((entries) => entries.every(isNoise));
+    const { remove, add, folders, blocked } = await compare(present, wanted, strictness, { shareOf });
+    return blocked.length === 0 && [remove, add, folders].every((entries) => entries.every(isNoise));
   };
   if (!filesOnly) {
-    if (headsOf(present.repositories) !== headsOf(wanted.manifest.repositories)) return false;
-    if (!(await hasSameIndexes(inspection, wanted))) return false;
+    const isListed = ({ kind, prefix }: GitRecord[number]): boolean => kind !== "bare" && !isLeftOut(prefix);
+    const checkouts = present.repositories.filter(isListed);
+    if (headsOf(checkouts) !== headsOf(wanted.manifest.repositories.filter(isListed))) return false;
+    if (!(await hasSameIndexes(inspection, present, checkouts, wanted))) return false;
   }
   if (!(await agrees())) return false;
-  await hashCandidates(context, present, wanted, hashFrom);
+  await hashCandidates(context, present, wanted, shareOf, hashFrom);
   return agrees();
 }
 
+/** Whether git writes this file of a git directory anew without being asked to change anything. */
+export function isRefreshed(name: string): boolean {
+  return /^(index|sharedindex\..*|FETCH_HEAD)$/.test(name);
+}
+
 /** Gives a hash to each file that only its content could tell from the snapshot's. */
-export async function hashCandidates(context: Context, present: Present, wanted: Wanted, from = 0): Promise<void> {
+export async function hashCandidates(
+  context: Context,
+  present: Present,
+  wanted: Wanted,
+  shareOf: Rules["shareOf"],
+  from = 0,
+): Promise<void> {
   const saved = await byPath(wanted.entries);
   const files = await filterPaced(present.entries, ({ path, type, size, ctime, sha256 }) => {
-    const other = saved.get(path);
-    return type === "file" && sha256 === undefined && ctime >= from && other?.size === size && !other.dropped;
+    const isCandidate = type === "file" && sha256 === undefined && ctime >= from && saved.get(path)?.size === size;
+    return isCandidate && shareOf(path) === "own";
   });
   const hashes = await hashEntries(context, present.areas, files, "content");
   await eachPaced(files.entries(), ([index, file]) => Object.assign(file, { sha256: hashes[index] }));
 }
 
+type State = Pick<Manifest, "repositories" | "leftOut" | "indexes">;
+
+export function stateOf({ git, leftOut, indexes }: Inspection): State {
+  return { repositories: git.record, leftOut, indexes };
+}
+
 /** Private directories are numbered in the order found, so one worktree can have two numbers in two snapshots. */
-export async function presentOf(areas: Area[], listed: Entry[], record: GitRecord, wanted: Wanted): Promise<Present> {
+export async function presentOf(roots: Area[], listed: Entry[], state: State, wanted: Wanted): Promise<Present> {
   const others = sharedCheckouts(wanted.manifest.repositories);
   const unused = Math.max(0, ...others.map(({ gitDir }) => Number(gitDir.split("/")[1]) + 1));
-  const names = sharedCheckouts(record).map(({ prefix, gitDir }, index) => ({
+  const names = sharedCheckouts(state.repositories).map(({ prefix, gitDir }, index) => ({
     from: gitDir,
     to: others.find((other) => other.prefix === prefix)?.gitDir ?? `git/${unused + index}/private`,
   }));
@@ -123,25 +212,15 @@ export async function presentOf(areas: Area[], listed: Entry[], record: GitRecor
   await eachPaced(listed, (entry) => {
     entries.push(entry.path.startsWith("git/") ? { ...entry, path: rename(entry.path) } : entry);
   });
-  const repositories = record.map((checkout) => ({
+  const repositories = state.repositories.map((checkout) => ({
     ...checkout,
     gitDir: rename(checkout.gitDir),
     links: checkout.links.map((link) => ({ ...link, file: rename(link.file), target: rename(link.target) })),
   }));
-  const roots = areas.filter(({ name }) => !name.startsWith("git/"));
-  return { areas: [...roots, ...privateAreasOf(repositories)], entries, repositories };
-}
-
-/** Gives a function that says where a path lies in the innermost git directory around it, if there is one. */
-export async function gitPaths(entries: Entry[]): Promise<(path: string) => string | undefined> {
-  const marks = await filterPaced(entries, ({ path }) => /\/(HEAD|objects|commondir)$/.test(path));
-  const has = new Set(marks.map(({ path }) => path));
-  const gitDirs = [...new Set(marks.map(({ path }) => parentOf(path)))]
-    .filter((folder) => has.has(`${folder}/HEAD`) && (has.has(`${folder}/objects`) || has.has(`${folder}/commondir`)))
-    .sort((a, b) => b.length - a.length);
-  return (path) => {
-    const gitDir = gitDirs.find((folder) => isWithin(path, folder));
-    return gitDir === undefined ? undefined : path.slice(gitDir.length + 1);
+  return {
+    ...{ areas: [...roots, ...privateAreasOf(repositories)], entries, repositories },
+    leftOut: (state.leftOut ?? []).map((one) => ({ ...one, path: rename(one.path) })),
+    indexes: Object.fromEntries(Object.entries(state.indexes ?? {}).map(([path, digest]) => [rename(path), digest])),
   };
 }
 
@@ -165,28 +244,36 @@ function relinkedFiles(present: GitRecord, wanted: GitRecord): (now: Entry, save
   };
 }
 
-/** What the snapshot left out, and what its patterns would leave out of the checkout as it is now. */
-async function excludedPaths(present: Present, { manifest: { dropped }, entries }: Wanted): Promise<Set<string>> {
-  const paths = new Set(dropped?.paths.map((path) => `files/${path}`));
-  if (!dropped) return paths;
+/** What either side has left out, and what the snapshot's patterns would leave out of the checkout as it is now. */
+export async function leftAloneTest(
+  present: Present,
+  { manifest: { dropped, leftOut = [] }, entries }: Wanted,
+): Promise<(path: string) => boolean> {
   const copies: Entry[] = [];
-  await eachPaced(present.entries, (entry) => copies.push({ ...entry }));
-  const roots = present.areas.filter(({ name }) => !name.startsWith("git/"));
-  await markExcluded(roots, copies, dropped.patterns);
-  for (const list of [entries, copies]) await eachPaced(list, (entry) => entry.dropped && paths.add(entry.path));
-  return paths;
+  if (dropped?.patterns.length) {
+    await eachPaced(present.entries, (entry) => copies.push({ ...entry }));
+    const roots = present.areas.filter(({ name }) => !name.startsWith("git/"));
+    await markExcluded(roots, copies, dropped.patterns);
+  }
+  const excluded = dropped ? await filterPaced(entries.concat(copies), (entry) => entry.dropped === true) : [];
+  return leftOutTest([...leftOut, ...present.leftOut, ...excluded]);
 }
 
-function headsOf(record: GitRecord): string {
-  const checkouts = record.filter(({ kind }) => kind !== "bare");
+function headsOf(checkouts: GitRecord): string {
   return JSON.stringify(checkouts.map(({ prefix, head }) => [prefix, head]).sort());
 }
 
 /** The snapshots of release 0.1.0 have no digests of their indexes. */
-async function hasSameIndexes({ indexes, entries, deleted }: Inspection, wanted: Wanted): Promise<boolean> {
+async function hasSameIndexes(
+  { entries, deleted }: Inspection,
+  { indexes }: Present,
+  checkouts: GitRecord,
+  wanted: Wanted,
+): Promise<boolean> {
   const saved = wanted.manifest.indexes;
-  if (saved) return Object.values(saved).sort().join() === Object.values(indexes).sort().join();
-  return (await stagedIn(entries.concat(deleted))) === (await stagedIn(wanted.entries));
+  if (!saved) return (await stagedIn(entries.concat(deleted))) === (await stagedIn(wanted.entries));
+  const digests = checkouts.flatMap(({ gitDir }) => indexes[`${gitDir}/index`] ?? []);
+  return Object.values(saved).sort().join() === digests.sort().join();
 }
 
 /** What the indexes hold, as far as it differs from HEAD. */

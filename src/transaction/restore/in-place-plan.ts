@@ -1,147 +1,288 @@
-// For a restore in place: which checkout and snapshot are meant, where it works, and what it will change.
-import { basename, dirname, join } from "node:path";
+// What going back would change in a checkout, and what it leaves alone. One plan is printed, carried out, or asked
+// whether there is anything to undo. It changes nothing.
+import { dirname } from "node:path";
 import type { Context } from "../../call/context.js";
-import { findRepository } from "../../git/index.js";
+import { branchOf } from "../../git/files/refs.js";
+import { findOwnState, type OwnState, type Saved, type Share } from "../../git/restore/own-state.js";
+import { commitsLost, planRefs, type RefPlan } from "../../git/restore/ref-plan.js";
 import { codeOf, type ErrorCode, WsArchiveError } from "../../report/errors.js";
-import { quote, quoteSome } from "../../report/text.js";
+import { quote } from "../../report/text.js";
 import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
-import type { InPlacePlan } from "../../snapshot/git-plans.js";
-import { sharedCheckouts } from "../../snapshot/git-record.js";
-import { checkoutAt, folderIdOf, isLive, markOf, ownersOf } from "../../store/checkouts.js";
-import { withWorkspaceLock } from "../../store/locks.js";
-import { readWorkspace, readWorkspaces, updateWorkspace } from "../../store/records.js";
+import { type LeftOut, leftOutTest } from "../../snapshot/manifest.js";
+import type { SnapshotReader } from "../../snapshot/reader.js";
 import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { mountPoints } from "../../system/platform/mounts.js";
-import { isSamePlace } from "../../system/same-place.js";
-import { eachPaced } from "../../system/threads/pace.js";
-import type { Difference } from "../../tree/difference.js";
-import { hiddenRoots } from "../../tree/hidden.js";
-import { gitPaths, type Present } from "./compare.js";
-import { isMountPoint } from "./places.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import { byPath } from "../../tree/difference.js";
+import { hashEntries } from "../../tree/read-file.js";
+import { isRestorable } from "../../tree/unpack.js";
+import { disposableOnDisk } from "../../work/disposable/index.js";
+import { type Comparison, compare, hashCandidates, isRefreshed, leftAloneTest, type Present } from "./compare.js";
 import type { InPlaceChanges } from "./result.js";
+import type { Target } from "./steps.js";
 import type { Wanted } from "./wanted.js";
 
-/** The checkout that was named by its path; else the one at the snapshot's path; else the workspace's only one. */
-export function checkoutToGoBackIn(
-  { store }: Context,
-  workspaceId: string,
-  paths: string[],
-  named: string[],
-): string[] {
-  const workspace = readWorkspace(store, workspaceId);
-  if (paths.length > 1) return paths;
-  const known = [...named, ...paths].find((path) => checkoutAt(workspace, path));
-  if (known !== undefined) return [known];
-  const live = workspace.checkouts.filter(isLive).map(({ path }) => path);
-  if (live.length < 2) return live.length === 1 ? live : paths;
-  const message = `${quote(workspaceId)} has several checkouts: ${quoteSome(live, 5)}`;
-  throw new WsArchiveError("AMBIGUOUS", message, "choose one with --to DIR");
+/** The snapshot to go back to. */
+export interface Destination extends Target {
+  file: string;
+  reader: SnapshotReader;
+  wanted: Wanted;
+  /** Only these entries, with what is in them, and no git state. */
+  only?: string[] | undefined;
+  /** Of those, only what is missing, and nothing in a git directory. */
+  onlyMissing?: boolean | undefined;
 }
 
-export async function requireOwnCheckout({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
-  const others = (await readWorkspaces(store)).filter(({ id }) => id !== workspaceId);
-  const workspace = readWorkspace(store, workspaceId);
-  const checkout = checkoutAt(workspace, paths[0] as string);
-  const marked = workspace.snapshots.find(({ id }) => id === checkout?.snapshotId)?.paths ?? [];
-  function isOwn(path: string, index: number): boolean {
-    const [folder, mark] = [folderIdOf(path), checkout?.marks?.[marked.indexOf(path)]];
-    if (!checkout || folder === undefined) return false;
-    if (mark === undefined) return index === 0 || ownersOf(others, path).length === 0;
-    if (mark === markOf(path)) return true;
-    if (!mark.startsWith(`${folder} `)) return false;
-    // Its `.git` may have been lost or made anew. But an emptied folder can be given to another repository's worktree.
-    const repository = findRepository(path);
-    if (repository === undefined || isWithin(repository, path)) return true;
-    return workspace.snapshots.some(({ repositories }) => repositories.some((own) => isSamePlace(own, repository)));
+export interface Plan {
+  destination: Destination;
+  present: Present;
+  own: OwnState;
+  refs: RefPlan[];
+  /** The roots, and their private git directories. */
+  areas: Area[];
+  shareOf(path: string): Share;
+  /** What is left alone by choice, so that the undo snapshot need not hold it. */
+  spared: LeftOut[];
+  /** The files that differ, and are left to the process that is writing them. */
+  busy?: string[];
+}
+
+/** The files of a git directory that say what the checkout is in the middle of, or which part of it is there. */
+const TELLING = /^(rebase-|sequencer|MERGE_HEAD|BISECT_|refs\/(bisect|worktree)\/|config\.worktree|info\/sparse)/;
+const LOG = /(\.log(\.\d+)?|\/nohup\.out|\/logs?\/.+)$/;
+
+export function savedOf({ reader, wanted: { manifest, entries } }: Destination): Saved {
+  return { reader, entries, repositories: manifest.repositories, createdAt: manifest.createdAt };
+}
+
+/** `refs` are those of an earlier plan, to which the undo snapshot was fitted. */
+export async function planGoingBack(
+  context: Context,
+  destination: Destination,
+  present: Present,
+  refs?: RefPlan[],
+): Promise<Plan> {
+  const { snapshotId, wanted, only } = destination;
+  const { signal } = context;
+  const own = await findOwnState(present, savedOf(destination), signal);
+  refs ??= only ? [] : await planRefs(present, savedOf(destination), own, { snapshotId, signal });
+  const spared: LeftOut[] = [
+    ...own.apart.map((path): LeftOut => ({ path, reason: "worktree" })),
+    ...(wanted.manifest.leftOut ?? []),
+    ...(await sparedDisposable(context, destination, present)),
+  ];
+  const [isSpared, isLeftOut] = [leftOutTest(spared), await leftAloneTest(present, wanted)];
+  const shareOf = only ? await sharesOfPaths(destination, only, own) : own.shareOf;
+  const areas = [
+    ...present.areas.filter(({ name }) => !name.startsWith("git/")),
+    ...refs.flatMap(({ checkout, gitDir }) =>
+      checkout.shared ? { name: checkout.gitDir, path: gitDir, location: gitDir } : [],
+    ),
+  ];
+  return {
+    ...{ destination, present: { ...present, areas: [...areas, ...present.areas] }, own, refs, areas, spared },
+    shareOf: (path) => (isSpared(path) || isLeftOut(path) ? "others" : shareOf(path)),
+  };
+}
+
+/** A slim snapshot says nothing of the disposable files that it lacks. */
+async function sparedDisposable(context: Context, { wanted }: Destination, present: Present): Promise<LeftOut[]> {
+  if (wanted.manifest.slimmed === undefined) return [];
+  const disposable = await disposableOnDisk(context, present.areas, present.entries);
+  const saved = await byPath(disposable.entries.size === 0 ? [] : await filterPaced(wanted.entries, isRestorable));
+  /** The folders in which nothing more is spared: they are spared whole, or a file takes their place. */
+  const settled = new Set<string>();
+  const spared: LeftOut[] = [];
+  await eachPaced(disposable.entries.size === 0 ? [] : present.entries, (entry) => {
+    const { path, type } = entry;
+    const other = saved.get(path);
+    const isSettled = settled.has(parentOf(path));
+    const goes = !isSettled && !other && disposable.entries.has(entry);
+    if (goes) spared.push({ path, reason: "disposable" });
+    if (type === "folder" && (isSettled || goes || (other && other.type !== "folder"))) settled.add(path);
+  });
+  return spared;
+}
+
+/** A nested clone that is wholly missing, or wholly new, is part of the folder that a person names. */
+async function sharesOfPaths(
+  { wanted, onlyMissing }: Destination,
+  only: string[],
+  { shareOf, inGit }: OwnState,
+): Promise<Plan["shareOf"]> {
+  const saved = await filterPaced(wanted.entries, (entry) => only.includes(entry.path) && isRestorable(entry));
+  return (path) => {
+    if (!only.some((one) => isWithin(path, one)))
+      return saved.some((one) => isWithin(one.path, path)) && shareOf(path) === "own" ? "missing" : "others";
+    const fate = inGit(path)?.fate;
+    if (onlyMissing) return fate || /\/\.git(\/|$)/i.test(path) || shareOf(path) !== "own" ? "others" : "missing";
+    const isState = /^(files|roots\/\d+)\/\.git(\/|$)/.test(path) || (fate && fate !== "lost" && fate !== "goes");
+    return isState ? "others" : shareOf(path);
+  };
+}
+
+export function differenceOf(
+  { present, destination, shareOf, refs }: Plan,
+  strictness: "exact" | "content",
+): Promise<Comparison> {
+  const stale = refs.flatMap(({ checkout, names }) => (names.size > 0 ? `${checkout.gitDir}/HEAD` : []));
+  return compare(present, destination.wanted, strictness, { shareOf, stale });
+}
+
+/** Whether going back would do anything. What git does by itself, such as refreshing an index, is no change. */
+export function hasWorkToDo(context: Context, plan: Plan): Promise<boolean> {
+  const { refs, own, destination } = plan;
+  const hasRefs = refs.some(
+    ({ moves, lost, lostStash, ownRefs }) => [moves, lost, lostStash, ownRefs].flat().length > 0,
+  );
+  function counts({ path, type }: Entry): boolean {
+    const name = own.inGit(path)?.name;
+    if (name === "index") return !destination.wanted.manifest.indexes;
+    return name === undefined || !(type === "folder" || name === "HEAD" || isRefreshed(name));
   }
-  const stranger = paths.find((path, index) => !isOwn(path, index));
-  if (stranger === undefined) return;
-  const message = `${quote(stranger)} is not a checkout of ${quote(workspaceId)}, so it is not replaced`;
-  const hint = "archive what is there and then restore, or leave out --in-place and restore beside it with --to DIR";
-  throw new WsArchiveError("OTHER_WORKSPACE", message, hint, { paths: [stranger] });
+  return hasRefs
+    ? Promise.resolve(true)
+    : differs(context, plan, "exact", async ({ remove, add, folders }) =>
+        [remove, add, folders].some((entries) => entries.some(counts)),
+      );
+}
+
+/** Whether a person would call the checkout's own state another than the snapshot's. */
+export function hasOtherState(context: Context, plan: Plan, held: Set<number> | undefined): Promise<boolean> {
+  const { own } = plan;
+  return differs(context, plan, "content", async (difference) => {
+    const { remove, add, folders } = difference;
+    const aside = await findRestless(
+      context,
+      plan,
+      difference,
+      (file, saved) => isLog(file) || !!(held?.has(file.ino) || saved?.restless),
+    );
+    function counts({ path }: Entry): boolean {
+      const name = own.inGit(path)?.name;
+      return name === undefined ? !aside.has(path) : TELLING.test(name);
+    }
+    // A new folder counts by what is in it.
+    return [remove.filter(({ type }) => type !== "folder"), add, folders].some((entries) => entries.some(counts));
+  });
+}
+
+/** Those of the entries that the plan is limited to in which something differs. */
+export async function differingPaths(context: Context, plan: Plan): Promise<string[]> {
+  const { only = [], onlyMissing, wanted } = plan.destination;
+  await hashCandidates(context, plan.present, wanted, plan.shareOf);
+  const { remove, add, folders, blocked } = await differenceOf(plan, "content");
+  const isBlocked = (name: string): boolean =>
+    !onlyMissing && blocked.some((path) => isWithin(name, path) || isWithin(path, name));
+  return only.filter(
+    (name) =>
+      isBlocked(name) || [remove, add, folders].some((entries) => entries.some(({ path }) => isWithin(path, name))),
+  );
+}
+
+/** Files are read only if nothing else differs. */
+async function differs(
+  context: Context,
+  plan: Plan,
+  strictness: "exact" | "content",
+  matters: (difference: Comparison) => Promise<boolean>,
+): Promise<boolean> {
+  const { present, destination, shareOf } = plan;
+  if (!destination.only && !hasSameHeads(plan)) return true;
+  const first = await differenceOf(plan, strictness);
+  if ((first.blocked.length > 0 && !destination.onlyMissing) || (await matters(first))) return true;
+  await hashCandidates(context, present, destination.wanted, shareOf);
+  return matters(await differenceOf(plan, strictness));
+}
+
+function hasSameHeads({ own, present, refs, shareOf, destination }: Plan): boolean {
+  const { indexes } = destination.wanted.manifest;
+  return own.checkouts.every((checkout) => {
+    const { prefix, gitDir, head, branch, detached, operation } = checkout;
+    if (gitDir.startsWith("/") || shareOf(prefix) !== "own") return true;
+    const now = present.repositories.find((one) => one.prefix === prefix);
+    const name = refs.find((one) => one.checkout === checkout)?.names.get(branch ?? "") ?? branch;
+    const hasSameIndex = !indexes || indexes[`${gitDir}/index`] === present.indexes[`${gitDir}/index`];
+    return (
+      hasSameIndex &&
+      !!now &&
+      `${[now.head, now.branch, now.detached, now.operation]}` === `${[head, name, detached, operation]}`
+    );
+  });
 }
 
 /**
- * A checkout that was captured under several ids is about to go back under one, so its next snapshot under another
- * does not go on from the last one there. The caller holds the path's lock, and no workspace's.
+ * The files in a difference that never rest: those that did not when a snapshot was taken, and those that `mayGrow`
+ * and have only grown. A file that git tracks is never one.
  */
-export async function endOtherLines(context: Context, workspaceId: string, path: string): Promise<void> {
-  const owners = ownersOf(await readWorkspaces(context.store), path);
-  if (!owners.some(({ id }) => id === workspaceId)) return;
-  for (const { id } of owners.filter((owner) => owner.id !== workspaceId && checkoutAt(owner, path)?.parent)) {
-    await withWorkspaceLock(context, id, () =>
-      updateWorkspace(context.store, id, (record) => {
-        const checkout = checkoutAt(record, path);
-        if (checkout) checkout.parent = undefined;
-      }),
-    );
+export async function findRestless(
+  context: Context,
+  { present, own }: Plan,
+  { remove, moves }: Comparison,
+  mayGrow: (file: Entry, saved: Entry | undefined) => boolean,
+): Promise<Set<string>> {
+  const found = new Set<string>();
+  const pairs = [...remove.map((over) => ({ over, entry: undefined })), ...moves];
+  for (const { over, entry } of await filterPaced(pairs, ({ over }) => over?.type === "file")) {
+    const file = over as Entry;
+    if (file.git === "clean" || file.git === "changed" || own.inGit(file.path)) continue;
+    const hasOnlyGrown = async (): Promise<boolean> =>
+      !entry ||
+      (file.size >= entry.size &&
+        (await hashEntries(context, present.areas, [{ ...file, size: entry.size }], "content"))[0] === entry.sha256);
+    if (file.restless || (mayGrow(file, entry) && (entry?.restless || (await hasOnlyGrown())))) found.add(file.path);
   }
+  return found;
 }
 
-/** Those of the checkout, and the private directory of each worktree that only the snapshot has. */
-export function areasFor({ areas }: Present, { manifest }: Wanted, git: InPlacePlan): Area[] {
-  const missing = sharedCheckouts(manifest.repositories).filter(
-    ({ gitDir }) => !areas.some(({ name }) => name === gitDir),
-  );
-  const added = missing.map(({ gitDir, prefix }): Area => {
-    const path = git.worktrees.find((worktree) => worktree.prefix === prefix)?.privateDir as string;
-    return { name: gitDir, path, location: path };
-  });
-  return [...areas, ...added];
-}
-
-/** A rename needs the staging folder on the same mount: beside a root if that can be, and otherwise in it. */
-export function stagingFor(areas: Area[], token: string): Area[] {
-  const roots = areas.filter(({ name }) => !name.startsWith("git/"));
-  const siblings = hiddenRoots(
-    roots.map(({ path }) => path),
-    "restore",
-    token,
-  );
-  return areas.map((area, index): Area => {
-    const sibling = siblings[index]?.location;
-    if (sibling === undefined)
-      return { ...area, location: `${dirname(dirname(area.path))}/ws-archive-${token}-${index}` };
-    const fitsBeside = !isMountPoint(area.path) && mayWrite(dirname(area.path));
-    return { ...area, location: fitsBeside ? sibling : join(area.path, basename(sibling)) };
-  });
+export function isLog({ path }: Entry): boolean {
+  return LOG.test(path);
 }
 
 /** Refuses what could be seen to stop the replacement halfway. What is not touched may be anyone's, or on another disk. */
-export async function requireTouchable(areas: Area[], git: InPlacePlan, { remove, moves }: Difference): Promise<void> {
+export async function requireTouchable(
+  { areas, destination }: Plan,
+  { remove, moves, blocked }: Comparison,
+): Promise<void> {
+  const refusal = (path: string, code: ErrorCode, why: string, wayOut: string): WsArchiveError =>
+    new WsArchiveError(
+      code,
+      `${quote(displayPath(areas, path))} differs from the snapshot, and ${why}`,
+      `${wayOut}, or restore beside the checkout with ws-unarchive --to DIR`,
+      { paths: [locate(areas, path)] },
+    );
+  if (blocked[0] !== undefined && !destination.onlyMissing)
+    throw refusal(blocked[0], "PATH_TAKEN", "what is there now has to stay", "move that away");
   const mounts = mountPoints().filter((point) => areas.some(({ path }) => point !== path && isWithin(point, path)));
   const checked = new Set<string>();
   await eachPaced([...remove, ...moves.map(({ entry }) => entry)], ({ path }) => {
     const location = locate(areas, path);
-    const refusal = (code: ErrorCode, why: string, wayOut: string): WsArchiveError =>
-      new WsArchiveError(
-        code,
-        `${quote(displayPath(areas, path))} differs from the snapshot, and ${why}`,
-        `${wayOut}, or restore beside the checkout with --to DIR`,
-        { paths: [location] },
-      );
     if (mounts.some((point) => isWithin(location, point)))
-      throw refusal("MOUNT_POINT", "is on another mount", "unmount it");
-    if (git.held.some(({ gitDir }) => gitDir === location))
-      throw refusal("HAS_WORKTREES", "is a repository that archived worktrees need", "move it out of the checkout");
+      throw refusal(path, "MOUNT_POINT", "is on another mount", "unmount it");
     const folder = dirname(location);
     if (checked.has(folder)) return;
     checked.add(folder);
-    if (!mayWrite(folder, true)) throw refusal("UNDELETABLE", "its folder cannot be written", "take it over (chown)");
+    if (!mayWrite(folder, true))
+      throw refusal(path, "UNDELETABLE", "its folder cannot be written", "take it over (chown)");
   });
 }
 
 export async function describeChanges(
-  { areas, git }: { areas: Area[]; git: InPlacePlan },
-  { remove, moves }: Difference,
-  wanted: Wanted,
+  { areas, refs, own }: Plan,
+  { remove, moves }: Comparison,
 ): Promise<InPlaceChanges> {
-  const inGit = await gitPaths(wanted.entries);
-  const branches = git.worktrees.flatMap(({ moves }) => moves.map(({ name, from, to }) => ({ name, from, to })));
-  const changes: InPlaceChanges = { added: [], replaced: [], removed: [], branches, gitState: branches.length > 0 };
+  const changes: InPlaceChanges = { added: [], replaced: [], removed: [], branches: [], putBack: [], gitState: false };
+  const { branches, putBack } = changes;
+  for (const plan of refs) {
+    for (const move of plan.moves) branches.push({ ...move, commitsLost: await commitsLost(plan, move) });
+    for (const [ref] of plan.lost)
+      putBack.push({ kind: branchOf(ref) ? "branch" : "tag", name: ref.replace(/^refs\/\w+\//, "") });
+    for (const { message } of plan.lostStash) putBack.push({ kind: "stash", name: message });
+    changes.gitState ||= branches.length + putBack.length + plan.ownRefs.length > 0;
+  }
   function note(list: string[], { path, type }: Entry): void {
-    if (path.startsWith("git/") || inGit(path) !== undefined) changes.gitState = true;
+    if (own.inGit(path)) changes.gitState = true;
     else list.push(displayPath(areas, path) + (type === "folder" ? "/" : ""));
   }
   const gone = new Set<string>();
@@ -154,7 +295,7 @@ export async function describeChanges(
 }
 
 /** A missing folder is made. With `orOwn`, one of this user's own counts: it can be made writable. */
-function mayWrite(folder: string, orOwn = false): boolean {
+export function mayWrite(folder: string, orOwn = false): boolean {
   try {
     fs.ifPresent(() => fs.access(folder, fs.constants.W_OK));
     return true;

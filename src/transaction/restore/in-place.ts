@@ -1,234 +1,314 @@
-// The order of a restore in place, for a workspace whose locks are held: refuse, take a checkpoint, stage what
-// differs, look once more, and then replace (replace.ts). Until that last step the checkout is as it was.
+// The order of going back, for a workspace whose locks are held: refuse, take the undo snapshot, stage what differs,
+// look once more, and then replace (replace.ts). Until that last step the checkout is as it was.
+import { basename, dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
-import {
-  branchesOf,
-  inPlaceLinks,
-  planInPlace,
-  prepareInPlace,
-  sharedStateAtRest,
-  sharedStateUnchanged,
-} from "../../git/index.js";
-import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { isDamaged } from "../../git/index.js";
+import { prepareInPlace, requireBranchesAsPlanned } from "../../git/restore/in-place.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
-import { type Area, areaOf, type Entry, locate } from "../../snapshot/entry.js";
-import { rootAreas } from "../../snapshot/manifest.js";
-import type { SnapshotReader } from "../../snapshot/reader.js";
+import { type Area, areaOf, displayPath, type Entry, locate } from "../../snapshot/entry.js";
+import { type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { folderIdOf } from "../../store/checkouts.js";
-import { isRestore, newToken, readJournal, writeJournal } from "../../store/journal.js";
+import { newToken, writeJournal } from "../../store/journal.js";
 import { syncPath } from "../../system/durable.js";
+import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
+import { listHolds } from "../../system/platform/processes.js";
 import { syncDisks } from "../../system/platform/sync-disks.js";
 import { filterPaced } from "../../system/threads/pace.js";
-import { findDifference } from "../../tree/compare.js";
+import { findDifferences } from "../../tree/compare.js";
 import type { Unset } from "../../tree/create.js";
 import { foldersAround } from "../../tree/difference.js";
+import { hiddenRoots } from "../../tree/hidden.js";
+import { holderRefusal, holdersIn } from "../../tree/holders.js";
 import { keepsChanging } from "../../tree/read-file.js";
 import { unpack } from "../../tree/unpack.js";
-import type { Captured } from "../archive/capture.js";
 import { takeCheckpoint } from "../archive/checkpoint.js";
-import { findHolder } from "../archive/guards.js";
-import { inspect } from "../archive/inspect.js";
-import { requireSafeRoots } from "../places.js";
-import { compare, hashCandidates, isEqual, type Present, presentOf } from "./compare.js";
-import { areasFor, describeChanges, requireTouchable, stagingFor } from "./in-place-plan.js";
-import { requireRoom } from "./places.js";
-import { abandon, type InPlaceJournal, isInPlace, type Replacement, replace, undoHint } from "./replace.js";
+import { jjObstacle } from "../archive/guards.js";
+import { type Inspection, inspect } from "../archive/inspect.js";
+import { bulkyPaths, innerWorktrees } from "../archive/slim.js";
+import { takeBack } from "../failure.js";
+import { requireNotAmong, requireSafeRoots } from "../places.js";
+import { type Comparison, hashCandidates, presentOf, stateOf } from "./compare.js";
+import {
+  type Destination,
+  describeChanges,
+  differenceOf,
+  findRestless,
+  hasWorkToDo,
+  isLog,
+  mayWrite,
+  type Plan,
+  planGoingBack,
+  requireTouchable,
+  savedOf,
+} from "./in-place-plan.js";
+import { endOtherLines } from "./own-checkout.js";
+import { isMountPoint, requireRoom } from "./places.js";
+import { abandon, close, hasBegun, type InPlaceJournal, replace, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
-import { noteUnset, type Target } from "./steps.js";
-import type { Wanted } from "./wanted.js";
+import { noteUnset } from "./steps.js";
 
-/** The snapshot to go back to. */
-export interface Destination extends Target {
-  file: string;
-  reader: SnapshotReader;
-  wanted: Wanted;
+export interface Manner {
+  dryRun?: boolean | undefined;
+  /** `undo` asked for it, so the next one goes further back. */
+  isUndo?: boolean | undefined;
+  /** It finishes a going back that was killed, which took this undo snapshot. */
+  after?: string | undefined;
+  /** All the entries that the call puts back, from this snapshot and others. The first undo snapshot holds them all. */
+  named?: string[] | undefined;
 }
 
 /** Up to here, syncing each file is quicker than syncing a disk that others are writing to. */
-const MOST_SYNCED_SINGLY = 64;
+const MOST_SYNCED_SINGLY = 16;
+
+/** Looks at a checkout that may go back. */
+export async function lookAt(context: Context, paths: string[]): Promise<Inspection> {
+  // A key or a store inside the checkout would be removed like any file that the snapshot lacks.
+  requireSafeRoots(context, paths);
+  const roots = rootAreas(paths);
+  const inspection = await inspect({ ...context, notices: [] }, roots, { keep: true, exclude: [], fullHistory: false });
+  await requireNotAmong(context, roots, await filterPaced(inspection.entries, ({ path }) => !path.startsWith("git/")));
+  return inspection;
+}
+
+export async function planFor(context: Context, destination: Destination, inspection: Inspection): Promise<Plan> {
+  const { roots, entries } = inspection;
+  return planGoingBack(context, destination, await presentOf(roots, entries, stateOf(inspection), destination.wanted));
+}
 
 /** Undefined if the checkout equals the snapshot already. */
 export async function restoreInPlace(
   context: Context,
-  destination: Destination,
-  dryRun: boolean,
+  first: Plan,
+  inspection: Inspection,
+  manner: Manner,
 ): Promise<InPlaceChanges | undefined> {
-  const { workspaceId, snapshotId, paths, wanted } = destination;
-  const token = newToken();
-  // A key or a store inside the checkout would be removed like any file that the snapshot lacks.
-  requireSafeRoots(context, paths);
-  const preview = await lookAhead(context, destination, token, dryRun);
-  if (!preview || dryRun) return preview;
+  const { destination, refs } = first;
+  const { workspaceId, snapshotId, paths, wanted, only } = destination;
+  if (manner.after === undefined && !(await hasWorkToDo(context, first))) return undefined;
+  // jj keeps what its workspaces share among the files.
+  const jj = only ? undefined : await jjObstacle(inspection.roots, inspection.entries);
+  if (jj) throw jj;
+  if (manner.dryRun) await hashCandidates(context, first.present, wanted, first.shareOf);
+  let [plan, difference] = await aroundBusyFiles(context, first, inspection.held);
+  await requireTouchable(plan, difference);
+  await requireNoWriter(context, plan, difference);
+  if (manner.dryRun) return conclude(context, plan, difference, []);
 
-  const alsoBranches = branchesOf(wanted.manifest.repositories);
-  const checkpoint = await takeCheckpoint(context, workspaceId, paths, {
-    message: `Before going back to snapshot ${snapshotId}`,
-    goingBackTo: snapshotId,
-    alsoBranches,
-  });
-  if (!checkpoint.isComplete) {
-    const message = `snapshot ${checkpoint.manifest.snapshot} of the present state is not complete, so the checkout cannot be replaced`;
-    throw new WsArchiveError("INCOMPLETE", message, "see to what the notes name, or restore beside it with --to DIR");
+  // What is replaced is decided again from the undo snapshot, and checked against it.
+  let checkpoint: string | undefined;
+  if (!destination.onlyMissing) {
+    const { manifest, entries } = await takeCheckpoint(context, workspaceId, paths, {
+      message: `Before ${only ? "putting back files of" : "going back to"} snapshot ${snapshotId}`,
+      goingBackTo: only ? undefined : snapshotId,
+      alsoBranches: refs.flatMap(({ checkout: { prefix }, moves }) => moves.map(({ name }) => ({ prefix, name }))),
+      leftOut: [...first.spared, ...(await beside(context, inspection, manner.named))],
+      slimmed: only ? [] : wanted.manifest.slimmed && [],
+    });
+    if (isDamaged(manifest.repositories) && !only) {
+      const message = `snapshot ${manifest.snapshot} of the present state is not complete, so the checkout cannot be replaced`;
+      throw new WsArchiveError("INCOMPLETE", message, "see to what the notes name, or restore beside it with --to DIR");
+    }
+    checkpoint = manner.after ?? manifest.snapshot;
+    const present = await presentOf(inspection.roots, entries, manifest, wanted);
+    [plan, difference] = await aroundBusyFiles(
+      context,
+      await planGoingBack(context, destination, present, refs),
+      inspection.held,
+    );
+    await requireTouchable(plan, difference);
   }
-  const { journal, present, replacement } = await plan(context, destination, checkpoint, token);
-  const unset: Unset = { owners: [], xattrs: [] };
-  let left: string[];
-  try {
-    await writeJournal(context.store, journal);
-    await stage(context, destination, journal, replacement, unset);
-    await recheck(context, journal, checkpoint, present, replacement);
-    journal.plan.inPlace.isReplacing = true;
-    await writeJournal(context.store, journal);
-    left = await replace(unstoppable(context), journal, replacement, unset);
-  } catch (cause) {
-    throw await afterFailure(context, journal, cause);
-  }
-  noteUnset(context, journal.plan.inPlace.areas, unset);
-  if (left.length > 0) {
-    const message = `the checkout is snapshot ${snapshotId} but for ${quoteSome(left)}, which changed meanwhile or could not be replaced`;
-    const hint = `stop what is writing there, and run it again. ${undoHint(journal)}`;
-    throw new WsArchiveError("INTERRUPTED", message, hint, { paths: left.slice(0, 100) });
-  }
-  const changes = await describeChanges(journal.plan.inPlace, replacement.difference, wanted);
-  return { ...changes, undoSnapshotId: checkpoint.manifest.snapshot };
+  return {
+    ...(await carryOut(context, plan, difference, journalOf(context, plan, checkpoint, manner))),
+    undoSnapshotId: checkpoint,
+  };
 }
 
-/** Makes the refusals before anything is written. Only for a dry run does it read enough to tell every change. */
-async function lookAhead(
+/** What the undo snapshot need not hold either: inner worktrees' registrations, and bulk that is not among the paths. */
+async function beside(
   context: Context,
-  { snapshotId, paths, wanted }: Destination,
-  token: string,
-  dryRun: boolean,
-): Promise<InPlaceChanges | undefined> {
-  const roots = rootAreas(paths);
-  const alsoBranches = branchesOf(wanted.manifest.repositories);
-  const options = { alsoBranches, keep: false, inPlace: true, exclude: [], fullHistory: false };
-  const inspection = await inspect({ ...context, notices: [] }, roots, options);
-  const { record } = inspection.git;
-  const git = await planInPlace(wanted.manifest.repositories, record, roots, {
-    snapshotId,
-    token,
-    signal: context.signal,
-  });
-  const notices = await sharedStateAtRest(git, wanted.manifest.repositories, context.signal);
-  if (notices && (await isEqual(context, inspection, wanted, { strictness: "exact" }))) {
-    context.notices.push(...notices);
-    return undefined;
-  }
-  const present = await presentOf(roots, inspection.entries, record, wanted);
-  if (dryRun) await hashCandidates(context, present, wanted);
-  const difference = await compare(present, wanted, "exact");
-  const areas = areasFor(present, wanted, git);
-  await requireTouchable(areas, git, difference);
-  return describeChanges({ areas, git }, difference, wanted);
+  { roots, entries, git }: Inspection,
+  named: string[] | undefined,
+): Promise<LeftOut[]> {
+  const bulk = named ? (await bulkyPaths(context, roots, entries)).leftOut : [];
+  const isNamed = ({ path }: LeftOut): boolean => !!named?.some((name) => isWithin(path, name) || isWithin(name, path));
+  return [...innerWorktrees(roots, git.layout), ...bulk.filter((one) => !isNamed(one))];
 }
 
-/** Decides again from the checkpoint, which is what each replacement will be checked against. */
-async function plan(
-  { origin, signal }: Context,
-  { workspaceId, snapshotId, paths, file, wanted }: Destination,
-  { manifest, entries, settledBefore }: Captured,
-  token: string,
-): Promise<{ journal: InPlaceJournal; present: Present; replacement: Replacement }> {
-  const roots = rootAreas(paths);
-  const git = await planInPlace(wanted.manifest.repositories, manifest.repositories, roots, {
-    snapshotId,
-    token,
-    signal,
-  });
-  const present = await presentOf(roots, entries, manifest.repositories, wanted);
-  const difference = await compare(present, wanted, "exact");
-  const areas = areasFor(present, wanted, git);
-  await requireTouchable(areas, git, difference);
-  const staging = stagingFor(areas, token);
-  const inPlace = { checkpoint: manifest.snapshot, file, areas, staging, git, isReplacing: false };
-  const journal: InPlaceJournal = {
+/** A log that is being written is left to its writer, who would go on in the file that was replaced. */
+async function aroundBusyFiles(
+  context: Context,
+  plan: Plan,
+  held: Set<number> | undefined,
+): Promise<[Plan, Comparison]> {
+  const difference = await differenceOf(plan, "exact");
+  const isNamed = (path: string): boolean => !!plan.destination.only?.includes(path);
+  const found = await findRestless(context, plan, difference, ({ ino }) => !!held?.has(ino));
+  const busy = [...found].filter((path) => !isNamed(path));
+  if (busy.length === 0) return [plan, difference];
+  const around: Plan = { ...plan, busy, shareOf: (path) => (busy.includes(path) ? "others" : plan.shareOf(path)) };
+  return [around, await differenceOf(around, "exact")];
+}
+
+function journalOf(
+  { origin }: Context,
+  plan: Plan,
+  checkpoint: string | undefined,
+  { isUndo }: Manner,
+): InPlaceJournal {
+  const { workspaceId, snapshotId, paths, file, only } = plan.destination;
+  const token = newToken();
+  const staging = stagingFor(plan.areas, token);
+  const git = { token, worktrees: plan.refs.map(({ repository }) => ({ repository: repository.commonDir })), held: [] };
+  const inPlace = { checkpoint, file, staging, git, kind: only ? "paths" : isUndo ? "undo" : undefined } as const;
+  return {
     ...{ workspaceId, snapshotId, paths, origin, token, phase: "unpacking", madeFolders: [] },
     identity: folderIdOf(paths[0] as string),
-    // Release 0.1.0 takes this for a restore that was still unpacking, and clears `privateAreas` away.
-    plan: { token, filesOnly: false, originalPaths: paths, privateAreas: staging, worktrees: [], inPlace },
+    plan: { token, filesOnly: false, originalPaths: paths, privateAreas: [], worktrees: [], inPlace },
   };
-  return { journal, present, replacement: { wanted, baseline: { areas, settledBefore, ours: [] }, difference } };
+}
+
+async function carryOut(
+  context: Context,
+  plan: Plan,
+  difference: Comparison,
+  journal: InPlaceJournal,
+): Promise<InPlaceChanges> {
+  const { areas, destination } = plan;
+  const unset: Unset = { owners: [], xattrs: [] };
+  // A log may get a line at any moment.
+  const logs = destination.only ? new Set<string>() : await findRestless(context, plan, difference, isLog);
+  let [left, busy]: string[][] = [[], []];
+  try {
+    await writeJournal(context.store, journal);
+    await stage(context, plan, difference, journal, unset);
+    await recheck(context, plan, difference, logs);
+    const touched = [...difference.remove, ...difference.add].map(({ path }) => locate(areas, path));
+    if (!destination.only) await endOtherLines(context, destination.workspaceId, destination.paths, touched);
+    journal.plan.inPlace.hasBegun = true;
+    await writeJournal(context.store, journal);
+    const staying = await replace(unstoppable(context), journal, plan, difference, unset);
+    [left, busy] = [staying.filter((path) => !logs.has(path)), staying.filter((path) => logs.has(path))];
+    await close(context, journal, left.length === 0);
+  } catch (cause) {
+    const state = `going back is unfinished. ${undoHint(journal)}`.trim();
+    await takeBack(context, journal, cause, {
+      unfinished: (latest) => hasBegun(latest) && state,
+      undo: () => abandon(context, journal),
+    });
+    throw cause;
+  }
+  noteUnset(context, areas, unset);
+  if (left.length === 0) return conclude(context, plan, difference, busy);
+  const paths = left.slice(0, 100).map((path) => displayPath(areas, path));
+  const message = `going back to snapshot ${destination.snapshotId} is done but for ${quoteSome(paths)}, which changed meanwhile or could not be replaced`;
+  throw new WsArchiveError(
+    "INTERRUPTED",
+    message,
+    `stop what is writing there, and run it again. ${undoHint(journal)}`.trim(),
+    { paths },
+  );
+}
+
+/** Says what changes, and what differs and stays. */
+async function conclude(
+  { notices }: Context,
+  plan: Plan,
+  difference: Comparison,
+  logs: string[],
+): Promise<InPlaceChanges> {
+  const { areas, refs, own, destination } = plan;
+  function note(code: string, lead: string, names: string[]): void {
+    const paths = names.slice(0, 100).map((path) => displayPath(areas, path));
+    if (paths.length > 0) notices.push({ code, message: `${lead}: ${quoteSome(paths, 5)}.`, paths });
+  }
+  notices.push(...refs.flatMap((one) => one.notices));
+  note("restless", "Still being written, and so left as it is", [...(plan.busy ?? []), ...logs]);
+  const lost = destination.only ? [] : own.apart.filter((path) => !fs.exists(locate(areas, path)));
+  note(
+    "worktree-not-restored",
+    "A linked worktree is a workspace of its own, and does not come back with this one",
+    lost,
+  );
+  const stays = ({ path }: Entry): boolean => logs.includes(path);
+  const { remove, moves } = difference;
+  return describeChanges(plan, {
+    ...difference,
+    remove: remove.filter((entry) => !stays(entry)),
+    moves: moves.filter(({ entry }) => !stays(entry)),
+  });
+}
+
+/** A rename needs the staging folder on the same mount: beside a root if that can be, and otherwise in it. */
+function stagingFor(areas: Area[], token: string): Area[] {
+  const roots = areas.filter(({ name }) => !name.startsWith("git/")).map(({ path }) => path);
+  const siblings = hiddenRoots(roots, "restore", token);
+  return areas.map((area, index): Area => {
+    const sibling = siblings[index]?.location;
+    if (sibling === undefined)
+      return { ...area, location: `${dirname(dirname(area.path))}/ws-archive-${token}-${index}` };
+    const fitsBeside = !isMountPoint(area.path) && mayWrite(dirname(area.path));
+    return { ...area, location: fitsBeside ? sibling : join(area.path, basename(sibling)) };
+  });
 }
 
 async function stage(
   context: Context,
-  { reader, wanted }: Destination,
-  { plan: { inPlace } }: InPlaceJournal,
-  { difference }: Replacement,
+  plan: Plan,
+  { wanted, add }: Comparison,
+  journal: InPlaceJournal,
   unset: Unset,
 ): Promise<void> {
-  const { staging, git } = inPlace;
-  const { entries, manifest } = wanted;
-  const files = await filterPaced(difference.add, ({ type }) => type !== "folder");
-  const staged = (await foldersAround(entries, difference.add)).concat(files);
+  const { destination, refs, own } = plan;
+  const { staging } = journal.plan.inPlace;
+  const { signal } = context;
+  const files = await filterPaced(add, ({ type }) => type !== "folder");
+  const staged = (await foldersAround(wanted, add)).concat(files);
   await requireRoom(staging, staged);
   const bytes = files.reduce((sum, { size, link }) => sum + (link === undefined ? size : 0), 0);
-  await unpack(beginPhase(context, "restore", files.length, bytes), reader, staging, staged, unset);
-  inPlaceLinks(git, manifest.repositories, staging);
-  const stream = (name: string): AsyncIterable<Uint8Array> => reader.readJoined(entries, name);
+  await unpack(beginPhase(context, "restore", files.length, bytes), destination.reader, staging, staged, unset);
   context.notices.push(
-    ...(await prepareInPlace(git, manifest.repositories, { entries, stream, signal: context.signal })),
+    ...(await prepareInPlace(refs, savedOf(destination), { staging, token: journal.token, signal })),
   );
-  await syncStaged(context, staging, staged);
-}
 
-/** After a power cut the next run goes on from what is staged, so that must be on disk. */
-async function syncStaged({ signal }: Context, staging: Area[], staged: Entry[]): Promise<void> {
-  const synced = await filterPaced(
-    staged,
-    ({ type, path }) => (type === "file" || type === "folder") && !!areaOf(staging, path),
-  );
+  // As in any restore, the snapshot stands in for files that a power cut empties. But an empty object or HEAD would
+  // break a repository that others use.
+  const isShared = ({ path, type }: Entry): boolean =>
+    type === "file" && /^(stays|private)$/.test(own.inGit(path)?.fate ?? "");
+  const synced = await filterPaced(files, isShared);
   if (synced.length <= MOST_SYNCED_SINGLY) {
     for (const { path } of synced) await syncPath(locate(staging, path));
     return;
   }
-  const problem = await syncDisks(
-    staging.map(({ location }) => location),
-    signal,
-  );
+  const problem = await syncDisks(new Set(synced.map(({ path }) => (areaOf(staging, path) as Area).location)), signal);
   if (problem !== undefined)
     throw new WsArchiveError("IO", `the disk could not be synced: ${problem}`, "check the disk");
 }
 
-/** The last moment at which a refusal leaves the checkout as it was. */
-async function recheck(
-  context: Context,
-  { plan: { inPlace } }: InPlaceJournal,
-  { manifest }: Captured,
-  { areas, entries }: Present,
-  { baseline }: Replacement,
-): Promise<void> {
-  const holder = await findHolder(context, areas, entries);
-  if (holder) throw holder;
-  const inside = inPlace.staging.filter(({ path, location }) => isWithin(location, path));
-  const ours = inside.map(({ name, path, location }) => name + location.slice(path.length));
-  const work = beginPhase(context, "recheck", entries.length);
-  const difference = await findDifference(work, { ...baseline, ours }, entries);
-  if (difference !== undefined) throw keepsChanging(areas, difference);
-  if (await sharedStateUnchanged(manifest.repositories, context.signal)) return;
-  throw new WsArchiveError(
-    "ACTIVE",
-    "the workspace is active: its branch keeps moving",
-    "let git finish, and run it again",
-  );
+/** The last moment at which a refusal leaves the checkout as it was. What is not touched may change as it likes. */
+async function recheck(context: Context, plan: Plan, difference: Comparison, logs: Set<string>): Promise<void> {
+  await requireNoWriter(context, plan, difference);
+  const files = await filterPaced(touchedBy(difference), ({ path, type }) => type !== "folder" && !logs.has(path));
+  const baseline = { areas: plan.areas, settledBefore: Number.POSITIVE_INFINITY, ours: [] };
+  const [changed] = await findDifferences(beginPhase(context, "recheck", files.length), baseline, [], files, 1);
+  if (changed) throw keepsChanging(plan.areas, changed.path);
+  for (const refs of plan.refs) await requireBranchesAsPlanned(refs);
 }
 
-async function afterFailure(context: Context, journal: InPlaceJournal, cause: unknown): Promise<unknown> {
-  const { message, hint } = toWsArchiveError(cause);
-  const details = { cause, paths: journal.paths };
-  try {
-    // The journal on disk decides: a write that reported a failure may have landed.
-    const onDisk = readJournal(context.store, journal.paths[0] as string);
-    if (isRestore(onDisk) && isInPlace(onDisk) && onDisk.plan.inPlace.isReplacing) {
-      const state = `${message}; going back is unfinished, and both states are in snapshots`;
-      return new WsArchiveError("INTERRUPTED", state, `${hint}; the next run finishes it`, details);
-    }
-    await abandon(context, journal);
-    return cause;
-  } catch {
-    const next = "run it again, or ws-archive doctor --fix";
-    return new WsArchiveError("INTERRUPTED", `${message}; nothing is lost, but cleaning up failed too`, next, details);
-  }
+/** What is written to a file that has been replaced is lost. A git that holds the index's lock is about to write one. */
+async function requireNoWriter({ signal }: Context, { areas, refs }: Plan, difference: Comparison): Promise<void> {
+  const touched = touchedBy(difference);
+  const paths = new Set(touched.map(({ path }) => path));
+  for (const { checkout } of refs) paths.add(`${checkout.gitDir}/index.lock`);
+  if (paths.size === 0) return;
+  const writers = ((await listHolds(signal)) ?? []).filter(({ kind }) => kind === "write");
+  const holder = (await holdersIn(writers, areas, touched)).find(({ path }) => paths.has(path));
+  if (!holder) return;
+  const { code, message, paths: held } = holderRefusal(holder, areas);
+  throw new WsArchiveError(code, message, "stop that process, and run it again", { paths: held });
+}
+
+function touchedBy({ remove, moves }: Comparison): Entry[] {
+  return remove.concat(moves.flatMap(({ over }) => over ?? []));
 }

@@ -36,8 +36,10 @@ export interface InPlaceChanges {
   replaced: string[];
   /** What the checkout had and the snapshot lacks. */
   removed: string[];
-  /** The branches of the repository that move. A commit is absent where the branch is missing. */
-  branches: { name: string; from?: string | undefined; to?: string | undefined }[];
-  /** Whether anything of git's changes: an index, HEAD, a rebase in progress or a branch. */
+  /** The branches that move, and how many commits each loses. A commit is absent where the branch is missing. */
+  branches: { name: string; from?: string | undefined; to?: string | undefined; commitsLost: number }[];
+  /** The other branches, the tags and the stash entries that the repository had lost. */
+  putBack: { kind: "branch" | "tag" | "stash"; name: string }[];
+  /** Whether anything of git's changes: an index, HEAD, a rebase in progress, a branch or the stash. */
   gitState: boolean;
 }

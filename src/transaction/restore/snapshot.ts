@@ -17,7 +17,6 @@ import type { Wanted } from "./wanted.js";
 export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
-  _workspaceId: string,
   wanted: Promise<Wanted>,
   choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
 ): Source {

@@ -33,7 +33,6 @@ import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { takeBack } from "../failure.js";
 import { pathTaken, requireVacant } from "./places.js";
-import { isInPlace, settleInPlace } from "./replace.js";
 
 /** Which snapshot of which workspace is restored, and where. */
 export type Target = Pick<Operation, "workspaceId" | "snapshotId" | "paths">;
@@ -125,7 +124,6 @@ async function commit({ store }: Context, journal: RestoreJournal, { recordAs }:
 
 /** Finishes a restore that has put a root in place, and undoes any other. Returns whether it went through. */
 export async function settleRestore(context: Context, journal: RestoreJournal): Promise<boolean> {
-  if (isInPlace(journal)) return settleInPlace(context, journal);
   const wasPlaced = isPlaced(journal);
   await (wasPlaced ? place(context, journal) : undo(context, journal));
   return wasPlaced;

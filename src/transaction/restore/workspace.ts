@@ -11,14 +11,14 @@ import type { SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt, ownersOf } from "../../store/checkouts.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
-import { orderOf } from "../../store/order.js";
+import { isUndoSnapshot, orderOf } from "../../store/order.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
-import { restoreInPlace } from "./in-place.js";
-import { checkoutToGoBackIn, endOtherLines, requireOwnCheckout } from "./in-place-plan.js";
+import { lookAt, planFor, restoreInPlace } from "./in-place.js";
 import { mapRepositories, type PathMap } from "./map.js";
+import { checkoutToGoBackIn, requireOwnCheckout } from "./own-checkout.js";
 import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
 import { noteLeftOut, noteOldPaths, snapshotSource } from "./snapshot.js";
@@ -28,7 +28,6 @@ import { readWanted } from "./wanted.js";
 /** The options of `unarchive`, once they are checked. */
 export interface Choices extends Asked {
   snapshot?: string | undefined;
-  isNewest?: boolean | undefined;
   to?: string | undefined;
   repo?: string | undefined;
   expectedPath?: string | undefined;
@@ -50,18 +49,17 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
     }
     return restore(context, selection, paths, choices);
   }
+  // A restore to another place is no request to change the checkout.
+  const mayRewrite = choices.inPlace || choices.to === undefined;
   return withSharedStore(context, async () => {
     for (;;) {
-      for (const journal of journalsAbout(context, asPath(context, name), name)) await recover(context, journal);
+      for (const journal of journalsAbout(context, asPath(context, name), name))
+        await recover(context, journal, { mayRewrite });
       const { selection, paths } = await choose(context, name, choices);
       const { workspaceId: id } = selection;
       const known = snapshotIdsOf(readWorkspace(store, id)).join();
       context.pool.expect({ bytes: Number(fs.ifPresent(() => fs.lstat(selection.file).size) ?? 0) });
-      const identify = async (): Promise<{ id: string }> => {
-        if (choices.inPlace) await endOtherLines(context, id, paths[0] as string);
-        return { id };
-      };
-      const result = await withWorkspace(context, { paths, identify }, async () => {
+      const result = await withWorkspace(context, { paths, mayRewrite, identify: async () => ({ id }) }, async () => {
         // An archive that we waited for may have added a newer snapshot, or taken back the one that we chose.
         const now = readWorkspace(store, id);
         const isThere = fs.exists(selection.file) || now.offloaded.includes(selection.snapshotId);
@@ -122,7 +120,7 @@ async function restore(
     // The entry list is read while git is asked about the repository. A refusal from there may leave it unused.
     const reading = readWanted(reader);
     const settled = reading.catch(() => undefined);
-    const source = snapshotSource(context, reader, workspaceId, reading, {
+    const source = snapshotSource(context, reader, reading, {
       repositories: mapRepositories(reader.manifest.repositories, choices.map),
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
@@ -146,8 +144,13 @@ async function goBack(
   return withSelected(context, selection, async (reader) => {
     const manifest = { ...reader.manifest, repositories: mapRepositories(reader.manifest.repositories, map) };
     const wanted = { ...(await readWanted(reader)), manifest };
-    const inPlace = await restoreInPlace(context, { workspaceId, snapshotId, paths, file, reader, wanted }, dryRun);
-    if (!inPlace) return { status: "already-restored" };
+    const inspection = await lookAt(context, paths);
+    const plan = await planFor(context, { workspaceId, snapshotId, paths, file, reader, wanted }, inspection);
+    const inPlace = await restoreInPlace(context, plan, inspection, { dryRun });
+    if (!inPlace) {
+      noteEarlier(context, selection);
+      return { status: "already-restored" };
+    }
     const { counts, bytes, dropped } = reader.manifest;
     if (dropped) {
       const message = `What the snapshot left out stays as it is: ${quoteSome(dropped.paths, 5)}.`;
@@ -157,7 +160,24 @@ async function goBack(
   });
 }
 
-async function withSelected<T>(
+/** Whoever finds the checkout equal to the snapshot wants either the one before it, or the state before going back. */
+function noteEarlier({ store, notices }: Context, { workspaceId, snapshotId }: Selection): void {
+  const { snapshots } = readWorkspace(store, workspaceId);
+  const at = snapshots.findIndex(({ id }) => id === snapshotId);
+  const before = snapshots.slice(0, Math.max(at, 0)).filter((one) => !isUndoSnapshot(one));
+  const earlier = before.find(({ id }) => id === snapshots[at]?.parent) ?? before.at(-1);
+  const undo = snapshots.find(({ id }) => id === snapshots[at]?.returnedAfter);
+  const command = (id: string): string => `ws-unarchive ${shellWord(workspaceId)} --snapshot ${id} --in-place`;
+  const sentences = [
+    `The checkout equals snapshot ${snapshotId}.`,
+    earlier ? `For the checkpoint before it: ${command(earlier.id)}` : [],
+    undo ? `${earlier ? "; f" : "F"}or the state before going back: ${command(undo.id)}` : [],
+  ];
+  if (earlier || undo)
+    notices.push({ code: "earlier-snapshots", message: sentences.flat().join(" ").replace(" ;", ";") });
+}
+
+export async function withSelected<T>(
   context: Context,
   { workspaceId, snapshotId, file, paths }: Selection,
   use: (reader: SnapshotReader) => Promise<T>,
