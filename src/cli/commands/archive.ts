@@ -135,7 +135,7 @@ export function describeCounts({ commits, changed, untracked, ignored, files }: 
     changed > 0 && `${formatCount(changed)} changed`,
     untracked > 0 && `${formatCount(untracked)} untracked`,
   ].filter(Boolean);
-  return [work.join(", ") || "clean", ignored > 0 && plural(ignored, "ignored file")].filter(Boolean).join(", ");
+  return [work.join(", ") || "no changes", ignored > 0 && plural(ignored, "ignored file")].filter(Boolean).join(", ");
 }
 
 function describeNet(bytes: number, dryRun = false): string {
