@@ -13,6 +13,7 @@ const LEVELS = [
   ["transaction"],
   ["browse"],
   ["catalog"],
+  ["work"],
   ["mirror"],
   ["git", "tree"],
   ["call"],

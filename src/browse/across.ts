@@ -2,6 +2,7 @@
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { type View, withView } from "../call/view.js";
+import { snapshotsNamed } from "../catalog/names.js";
 import { type Selection, selectSnapshot } from "../catalog/resolve.js";
 import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { toWsArchiveError, WsArchiveError } from "../report/errors.js";
@@ -103,8 +104,6 @@ async function selectAll(context: Context, { workspace: name, snapshot }: Search
   const one = name === undefined ? undefined : await selectSnapshot(context, name, snapshot);
   const isFile = name !== undefined && one?.file === givenPath(name);
   if (one && (isFile || snapshot !== undefined)) return [one];
-  const isMeant = (id: string): boolean =>
-    snapshot === undefined || id.startsWith(snapshot) || String(Number.parseInt(id, 10)) === snapshot;
   const describe = (workspace: Workspace, snapshotId: string): Selection & { order: number } => {
     const record = workspace.snapshots.find(({ id }) => id === snapshotId);
     const file = snapshotFile(store, workspace.id, snapshotId);
@@ -121,7 +120,7 @@ async function selectAll(context: Context, { workspace: name, snapshot }: Search
     .filter(({ id }) => !one || id === one.workspaceId || one.others.includes(id))
     .flatMap((workspace) =>
       (one ? snapshotIdsOf(workspace) : localSnapshotIdsOf(workspace))
-        .filter(isMeant)
+        .filter((id) => snapshot === undefined || snapshotsNamed(workspace, snapshot).includes(id))
         .map((id) => describe(workspace, id)),
     );
   if (snapshot !== undefined && selections.length === 0) {

@@ -8,10 +8,12 @@ import { GITLINK, treeChanges } from "../git/saved/trees.js";
 import { quote } from "../report/text.js";
 import { contentOf, digest } from "../snapshot/content.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";
-import type * as fs from "../system/fs.js";
-import { parentOf } from "../system/names.js";
-import { eachPaced } from "../system/threads/pace.js";
-import { contentOnDisk, listFolder } from "./folder.js";
+import { type LeftOut, leftOutTest, rootAreas } from "../snapshot/manifest.js";
+import * as fs from "../system/fs.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
+import { walk } from "../tree/walk.js";
+import { disposableInSnapshot, disposableOnDisk } from "../work/disposable/index.js";
+import { contentOnDisk, markIgnored } from "./folder.js";
 import type { Change, Version } from "./patch.js";
 
 export function isUncommitted({ git, staged }: Entry): boolean {
@@ -22,14 +24,18 @@ export function isUncommitted({ git, staged }: Entry): boolean {
 export async function uncommittedChanges(view: View, top: string, objects: GitObjects | undefined): Promise<Change[]> {
   const checkouts = checkoutsOf(view.manifest);
   const changes: Change[] = [];
-  await eachPaced(await entriesIn(view, top), ([path, entry]) => {
+  await eachPaced(await entriesIn(await view.entries(), top), ([path, entry]) => {
     if (!(objects ? isUncommitted(entry) : hasContent(entry))) return;
     if (checkoutAround(checkouts, entry.path) !== objects?.checkout) return;
     const { head, index } = entry;
     const isSubmodule =
       entry.type === "folder" && (index ?? (entry.staged === "conflict" ? head : undefined))?.mode === GITLINK;
     const commit = isSubmodule && (checkouts.find(({ prefix }) => prefix === entry.path)?.head ?? (index ?? head)?.oid);
-    const after = commit ? submodule(commit) : isCompared(entry) ? saved(view, entry) : undefined;
+    const after = commit
+      ? submodule(commit)
+      : hasContent(entry) && entry.git !== "ignored"
+        ? saved(view, entry)
+        : undefined;
     // Where git is told to ignore modes or has no links, the index knows better than the disk.
     if (after && index && entry.git === "clean") after.mode = index.mode;
     changes.push({ path, before: head && objects && committed(objects, path, head), after });
@@ -53,61 +59,102 @@ export async function changesFromCommit(view: View, objects: GitObjects, start: 
   return [...changes.values()];
 }
 
-/** From the files of `other` to those of `view`. What one ignores is compared only if the other has it and does not. */
+/** From the files of `other` to those of `view`. */
 export async function changesFromSnapshot(view: View, other: View, top: string): Promise<Change[]> {
-  const [olds, news] = [await entriesIn(other, top), await entriesIn(view, top)];
-  const changes: Change[] = [];
-  function compare(path: string): void {
-    const [before, after] = [olds.get(path), news.get(path)].map((entry) =>
-      entry && hasContent(entry) ? entry : undefined,
-    );
-    const isDropped = olds.get(path)?.dropped || news.get(path)?.dropped;
-    if (isDropped || ![before, after].some((entry) => entry && isCompared(entry))) return;
-    const isSame = before?.sha256 === after?.sha256 && before?.target === after?.target;
-    if (before && after && isSame && modeOf(before) === modeOf(after)) return;
-    changes.push({ path, before: before && saved(other, before), after: after && saved(view, after) });
-  }
-  await eachPaced(news.keys(), compare, view.context.signal);
-  await eachPaced(olds.keys(), (path) => news.has(path) || compare(path), view.context.signal);
-  return changes;
+  const pairs = await pairFiles(await sideOfSnapshot(other, top), await sideOfSnapshot(view, top));
+  const differs = ({ before, after }: Pair): boolean =>
+    !before ||
+    !after ||
+    before.sha256 !== after.sha256 ||
+    before.target !== after.target ||
+    modeOf(before) !== modeOf(after);
+  return (await filterPaced(pairs, differs)).map(({ path, before, after }) => ({
+    path,
+    before: before && saved(other, before),
+    after: after && saved(view, after),
+  }));
 }
 
-/** From a folder on disk to the snapshot, less what either ignores. */
+/** From a folder on disk to the snapshot. */
 export async function changesFromFolder(view: View, folder: string, top: string): Promise<Change[]> {
-  const { signal } = view.context;
-  const entries = await entriesIn(view, top);
-  const compared = new Set<string>();
-  await eachPaced(entries, ([path, entry]) => {
-    if (!isCompared(entry) && entry.type !== "deleted") return;
-    for (let step = path; step !== "" && !compared.has(step); step = parentOf(step)) compared.add(step);
+  const { context } = view;
+  const snapshot = await sideOfSnapshot(view, top);
+  const areas = rootAreas([folder]);
+  const { entries, leftOut } = await walk(context, areas, false);
+  const exclude = checkoutsOf(view.manifest).find(({ prefix }) => prefix === top)?.shared?.exclude ?? [];
+  await markIgnored(folder, entries, exclude, (path) => {
+    const git = snapshot.entries.get(path.slice("files/".length))?.git;
+    return git && git === "ignored";
   });
-  const files = await listFolder(folder, {
-    exclude: checkoutsOf(view.manifest).find(({ prefix }) => prefix === top)?.shared?.exclude ?? [],
-    overrule: (path) => compared.has(path) || (entries.get(path)?.git === "ignored" ? false : undefined),
-    signal,
-  });
+  const disk = await sideOf(entries, "files", (await disposableOnDisk(context, areas, entries)).entries, leftOut);
   const changes: Change[] = [];
-  for (const [path, stats] of files) {
-    const entry = entries.get(path);
-    const after = entry && isCompared(entry) ? saved(view, entry) : undefined;
-    const content = contentOnDisk(`${folder}/${path}`, stats, signal);
-    const before = { mode: modeOnDisk(stats), load: async () => content };
-    const mayBeSame = before.mode === after?.mode && content.size === entry?.size;
-    if (!mayBeSame || (await digest(content, "sha256")) !== entry?.sha256) changes.push({ path, before, after });
+  for (const { path, before, after } of await pairFiles(disk, snapshot)) {
+    const content = before && contentOnDisk(`${folder}/${path}`, fs.lstat(`${folder}/${path}`), context.signal);
+    const mayBeSame = before && after && modeOf(before) === modeOf(after) && before.size === after.size;
+    if (content && mayBeSame && (before.target ?? (await digest(content, "sha256"))) === (after.target ?? after.sha256))
+      continue;
+    const onDisk = before && content && { mode: modeOf(before), load: async () => content };
+    changes.push({ path, before: onDisk, after: after && saved(view, after) });
   }
-  await eachPaced(
-    entries,
-    ([path, entry]) => isCompared(entry) && !files.has(path) && changes.push({ path, after: saved(view, entry) }),
-  );
   return changes;
 }
 
-async function entriesIn(view: View, top: string): Promise<Map<string, Entry>> {
+/** The files in one checkout that git ignores and that are work. A patch from a commit lacks them. */
+export async function ignoredWork(view: View, top: string): Promise<Entry[]> {
+  const { entries, disposable } = await sideOfSnapshot(view, top);
+  return filterPaced(
+    entries.values(),
+    (one) => one.git === "ignored" && !one.staged && hasContent(one) && !disposable.has(one),
+  );
+}
+
+interface Side {
+  entries: Map<string, Entry>;
+  disposable: Set<Entry>;
+  /** Whether a path was excluded or left out, so that nothing is known of it. */
+  lacks(path: string): boolean;
+}
+
+interface Pair {
+  path: string;
+  before: Entry | undefined;
+  after: Entry | undefined;
+}
+
+async function sideOfSnapshot(view: View, top: string): Promise<Side> {
+  const entries = await view.entries();
+  return sideOf(entries, top, (await disposableInSnapshot(view.reader, entries)).entries, view.manifest.leftOut);
+}
+
+async function sideOf(all: Entry[], top: string, disposable: Set<Entry>, leftOut: LeftOut[] = []): Promise<Side> {
+  const excluded = (await filterPaced(all, ({ dropped }) => !!dropped)).map(
+    ({ path }): LeftOut => ({ path, reason: "disposable" }),
+  );
+  const isLeftOut = leftOutTest([...leftOut, ...excluded]);
+  return { entries: await entriesIn(all, top), disposable, lacks: (path) => isLeftOut(`${top}/${path}`) };
+}
+
+/** The files that either side has and that a tool cannot make again, ignored or not. */
+async function pairFiles(olds: Side, news: Side): Promise<Pair[]> {
+  const pairs: Pair[] = [];
+  function add(path: string): void {
+    const [before, after] = [olds, news]
+      .map(({ entries }) => entries.get(path))
+      .map((one) => (one && hasContent(one) ? one : undefined));
+    const counts = (before && !olds.disposable.has(before)) || (after && !news.disposable.has(after));
+    if (counts && !olds.lacks(path) && !news.lacks(path)) pairs.push({ path, before, after });
+  }
+  await eachPaced(news.entries.keys(), add);
+  await eachPaced(olds.entries.keys(), (path) => news.entries.has(path) || add(path));
+  return pairs;
+}
+
+async function entriesIn(all: Entry[], top: string): Promise<Map<string, Entry>> {
   const entries = new Map<string, Entry>();
   const start = `${top}/`;
   const add = (entry: Entry): unknown =>
     entry.path.startsWith(start) && !isGitInternal(entry.path) && entries.set(entry.path.slice(start.length), entry);
-  await eachPaced(await view.entries(), add, view.context.signal);
+  await eachPaced(all, add);
   return entries;
 }
 
@@ -115,16 +162,8 @@ function hasContent({ type, dropped }: Entry): boolean {
   return (type === "file" || type === "symlink") && !dropped;
 }
 
-function isCompared(entry: Entry): boolean {
-  return hasContent(entry) && entry.git !== "ignored";
-}
-
 function modeOf({ type, mode }: Pick<Entry, "type" | "mode">): string {
   return type === "symlink" ? "120000" : mode & 0o100 ? "100755" : "100644";
-}
-
-function modeOnDisk(stats: fs.Stats): string {
-  return modeOf({ type: stats.isSymbolicLink() ? "symlink" : "file", mode: Number(stats.mode) });
 }
 
 function saved(view: View, entry: Entry): Version {

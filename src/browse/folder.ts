@@ -1,16 +1,16 @@
 // Reading a folder on disk, to compare it with a snapshot.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { readText } from "../git/files/disk.js";
 import { throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { type Content, contentOf } from "../snapshot/content.js";
+import type { Entry } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
-import { encodeName } from "../system/names.js";
+import { encodeName, parentOf } from "../system/names.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 
 const FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 const CHUNK = 1 << 20;
-
-/** Whether git's rules ignore a path; undefined if they say nothing of it. */
-type Rules = (path: string) => boolean | undefined;
 
 /** A file's content or a link's target. */
 export function contentOnDisk(path: string, stats: fs.Stats, signal: AbortSignal | undefined): Content {
@@ -39,45 +39,34 @@ export function contentOnDisk(path: string, stats: fs.Stats, signal: AbortSignal
   };
 }
 
-export interface ListingRules {
-  /** The lines of git's `info/exclude`. */
-  exclude: string[];
-  /** True for a path that is compared whatever the patterns say, false for one that never is. */
-  overrule(path: string): boolean | undefined;
-  signal: AbortSignal | undefined;
-}
+/** Whether git's rules ignore a path; undefined if they say nothing of it. */
+type Rules = (path: string) => boolean | undefined;
 
-/** The files and links in a folder, less `.git` and what its `.gitignore` files name. It follows no link. */
-export async function listFolder(
-  top: string,
-  { exclude, overrule, signal }: ListingRules,
-): Promise<Map<string, fs.Stats>> {
+/**
+ * Marks the entries of a folder that its `.gitignore` files, or the lines in `exclude`, name. The folder need be no
+ * checkout. `known` says of a path whether it is ignored whatever the patterns say.
+ */
+export async function markIgnored(top: string, entries: Entry[], exclude: string[], known: Rules): Promise<void> {
   const { default: ignore } = await import("ignore");
-  const files = new Map<string, fs.Stats>();
   function rulesOf(folder: string, lines: string | string[]): Rules {
     const matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
     return (path) => {
-      const { ignored, unignored } = matcher.test(path.slice(folder.length));
+      const { ignored, unignored } = matcher.test(path.slice(folder.length + 1));
       return ignored || (unignored ? false : undefined);
     };
   }
-  let count = 0;
-  async function visit(folder: string, outer: Rules): Promise<void> {
-    const file = `${top}/${folder}.gitignore`;
-    const own = fs.ifPresent(() => fs.lstat(file))?.isFile()
-      ? rulesOf(folder, fs.readFile(file).toString())
-      : undefined;
-    const rules: Rules = own ? (path) => own(path) ?? outer(path) : outer;
-    for (const name of fs.readdir(`${top}/${folder}`)) {
-      if (++count % 200 === 0) await nextTurn();
-      throwIfAborted(signal);
-      const path = folder + name;
-      const stats = name === ".git" ? undefined : fs.ifPresent(() => fs.lstat(`${top}/${path}`));
-      if (!stats || !(overrule(path) ?? !rules(stats.isDirectory() ? `${path}/` : path))) continue;
-      if (stats.isDirectory()) await visit(`${path}/`, rules);
-      else if (stats.isFile() || stats.isSymbolicLink()) files.set(path, stats);
-    }
-  }
-  await visit("", rulesOf("", exclude));
-  return files;
+  const lists = await filterPaced(entries, ({ path, type }) => type === "file" && path.endsWith("/.gitignore"));
+  const withList = new Set(lists.map(({ path }) => parentOf(path)));
+  const all: Rules = () => true;
+  const within = new Map([["", rulesOf("files", exclude)]]);
+  await eachPaced(entries, (entry) => {
+    const { path, type } = entry;
+    const outer = within.get(parentOf(path)) as Rules;
+    const isNamed = path !== "files" && outer(type === "folder" ? `${path}/` : path);
+    if (known(path) ?? isNamed) entry.git = "ignored";
+    if (type !== "folder") return;
+    const list = !isNamed && withList.has(path) && readText(`${top}${path.slice("files".length)}/.gitignore`);
+    const own = list ? rulesOf(path, list) : undefined;
+    within.set(path, isNamed ? all : own ? (inner) => own(inner) ?? outer(inner) : outer);
+  });
 }

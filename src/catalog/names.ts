@@ -1,11 +1,13 @@
 // The one resolver: which workspaces a name means. It only looks at the list that it is given, a store's or a remote's.
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { WsArchiveError } from "../report/errors.js";
+import { UNSEEN, unless } from "../report/expected.js";
 import { nearest } from "../report/near.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { isLive, ownersOf } from "../store/checkouts.js";
 import { lastSnapshot, orderOf } from "../store/order.js";
 import { knownIdsOf, recordsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
+import * as fs from "../system/fs.js";
 import { foldName } from "../system/names.js";
 import { isSamePlace } from "../system/same-place.js";
 
@@ -32,6 +34,16 @@ export function matchWorkspace<W extends Workspace>(
     const [newest, ...rest] = newestFrom(workspaces, path);
     const workspace = newest?.workspace ?? (ownersOf(workspaces, path)[0] as W) ?? pinnedAt(workspaces, path);
     if (workspace) return { workspace, from: newest?.snapshot, others: rest.map((other) => other.workspace.id) };
+  }
+  return undefined;
+}
+
+/** The workspace whose checkout on disk a folder lies in. A checkout inside that one is not a part of it here. */
+export function matchEnclosing<W extends Workspace>(workspaces: W[], folder: string): Match<W> | undefined {
+  if (!unless(UNSEEN, () => fs.stat(folder).isDirectory())) return undefined;
+  for (let at = folder; at !== dirname(at) && !fs.exists(`${at}/.git`); at = dirname(at)) {
+    const [workspace] = ownersOf(workspaces, dirname(at));
+    if (workspace) return { workspace, others: [] };
   }
   return undefined;
 }
@@ -133,17 +145,24 @@ function requirePresent({ id, missing }: Workspace, snapshotId: string): string 
   );
 }
 
-/** The one snapshot of a workspace that an id or a prefix means. A sequence number needs no leading zeros. */
+/** The one snapshot of a workspace that an id or a prefix means. A number needs no leading zeros, and -1 is the newest. */
 export function matchSnapshot(workspace: Workspace, given: string): string {
   const ids = knownIdsOf(workspace);
-  const numbered = ids.filter((id) => /^\d+$/.test(given) && Number.parseInt(id, 10) === Number(given));
-  const matches = numbered.length > 0 ? numbered : ids.filter((id) => given !== "" && id.startsWith(given));
+  const matches = snapshotsNamed(workspace, given);
   if (matches.length === 1) return matches[0] as string;
   const hint = `ws-archive list ${shellWord(workspace.id)} shows its snapshots`;
   if (matches.length > 1)
     throw new WsArchiveError("AMBIGUOUS", `${quote(given)} could mean ${quoteSome(matches, 5)}`, hint);
   const message = `${quote(workspace.id)} has no snapshot ${quote(given)}; it has ${quoteSome(ids.toReversed(), 5)}`;
   throw new WsArchiveError("NO_SUCH_SNAPSHOT", message, hint);
+}
+
+export function snapshotsNamed(workspace: Workspace, given: string): string[] {
+  const ids = knownIdsOf(workspace);
+  if (/^-0*[1-9]\d*$/.test(given))
+    return [ids.filter((id) => !workspace.doubtful.includes(id)).at(Number(given)) ?? []].flat();
+  const numbered = ids.filter((id) => /^\d+$/.test(given) && Number.parseInt(id, 10) === Number(given));
+  return numbered.length > 0 ? numbered : ids.filter((id) => given !== "" && id.startsWith(given));
 }
 
 export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiveError {

@@ -15,6 +15,7 @@ import * as fs from "../system/fs.js";
 import {
   isNameable,
   type Match,
+  matchEnclosing,
   matchLoosely,
   matchWorkspace,
   noSuchWorkspace,
@@ -62,7 +63,10 @@ export async function locateSnapshot(
   return selection;
 }
 
-/** An id or a path; failing those, a folder's name, a branch or the start of an id. An agent names only ids. */
+/**
+ * An id or a path; failing those, a folder's name, a branch, the start of an id or a folder in a checkout. An agent
+ * names only ids.
+ */
 export function selectWorkspace(context: Context, name: string): Promise<Match> {
   return select(context, name, true);
 }
@@ -103,7 +107,8 @@ async function select(context: Context, name: string, loosely: boolean, wants?: 
   const path = givenPath(name);
   const workspaces = await repairRecords(context);
   const match =
-    matchWorkspace(workspaces, name, [path]) ?? (loosely ? matchLoosely(workspaces, name, wants) : undefined);
+    matchWorkspace(workspaces, name, [path]) ??
+    (loosely ? (matchLoosely(workspaces, name, wants) ?? matchEnclosing(workspaces, path)) : undefined);
   if (!match) throw withUnreadable(workspaces, noSuchWorkspace(name, workspaces));
   return match;
 }

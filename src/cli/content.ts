@@ -70,5 +70,5 @@ function encode(field: PropertyKey, bytes: Uint8Array): object {
 export function withSnapshotArgument(command: Command): Command {
   return command
     .argument("<workspace>", "an id, the path that it was archived from, or a snapshot file")
-    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)");
+    .option("--snapshot <id>", "this snapshot: its id, its number, or -1 for the newest (default: the last)");
 }

@@ -24,6 +24,8 @@ export interface FetchSource {
   entries: Entry[];
   /** The bytes of a member, with its numbered parts. */
   stream(name: string): AsyncIterable<Uint8Array>;
+  /** What a ref held when the snapshot was taken. */
+  ref(name: string): Promise<string | undefined>;
   notices: Notice[];
   signal: AbortSignal | undefined;
 }
@@ -78,14 +80,8 @@ function homeOfObjects({ shared, kind, gitDir }: CheckoutRecord): string {
 
 /** During a rebase or a bisection the work is on the branch, and HEAD is somewhere on the way. */
 async function chooseTip(source: FetchSource): Promise<string> {
-  const { head, branch, detached, operation, shared } = source.checkout;
-  let tip = head;
-  if (branch !== undefined && detached) {
-    const saved = shared
-      ? shared.branches.find(({ name }) => name === branch)?.tip
-      : await savedRef(source, HEADS + branch);
-    tip = saved ?? head;
-  }
+  const { head, branch, detached, operation } = source.checkout;
+  const tip = (branch !== undefined && detached ? await source.ref(HEADS + branch) : undefined) ?? head;
   if (tip === undefined) {
     throw new WsArchiveError(
       "NO_SUCH_COMMIT",
@@ -98,12 +94,6 @@ async function chooseTip(source: FetchSource): Promise<string> {
     source.notices.push({ code: "operation-not-fetched", message });
   }
   return tip;
-}
-
-async function savedRef(source: FetchSource, ref: string): Promise<string | undefined> {
-  const [loose] = await savedLines(source, ref);
-  const line = loose ?? (await savedLines(source, "packed-refs")).find((packed) => packed.endsWith(` ${ref}`));
-  return /^[0-9a-f]{40,64}/.exec(line ?? "")?.[0];
 }
 
 /** A file of the repository that the snapshot holds. */

@@ -104,7 +104,7 @@ export function candidatesOf(workspace: Workspace, { olderThanMs, keepLast = 0, 
     // remote copy needs.
     return workspace.offloaded.includes(snapshotId) ? [] : { workspace, snapshotId, record };
   });
-  return candidates.sort((a, b) => Number(a.record === last) - Number(b.record === last));
+  return candidates.sort((a, b) => Number(!!last && a.record === last) - Number(!!last && b.record === last));
 }
 
 /** Each hour and each day is a fixed span of UTC, and keeps its newest. So a second run takes no more than the first. */

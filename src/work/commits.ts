@@ -3,7 +3,8 @@
 // the repository is gone or lacks the commit, leaves the commit as work.
 import type { Context } from "../call/context.js";
 import { withView } from "../call/view.js";
-import { isRepository, readRepository } from "../git/files/disk.js";
+import { remoteTipOfBare } from "../git/capture/bare-base.js";
+import { isBare, isRepository, readRepository } from "../git/files/disk.js";
 import { HEADS, resolveNames } from "../git/files/refs.js";
 import { defaultBranchRefs, remotesOf } from "../git/files/remotes.js";
 import { asInput, type GitCall, gitLines } from "../git/run.js";
@@ -83,11 +84,16 @@ export async function unpushedOnDisk(
 ): Promise<Unpushed> {
   if (!isRepository(call.gitDir)) return allOf(oids);
   return unlessGitFails(allOf(oids), async () => {
-    const candidates = remotesOf(readRepository(call.gitDir).settings).map(defaultBranchRefs);
+    const repository = readRepository(call.gitDir);
+    const remotes = remotesOf(repository.settings);
+    const candidates = remotes.map(defaultBranchRefs);
     const trunks = [`${HEADS}main`, `${HEADS}master`];
     const peeled = await peel(call, [...oids, ...trunks, ...candidates.flat()]);
     const known = (names: string[]): string[] => names.flatMap((name) => peeled.get(name) ?? []);
     const published = candidates.flatMap((refs) => known(refs).slice(0, 1));
+    const isOfBare = stays && published.length === 0 && isBare(repository);
+    const cloned = isOfBare && remotes[0] && (await remoteTipOfBare(repository, remotes[0], call.signal));
+    if (cloned) published.push(cloned);
     // A local trunk that no remote has is work too. But it is not this checkout's own, and may be very long.
     const unwalked = published.length === 0 && stays ? known(trunks) : [];
     const starts = known(oids).filter((oid) => !published.includes(oid));

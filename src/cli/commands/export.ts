@@ -13,7 +13,7 @@ export function addExport(program: Command): void {
     .description("write one snapshot file that needs nothing else from the store")
     .argument("<workspace>", "an id, a path or a snapshot file")
     .requiredOption("--to <file>", "the file to make; nothing is overwritten")
-    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the newest)")
+    .option("--snapshot <id>", "this snapshot: its id, its number, or -1 for the newest (default: the last)")
     .option("--recipient <key>", "encrypt to this public key instead of yours (repeatable)", collect)
     .action(calls("export", print));
   withExamples(command, [

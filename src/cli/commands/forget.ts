@@ -10,7 +10,7 @@ export function addForget(program: Command): void {
     .command("forget")
     .description("delete a workspace's snapshots for good, even the only copy")
     .argument("<workspace...>", "ids or paths")
-    .option("--snapshot <id>", "only this snapshot, by its id or a prefix")
+    .option("--snapshot <id>", "only this snapshot: its id, its number, or -1 for the newest")
     .action(() =>
       runDeletion(forget, (archiver, options) => archiver.forget({ ...optionsOf<"forget">(forget), ...options })),
     );

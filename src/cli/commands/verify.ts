@@ -12,7 +12,7 @@ export function addVerify(program: Command): void {
     .command("verify")
     .description("read every snapshot and layer, and check that each repository still has the base")
     .argument("[workspace]", "an id, a path or a snapshot file (default: the whole store)")
-    .option("--snapshot <id>", "only this snapshot, by its id or a prefix")
+    .option("--snapshot <id>", "only this snapshot: its id, its number, or -1 for the newest")
     .action(calls("verify", print, reportDamage));
   withExamples(verify, [
     ["ws-archive verify", "the whole store"],

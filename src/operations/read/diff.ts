@@ -4,6 +4,7 @@ import {
   changesFromCommit,
   changesFromFolder,
   changesFromSnapshot,
+  ignoredWork,
   isUncommitted,
   uncommittedChanges,
 } from "../../browse/changes.js";
@@ -13,15 +14,17 @@ import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { type View, withView } from "../../call/view.js";
+import { snapshotsNamed } from "../../catalog/names.js";
 import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
 import { checkoutAround, checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { forkPoint, localTrunk } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
-import { quote, quoteSome } from "../../report/text.js";
+import { formatBytes, plural, quote, quoteSome } from "../../report/text.js";
 import { collector, STREAM_IT, type Write } from "../../snapshot/content.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
+import { sum } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
 
@@ -29,7 +32,7 @@ import { eachPaced } from "../../system/threads/pace.js";
 export interface DiffOptions extends SnapshotOptions {
   /**
    * What the patch starts from, in place of HEAD: another snapshot of the workspace by id or prefix, another
-   * workspace, a snapshot file, or a folder on disk.
+   * workspace, a snapshot file, or a folder on disk. Ignored files are then compared too, unless they are disposable.
    */
   against?: string | undefined;
   /** Start from the merge base with the remote's default branch, so that the patch has the commits too. */
@@ -119,10 +122,9 @@ async function baseOf({ context: { notices } }: View, objects: GitObjects): Prom
 /** A snapshot of the same workspace comes first, then a workspace's id, then what is on disk. */
 async function selectOther({ context, selection }: View, name: string): Promise<Selection | string> {
   const idsOf = (id: string): string[] => (isWorkspaceId(id) ? snapshotIdsOf(readWorkspace(context.store, id)) : []);
-  const isSnapshot = /^\d[\da-f-]*$/.test(name) && idsOf(selection.workspaceId).length > 0;
-  const isOwn = (id: string): boolean => id.startsWith(name) || Number.parseInt(id, 10) === Number(name);
+  const isSnapshot = /^-?\d[\da-f-]*$/.test(name) && idsOf(selection.workspaceId).length > 0;
   const own = (): Promise<Selection> => selectSnapshot(context, selection.workspaceId, name);
-  if (isSnapshot && idsOf(selection.workspaceId).some(isOwn)) return own();
+  if (isSnapshot && snapshotsNamed(readWorkspace(context.store, selection.workspaceId), name).length > 0) return own();
   if (idsOf(name).length > 0) return selectSnapshot(context, name);
   const path = givenPath(name);
   const stats = fs.ifPresent(() => fs.lstat(path));
@@ -176,6 +178,13 @@ async function noteLeftOut(view: View, top: string, withCommits: boolean | undef
     const message =
       "Git had no view of some files, so the patch lacks them; ws-archive show lists them as other files.";
     notices.push({ code: "not-classified", message });
+  }
+  const ignored = await ignoredWork(view, top);
+  if (ignored.length > 0) {
+    const paths = ignored.slice(0, 100).map(({ path }) => view.display(path));
+    const amount = `${plural(ignored.length, "ignored file")} (${formatBytes(sum(ignored.map(({ size }) => size)))})`;
+    const message = `The patch leaves out ${amount}, such as ${quote(paths[0] as string)}. With --against DIR it has those too.`;
+    notices.push({ code: "ignored-left-out", message, paths });
   }
   noteOthers(view, [...others], withCommits ? "There is work" : "There is uncommitted work");
 }

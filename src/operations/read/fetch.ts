@@ -3,6 +3,7 @@ import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { enclosingCheckout, fetchBranch, findRepository, requireGit } from "../../git/index.js";
+import { GitObjects } from "../../git/saved/objects.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { isBranchName } from "../../snapshot/git-record.js";
@@ -44,7 +45,8 @@ export async function fetch(context: Context, options: FetchOptions): Promise<Fe
     const branch = options.branch ?? checkout.branch ?? (isNewBranchName(workspace) ? workspace : "fetched");
     const entries = await view.entries();
     const stream = (name: string): AsyncIterable<Uint8Array> => view.reader.readJoined(entries, name);
-    const { tip, isNew } = await fetchBranch({ checkout, entries, stream, notices, signal }, repository, branch);
+    const ref = (name: string): Promise<string | undefined> => new GitObjects(view, checkout).ref(name);
+    const { tip, isNew } = await fetchBranch({ checkout, entries, stream, ref, notices, signal }, repository, branch);
     if (counts.changed + counts.untracked > 0) {
       const message = "The snapshot also holds work that was never committed; ws-archive diff shows it.";
       notices.push({ code: "uncommitted-not-fetched", message });
