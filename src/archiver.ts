@@ -1,6 +1,6 @@
 // The library's one object: a method for each row of the table of operations.
 
-import { createPerformer, type Method, type Operation } from "./call/perform.js";
+import { createPerformer, type Method, type Row } from "./call/perform.js";
 import { loadSettings, type Settings } from "./call/settings.js";
 import { OPERATIONS } from "./operations/table.js";
 import { toWsArchiveError } from "./report/errors.js";
@@ -40,7 +40,7 @@ export function createArchiver({ passphrase, origin = "user", ...where }: Archiv
   const perform = createPerformer(settings, { identity, passphrase }, origin, createArchiver);
   const methods = Object.entries(OPERATIONS).map(([name, row]) => [
     name,
-    (options: unknown = {}) => perform(name, row as Operation<object, unknown>, options),
+    (options: unknown = {}) => perform(name, row as Row<object, unknown>, options),
   ]);
   return { store, identity, ...Object.fromEntries(methods) };
 }

@@ -23,7 +23,7 @@ import { requireUser } from "./origin.js";
 import type { Settings } from "./settings.js";
 
 /** One row of the table of operations. */
-export interface Operation<O, R> extends Traits {
+export interface Row<O, R> extends Traits {
   run(context: Context, options: O, createArchiver: CreateArchiver): Promise<R>;
   options: Kinds<O>;
 }
@@ -40,8 +40,8 @@ interface Traits {
 }
 
 /** The archiver's method for a row. */
-export type Method<Row> =
-  Row extends Operation<infer O, infer R>
+export type Method<T> =
+  T extends Row<infer O, infer R>
     ? object extends O
       ? (options?: O) => Promise<R>
       : (options: O) => Promise<R>
@@ -54,10 +54,10 @@ export type CreateArchiver = (options: { store: string; identity: string; config
 };
 
 export function operation<R, O extends CallOptions = CallOptions>(
-  run: Operation<O, R>["run"],
+  run: Row<O, R>["run"],
   options: Kinds<NoInfer<O>>,
   traits: Traits = {},
-): Operation<O, R> {
+): Row<O, R> {
   return { run, options, ...traits };
 }
 
@@ -67,7 +67,7 @@ const MOST_AT_ONCE = 4;
 export function createPerformer(settings: Settings, keys: KeyOptions, defaultOrigin: Origin, create: CreateArchiver) {
   const pool = new Pool(workerSource, entryWire);
   const turns = new Turns(MOST_AT_ONCE);
-  return async <O, R>(method: string, row: Operation<O, R>, given: unknown): Promise<R> => {
+  return async <O, R>(method: string, row: Row<O, R>, given: unknown): Promise<R> => {
     const { action = method.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`) } = row;
     const { onProgress, signal: hostSignal, origin: asked } = checkOptions<CallOptions>(method, COMMON, given);
     const signal = hostSignal ? ownSignal(hostSignal) : undefined;

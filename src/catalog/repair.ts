@@ -3,7 +3,7 @@
 import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { repositoriesOf } from "../git/index.js";
-import { FULL, isAmong, KEYLESS, MISSING, UNOPENED, UNWRITABLE } from "../report/expected.js";
+import { FULL, ignoring, isAmong, KEYLESS, MISSING, UNOPENED, UNWRITABLE } from "../report/expected.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withWorkspaceLock } from "../store/locks.js";
 import {
@@ -33,14 +33,10 @@ export async function repairRecords(context: Context): Promise<Workspace[]> {
 }
 
 async function rebuild(context: Context, workspaceId: string, id: string): Promise<SnapshotRecord[]> {
-  try {
-    const file = snapshotFile(context.store, workspaceId, id);
-    const manifest = await withSnapshot(context, file, async (reader) => reader.manifest);
-    return [{ ...recordOf(manifest, repositoriesOf(manifest.repositories), "unknown"), id }];
-  } catch (error) {
-    if (isAmong(error, UNOPENED, KEYLESS, MISSING)) return [];
-    throw error;
-  }
+  const file = snapshotFile(context.store, workspaceId, id);
+  const reading = withSnapshot(context, file, async (reader) => reader.manifest);
+  const manifest = await reading.catch(ignoring(UNOPENED, KEYLESS, MISSING));
+  return manifest ? [{ ...recordOf(manifest, repositoriesOf(manifest.repositories), "unknown"), id }] : [];
 }
 
 async function saveIfWritable(context: Context, id: string, rebuilt: SnapshotRecord[]): Promise<void> {

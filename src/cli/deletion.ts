@@ -2,8 +2,8 @@
 import type { Command } from "commander";
 import type { Archiver, DeletedSnapshot, DeletionOptions, DeletionResult } from "../index.js";
 import { formatBytes, plural, quoteSome } from "../report/text.js";
-import { canAsk, confirm } from "./confirm.js";
-import { reportNotices, say, sayJson, sayTable, sayWrapped, usageError, warn } from "./output.js";
+import { confirm, requireTerminal } from "./confirm.js";
+import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "./output.js";
 import { openSession } from "./session.js";
 import { formatAge, headline } from "./units.js";
 import { listWork } from "./work.js";
@@ -51,10 +51,8 @@ export function printSpared(spared: { workspaceId: string; reason: string }[], r
 
 /** Returns only if a person agrees to the deletion of `what`. */
 export async function askBefore(what: string, signal: AbortSignal): Promise<void> {
-  if (!canAsk()) throw usageError(`there is no terminal to ask before deleting ${what}`, "add --yes, or --dry-run");
-  if (await confirm(`Delete ${what} for good?`, signal)) return;
-  const { WsArchiveError } = await import("../index.js");
-  throw new WsArchiveError("ABORTED", "nothing was deleted", "answer y to delete");
+  requireTerminal(`deleting ${what}`);
+  await confirm(`Delete ${what} for good?`, "nothing was deleted", signal);
 }
 
 function printList({ snapshots }: DeletionResult, print: typeof say): void {

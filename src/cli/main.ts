@@ -1,6 +1,9 @@
 // Both commands. The library is loaded only when an action needs it, so that --help is quick.
 
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { Command, CommanderError, Help, Option } from "commander";
+import { shellWord } from "../report/text.js";
 import { defineArchive } from "./commands/archive.js";
 import { addCat } from "./commands/cat.js";
 import { addCheckpoint } from "./commands/checkpoint.js";
@@ -31,10 +34,8 @@ import { defineUnarchive } from "./commands/unarchive.js";
 import { addUndo } from "./commands/undo.js";
 import { addVerify } from "./commands/verify.js";
 import { hintForGuess, rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
-import { standInForLostFolder } from "./lost-folder.js";
 import { manualOf } from "./manual.js";
-import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError } from "./output.js";
-import { withCommonOptions } from "./session.js";
+import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError, warn } from "./output.js";
 
 /** The commands by job, in the order of --help. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
@@ -100,7 +101,11 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
 
 function addCommonOptions(command: Command): Command {
   for (const below of command.commands) addCommonOptions(below);
-  return command.options.some(({ long }) => long === "--json") ? command : withCommonOptions(command);
+  return command
+    .option("--json", "print the result as JSON")
+    .option("-q, --quiet", "no progress, and no report of a change that went well")
+    .option("--store <dir>", "the store (default: $WS_ARCHIVE_STORE, then the config file)")
+    .option("--identity <file>", "the key file (default: $WS_ARCHIVE_IDENTITY, then the config file)");
 }
 
 /** The commands come before the long list of options. */
@@ -108,4 +113,25 @@ function formatHelp(command: Command, helper: Help): string {
   const parts = Help.prototype.formatHelp.call(helper, command, helper).trimEnd().split("\n\n");
   const isLate = (part: string): number => Number(command.commands.length > 0 && /^(Arguments|Options):/.test(part));
   return `${parts.sort((a, b) => isLate(a) - isLate(b)).join("\n\n")}\n`;
+}
+
+// After `ws-archive .` the shell is in a folder that is gone, and Node cannot make any path absolute.
+/** Nothing can be at this path, or be made there. */
+const NOWHERE = "/dev/null/a-removed-folder";
+
+/**
+ * Lets relative paths count from where the shell was, so that `ws-unarchive .` works. If a folder is at that path,
+ * it is not the one that the shell is in and must not be taken for it: then only names and absolute paths work.
+ */
+function standInForLostFolder(): void {
+  try {
+    process.cwd();
+  } catch {
+    const { PWD = "" } = process.env;
+    const folder = isAbsolute(PWD) && !existsSync(PWD) ? PWD : NOWHERE;
+    process.cwd = () => folder;
+    process.once("exit", () => {
+      if (existsSync(PWD)) warn(["yellow", "note: "], `This shell is still in the old folder: cd ${shellWord(PWD)}`);
+    });
+  }
 }

@@ -17,20 +17,20 @@ const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 export type Style = keyof typeof STYLES;
 
 /** A piece of a line: plain text, or text with a style. */
-export type Piece = string | [Style, string];
+export type Styled = string | [Style, string];
 
 export type Failure = Pick<WsArchiveError, "code" | "kind" | "message" | "hint" | "paths" | "notices">;
 
-let heldResults: Piece[][] | undefined;
+let heldResults: Styled[][] | undefined;
 
 /** Prints a line of a result. All of it is escaped, so that no name or message can drive the terminal. */
-export function say(...pieces: Piece[]): void {
+export function say(...pieces: Styled[]): void {
   if (heldResults) heldResults.push(pieces);
   else writeLine(process.stdout, pieces);
 }
 
 /** As `say`, on stderr. */
-export function warn(...pieces: Piece[]): void {
+export function warn(...pieces: Styled[]): void {
   writeLine(process.stderr, pieces);
 }
 
@@ -55,7 +55,7 @@ export function sayWrapped(text: string, print = say): void {
 
 /** For --quiet: results are printed only if the command ends in failure, which they then explain. */
 export function holdResults(): void {
-  const held: Piece[][] = [];
+  const held: Styled[][] = [];
   heldResults = held;
   process.once("exit", (code) => {
     if (code !== 0) for (const pieces of held) writeLine(process.stdout, pieces);
@@ -104,7 +104,7 @@ function roomFor(print: typeof say): number {
   return stream.isTTY ? stream.columns || 80 : Number.POSITIVE_INFINITY;
 }
 
-function writeLine(stream: NodeJS.WriteStream, pieces: Piece[]): void {
+function writeLine(stream: NodeJS.WriteStream, pieces: Styled[]): void {
   const colour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
   const texts = pieces.map((piece) => {
     if (typeof piece === "string") return printable(piece);

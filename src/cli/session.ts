@@ -1,7 +1,6 @@
 // What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
-import { collectEagerlyIfLarge } from "./memory.js";
 import { reportNotices, sayJson, usageError, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
@@ -25,14 +24,6 @@ type Example = [command: string, meaning: string];
 
 const HELP_WIDTH = 80;
 const examplesByCommand = new WeakMap<Command, Example[]>();
-
-export function withCommonOptions(command: Command): Command {
-  return command
-    .option("--json", "print the result as JSON")
-    .option("-q, --quiet", "no progress, and no report of a change that went well")
-    .option("--store <dir>", "the store (default: $WS_ARCHIVE_STORE, then the config file)")
-    .option("--identity <file>", "the key file (default: $WS_ARCHIVE_IDENTITY, then the config file)");
-}
 
 export function withExamples(command: Command, examples: Example[]): Command {
   examplesByCommand.set(command, examples);
@@ -94,4 +85,15 @@ export function requireDefaultPlaces(command: Command): void {
   const { store, identity } = command.optsWithGlobals();
   if ((store ?? identity) !== undefined)
     throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
+}
+
+// On a machine with much memory, V8 lets the heap grow to four times its live size before it collects, and gives the
+// young generation 32 MB. The commands own their process and can ask for less; the library cannot.
+/** Changing a flag voids the runtime's cache of compiled code, which a small job would feel. */
+const MANY_FILES = 8000;
+
+/** Call it again and again: each new thread resets the second flag. */
+function collectEagerlyIfLarge({ files, totalFiles }: Progress): void {
+  if (Math.max(files, totalFiles) < MANY_FILES || process.versions.bun) return;
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=35 --semi-space-growth-factor=1");
 }

@@ -5,7 +5,7 @@ import { quote } from "../report/text.js";
 import { type BranchRecord, type GitRecord, sharedCheckouts } from "../snapshot/git-record.js";
 import { withFolderLock } from "../system/platform/lock.js";
 import { sectionOf } from "./files/config.js";
-import { identityOf, isRepository, type Repository, readRepository } from "./files/disk.js";
+import { isRepository, type Repository, readRepository, repositoryIdOf } from "./files/disk.js";
 import { gitAsOwner, HEADS, resolveNames, updateRefs } from "./files/refs.js";
 import { branchesInUse } from "./restore/branches.js";
 import { ifDeclined } from "./run.js";
@@ -24,7 +24,7 @@ export async function deleteBranches(
     if (branch?.tip === undefined || !isRepository(commonDir)) continue;
     // The lock keeps a restore from taking the branch between the check and the deletion.
     const reason = await withFolderLock(commonDir, {}, async () =>
-      identityOf(commonDir) === shared.identity
+      repositoryIdOf(commonDir) === shared.identity
         ? deleteBranch(readRepository(commonDir), branch, trunkNames).catch(
             ifDeclined((said) => `could not be deleted (${said})`),
           )

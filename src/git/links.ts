@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import type { Area } from "../snapshot/entry.js";
 import type { GitLink } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
-import type { Checkout } from "./capture/types.js";
+import type { GitCheckout } from "./capture/types.js";
 import { settingOf } from "./files/config.js";
 import { readGitFile, readLines, readSettings, readValue } from "./files/disk.js";
 import { entryAt, follow, followToEntry, now } from "./places.js";
@@ -13,7 +13,7 @@ export function originOf(kind: GitLink["kind"], file: string): string {
   return kind === "alternate" ? dirname(dirname(file)) : dirname(file);
 }
 
-export function checkoutLinks(areas: Area[], { path, gitDir, kind }: Checkout): GitLink[] {
+export function checkoutLinks(areas: Area[], { path, gitDir, kind }: GitCheckout): GitLink[] {
   const links = linkIn(areas, "gitfile", `${path}/.git`, readGitFile);
   if (kind !== "linked") return [...links, ...repositoryLinks(areas, gitDir)];
   // The link back names the real place, even if the worktree was moved with mv and git still has the old one.

@@ -51,7 +51,7 @@ export async function lockPrivate(privateDir: string, token: string): Promise<vo
     fs.writeFile(temporary, lockText(token));
     await syncPath(temporary);
     if (isOurLock(privateDir)) fs.rename(temporary, `${privateDir}/locked`);
-    else if (!claim(temporary, `${privateDir}/locked`)) throw lockedError(privateDir, privateDir);
+    else if (!linkUnlessTaken(temporary, `${privateDir}/locked`)) throw lockedError(privateDir, privateDir);
   } finally {
     fs.ifPresent(() => fs.unlink(temporary));
   }
@@ -69,7 +69,7 @@ export function temporaryOf(privateDir: string, token: string): string {
 }
 
 /** Gives a finished file the name `path` too, unless that is taken. */
-export function claim(finished: string, path: string): boolean {
+export function linkUnlessTaken(finished: string, path: string): boolean {
   try {
     fs.link(finished, path);
     return true;

@@ -82,7 +82,7 @@ export function secretLines(text: string): KeyLine[] {
 }
 
 /** The keys of hardware tokens and the like. Only `age` can use them, so they are passed over, and always kept. */
-export function pluginLines(text: string): KeyLine[] {
+function pluginLines(text: string): KeyLine[] {
   return keyLines(text).filter(({ key }) => PLUGIN.test(key));
 }
 

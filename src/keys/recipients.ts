@@ -8,7 +8,7 @@ import { isPostQuantum, isRecipient } from "./age.js";
 import { bareKey, describeMisfit, keyLines } from "./lines.js";
 
 /** Keeps a header of the longest kind of key well under the size that readers accept. */
-export const MOST_RECIPIENTS = 256;
+const MOST_RECIPIENTS = 256;
 
 /** Named after the key file, so that a stray list in the same folder gives nobody access. */
 export function recipientsPath(identity: string): string {

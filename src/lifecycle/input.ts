@@ -104,7 +104,7 @@ export function problemOf(value: unknown): string | undefined {
 }
 
 /** The targets of a valid input, in order and without repeats. */
-export function targetsOf(input: LifecycleInput): LifecycleTarget[] {
+export function uniqueTargets(input: LifecycleInput): LifecycleTarget[] {
   const targets = input.targets.map(({ taskId, workspaceId }): LifecycleTarget => {
     return taskId?.trim() ? { taskId: taskId.trim() } : { workspaceId: workspaceId?.trim() as string };
   });

@@ -11,7 +11,7 @@ import {
   type LifecycleSchema,
   type LifecycleTarget,
   problemOf,
-  targetsOf,
+  uniqueTargets,
 } from "./input.js";
 import {
   archivedOutcome,
@@ -102,7 +102,7 @@ export function createLifecycleTool(host: LifecycleToolOptions): LifecycleTool {
       const turns = new Turns(MOST_AT_ONCE);
       const run = (target: LifecycleTarget): Promise<LifecycleResult> =>
         turns.take(undefined, () => runTarget(host, input, target, options?.abortSignal));
-      return { results: await Promise.all(targetsOf(input).map(run)) };
+      return { results: await Promise.all(uniqueTargets(input).map(run)) };
     },
   };
 }

@@ -9,7 +9,7 @@ import { isCount, isText, listOf, shape, textWhere } from "../system/shape.js";
 import { readInventory } from "../work/inventory.js";
 import { summarise, type Tally, tallySnapshot, type WorkSummary } from "../work/summary.js";
 
-export interface Wanted {
+export interface SummaryRequest {
   workspace: Workspace;
   record: SnapshotRecord;
 }
@@ -45,14 +45,20 @@ export function mayLackWork({ counts, repository, repositories, branch }: Snapsh
 }
 
 /** Reads each snapshot, so a deletion may rest on this. One that does not open has no summary. */
-export async function readSummaries(context: Context, wanted: Wanted[]): Promise<Map<SnapshotRecord, WorkSummary>> {
+export async function readSummaries(
+  context: Context,
+  wanted: SummaryRequest[],
+): Promise<Map<SnapshotRecord, WorkSummary>> {
   const known = new Map<string, Cached>();
   await addTallies(context, wanted, known);
   return complete(context, wanted, known);
 }
 
 /** For a listing. It remembers what it has read, and without the key it goes by that alone. */
-export async function recallSummaries(context: Context, wanted: Wanted[]): Promise<Map<SnapshotRecord, WorkSummary>> {
+export async function recallSummaries(
+  context: Context,
+  wanted: SummaryRequest[],
+): Promise<Map<SnapshotRecord, WorkSummary>> {
   const known = new Map(wanted.length > 0 ? recall(context).map((cached) => [cached.key, cached]) : []);
   const unknown = wanted.filter((one) => !tallyOf(known, one));
   await addTallies(context, unknown, known).catch(ignoringAll);
@@ -68,12 +74,12 @@ export function forgetSummaries(context: Context, gone: { workspaceId: string; s
   if (kept.length < known.length) writeCache(context.store, "work", kept);
 }
 
-function tallyOf(known: Map<string, Cached>, { workspace, record }: Wanted): Tally | undefined {
+function tallyOf(known: Map<string, Cached>, { workspace, record }: SummaryRequest): Tally | undefined {
   const cached = known.get(keyOf(workspace.id, record.id));
   return cached?.bytes === record.bytes ? cached : undefined;
 }
 
-async function addTallies(context: Context, wanted: Wanted[], known: Map<string, Cached>): Promise<void> {
+async function addTallies(context: Context, wanted: SummaryRequest[], known: Map<string, Cached>): Promise<void> {
   const work = wanted.length > 0 ? beginPhase(context, "scan", wanted.length) : undefined;
   for (const { workspace, record } of wanted) {
     const key = keyOf(workspace.id, record.id);
@@ -87,7 +93,7 @@ async function addTallies(context: Context, wanted: Wanted[], known: Map<string,
 
 async function complete(
   context: Context,
-  wanted: Wanted[],
+  wanted: SummaryRequest[],
   known: Map<string, Cached>,
 ): Promise<Map<SnapshotRecord, WorkSummary>> {
   const read = wanted.filter((one) => tallyOf(known, one));

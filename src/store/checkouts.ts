@@ -1,6 +1,6 @@
 // What a record knows of a checkout, and whether a folder on disk is that checkout.
 import { dirname } from "node:path";
-import { codeOf } from "../report/errors.js";
+import { UNREACHABLE, unless } from "../report/expected.js";
 import * as fs from "../system/fs.js";
 import { isSamePlace } from "../system/same-place.js";
 import { isText, listOf, oneOf, optional, shape } from "../system/shape.js";
@@ -146,10 +146,5 @@ function isAt(checkout: Checkout, path: string, identity: string | undefined): b
 }
 
 function lookAt(path: string): fs.Stats | undefined {
-  try {
-    return fs.ifPresent(() => fs.lstat(path));
-  } catch (error) {
-    if (codeOf(error) === "EACCES" || codeOf(error) === "ELOOP") return undefined;
-    throw error;
-  }
+  return unless([...UNREACHABLE, "EACCES"], () => fs.lstat(path));
 }

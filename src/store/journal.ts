@@ -13,10 +13,10 @@ import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../s
 import { type Checkout, isCheckout } from "./checkouts.js";
 import { type Ground, groundOf, isGround } from "./ground.js";
 import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
-import type { RestorePlan } from "./restore-plan.js";
+import type { JournalPlan } from "./restore-plan.js";
 
 /** What every journal says. */
-export interface Operation {
+export interface JournalHead {
   /** In the name of everything temporary that the operation makes outside the store. */
   readonly token: string;
   readonly workspaceId: string;
@@ -28,7 +28,7 @@ export interface Operation {
   readonly grounds?: Ground[] | undefined;
 }
 
-export interface ArchiveJournal extends Operation {
+export interface ArchiveJournal extends JournalHead {
   /** The checkout is in place; or whole, and perhaps under its hidden name; or being deleted. */
   readonly phase: "capturing" | "fencing" | "releasing";
   /** An earlier call took the snapshot, so undoing this archive leaves its record and refs alone. */
@@ -48,10 +48,10 @@ export interface ArchiveJournal extends Operation {
   readonly deleteBranch?: boolean | undefined;
 }
 
-export interface RestoreJournal extends Operation {
+export interface RestoreJournal extends JournalHead {
   /** From `placing` on, roots may be in place. */
   readonly phase: "unpacking" | "placing";
-  readonly plan: RestorePlan;
+  readonly plan: JournalPlan;
   /** The missing parents of the roots, outermost first. */
   readonly madeFolders: string[];
   /** The folder id of the first root, once it is unpacked. */
@@ -61,7 +61,7 @@ export interface RestoreJournal extends Operation {
 }
 
 /** The workspace is archived and its path is free. Only the files in its hidden siblings are still to be deleted. */
-export interface RemovalJournal extends Operation {
+export interface RemovalJournal extends JournalHead {
   readonly phase: "clearing";
 }
 
@@ -96,7 +96,7 @@ export const isArchive = shape<ArchiveJournal>({
 export const isRestore = shape<RestoreJournal>({
   ...operation,
   phase: oneOf("unpacking", "placing"),
-  plan: (value): value is RestorePlan => typeof value === "object" && value !== null,
+  plan: (value): value is JournalPlan => typeof value === "object" && value !== null,
   madeFolders: paths,
   identity: optional(isText),
   whole: flag,
@@ -164,7 +164,7 @@ export function clearJournal(store: string, firstPath: string): void {
   clear(journalFile(store, firstPath));
 }
 
-export function clearRemoval(store: string, { token }: Operation): void {
+export function clearRemoval(store: string, { token }: JournalHead): void {
   clear(removalFile(store, token));
 }
 

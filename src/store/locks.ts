@@ -8,7 +8,7 @@ import * as fs from "../system/fs.js";
 import { clearFileLock, isLocked, lockHolders, withFileLock, withFolderLock } from "../system/platform/lock.js";
 import { digestName, journalsFolder, namesIn } from "./layout.js";
 
-export interface Holder {
+export interface LockHolder {
   store: string;
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: typeof WAITING & { waitingFor: string }) => void) | undefined;
@@ -22,7 +22,7 @@ export const SCRATCH = ["incoming", "salvage"] as const;
 export const locksFolder = (store: string): string => join(store, "locks");
 
 /** For whatever adds to the store or reads layers. Makes the store if it is not there. */
-export async function withSharedStore<T>(holder: Holder, action: () => Promise<T>): Promise<T> {
+export async function withSharedStore<T>(holder: LockHolder, action: () => Promise<T>): Promise<T> {
   await mkdirDurably(holder.store);
   return withStore(holder, true, async () => {
     await clearStaleLocks(holder);
@@ -31,7 +31,7 @@ export async function withSharedStore<T>(holder: Holder, action: () => Promise<T
 }
 
 /** Removes the lock files of killed processes, and what is named like such a lock: an unfinished journal, a scratch folder. */
-export async function clearStaleLocks({ store, signal }: Holder): Promise<void> {
+export async function clearStaleLocks({ store, signal }: LockHolder): Promise<void> {
   for (const name of listLockNames(store)) {
     const scratch = SCRATCH.filter((folder) => digestName(folder) === name).map((folder) => join(store, folder));
     const paths = [join(journalsFolder(store), `${name}.json${UNFINISHED}`), ...scratch];
@@ -44,7 +44,7 @@ export async function clearStaleLocks({ store, signal }: Holder): Promise<void> 
 
 /** Gives `use` a folder of the store to itself, which is not there yet and goes afterwards. See `withNamedLock`. */
 export function withScratch<T>(
-  holder: Holder,
+  holder: LockHolder,
   name: (typeof SCRATCH)[number],
   use: (folder: string) => Promise<T>,
 ): Promise<T> {
@@ -69,41 +69,41 @@ export function listLockNames(store: string): string[] {
   return namesIn(locksFolder(store)).filter((name) => /^[0-9a-f]{32}$/.test(name));
 }
 
-export function isPathLocked({ store, signal }: Holder, path: string): Promise<boolean> {
+export function isPathLocked({ store, signal }: LockHolder, path: string): Promise<boolean> {
   return isLocked(join(locksFolder(store), digestName(`path ${path}`)), signal);
 }
 
 /** For whatever deletes from the store or rewrites its files. It waits for all others, and needs no free space. */
-export function withExclusiveStore<T>(holder: Holder, action: () => Promise<T>): Promise<T> {
+export function withExclusiveStore<T>(holder: LockHolder, action: () => Promise<T>): Promise<T> {
   return fs.exists(holder.store) ? withStore(holder, false, action) : action();
 }
 
-export function withPathLocks<T>(holder: Holder, paths: readonly string[], action: () => Promise<T>): Promise<T> {
+export function withPathLocks<T>(holder: LockHolder, paths: readonly string[], action: () => Promise<T>): Promise<T> {
   const [first, ...rest] = paths.toSorted();
   return first === undefined
     ? action()
     : withNamedLock(holder, `path ${first}`, () => withPathLocks(holder, rest, action));
 }
 
-export function withWorkspaceLock<T>(holder: Holder, id: string, action: () => Promise<T>): Promise<T> {
+export function withWorkspaceLock<T>(holder: LockHolder, id: string, action: () => Promise<T>): Promise<T> {
   return withNamedLock(holder, `workspace ${id}`, action);
 }
 
 /** Take no other lock while holding one that is named by the caller. */
-export function withNamedLock<T>(holder: Holder, name: string, action: () => Promise<T>): Promise<T> {
+export function withNamedLock<T>(holder: LockHolder, name: string, action: () => Promise<T>): Promise<T> {
   fs.mkdirs(locksFolder(holder.store), 0o700);
   const file = join(locksFolder(holder.store), digestName(name));
   return sayingForWhom(holder, file, "the workspace", (held) => withFileLock(file, holder.signal, held), action);
 }
 
-function withStore<T>(holder: Holder, shared: boolean, action: () => Promise<T>): Promise<T> {
+function withStore<T>(holder: LockHolder, shared: boolean, action: () => Promise<T>): Promise<T> {
   const { store, signal } = holder;
   return sayingForWhom(holder, store, "the store", (held) => withFolderLock(store, { shared, signal }, held), action);
 }
 
 /** Runs `action` under `lock`, and tells the caller who is in the way if that takes long. */
 async function sayingForWhom<T>(
-  { onProgress }: Holder,
+  { onProgress }: LockHolder,
   path: string,
   what: string,
   lock: (action: () => Promise<T>) => Promise<T>,

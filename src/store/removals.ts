@@ -7,7 +7,7 @@ import { isLocked } from "../system/platform/lock.js";
 import { isText, listOf, shape } from "../system/shape.js";
 import { fileOfJournal, isRemoval, isRestore, type Journal, listJournals, type RemovalJournal } from "./journal.js";
 import { journalsFolder, namesIn, readJson } from "./layout.js";
-import { type Holder, isPathLocked } from "./locks.js";
+import { isPathLocked, type LockHolder } from "./locks.js";
 
 /** Like a record, it holds no name from inside the workspace. */
 interface Report {
@@ -20,7 +20,7 @@ const REPORT = ".left";
 const isReport = shape<Report>({ path: isText, folders: listOf(isText) });
 
 /** An archive or a restore holds the lock of its first path. A detached removal holds that of its journal's file. */
-export async function isRunning(holder: Holder, journal: Journal): Promise<boolean> {
+export async function isRunning(holder: LockHolder, journal: Journal): Promise<boolean> {
   if (await isPathLocked(holder, journal.paths[0] as string)) return true;
   return isRemoval(journal) && isLocked(fileOfJournal(holder.store, journal), holder.signal);
 }
@@ -35,7 +35,7 @@ export function leaveReport(store: string, { token, paths }: RemovalJournal, fol
  * What a person should hear of earlier removals, beyond what they have been `told`. What one left is said until a call
  * that `mayChange` the store has said it; that one stopped, until it is finished.
  */
-export async function removalNotices(holder: Holder, told: Notice[], mayChange: boolean): Promise<Notice[]> {
+export async function removalNotices(holder: LockHolder, told: Notice[], mayChange: boolean): Promise<Notice[]> {
   const folder = journalsFolder(holder.store);
   const notices: Notice[] = [];
   for (const file of namesIn(folder).flatMap((name) => (name.endsWith(REPORT) ? join(folder, name) : []))) {
@@ -57,7 +57,7 @@ export async function removalNotices(holder: Holder, told: Notice[], mayChange: 
 }
 
 /** Of each archive or restore that was stopped while its checkout was hidden, where no search for worktrees sees it. */
-export async function interruptionNotices(holder: Holder): Promise<Notice[]> {
+export async function interruptionNotices(holder: LockHolder): Promise<Notice[]> {
   const notices: Notice[] = [];
   for (const journal of listJournals(holder.store)) {
     if (isRemoval(journal) || journal.phase === "capturing") continue;

@@ -1,8 +1,8 @@
 // What a restore's journal keeps, so that a later run can finish or undo it.
 import type { Area } from "../snapshot/entry.js";
-import type { RestorePlan as GitPlan, InPlaceTraces } from "../snapshot/git-plans.js";
+import type { InPlaceTraces, RestorePlan } from "../snapshot/git-plans.js";
 
-export interface RestorePlan extends GitPlan {
+export interface JournalPlan extends RestorePlan {
   /** The boot in which the files were written. */
   boot?: string | undefined;
   /** Present for a restore in place. */

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { ignoring } from "../report/expected.js";
 import { quote, quoteSome } from "../report/text.js";
 import { folderIdOf } from "../store/checkouts.js";
 import { deviceAt } from "../store/ground.js";
@@ -15,8 +16,8 @@ import {
   isRemoval,
   isRestore,
   type Journal,
+  type JournalHead,
   listJournals,
-  type Operation,
   type RemovalJournal,
   type RestoreJournal,
   readJournal,
@@ -208,18 +209,17 @@ async function settleArchive(context: Context, journal: ArchiveJournal): Promise
   return true;
 }
 
-async function readBackAgain(context: Context, { workspaceId, snapshotId }: Operation): Promise<Captured | undefined> {
+async function readBackAgain(
+  context: Context,
+  { workspaceId, snapshotId }: JournalHead,
+): Promise<Captured | undefined> {
   const file = snapshotFile(context.store, workspaceId, snapshotId);
-  try {
-    return fs.exists(file) ? await withSnapshot(context, file, (reader) => reloadCapture(context, reader)) : undefined;
-  } catch (error) {
-    if (error instanceof WsArchiveError && error.code === "DAMAGED") return undefined;
-    throw error;
-  }
+  if (!fs.exists(file)) return undefined;
+  return withSnapshot(context, file, (reader) => reloadCapture(context, reader)).catch(ignoring(["DAMAGED"]));
 }
 
 /** What is left may now be the only copy. It stays, and so does the lock that keeps its git directory. */
-function noteUnproven(context: Context, journal: Operation): void {
+function noteUnproven(context: Context, journal: JournalHead): void {
   const paths = fencedRoots(journal)
     .map(({ location }) => location)
     .filter(fs.exists);

@@ -62,7 +62,7 @@ export async function fillWorktree(trial: Trial, path: string): Promise<string[]
 }
 
 /** What the disk and git show of a worktree, by name. It uses none of the code that captures or restores. */
-export async function describeWorktree(trial: Trial, path: string): Promise<Map<string, string>> {
+export async function observeWorktree(trial: Trial, path: string): Promise<Map<string, string>> {
   const found = new Map<string, string>();
   function visit(name: string): void {
     const place = join(path, name);

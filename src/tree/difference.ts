@@ -21,7 +21,7 @@ export interface Difference {
   folders: Entry[];
 }
 
-export interface Rules {
+export interface DifferenceRules {
   /** Whether two entries of one path and type count as the same. */
   isSame(present: Entry, wanted: Entry): boolean;
   /** Whether something that the snapshot lacks is left alone, with all that is in it, as long as its folder stays. */
@@ -29,7 +29,7 @@ export interface Rules {
 }
 
 /** Both lists have each folder before what is in it. */
-export async function findChanges(present: Entry[], wanted: Entry[], rules: Rules): Promise<Difference> {
+export async function findChanges(present: Entry[], wanted: Entry[], rules: DifferenceRules): Promise<Difference> {
   const [onDisk, saved] = [await byPath(present), await byPath(wanted)];
   const stale = await staleFiles(present, wanted, onDisk, rules);
   const difference: Difference = { remove: [], add: [], moves: [], folders: [] };
@@ -78,7 +78,7 @@ async function staleFiles(
   present: Entry[],
   wanted: Entry[],
   onDisk: Map<string, Entry>,
-  rules: Rules,
+  rules: DifferenceRules,
 ): Promise<Set<string>> {
   const stale = new Set<string>();
   const firstNames = new Map<string, string>();

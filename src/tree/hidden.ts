@@ -1,24 +1,24 @@
 // The hidden sibling that a checkout is while it is fenced for removal, or being restored.
 import { createHash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
-import { codeOf } from "../report/errors.js";
+import { FORBIDDEN, MISSING, unless } from "../report/expected.js";
 import type { Area } from "../snapshot/entry.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { encodeName } from "../system/names.js";
 import { isSamePlace } from "../system/same-place.js";
 
-export type Purpose = "archive" | "restore";
+export type HiddenFor = "archive" | "restore";
 
 /** `.ws-archive-`, four digits for the checkout's name, a dash and the operation's token. */
 export const HIDDEN_NAME_BYTES = 25;
 
-export function hiddenSibling(path: string, purpose: Purpose, token: string, attempt = 0): string {
+export function hiddenSibling(path: string, purpose: HiddenFor, token: string, attempt = 0): string {
   return join(dirname(path), `.ws-${purpose}-${tagOf(path, attempt)}-${token}`);
 }
 
 /** The roots under their hidden names. Where two names in one folder give the same digits, the later gets others. */
-export function hiddenRoots(paths: readonly string[], purpose: Purpose, token: string): Area[] {
+export function hiddenRoots(paths: readonly string[], purpose: HiddenFor, token: string): Area[] {
   const roots: Area[] = [];
   const isTaken = (place: string): boolean =>
     roots.some(({ location }) => basename(location) === basename(place) && isSamePlace(location, place));
@@ -31,21 +31,16 @@ export function hiddenRoots(paths: readonly string[], purpose: Purpose, token: s
 }
 
 /** The hidden siblings that any operation made for a path. */
-export function findHiddenSiblings(path: string): { path: string; purpose: Purpose; token: string }[] {
+export function findHiddenSiblings(path: string): { path: string; purpose: HiddenFor; token: string }[] {
   const pattern = new RegExp(`^\\.ws-(archive|restore)-(?:${tagOf(path, 0)}|${tagOf(path, 1)})-([0-9a-f]{8})$`);
   return namesIn(dirname(path)).flatMap((name) => {
     const [, purpose, token] = pattern.exec(name) ?? [];
-    return token ? { path: join(dirname(path), name), purpose: purpose as Purpose, token } : [];
+    return token ? { path: join(dirname(path), name), purpose: purpose as HiddenFor, token } : [];
   });
 }
 
 function namesIn(folder: string): string[] {
-  try {
-    return fs.ifPresent(() => fs.readdir(folder)) ?? [];
-  } catch (error) {
-    if (codeOf(error) === "EACCES") return [];
-    throw error;
-  }
+  return unless([...MISSING, ...FORBIDDEN], () => fs.readdir(folder)) ?? [];
 }
 
 function tagOf(path: string, attempt: number): string {

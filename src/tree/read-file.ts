@@ -1,7 +1,7 @@
 // Reading the workspace's files, which others may be changing.
 import { createHash, hash } from "node:crypto";
 import { WsArchiveError } from "../report/errors.js";
-import { isAmong, REPLACED } from "../report/expected.js";
+import { isAmong, REPLACED, unless } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, homeOf, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
@@ -28,12 +28,8 @@ export function openEntry(areas: Area[], entry: Entry): number {
 
 /** Fills `into` from the file's start. False if the file has gone, or is now too short. */
 export function readWhole(areas: Area[], entry: Entry, into: Uint8Array): boolean {
-  try {
-    return fs.withFile(locate(areas, entry.path), FLAGS, (fd) => fs.readAt(fd, into, 0)) === into.length;
-  } catch (error) {
-    if (isAmong(error, REPLACED)) return false;
-    throw error;
-  }
+  const read = () => fs.withFile(locate(areas, entry.path), FLAGS, (fd) => fs.readAt(fd, into, 0));
+  return unless(REPLACED, read) === into.length;
 }
 
 /** Fills `into`. A file that is too short for that has changed since the walk. */

@@ -1,9 +1,16 @@
 // What a git directory holds that a fresh clone would not. The same code reads one in a snapshot and one on disk.
 // A file that is not known here counts as work, so the state of a git command that is yet to be written does too.
-import { parseConfig } from "../git/files/config.js";
-import type { Move } from "../git/files/reftable.js";
+import { parseGitConfig } from "../git/files/config.js";
+import type { RefMove } from "../git/files/reftable.js";
 import { defaultBranchRefs, remotesOf } from "../git/files/remotes.js";
-import { type GitFiles, type GitRefs, parseReflog, readRefs, readText, resolveRef } from "../git/saved/directory.js";
+import {
+  type GitFiles,
+  type GitRefs,
+  parseReflog,
+  readRefs,
+  readSavedText,
+  resolveRef,
+} from "../git/saved/directory.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { CheckoutRecord, StashEntry } from "../snapshot/git-record.js";
 import { addTo } from "../system/lists.js";
@@ -19,7 +26,7 @@ export interface GitFacts {
   /** Newest first. */
   stash: StashEntry[];
   /** The entries of its own reflogs. */
-  moves: Move[];
+  moves: RefMove[];
   /** The tips of its remotes' default branches, as they were last seen. */
   published: string[];
   /** Its tags, notes, settings and exclude patterns, each as `NAME\0VALUE`, and whether it is the repository's own. */
@@ -63,12 +70,12 @@ export async function readGitFacts(directory: GitFiles, record?: CheckoutRecord)
   const published: string[] = [];
   for (const [name, entry] of directory.files) {
     if (DERIVED.test(name)) continue;
-    const text = /^(config(\.worktree)?|info\/exclude)$/.test(name) ? await readText(directory, name) : undefined;
+    const text = /^(config(\.worktree)?|info\/exclude)$/.test(name) ? await readSavedText(directory, name) : undefined;
     if (text === undefined) files.push(entry);
     else if (name === "info/exclude") {
       for (const line of text.split("\n")) if (!/^#|^\s*$/.test(line)) marks.set(`exclude ${line}\0`, true);
     } else {
-      const settings = parseConfig(text);
+      const settings = parseGitConfig(text);
       for (const { name: key, value } of settings) marks.set(`setting ${key}\0${value}`, !USUAL_SETTING.test(key));
       for (const remote of remotesOf(settings))
         published.push(
@@ -127,7 +134,7 @@ export function stashOf({ refs, logs }: GitRefs): StashEntry[] {
  * its tags are the remote's.
  */
 async function findFetched(directory: GitFiles, { packed, logs }: GitRefs): Promise<Map<string, string>> {
-  const lines = ((await readText(directory, "FETCH_HEAD")) ?? "").matchAll(/^(\w+)\t[a-z-]*\ttag '(\S+)' of /gm);
+  const lines = ((await readSavedText(directory, "FETCH_HEAD")) ?? "").matchAll(/^(\w+)\t[a-z-]*\ttag '(\S+)' of /gm);
   const [first] = logs.get("HEAD") ?? [];
   const isAsCloned =
     first?.message.startsWith("clone: ") &&

@@ -1,14 +1,19 @@
 import type { Command } from "commander";
-import type { ListedSnapshot, ListedWorkspace, ListResult } from "../../index.js";
+import type {
+  ListedRemoteSnapshot,
+  ListedSnapshot,
+  ListedWorkspace,
+  ListRemoteResult,
+  ListResult,
+} from "../../index.js";
 import { describeChanges } from "../../report/changes.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
-import { sayTable, sayWrapped, usageError } from "../output.js";
+import { say, sayTable, sayWrapped, usageError } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
 import { runCall, withExamples } from "../session.js";
-import { formatAgo, headline } from "../units.js";
+import { formatAge, formatAgo, headline } from "../units.js";
 import { describeWork } from "../work.js";
 import { shortPath } from "../worktrees.js";
-import { printRemote, printRemoteHistory } from "./list-remote.js";
 
 interface Flags {
   remote?: string | true;
@@ -158,4 +163,32 @@ function workOf(snapshot: ListedSnapshot | undefined): string {
 function describeTotals({ snapshots, bytes, ownBytes, sharedBytes }: ListResult["totals"]): string {
   const packages = sharedBytes > 0 ? `, of which ${formatBytes(sharedBytes)} is shared among them` : "";
   return `${plural(snapshots, "snapshot")}: ${formatBytes(bytes)} of files in ${formatBytes(ownBytes + sharedBytes)}${packages}`;
+}
+
+// What ws-archive list --remote prints.
+const COLUMNS = ["BRANCH", "AGE", "SIZE", "IN STORE"];
+const NUMBERS = ["AGE", "SIZE"];
+
+function printRemote({ remote, workspaces }: ListRemoteResult): void {
+  const rows = workspaces.map(({ id, path, snapshots }) => {
+    const newest = snapshots.at(-1) as ListedRemoteSnapshot;
+    return [id, newest.id, ...cells(newest), path ?? "?", headline(newest.message)];
+  });
+  if (rows.length > 0) sayTable(["WORKSPACE", "NEWEST", ...COLUMNS, "PATH", "MESSAGE"], rows, NUMBERS);
+  const count = workspaces.reduce((sum, { snapshots }) => sum + snapshots.length, 0);
+  say(`${plural(workspaces.length, "workspace")}, ${plural(count, "snapshot")} in ${quote(remote)}`);
+}
+
+function printRemoteHistory({ remote, workspaces }: ListRemoteResult): void {
+  for (const { id, path, snapshots } of workspaces) {
+    say(["bold", quote(id)], ` in ${quote(remote)}`, path ? `, from ${quote(path)}` : "");
+    const rows = snapshots
+      .toReversed()
+      .map((snapshot) => [snapshot.id, ...cells(snapshot), headline(snapshot.message)]);
+    sayTable(["SNAPSHOT", ...COLUMNS, "MESSAGE"], rows, NUMBERS);
+  }
+}
+
+function cells({ branch, createdAt, ownBytes, local }: ListedRemoteSnapshot): string[] {
+  return [branch ?? "-", formatAge(createdAt), formatBytes(ownBytes), local ? "yes" : "no"];
 }

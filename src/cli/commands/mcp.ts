@@ -1,7 +1,7 @@
 // ws-archive mcp
 import type { Command } from "commander";
 import { reportNotices } from "../output.js";
-import { openSession, withCommonOptions, withExamples } from "../session.js";
+import { openSession, withExamples } from "../session.js";
 
 export function addMcp(program: Command): void {
   const command = program
@@ -17,7 +17,7 @@ export function addMcp(program: Command): void {
       const { serveMcp } = await import("../../lifecycle/mcp/index.js");
       await serveMcp({ archiver, repositories: repo, signal, onNotices: reportNotices });
     });
-  withExamples(withCommonOptions(command), [
+  withExamples(command, [
     ["ws-archive mcp", "the repository that the client works in"],
     ["ws-archive mcp --repo ~/app --repo ~/api", "two repositories"],
   ]);

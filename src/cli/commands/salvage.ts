@@ -3,7 +3,7 @@
 import type { SalvageResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote } from "../../report/text.js";
 import { addTo } from "../../system/lists.js";
-import { type Piece, say } from "../output.js";
+import { type Styled, say } from "../output.js";
 
 const MOST_NAMES = 100;
 
@@ -23,7 +23,7 @@ export function printSalvage({ paths, by, files, bytes, lost, unverified, checko
 }
 
 /** Of a long list, the fullest top folders are summed up until the rest fits. */
-export function printNames(label: Piece, names: string[]): void {
+export function printNames(label: Styled, names: string[]): void {
   const groups = new Map<string, string[]>();
   for (const name of names) {
     const top = /^\/?[^/]*\/?/.exec(name)?.[0] as string;

@@ -5,7 +5,7 @@ import type { ShownChange, ShownCheckout, ShownEntry, ShownGroup, ShowResult } f
 import { formatBytes, formatCount, plural, quote, quoteSome } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { withSnapshotArgument } from "../content.js";
-import { type Piece, type Style, say, sayTable } from "../output.js";
+import { type Style, type Styled, say, sayTable } from "../output.js";
 import { withExamples } from "../session.js";
 import { describeWork } from "../work.js";
 
@@ -60,19 +60,19 @@ function printCheckout(checkout: ShownCheckout, most: number): void {
   say();
   say(["bold", path === "." ? "" : `${quote(path)}: `], on, at);
   if (operation) say(["yellow", `In the middle of git ${operation}`]);
-  const lines = unpushed.map(({ oid, time, subject }): Piece[] => [
+  const lines = unpushed.map(({ oid, time, subject }): Styled[] => [
     ["yellow", oid.slice(0, 10)],
     ` ${time.slice(0, 10)} ${subject}`,
   ]);
   printSection(moreUnpushed ? "The newest unpushed commits" : "Unpushed commits", lines, most);
-  const stashed = checkout.stash.map(({ oid, time, message }): Piece[] => [
+  const stashed = checkout.stash.map(({ oid, time, message }): Styled[] => [
     ["yellow", oid.slice(0, 10)],
     ` ${time?.slice(0, 10) ?? "-"} ${message}`,
   ]);
   printSection("Stash", stashed, most);
 }
 
-function printSection(title: string, lines: Piece[][], most: number): void {
+function printSection(title: string, lines: Styled[][], most: number): void {
   if (lines.length === 0) return;
   say();
   say(["bold", `${title}:`]);
@@ -80,11 +80,11 @@ function printSection(title: string, lines: Piece[][], most: number): void {
   if (lines.length > most) say(`  and ${formatCount(lines.length - most)} more; --all lists them`);
 }
 
-function changeLine(style: Style): (change: ShownChange) => Piece[] {
+function changeLine(style: Style): (change: ShownChange) => Styled[] {
   return ({ path, status }) => [[style, status.padEnd(10)], path];
 }
 
-function groupLine({ path, files, bytes, disposable }: ShownGroup): Piece[] {
+function groupLine({ path, files, bytes, disposable }: ShownGroup): Styled[] {
   const kind = disposable === files ? "disposable" : `${formatCount(disposable)} disposable`;
   const facts = [path.endsWith("/") && plural(files, "file"), formatBytes(bytes), disposable > 0 && kind];
   return [path, ["dim", `  ${facts.filter(Boolean).join(", ")}`]];

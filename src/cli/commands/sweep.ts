@@ -4,8 +4,8 @@ import type { Command } from "commander";
 import type { SkipReason, SweepOptions, SweepResult } from "../../index.js";
 import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
 import { collect, optionsOf } from "../calls.js";
-import { canAsk, confirm } from "../confirm.js";
-import { reportError, reportNotices, say, sayJson, sayWrapped, usageError, warn } from "../output.js";
+import { confirm, requireTerminal } from "../confirm.js";
+import { reportError, reportNotices, say, sayJson, sayWrapped, warn } from "../output.js";
 import { type CommonFlags, openSession, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
 import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees, shortPath } from "../worktrees.js";
@@ -72,10 +72,8 @@ async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortS
   printSkipped(plan, warn);
   sayWrapped(`That would ${describeCost(plan.worktrees)}.`, warn);
   const what = summarise(plan);
-  if (!canAsk()) throw usageError(`there is no terminal to ask before archiving ${what}`, "add --yes, or --dry-run");
-  if (await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, signal)) return;
-  const { WsArchiveError } = await import("../../index.js");
-  throw new WsArchiveError("ABORTED", "nothing was archived", "answer y to archive them");
+  requireTerminal(`archiving ${what}`);
+  await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, "nothing was archived", signal);
 }
 
 function print(result: SweepResult, flags: Flags & CommonFlags, wasShown: boolean): void {

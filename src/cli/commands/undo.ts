@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { InPlaceChanges, UndoOptions, UndoResult } from "../../index.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { calls } from "../calls.js";
-import { type Piece, say, sayWrapped } from "../output.js";
+import { type Styled, say, sayWrapped } from "../output.js";
 import { withExamples } from "../session.js";
 import { formatAgo, headline } from "../units.js";
 import { printNames } from "./salvage.js";
@@ -49,7 +49,7 @@ function print(result: UndoResult, { paths = [], snapshot }: UndoOptions): void 
 
 function printChanges(changes: InPlaceChanges, isDry: boolean): void {
   const { added, replaced, removed, gitState } = changes;
-  const lists: [Piece, string[]][] = [
+  const lists: [Styled, string[]][] = [
     [["green", isDry ? "  restore  " : "  restored  "], added],
     [["yellow", isDry ? "  revert   " : "  reverted  "], replaced],
     [["red", isDry ? "  remove   " : "  removed   "], removed],

@@ -4,7 +4,7 @@ import * as fs from "../../system/fs.js";
 import { settingOf } from "../files/config.js";
 import { namesIn, type Repository, readLines } from "../files/disk.js";
 import { branchOf, headRef } from "../files/refs.js";
-import type { Remote } from "../files/remotes.js";
+import type { GitRemote } from "../files/remotes.js";
 import { type GitCall, gitText, ifDeclined } from "../run.js";
 
 /** Seconds since 1970 that are before any reflog. Git takes a smaller number for a count of entries. */
@@ -13,7 +13,7 @@ const LONG_AGO = 100_000_000;
 /** The remote's default branch, as it was last fetched or else as it was cloned. */
 export async function remoteTipOfBare(
   repository: Repository,
-  remote: Remote,
+  remote: GitRemote,
   signal: AbortSignal | undefined,
 ): Promise<string | undefined> {
   const call = { gitDir: repository.commonDir, signal };
@@ -26,7 +26,7 @@ export async function remoteTipOfBare(
 }
 
 /** Each worktree has a FETCH_HEAD of its own. Git writes the address there without a user name or `.git`. */
-function lastFetched({ commonDir }: Repository, { url }: Remote, branch: string): string | undefined {
+function lastFetched({ commonDir }: Repository, { url }: GitRemote, branch: string): string | undefined {
   const bare = (address: string): string => address.replace(/(^|(?<=\/\/))[^/]*@|(\.git)?\/*$/g, "");
   const folders = [commonDir, ...namesIn(`${commonDir}/worktrees`).map((name) => `${commonDir}/worktrees/${name}`)];
   const files = folders.map((folder) => `${folder}/FETCH_HEAD`).sort((a, b) => writtenAt(b) - writtenAt(a));
@@ -39,7 +39,7 @@ function lastFetched({ commonDir }: Repository, { url }: Remote, branch: string)
 async function asCloned(
   call: GitCall,
   repository: Repository,
-  remote: Remote,
+  remote: GitRemote,
   ref: string,
 ): Promise<string | undefined> {
   const { commonDir, settings } = repository;

@@ -1,17 +1,17 @@
 // Reads a checkout's HEAD, branches and base, and what a linked worktree needs from the repository that stays behind.
 import type { BranchRecord, SharedRecord, StashEntry } from "../../snapshot/git-record.js";
 import { isOn, sectionOf } from "../files/config.js";
-import { identityOf, isBare, namesIn, type Repository, readBytes, readLines, readText } from "../files/disk.js";
+import { isBare, namesIn, type Repository, readBytes, readLines, readText, repositoryIdOf } from "../files/disk.js";
 import { listReflog, type ReflogEntry, reflogText, STASH } from "../files/ref-history.js";
 import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolveNames } from "../files/refs.js";
-import { defaultBranchRefs, isMirror, type Remote, remotesOf, upstreamRef } from "../files/remotes.js";
+import { defaultBranchRefs, type GitRemote, isMirror, remotesOf, upstreamRef } from "../files/remotes.js";
 import { type GitCall, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import { remoteTipOfBare } from "./bare-base.js";
 import { repositoryDamaged } from "./damage.js";
 import { requireReadableObjects } from "./readable.js";
 import { readTracked } from "./tracked.js";
-import type { Checkout, CheckoutState } from "./types.js";
+import type { CheckoutState, GitCheckout } from "./types.js";
 
 /** A branch's reflog goes into the manifest, which must stay small. */
 const REFLOG_LINES = 200;
@@ -37,7 +37,7 @@ export interface ReadOptions {
 /** Fills in the record. Returns how many commits HEAD has beyond the base, and why git cannot read HEAD, if so. */
 export async function readHistory(
   state: CheckoutState,
-  checkout: Checkout,
+  checkout: GitCheckout,
   { fullHistory, localBase, keep, alsoBranches = [], signal }: ReadOptions,
 ): Promise<{ commits: number; problem: string | undefined }> {
   const { record, gitDir, repository } = state;
@@ -59,7 +59,7 @@ export async function readHistory(
   if (unreadable.length > 0) await requireReadableObjects(commonDir, signal);
 
   const head = tips.get("HEAD");
-  const trunkOf = (remote: Remote): string | undefined =>
+  const trunkOf = (remote: GitRemote): string | undefined =>
     defaultBranchRefs(remote)
       .map((ref) => tips.get(ref))
       .find(Boolean);
@@ -184,7 +184,7 @@ function readSharedFiles(
     .split("\0")
     .map((line) => /^[0-9a-f]{40,64}/.exec(line)?.[0]);
   return {
-    identity: identityOf(commonDir),
+    identity: repositoryIdOf(commonDir),
     partial,
     shallow: readLines(`${commonDir}/shallow`),
     extensions: (["worktreeconfig", "relativeworktrees"] as const).filter((key) => isOn(settings, `extensions.${key}`)),

@@ -21,10 +21,10 @@ import { remotesOf } from "../files/remotes.js";
 import { entryAt, follow, now } from "../places.js";
 import { isOurLock } from "../worktree-lock.js";
 import { dependentObstacles, isPresent, ownerOf, withSubmodules, worktreeObstacles } from "./obstacles.js";
-import type { Checkout, GitLayout } from "./types.js";
+import type { GitCheckout, GitLayout } from "./types.js";
 
 export async function findCheckouts(roots: Area[], entries: Entry[], signal?: AbortSignal): Promise<GitLayout> {
-  const checkouts: Checkout[] = [];
+  const checkouts: GitCheckout[] = [];
   const found: string[] = [];
   const unknown: string[] = [];
   const notices: Notice[] = [];
@@ -82,7 +82,7 @@ export async function findCheckouts(roots: Area[], entries: Entry[], signal?: Ab
 }
 
 /** `git worktree add worktrees/NAME` in a bare repository makes one folder both the checkout and its registration. */
-function requireOutsideGitDir(roots: Area[], { kind, path, gitDir, commonDir }: Checkout): void {
+function requireOutsideGitDir(roots: Area[], { kind, path, gitDir, commonDir }: GitCheckout): void {
   if (kind !== "linked" || !isWithin(path, gitDir) || entryAt(roots, commonDir) !== undefined) return;
   throw new WsArchiveError(
     "INSIDE_CHECKOUT",
@@ -92,7 +92,7 @@ function requireOutsideGitDir(roots: Area[], { kind, path, gitDir, commonDir }: 
   );
 }
 
-function rootOrder(roots: Area[], { prefix }: Checkout): number {
+function rootOrder(roots: Area[], { prefix }: GitCheckout): number {
   return roots.findIndex((root) => isWithin(prefix, root.name));
 }
 
@@ -116,7 +116,7 @@ interface NoCheckout {
 }
 
 /** The checkout that a `.git` entry makes of its folder, or why it makes none. */
-function examine(roots: Area[], entry: string): Checkout | NoCheckout {
+function examine(roots: Area[], entry: string): GitCheckout | NoCheckout {
   const dotGit = homeOf(roots, entry);
   const place = { prefix: parentOf(entry), path: dirname(dotGit) };
   const text = readGitFile(now(roots, dotGit)) ?? (isFolder(now(roots, dotGit)) ? ".git" : undefined);

@@ -12,7 +12,7 @@ import { staleLockNotice, staleLocks } from "../stale-locks.js";
 import { mapTogether } from "../together.js";
 import { type ReadOptions, readHistory } from "./history.js";
 import { inwardNotices } from "./inward.js";
-import type { Checkout, CheckoutState, GitLayout, GitState } from "./types.js";
+import type { CheckoutState, GitCheckout, GitLayout, GitState } from "./types.js";
 
 export async function readGitState(
   layout: GitLayout,
@@ -83,7 +83,7 @@ export function unclassified(path: string, reason: string): Notice {
   return { code: "git-unreadable", message, paths: [path] };
 }
 
-function describe(areas: Area[], checkout: Checkout): CheckoutState {
+function describe(areas: Area[], checkout: GitCheckout): CheckoutState {
   const { prefix, kind, path, gitDir, commonDir } = checkout;
   const repository = readRepository(now(areas, commonDir));
   const { objectFormat, refFormat } = repository;

@@ -6,7 +6,7 @@ import type { Repository } from "../files/disk.js";
 import type { Index, IndexEntry } from "../files/index-file.js";
 
 /** A checkout. Its paths are where things belong, which `now` turns into where they are. */
-export interface Checkout {
+export interface GitCheckout {
   prefix: string;
   path: string;
   kind: Exclude<CheckoutRecord["kind"], "bare">;
@@ -18,7 +18,7 @@ export interface Checkout {
 
 export interface GitLayout {
   /** Outer ones first. */
-  checkouts: Checkout[];
+  checkouts: GitCheckout[];
   /** Every repository that the snapshot will hold as files. */
   repositories: string[];
   /** The entries of folders whose `.git` is saved as a plain file or folder. */

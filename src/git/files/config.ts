@@ -15,7 +15,7 @@ const KEY = /([A-Za-z][A-Za-z0-9-]*)[ \t\r]*(=?)/y;
 const ESCAPES: Record<string, string> = { n: "\n", t: "\t", b: "\b", "\n": "" };
 
 /** The settings in order, up to the first line that is not valid. */
-export function parseConfig(text: string): Setting[] {
+export function parseGitConfig(text: string): Setting[] {
   const settings: Setting[] = [];
   let section = "";
   let at = 0;
@@ -97,7 +97,7 @@ export function formatSection(
 
 /** The text with `title.key` set to `value`, or removed. Everything else stays as it is. */
 export function withSetting(text: string, title: string, key: string, value: string | undefined): string {
-  const found = parseConfig(text).filter(({ name }) => name === `${title}.${key.toLowerCase()}`);
+  const found = parseGitConfig(text).filter(({ name }) => name === `${title}.${key.toLowerCase()}`);
   if (found.length === 0) {
     return value === undefined ? text : appended(text, formatSection(title, undefined, [{ key, value }]));
   }

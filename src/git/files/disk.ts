@@ -1,12 +1,11 @@
 // What the files of a git directory say, read without git.
 import { dirname, resolve } from "node:path";
-import { codeOf } from "../../report/errors.js";
 import { UNREACHABLE, unless } from "../../report/expected.js";
 import type { ObjectFormat, RefFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
-import { isOn, parseConfig, type Setting, settingOf } from "./config.js";
+import { isOn, parseGitConfig, type Setting, settingOf } from "./config.js";
 
 const LARGEST_TEXT = 64 << 20;
 const LARGEST_LINK = 16 << 10;
@@ -40,7 +39,7 @@ export function readRepository(commonDir: string): Repository {
 }
 
 export function readSettings(file: string): Setting[] {
-  return parseConfig(readText(file) ?? "");
+  return parseGitConfig(readText(file) ?? "");
 }
 
 export function isBare({ commonDir, settings }: Repository): boolean {
@@ -49,28 +48,9 @@ export function isBare({ commonDir, settings }: Repository): boolean {
 }
 
 /** A value that a later repository at the same path does not share, and that `mv` keeps. */
-export function identityOf(commonDir: string): string {
+export function repositoryIdOf(commonDir: string): string {
   const { ino, birthtimeNs } = fs.stat(commonDir);
   return `${ino}:${birthtimeNs}`;
-}
-
-/** As `fs.ifPresent`, for a path that came out of a file and may be nonsense. */
-export function ifReachable<T>(call: () => T): T | undefined {
-  try {
-    return fs.ifPresent(call);
-  } catch (error) {
-    if (codeOf(error) === "ELOOP" || codeOf(error) === "ENAMETOOLONG") return undefined;
-    throw error;
-  }
-}
-
-export function unlessForbidden<T>(call: () => T): T | undefined {
-  try {
-    return call();
-  } catch (error) {
-    if (codeOf(error) === "EACCES" || codeOf(error) === "EPERM") return undefined;
-    throw error;
-  }
 }
 
 export function isFolder(path: string): boolean {

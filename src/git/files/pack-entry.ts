@@ -11,7 +11,7 @@ export interface PackEntry {
   headerBytes: number;
 }
 
-export const LONGEST_HEADER = 48;
+export const LONGEST_ENTRY_HEADER = 48;
 /** Of deltas. It is git's own limit. */
 export const LONGEST_CHAIN = 4095;
 const TYPES = [undefined, "commit", "tree", "blob", "tag"];

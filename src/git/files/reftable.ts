@@ -5,7 +5,7 @@ import { decodeName } from "../../system/names.js";
 import { Cursor, Malformed } from "./bytes.js";
 
 /** An entry of a reflog. Either end may be all zeros. */
-export interface Move {
+export interface RefMove {
   from: string;
   to: string;
   /** Seconds since 1970. */
@@ -18,7 +18,7 @@ interface LogRecord {
   key: string;
   ref: string;
   /** Undefined if the record deletes that entry of an earlier table. */
-  move: Move | undefined;
+  move: RefMove | undefined;
 }
 
 const [REF_BLOCK, LOG_BLOCK] = [0x72, 0x67];
@@ -84,7 +84,7 @@ function* keysOf(cursor: Cursor): Generator<[key: Buffer, type: number]> {
   }
 }
 
-function readMove(cursor: Cursor, oidSize: number): Move {
+function readMove(cursor: Cursor, oidSize: number): RefMove {
   const [from, to] = [cursor.hex(oidSize), cursor.hex(oidSize)];
   // The name and the address come before the time, and the zone after it.
   cursor.skip(cursor.varint());

@@ -3,14 +3,14 @@
 import { isBranchName } from "../../snapshot/git-record.js";
 import { isOn, type Setting, sectionOf, settingOf } from "./config.js";
 
-export interface Remote {
+export interface GitRemote {
   name: string;
   /** Without user name, password or query. */
   url: string;
 }
 
 /** The remotes, `origin` first. */
-export function remotesOf(settings: Setting[]): Remote[] {
+export function remotesOf(settings: Setting[]): GitRemote[] {
   const remotes = settings.flatMap(({ name: key, value }) => {
     const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
     const url = withoutCredentials(value);
@@ -26,7 +26,7 @@ function withoutCredentials(url: string): string {
 }
 
 /** The refs that may hold a remote's default branch, best first. */
-export function defaultBranchRefs({ name }: Remote): string[] {
+export function defaultBranchRefs({ name }: GitRemote): string[] {
   return ["HEAD", "main", "master"].map((branch) => `refs/remotes/${name}/${branch}`);
 }
 

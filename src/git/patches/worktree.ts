@@ -5,7 +5,7 @@ import { quote } from "../../report/text.js";
 import { rootName } from "../../snapshot/entry.js";
 import { oidLength, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { findRepository, identityOf, isFolder, type Repository, readRepository } from "../files/disk.js";
+import { findRepository, isFolder, type Repository, readRepository, repositoryIdOf } from "../files/disk.js";
 import { presentObjects } from "../files/refs.js";
 import { complaintOf, git } from "../run.js";
 import type { Patches } from "./read.js";
@@ -71,7 +71,7 @@ export function describeWorktree(
       repository: commonDir,
       // The name is also a part of a ref's: worktrees/NAME/HEAD.
       privateDir: `${commonDir}/worktrees/${basename(path).replace(/[^\w-]+/g, "-")}`,
-      identity: identityOf(commonDir),
+      identity: repositoryIdOf(commonDir),
       branches: branch === undefined ? [] : [{ name: branch, tip: head, settings: [] }],
       ...{ complete: true, partial: false, shallow: [], extensions: [], exclude: [], rerere: [] },
     },

@@ -19,10 +19,10 @@ import { hasHead, isRepository, readRepository } from "../files/disk.js";
 import { restoreBranches, undoBranches } from "./branches.js";
 import { addExcludes, addExtensions, addRerere } from "./extras.js";
 import { addHistory, type ReceivedPacks, releaseHistory } from "./history.js";
-import type { Job } from "./job.js";
+import type { AttachJob } from "./job.js";
 import { type Install, releaseObjects } from "./objects.js";
 import { freeRegistration, register, undoRegistrations, unlockRegistrations, vacatePath } from "./registration.js";
-import { type Destination, removeGitFile, rewriteLink } from "./relink.js";
+import { type NewPlace, removeGitFile, rewriteLink } from "./relink.js";
 import { convertRefs, makeRepository } from "./reshape.js";
 import { makeWritable, withGitIn } from "./staged.js";
 
@@ -72,7 +72,7 @@ export async function attach(plan: RestorePlan, record: GitRecord, options: Atta
   if (stray) throw damaged(`the manifest has a checkout at ${quote(stray.prefix)}, which is in none of its roots`);
   const notices = options.received?.notices ?? [];
   const privateAreas = plan.privateAreas.map((area) => ({ ...area }));
-  const destination: Destination = { areas: [...roots, ...privateAreas], moved: new Map() };
+  const destination: NewPlace = { areas: [...roots, ...privateAreas], moved: new Map() };
   const changes = new Map<CheckoutRecord, Partial<RestoredCheckout>>();
   const gitEntries = await filterPaced(options.entries, ({ path }) => path.startsWith("git/"), signal);
 
@@ -124,9 +124,9 @@ export async function attach(plan: RestorePlan, record: GitRecord, options: Atta
 }
 
 async function attachLinked(
-  job: Job,
+  job: AttachJob,
   area: Area,
-  destination: Destination,
+  destination: NewPlace,
   install: Install | undefined,
 ): Promise<Partial<RestoredCheckout>> {
   const { checkout, plan, notices } = job;
@@ -169,9 +169,9 @@ async function attachLinked(
 
 /** With its repository gone and the whole history at hand, the private directory becomes the checkout's `.git`. */
 async function attachAlone(
-  start: Omit<Job, "repository">,
+  start: Omit<AttachJob, "repository">,
   area: Area,
-  { areas }: Destination,
+  { areas }: NewPlace,
 ): Promise<Partial<RestoredCheckout>> {
   const { prefix, shared } = start.checkout;
   await withGitIn(start, async () => {

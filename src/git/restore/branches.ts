@@ -12,7 +12,7 @@ import { branchesHeld, HEADS, headRef, resolveNames, updateRefs } from "../files
 import { complaintOf, git, gitLines, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
 import { addReflog } from "./history.js";
-import type { Job } from "./job.js";
+import type { AttachJob } from "./job.js";
 import { editShared } from "./shared-file.js";
 import { editStaged, plainStats, replaceStaged, withGitIn } from "./staged.js";
 
@@ -27,7 +27,7 @@ interface Scene {
 }
 
 /** Returns the new name of each branch that got one. Registrations in `ignored` hold no branch. */
-export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<string, string>> {
+export async function restoreBranches(job: AttachJob, ignored: string[]): Promise<Map<string, string>> {
   const renamed = new Map<string, string>();
   const { branches } = job.checkout.shared;
   if (branches.length === 0) return renamed;
@@ -52,7 +52,7 @@ export async function restoreBranches(job: Job, ignored: string[]): Promise<Map<
 export async function listBranches({
   repository,
   signal,
-}: Pick<Job, "repository" | "signal">): Promise<Map<string, string>> {
+}: Pick<AttachJob, "repository" | "signal">): Promise<Map<string, string>> {
   const args = ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", HEADS];
   const lines = await gitLines(args, { gitDir: repository.commonDir, signal });
   return new Map(lines.map((line) => line.split(" ") as [string, string]));
@@ -71,7 +71,12 @@ export async function branchesInUse(repository: Repository, ignored: string[]): 
 }
 
 /** Makes `name` the worktree's branch, or says why it cannot be. */
-async function take(job: Job, { tips, inUse }: Scene, branch: BranchRecord, name: string): Promise<string | undefined> {
+async function take(
+  job: AttachJob,
+  { tips, inUse }: Scene,
+  branch: BranchRecord,
+  name: string,
+): Promise<string | undefined> {
   const current = tips.get(name);
   if (current !== undefined && current !== branch.tip) return "has moved";
   if (inUse.has(name)) return "is in use in another worktree";
@@ -104,7 +109,7 @@ export function blockerOf(tips: Map<string, string>, name: string): string | und
   return [...tips.keys()].find((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
 }
 
-async function takeAnother(job: Job, scene: Scene, branch: BranchRecord): Promise<string> {
+async function takeAnother(job: AttachJob, scene: Scene, branch: BranchRecord): Promise<string> {
   const own = new Set(job.checkout.shared.branches.map((other) => other.name));
   for (const candidate of otherNames(branch.name)) {
     if (!own.has(candidate) && (await take(job, scene, branch, candidate)) === undefined) return candidate;
@@ -126,7 +131,7 @@ function birthmark(token: string): string {
   return `ws-archive: restored ${token}`;
 }
 
-async function create({ repository, token }: Job, name: string, tip: string): Promise<boolean> {
+async function create({ repository, token }: AttachJob, name: string, tip: string): Promise<boolean> {
   try {
     const options = ["--create-reflog", "-m", birthmark(token)];
     await updateRefs({ gitDir: repository.commonDir }, [`create ${HEADS}${name} ${tip}`], options);
@@ -159,7 +164,7 @@ export function renameInFiles(staged: string, from: string, to: string): void {
     replaceStaged(staged, "HEAD", `ref: ${HEADS}${to}\n`);
 }
 
-async function renameInState(job: Job, from: string, to: string): Promise<void> {
+async function renameInState(job: AttachJob, from: string, to: string): Promise<void> {
   const { staged, checkout, repository } = job;
   renameInFiles(staged, from, to);
   if (checkout.detached || checkout.branch !== from) return;
@@ -174,7 +179,7 @@ async function renameInState(job: Job, from: string, to: string): Promise<void> 
 }
 
 /** Takes our own entry out of HEAD's reflog, so that `HEAD@{1}` means what it did. */
-async function unlogOurStep({ staged: gitDir, token, repository }: Job): Promise<void> {
+async function unlogOurStep({ staged: gitDir, token, repository }: AttachJob): Promise<void> {
   // With no reflog of its own, HEAD stands for its branch's.
   const hasLog =
     repository.refFormat === "files"

@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { plural, quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { appended, isOn, parseConfig, settingOf, withSetting } from "../files/config.js";
+import { appended, isOn, parseGitConfig, settingOf, withSetting } from "../files/config.js";
 import { readRepository } from "../files/disk.js";
 import { lfsObjectPath, lfsStorage } from "../lfs.js";
-import type { Delivery, Job } from "./job.js";
+import type { AttachJob, Delivery } from "./job.js";
 import { addShared, editShared } from "./shared-file.js";
 
 export async function addLfsObjects({
@@ -46,7 +46,13 @@ export async function addRerere({ checkout: { shared }, members, repository, tok
 }
 
 /** Only another clone gets the patterns: if the original repository lacks one, someone took it out on purpose. */
-export async function addExcludes({ checkout, plan, repository: { commonDir }, token, notices }: Job): Promise<void> {
+export async function addExcludes({
+  checkout,
+  plan,
+  repository: { commonDir },
+  token,
+  notices,
+}: AttachJob): Promise<void> {
   if (plan.isOriginal) return;
   let missing: string[] = [];
   await editShared(commonDir, "info/exclude", token, (text) => {
@@ -61,7 +67,7 @@ export async function addExcludes({ checkout, plan, repository: { commonDir }, t
 }
 
 /** Turns on the extensions without which git would misread the private directory. */
-export async function addExtensions(job: Job): Promise<void> {
+export async function addExtensions(job: AttachJob): Promise<void> {
   const { checkout, plan, staged, token, notices } = job;
   const { commonDir, settings } = readRepository(job.repository.commonDir);
   const lacks = (key: (typeof checkout.shared.extensions)[number]): boolean =>
@@ -92,7 +98,7 @@ async function enableWorktreeConfig(commonDir: string, token: string): Promise<v
     moved.reduce((result, key) => withSetting(result, "core", key, settingOf(settings, `core.${key}`)), text),
   );
   await editShared(commonDir, "config", token, (text) => {
-    if (isOn(parseConfig(text), "extensions.worktreeconfig")) return text;
+    if (isOn(parseGitConfig(text), "extensions.worktreeconfig")) return text;
     const rest = moved.reduce((result, key) => withSetting(result, "core", key, undefined), text);
     return withSetting(rest, "extensions", "worktreeConfig", "true");
   });

@@ -12,7 +12,7 @@ import { isSamePlace } from "../../system/same-place.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
 import { ownerOf } from "../capture/obstacles.js";
-import { appended, formatSection, parseConfig, sectionOf, settingOf, withSetting } from "../files/config.js";
+import { appended, formatSection, parseGitConfig, sectionOf, settingOf, withSetting } from "../files/config.js";
 import { isRepository, readRepository, removeOurs } from "../files/disk.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { branchOf, gitAsOwner, HEADS, headRef, presentObjects, resolveNames, updateRefs } from "../files/refs.js";
@@ -119,7 +119,7 @@ async function addBranchSettings({ repository, saved, moves, lost }: RefPlan, to
     ...lost.flatMap(([ref]) => branchOf(ref) ?? []),
   ];
   await editShared(repository.commonDir, "config", token, (text) => {
-    const settings = parseConfig(text);
+    const settings = parseGitConfig(text);
     return created
       .filter((name) => saved.settingsOf(name).length > 0 && sectionOf(settings, `branch.${name}`).length === 0)
       .reduce((all, name) => appended(all, formatSection("branch", name, saved.settingsOf(name))), text);

@@ -19,7 +19,7 @@ export interface Delivery {
   signal: AbortSignal | undefined;
 }
 
-export interface Job extends Delivery {
+export interface AttachJob extends Delivery {
   plan: WorktreePlan;
   /** Where the checkout will be. */
   path: string;

@@ -11,7 +11,7 @@ import { namesIn, type Repository, readLines, readValue, removeOurs } from "../f
 import { adopt, makeFolders, writeAdopted } from "../files/ownership.js";
 import { presentObjects } from "../files/refs.js";
 import { asInput, complaintOf, type GitCall, git, gitText } from "../run.js";
-import { claim } from "../worktree-lock.js";
+import { linkUnlessTaken } from "../worktree-lock.js";
 import { type Delivery, temporaryName } from "./job.js";
 import { historyIncomplete } from "./plan.js";
 import { editShared } from "./shared-file.js";
@@ -183,7 +183,7 @@ async function install({ job, stem }: Incoming, packs: string, name: string): Pr
   makeFolders(job.repository, packs);
   if (job.plan.repository !== undefined) {
     writeAdopted(job.repository, `${stem}.keep`, `${temporaryName(job.token, "keep")}\n`);
-    claim(`${stem}.keep`, `${packs}/${name}.keep`);
+    linkUnlessTaken(`${stem}.keep`, `${packs}/${name}.keep`);
   }
   for (const extension of ["promisor", "pack", "rev", "idx"]) {
     const target = `${packs}/${name}.${extension}`;

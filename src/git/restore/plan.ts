@@ -6,7 +6,7 @@ import { type Area, areaOf } from "../../snapshot/entry.js";
 import type { RestorePlan } from "../../snapshot/git-plans.js";
 import { type GitRecord, neededBase, type SharedCheckout, sharedCheckouts } from "../../snapshot/git-record.js";
 import { wasHeldIn } from "../bases.js";
-import { findRepository, identityOf, isFolder, readRepository } from "../files/disk.js";
+import { findRepository, isFolder, readRepository, repositoryIdOf } from "../files/disk.js";
 import { presentObjects } from "../files/refs.js";
 import { isAtLeast, requireGit } from "../run.js";
 import { mapTogether, together } from "../together.js";
@@ -89,7 +89,7 @@ export async function checkRepository(
     throw mismatch(gitDir, problem, `restore to an empty place with git ${NEW_GIT} or later, which can convert them`);
   }
   const base = neededBase(checkout);
-  const isSame = identityOf(gitDir) === checkout.shared.identity;
+  const isSame = repositoryIdOf(gitDir) === checkout.shared.identity;
   if (base === undefined) return isSame;
   const [[found], isHeld] = await together([
     presentObjects({ gitDir, signal }, partial, [base]),

@@ -6,13 +6,13 @@ import { quote } from "../../report/text.js";
 import { homeOf } from "../../snapshot/entry.js";
 import type { BranchRecord, CheckoutRecord, SharedCheckout, StashEntry } from "../../snapshot/git-record.js";
 import { ownerOf, registrationsOf } from "../capture/obstacles.js";
-import { parseConfig, sectionOf } from "../files/config.js";
+import { parseGitConfig, sectionOf } from "../files/config.js";
 import { isRepository, type Repository, readRepository } from "../files/disk.js";
 import { STASH } from "../files/ref-history.js";
 import { readReflog } from "../files/reflog.js";
 import { branchOf, HEADS } from "../files/refs.js";
 import { asInput, gitLines, gitText, ifDeclined } from "../run.js";
-import { readRefs, readText } from "../saved/directory.js";
+import { readRefs, readSavedText } from "../saved/directory.js";
 import { together } from "../together.js";
 import { blockerOf, branchesInUse, otherNames } from "./branches.js";
 import { type OnDisk, type OwnState, type Saved, savedGitFiles } from "./own-state.js";
@@ -153,8 +153,8 @@ async function readSaved(saved: Saved, checkout: CheckoutRecord, common: string)
   }
   const files = await savedGitFiles(saved, common, checkout);
   const { refs, logs } = await readRefs(files);
-  const settings = parseConfig((await readText(files, "config")) ?? "");
-  const toUpdate = await readText(files, `${checkout.gitDir}/rebase-merge/update-refs`.slice(common.length + 1));
+  const settings = parseGitConfig((await readSavedText(files, "config")) ?? "");
+  const toUpdate = await readSavedText(files, `${checkout.gitDir}/rebase-merge/update-refs`.slice(common.length + 1));
   const held = new Set([branch, ...(toUpdate ?? "").split("\n").map(branchOf)].filter((name) => name !== undefined));
   const stash = checkout.kind === "linked" ? [] : (logs.get(STASH) ?? []);
   return {

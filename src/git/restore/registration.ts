@@ -13,7 +13,7 @@ import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../fil
 import { readIndex } from "../files/index-file.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
-import { type Job, temporaryName } from "./job.js";
+import { type AttachJob, temporaryName } from "./job.js";
 import { replaceStaged } from "./staged.js";
 
 const TRIES = 20;
@@ -24,7 +24,7 @@ const REPLACED = ".ws-archive-replaced";
  * path. One that holds nothing but what the snapshot does is replaced. Any other keeps its state and gives up the path.
  * Returns the latter, which hold no branch against the restore.
  */
-export async function vacatePath({ repository, path, staged, token, notices }: Job): Promise<string[]> {
+export async function vacatePath({ repository, path, staged, token, notices }: AttachJob): Promise<string[]> {
   const { commonDir, objectFormat } = repository;
   const kept = registeredAt(commonDir, path + REPLACED);
   for (const privateDir of registeredAt(commonDir, path)) {
@@ -106,7 +106,7 @@ export function freeRegistration(commonDir: string, wanted: string, reserved: st
 }
 
 /** Moves the staged directory into place, locked against `git worktree prune` and marked as ours. */
-export async function register({ staged, token, repository }: Job, privateDir: string): Promise<void> {
+export async function register({ staged, token, repository }: AttachJob, privateDir: string): Promise<void> {
   replaceStaged(staged, markOf(token), "");
   // A lock that a person had set comes back, and serves as well.
   if (readLock(staged) === undefined || isOurLock(staged)) replaceStaged(staged, "locked", lockText(token));

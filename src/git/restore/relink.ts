@@ -9,14 +9,14 @@ import { originOf } from "../links.js";
 import { follow, followToEntry } from "../places.js";
 import { editStaged, plainStats, retarget } from "./staged.js";
 
-export interface Destination {
+export interface NewPlace {
   /** The areas that are being restored, each with its final path. */
   areas: Area[];
   /** The new place of each repository outside the workspace. */
   moved: Map<string, string>;
 }
 
-export function rewriteLink({ areas, moved }: Destination, link: GitLink, mayBeRelative = true): void {
+export function rewriteLink({ areas, moved }: NewPlace, link: GitLink, mayBeRelative = true): void {
   const area = areaOf(areas, link.file);
   const target = link.target.startsWith("/") ? outside(moved, link.target) : inside(areas, link.target);
   if (!area || target === undefined) return;

@@ -5,11 +5,11 @@ import * as fs from "../../system/fs.js";
 import { formatSection } from "../files/config.js";
 import { readLines, removeOurs } from "../files/disk.js";
 import { type GitCall, git } from "../run.js";
-import type { Job } from "./job.js";
+import type { AttachJob } from "./job.js";
 import { replaceStaged } from "./staged.js";
 
 /** Git migrates no worktree, so for a moment the private directory poses as a repository with borrowed objects. */
-export async function convertRefs(job: Job): Promise<void> {
+export async function convertRefs(job: AttachJob): Promise<void> {
   const { staged, checkout, repository, signal } = job;
   for (const name of ["commondir", "packed-refs", "worktrees"]) await removeOurs(`${staged}/${name}`);
   fs.mkdirs(`${staged}/refs`);
@@ -28,7 +28,7 @@ export async function convertRefs(job: Job): Promise<void> {
 }
 
 /** What is left to add is what any repository gets: objects and branches. */
-export async function makeRepository(job: Omit<Job, "repository">): Promise<void> {
+export async function makeRepository(job: Omit<AttachJob, "repository">): Promise<void> {
   const { staged, checkout } = job;
   const { extensions, remote, partial } = checkout.shared;
   for (const name of ["commondir", "gitdir", "locked", "objects"]) await removeOurs(`${staged}/${name}`);

@@ -8,7 +8,7 @@ import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
 import { type Repository, readRepository } from "../files/disk.js";
 import { adopt, makeFolders } from "../files/ownership.js";
-import { claim } from "../worktree-lock.js";
+import { linkUnlessTaken } from "../worktree-lock.js";
 import { temporaryName } from "./job.js";
 
 /** The files that a restore may lock. */
@@ -55,7 +55,7 @@ export async function withGitLock<T>(
   try {
     makeFolders(readRepository(commonDir), dirname(file));
     fs.writeFile(ours, "", "w", 0o600);
-    for (let tries = 1; !claim(ours, lock); tries++) {
+    for (let tries = 1; !linkUnlessTaken(ours, lock); tries++) {
       if (tries === TRIES) throw lockHeld(lock);
       await sleep(PAUSE_MS);
     }

@@ -5,7 +5,7 @@ import * as fs from "../../system/fs.js";
 import { decodeName, encodeName, isWithin, parentOf } from "../../system/names.js";
 import { readLines } from "../files/disk.js";
 import { otherOwner } from "../files/ownership.js";
-import { type Job, temporaryName } from "./job.js";
+import { type AttachJob, temporaryName } from "./job.js";
 
 /** What is at `relative` beneath `top`, if the way there leads through real folders alone. */
 export function plainStats(top: string, relative: string): fs.Stats | undefined {
@@ -57,7 +57,7 @@ export function replaceStaged(folder: string, name: string, text: string): void 
  * Runs steps in which git writes in a staged private directory. Its links and pipes are out of the way meanwhile, as
  * they could lead git outside or block it. What root's git makes there goes to the directory's owner.
  */
-export async function withGitIn(job: Omit<Job, "repository">, steps: () => Promise<void>): Promise<void> {
+export async function withGitIn(job: Omit<AttachJob, "repository">, steps: () => Promise<void>): Promise<void> {
   const { checkout, members, staged, token, notices } = job;
   const odd = members
     .filter(({ type, path }) => (type === "symlink" || type === "fifo") && isWithin(path, checkout.gitDir))

@@ -5,7 +5,7 @@ import type { Entry } from "../../snapshot/entry.js";
 import { decodeName } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { Malformed } from "../files/bytes.js";
-import { type Move, tableLogs, tableRefs } from "../files/reftable.js";
+import { type RefMove, tableLogs, tableRefs } from "../files/reftable.js";
 
 export interface GitFiles {
   /** Its regular files that are not empty, by their names in it. */
@@ -21,7 +21,7 @@ export interface GitRefs {
   /** Those of `refs` that `packed-refs` gives, even where a file of its own overrides one. */
   packed: Map<string, string>;
   /** By ref, oldest first. */
-  logs: Map<string, Move[]>;
+  logs: Map<string, RefMove[]>;
   /** The files that should hold refs or logs, and could not be read. */
   unread: Entry[];
 }
@@ -43,7 +43,7 @@ export async function readSavedRefs(view: View, gitDir: string, oidLength: numbe
   return readRefs({ files, read: (entry) => readSmallFile(view, entry), oidLength });
 }
 
-export async function readText({ files, read }: GitFiles, name: string): Promise<string | undefined> {
+export async function readSavedText({ files, read }: GitFiles, name: string): Promise<string | undefined> {
   const entry = files.get(name);
   const bytes = entry && (await read(entry));
   return bytes && decodeName(bytes);
@@ -53,7 +53,7 @@ export async function readRefs(directory: GitFiles): Promise<GitRefs> {
   const found: GitRefs = { refs: new Map(), packed: new Map(), logs: new Map(), unread: [] };
   for (const [name, entry] of directory.files) {
     if (name !== "packed-refs" && !name.startsWith("logs/") && !LOOSE_REF.test(name)) continue;
-    const text = await readText(directory, name);
+    const text = await readSavedText(directory, name);
     const value = /^([0-9a-f]{40,64}|ref: \S+)/.exec(text ?? "")?.[0];
     if (text === undefined) found.unread.push(entry);
     else if (name.startsWith("logs/")) found.logs.set(name.slice("logs/".length), await parseReflog(text));
@@ -68,8 +68,8 @@ export async function readRefs(directory: GitFiles): Promise<GitRefs> {
   return found;
 }
 
-export async function parseReflog(text: string): Promise<Move[]> {
-  const moves: Move[] = [];
+export async function parseReflog(text: string): Promise<RefMove[]> {
+  const moves: RefMove[] = [];
   await eachPaced(text.matchAll(LOG_LINE), ([, from = "", to = "", time = 0, message = ""]) =>
     moves.push({ from, to, time: Number(time), message }),
   );
@@ -86,8 +86,8 @@ export function resolveRef(refs: Map<string, string>, name: string, depth = 0): 
 /** Later tables override earlier ones, and may delete from them. */
 async function addTables({ refs, logs, unread }: GitRefs, directory: GitFiles): Promise<void> {
   const oidSize = directory.oidLength / 2;
-  const records = new Map<string, { ref: string; move: Move | undefined }>();
-  for (const name of ((await readText(directory, "reftable/tables.list")) ?? "").split("\n")) {
+  const records = new Map<string, { ref: string; move: RefMove | undefined }>();
+  for (const name of ((await readSavedText(directory, "reftable/tables.list")) ?? "").split("\n")) {
     const entry = directory.files.get(`reftable/${name}`);
     if (!entry) continue;
     try {

@@ -7,7 +7,7 @@ import { formatBytes } from "../../report/text.js";
 import { contentOf, LARGEST_WHOLE, readWhole, slice, through } from "../../snapshot/content.js";
 import type { Entry } from "../../snapshot/entry.js";
 import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
-import { applyDelta, deltaTarget, LONGEST_CHAIN, LONGEST_HEADER, parsePackEntry } from "../files/pack-entry.js";
+import { applyDelta, deltaTarget, LONGEST_CHAIN, LONGEST_ENTRY_HEADER, parsePackEntry } from "../files/pack-entry.js";
 import { type GitObject, type ObjectSource, Unavailable } from "./source.js";
 
 interface Pack {
@@ -52,8 +52,8 @@ export async function openSavedObjects(view: View, folder: string, format: Objec
 async function readLoose(view: View, entry: Entry): Promise<GitObject> {
   let start = "";
   for await (const chunk of inflate(view, entry, 0)) {
-    start += chunk.toString("latin1", 0, LONGEST_HEADER);
-    if (start.length >= LONGEST_HEADER) break;
+    start += chunk.toString("latin1", 0, LONGEST_ENTRY_HEADER);
+    if (start.length >= LONGEST_ENTRY_HEADER) break;
   }
   const [header, type, size] = /^([a-z]+) (\d+)\0/.exec(start) ?? [];
   if (!header || !type) throw damaged("a git object in it is not valid");
@@ -87,7 +87,7 @@ async function readPacked(pack: Pack, start: number): Promise<GitObject> {
   const deltas: GitObject[] = [];
   for (let position: number | undefined = start; position !== undefined && position > 0; ) {
     const at: number = position;
-    const header = await readWhole({ chunks: () => view.readFrom(data, at, LONGEST_HEADER) });
+    const header = await readWhole({ chunks: () => view.readFrom(data, at, LONGEST_ENTRY_HEADER) });
     const { type = "delta", size, base, headerBytes } = parsePackEntry(header, idBytes);
     const object = { type, size, chunks: () => inflate(view, data, at + headerBytes) };
     if (base === undefined) return deltas.length === 0 ? object : resolve(object, deltas.reverse());

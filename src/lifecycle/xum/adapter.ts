@@ -5,9 +5,9 @@ import { printable } from "../../report/text.js";
 import { requireSupportedPlatform } from "../../system/platform/support.js";
 import { tell } from "../host.js";
 import { describeError } from "../wording.js";
-import { capture, preflight, release } from "./archive.js";
-import { forget, noted, replaceLostKey, sizes, sweep } from "./housekeeping.js";
-import type { Errand, Job } from "./job.js";
+import { captureForArchive, preflight, release } from "./archive.js";
+import { forgetWorkspace, noted, replaceLostKey, sizes, sweepUnknown } from "./housekeeping.js";
+import type { Errand, XumJob } from "./job.js";
 import { restore } from "./restore.js";
 import type { XumAdapter, XumAdapterOptions, XumCall, XumResult } from "./types.js";
 import { errorForWindow, noticeForWindow } from "./window.js";
@@ -58,7 +58,7 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
     }
   }
 
-  function runJob<T>(given: Given, action: (job: Job) => Promise<T>, isRelease = false): Promise<XumResult<T>> {
+  function runJob<T>(given: Given, action: (job: XumJob) => Promise<T>, isRelease = false): Promise<XumResult<T>> {
     function start(errand: Errand): Promise<T> {
       const workspaceId = given?.workspaceId;
       if (!given || typeof workspaceId !== "string" || workspaceId === "")
@@ -73,14 +73,14 @@ export function createXumAdapter(host: XumAdapterOptions): XumAdapter {
   return {
     preflightSnapshotForArchive: (given) => runJob(given, preflight),
     getUnsupportedUntrackedPaths: async () => ({ success: true, data: [] }),
-    captureSnapshotForArchive: (given) => runJob(given, capture),
+    captureSnapshotForArchive: (given) => runJob(given, captureForArchive),
     restoreSnapshotAfterUnarchive: (given) => runJob(given, restore),
     release: (given) => runJob(given, release, true),
-    forget: (given) => runJob(given, forget),
+    forget: (given) => runJob(given, forgetWorkspace),
 
     sizes: (given) => run(given, sizes),
     prune: (given) => run(given, async (it) => noted(it, await it.archiver.prune({ ...given, ...it.call }))),
-    sweep: (given) => run(given, (it) => sweep(it, given?.confirmed)),
+    sweep: (given) => run(given, (it) => sweepUnknown(it, given?.confirmed)),
     exportKey: (given) => run(given, async (it) => noted(it, await it.archiver.exportKey({ ...given, ...it.call }))),
     importKey: (given) => run(given, async (it) => noted(it, await it.archiver.importKey({ ...given, ...it.call }))),
     replaceLostKey: (given) => run(given, (it) => replaceLostKey(it, given?.to)),
@@ -91,7 +91,7 @@ function dropRepeats(key: string, action: unknown, notices: Notice[]): void {
   const gist = ({ code, message, paths }: Notice): string =>
     `${code === "key-created" ? "key-not-backed-up" : code} ${paths?.join("\0") ?? message}`;
   const said = saidAtCapture.get(key) ?? [];
-  if (action === capture) saidAtCapture.set(key, notices.map(gist));
+  if (action === captureForArchive) saidAtCapture.set(key, notices.map(gist));
   else if (action !== preflight) saidAtCapture.delete(key);
   if (action === release) notices.splice(0, notices.length, ...notices.filter((each) => !said.includes(gist(each))));
 }

@@ -4,32 +4,32 @@ import { quote } from "../../report/text.js";
 import { STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
 import * as fs from "../../system/fs.js";
 import { isOccupied, requireArchivable } from "../host.js";
-import { findStored, type Job, requireWorkspace, rootsOf } from "./job.js";
-import { isUnarchived, requireOwnCheckout } from "./owner.js";
+import { findStored, requireWorkspace, rootsOf, type XumJob } from "./job.js";
+import { isUnarchived, requireOwnFolder } from "./owner.js";
 import { isOurs, recordFor } from "./record.js";
 import type { XumWorkspace } from "./types.js";
 
-export async function preflight(job: Job): Promise<undefined> {
+export async function preflight(job: XumJob): Promise<undefined> {
   const workspace = await requireWorkspace(job);
   const roots = rootsOf(job, workspace);
   if (!roots) return;
-  await requireOwnCheckout(job, workspace, roots, await findStored(job), "capture");
+  await requireOwnFolder(job, workspace, roots, await findStored(job), "capture");
   await requireArchivable(job.archiver, optionsFor(job, roots));
 }
 
-export async function capture(job: Job): Promise<XumRecord> {
+export async function captureForArchive(job: XumJob): Promise<XumRecord> {
   const workspace = await requireWorkspace(job);
   const { record } = workspace;
   const roots = rootsOf(job, workspace);
   if (!roots) return recordFor(job, workspace, []);
-  await requireOwnCheckout(job, workspace, roots, await findStored(job), "capture");
+  await requireOwnFolder(job, workspace, roots, await findStored(job), "capture");
   const result = await job.archiver.capture(optionsFor(job, roots));
   job.notices.push(...result.notices);
   if (result.status === "already-archived" && record && isOurs(record)) return record;
   return recordFor(job, workspace, result.checkouts);
 }
 
-export async function release(job: Job): Promise<undefined> {
+export async function release(job: XumJob): Promise<undefined> {
   const { archiver, workspaceId, call, given } = job;
   const workspace = await requireWorkspace(job);
   const roots = rootsOf(job, workspace);
@@ -37,7 +37,7 @@ export async function release(job: Job): Promise<undefined> {
   if (!roots || isUnarchived(workspace)) return;
   const stored = await findStored(job);
   if (!roots.some(fs.exists) && stored?.state !== "busy") return;
-  await requireOwnCheckout(job, workspace, roots, stored, "release");
+  await requireOwnFolder(job, workspace, roots, stored, "release");
   // The last capture may be of another place: renaming a workspace moves its folder.
   const isCaptured =
     stored?.state === "live" &&
@@ -50,10 +50,14 @@ export async function release(job: Job): Promise<undefined> {
 }
 
 /** Makes the folder at the workspace's path its checkout, by capturing it. False if nothing is there. */
-export async function adopt(job: Job, workspace: XumWorkspace, roots: [string, ...string[]]): Promise<boolean> {
+export async function adoptCheckout(
+  job: XumJob,
+  workspace: XumWorkspace,
+  roots: [string, ...string[]],
+): Promise<boolean> {
   const [path] = roots;
   if (!isOccupied(path)) return false;
-  await requireOwnCheckout(job, workspace, roots, undefined, "capture");
+  await requireOwnFolder(job, workspace, roots, undefined, "capture");
   const { notices } = await job.archiver.capture({ ...optionsFor(job, roots), keep: true });
   const where = workspace.record && !isOurs(workspace.record) ? `xum's ${STATE_DIR} folder` : "its earlier snapshot";
   const message = `The checkout at ${quote(path)} was kept, and nothing was restored. The archived work stays in ${where}.`;
@@ -61,6 +65,6 @@ export async function adopt(job: Job, workspace: XumWorkspace, roots: [string, .
   return true;
 }
 
-function optionsFor({ workspaceId, call }: Job, [path, ...extraPaths]: [string, ...string[]]): ArchiveOptions {
+function optionsFor({ workspaceId, call }: XumJob, [path, ...extraPaths]: [string, ...string[]]): ArchiveOptions {
   return { ...call, workspaceId, path, extraPaths };
 }

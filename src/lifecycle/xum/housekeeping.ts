@@ -11,7 +11,7 @@ import {
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isText, listOf, optional, shape } from "../../system/shape.js";
-import { clearRecord, type Errand, findStored, type Job, listStored, requirePerson, snapshotIdsOf } from "./job.js";
+import { clearRecord, type Errand, findStored, listedIdsOf, listStored, requirePerson, type XumJob } from "./job.js";
 import { isOurs } from "./record.js";
 import type { XumStored, XumSweep } from "./types.js";
 
@@ -23,7 +23,7 @@ export function noted<R extends WithNotices>({ notices }: Errand, result: R): R 
   return result;
 }
 
-export async function forget(job: Job): Promise<undefined> {
+export async function forgetWorkspace(job: XumJob): Promise<undefined> {
   const { archiver, host, workspaceId, call } = job;
   // An id that the store lacks must not be taken for a path. An agent is refused either way.
   if (call.origin !== "user" || (await findStored(job)))
@@ -38,7 +38,7 @@ export async function sizes({ archiver, call }: Errand): Promise<{ workspaces: X
 }
 
 /** A snapshot goes only if the person saw it in the list, and its workspace is still unknown to xum. */
-export async function sweep(errand: Errand, confirmed: XumStored[] | undefined): Promise<XumSweep> {
+export async function sweepUnknown(errand: Errand, confirmed: XumStored[] | undefined): Promise<XumSweep> {
   const { archiver, host, call } = errand;
   requirePerson(errand, "delete snapshots");
   if (!isConfirmed(confirmed))
@@ -47,7 +47,7 @@ export async function sweep(errand: Errand, confirmed: XumStored[] | undefined):
   for (const stored of await listStored(errand)) {
     if (stored.pinned || stored.state === "busy" || (await host.getWorkspace(stored.id))) continue;
     const seen = confirmed?.find(({ workspaceId }) => workspaceId === stored.id)?.snapshotIds ?? [];
-    if (!confirmed || snapshotIdsOf(stored).every((id) => seen.includes(id))) workspaces.push(describe(stored));
+    if (!confirmed || listedIdsOf(stored).every((id) => seen.includes(id))) workspaces.push(describe(stored));
   }
   if (confirmed && workspaces.length > 0) {
     const options = { ...call, workspaces: workspaces.map(({ workspaceId }) => workspaceId) };
@@ -78,7 +78,7 @@ export async function replaceLostKey(errand: Errand, to: ExportKeyOptions["to"])
 
 function describe(stored: ListedWorkspace): XumStored {
   const { id, path, snapshots, ownBytes, sharedBytes, freesBytes, pinned } = stored;
-  const snapshotIds = snapshotIdsOf(stored);
+  const snapshotIds = listedIdsOf(stored);
   return {
     workspaceId: id,
     path,

@@ -14,7 +14,7 @@ export interface Errand {
   notices: Notice[];
 }
 
-export interface Job extends Errand {
+export interface XumJob extends Errand {
   workspaceId: string;
   given: Partial<XumCall>;
 }
@@ -23,7 +23,7 @@ export function requirePerson({ call }: Errand, act: string): void {
   if (call.origin !== "user") throw new WsArchiveError("NOT_ALLOWED", `an agent may not ${act}`, "ask a person");
 }
 
-export async function requireWorkspace({ host, workspaceId }: Job): Promise<XumWorkspace> {
+export async function requireWorkspace({ host, workspaceId }: XumJob): Promise<XumWorkspace> {
   const workspace = await host.getWorkspace(workspaceId);
   if (workspace) return workspace;
   const message = `xum has no workspace ${quote(workspaceId)} on this machine`;
@@ -33,15 +33,15 @@ export async function requireWorkspace({ host, workspaceId }: Job): Promise<XumW
 /** The adapter's own look at the store, whoever asked. Nothing of it reaches them. */
 export async function listStored({ archiver, call }: Errand): Promise<ListedWorkspace[]> {
   const { workspaces } = await archiver.list({ signal: call.signal });
-  return workspaces.filter((stored) => snapshotIdsOf(stored).length > 0);
+  return workspaces.filter((stored) => listedIdsOf(stored).length > 0);
 }
 
 /** A snapshot whose file is away for a while still counts: its workspace is no less archived. */
-export function snapshotIdsOf({ snapshots, missing }: ListedWorkspace): string[] {
+export function listedIdsOf({ snapshots, missing }: ListedWorkspace): string[] {
   return [...snapshots.map(({ id }) => id), ...missing].sort();
 }
 
-export async function findStored(job: Job): Promise<ListedWorkspace | undefined> {
+export async function findStored(job: XumJob): Promise<ListedWorkspace | undefined> {
   return (await listStored(job)).find(({ id }) => id === job.workspaceId);
 }
 
@@ -51,7 +51,7 @@ export function isAway(stored: ListedWorkspace | undefined): stored is ListedWor
 }
 
 /** The workspace's folder, then its further worktrees. Undefined if it works in a checkout that is not its own. */
-export function rootsOf({ given }: Job, workspace: XumWorkspace): [string, ...string[]] | undefined {
+export function rootsOf({ given }: XumJob, workspace: XumWorkspace): [string, ...string[]] | undefined {
   const { path, projects = [], taskIsolation } = workspace;
   const places = [{ path, projectPath: given.workspaceMetadata?.projectPath }, ...projects];
   const isMain = places.some((place) => place.projectPath && isSamePlace(place.projectPath, place.path));
@@ -60,13 +60,18 @@ export function rootsOf({ given }: Job, workspace: XumWorkspace): [string, ...st
   return [fs.canonical(path), ...further.map((project) => fs.canonical(project.path))];
 }
 
-export function clearRecord(job: Job): Promise<void> {
+export function clearRecord(job: XumJob): Promise<void> {
   const lead = "The workspace's archive record could not be cleared; the next unarchive tries again";
   return callHost(job, "record-not-cleared", lead, () => job.host.clearRecord(job.workspaceId));
 }
 
 /** Calls back once the work is done, so that the host's failure is only a notice. */
-export async function callHost({ notices }: Job, code: string, lead: string, callback: () => unknown): Promise<void> {
+export async function callHost(
+  { notices }: XumJob,
+  code: string,
+  lead: string,
+  callback: () => unknown,
+): Promise<void> {
   try {
     await callback();
   } catch (error) {

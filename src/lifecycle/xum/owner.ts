@@ -3,15 +3,15 @@
 import { type ListedWorkspace, WsArchiveError } from "../../index.js";
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { isAway, type Job, requirePerson } from "./job.js";
+import { isAway, requirePerson, type XumJob } from "./job.js";
 import type { XumWorkspace } from "./types.js";
 
 /**
  * The folder that was captured or restored under this id is the workspace's own, wherever it has moved. For any other
  * folder there is only xum's config, which counts unless something shows that the workspace had already left the path.
  */
-export async function requireOwnCheckout(
-  job: Job,
+export async function requireOwnFolder(
+  job: XumJob,
   workspace: XumWorkspace,
   roots: string[],
   stored: ListedWorkspace | undefined,

@@ -3,14 +3,14 @@ import type { ArchiveResult, RestoredCheckout } from "../../index.js";
 import { quote } from "../../report/text.js";
 import { ABSENT_PATCH, isOurRecord, isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
 import { isSamePlace } from "../../system/same-place.js";
-import { callHost, type Job } from "./job.js";
+import { callHost, type XumJob } from "./job.js";
 import type { XumProject, XumWorkspace } from "./types.js";
 
 /** Git's own way to write "no commit". */
 const NO_COMMIT = "0".repeat(40);
 
 export async function recordFor(
-  job: Job,
+  job: XumJob,
   workspace: XumWorkspace,
   checkouts: ArchiveResult["checkouts"],
 ): Promise<XumRecord> {
@@ -37,7 +37,7 @@ export async function recordFor(
   return { version: 1, capturedAt, stateDirPath: STATE_DIR, projects: await Promise.all(records) };
 }
 
-export function projectsOf({ given }: Job, { path, projects }: XumWorkspace): XumProject[] {
+function projectsOf({ given }: XumJob, { path, projects }: XumWorkspace): XumProject[] {
   const { projectName = "", projectPath = "" } = given.workspaceMetadata ?? {};
   return projects?.length ? projects : [{ projectName, projectPath, path }];
 }
@@ -51,7 +51,11 @@ export function isOurs(record: unknown): boolean {
  * xum deletes the branch that it has on file for a workspace, so it must learn when a restore took another.
  * It files the branch under the workspace's name, so it must also hear of one that was relocated.
  */
-export async function reportBranches(job: Job, workspace: XumWorkspace, checkouts: RestoredCheckout[]): Promise<void> {
+export async function reportBranches(
+  job: XumJob,
+  workspace: XumWorkspace,
+  checkouts: RestoredCheckout[],
+): Promise<void> {
   for (const { path, projectPath } of projectsOf(job, workspace)) {
     const restored = checkouts.find((checkout) => isSamePlace(checkout.path, path));
     const { branch, archivedBranch = job.given.relocate ? branch : undefined } = restored ?? {};

@@ -1,17 +1,21 @@
 // What the adapter does on every unarchive: decide from xum's record and the store what is to come back.
+
+import { join } from "node:path";
 import type { ListedWorkspace, UnarchiveOptions, UnarchiveResult } from "../../index.js";
-import { adopt } from "./archive.js";
-import { clearRecord, findStored, isAway, type Job, requirePerson, rootsOf } from "./job.js";
-import { restorePatches } from "./patches.js";
+import { WsArchiveError } from "../../index.js";
+import { quote } from "../../report/text.js";
+import { isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
+import { adoptCheckout } from "./archive.js";
+import { clearRecord, findStored, isAway, requirePerson, rootsOf, type XumJob } from "./job.js";
 import { isOurs, reportBranches } from "./record.js";
 import type { XumWorkspace } from "./types.js";
 
 /** The record is cleared only when the work that it stands for is in place, or a person has adopted another checkout. */
-export async function restore(job: Job): Promise<"restored" | "skipped"> {
+export async function restore(job: XumJob): Promise<"restored" | "skipped"> {
   const workspace = await job.host.getWorkspace(job.workspaceId);
   if (!workspace) return "skipped";
   const roots = rootsOf(job, workspace);
-  if (!roots || (job.given.adopt && (await adopt(job, workspace, roots)))) {
+  if (!roots || (job.given.adopt && (await adoptCheckout(job, workspace, roots)))) {
     if (roots || isOurs(workspace.record)) await clearRecord(job);
     return "skipped";
   }
@@ -23,21 +27,43 @@ export async function restore(job: Job): Promise<"restored" | "skipped"> {
   return result.status === "restored" ? "restored" : "skipped";
 }
 
-async function bringBack(job: Job, workspace: XumWorkspace, roots: string[]): Promise<UnarchiveResult | undefined> {
+async function bringBack(job: XumJob, workspace: XumWorkspace, roots: string[]): Promise<UnarchiveResult | undefined> {
   const { archiver, workspaceId, call, given } = job;
   const { path, record } = workspace;
   const stored = await findStored(job);
   // A record that could not be cleared can be older than the snapshot of a later "delete worktree".
   const isOutdated = isAway(stored) && (stored.snapshots.at(-1)?.createdAt ?? "") > (record?.capturedAt ?? "");
-  if (record && !isOurs(record) && !isOutdated) return restorePatches(job, workspace, record);
+  if (record && !isOurs(record) && !isOutdated) return restoreFromRecord(job, workspace, record);
   // "Delete worktree" archives without writing a record. A snapshot that was restored since is out of date.
   if (!record && !isAway(stored)) return undefined;
   const place = given.relocate ? newPlace(job, stored, roots) : { expectedPath: path };
   return archiver.unarchive({ ...call, ...place, workspace: workspaceId, acceptChanged: true });
 }
 
-function newPlace(job: Job, stored: ListedWorkspace | undefined, roots: string[]): Pick<UnarchiveOptions, "map"> {
+function newPlace(job: XumJob, stored: ListedWorkspace | undefined, roots: string[]): Pick<UnarchiveOptions, "map"> {
   requirePerson(job, "choose where a workspace is restored");
   const before = stored?.snapshots.at(-1)?.paths ?? [];
   return { map: Object.fromEntries(before.map((path, index) => [path, roots[index] ?? path])) };
+}
+
+// Where the checkouts of one of xum's own patch snapshots belong.
+/** The folder and the places come from xum's config, so the host vouches for them whoever asked. */
+function restoreFromRecord(job: XumJob, workspace: XumWorkspace, record: XumRecord): Promise<UnarchiveResult> {
+  const { archiver, workspaceId, given, call } = job;
+  const { sessionDir, projects = [] } = workspace;
+  if (sessionDir === undefined) throw lacking("sessionDir");
+  const listed = isXumRecord(record) ? record.projects : [];
+  const checkouts = listed.map(({ projectPath }) => {
+    if (listed.length === 1) return { repo: given.workspaceMetadata?.projectPath ?? projectPath, path: workspace.path };
+    const path = projects.find((project) => project.projectPath === projectPath)?.path;
+    if (path === undefined) throw lacking(`worktree for the project ${quote(projectPath)}`);
+    return { repo: projectPath, path };
+  });
+  const options = { workspaceId, stateDir: join(sessionDir, STATE_DIR), record, checkouts };
+  return archiver.unarchivePatches({ ...call, ...options, origin: "user", askedBy: call.origin });
+}
+
+function lacking(what: string): WsArchiveError {
+  const message = `the record is of a patch snapshot, and getWorkspace gave no ${what}`;
+  return new WsArchiveError("USAGE", message, "have getWorkspace give it");
 }

@@ -66,7 +66,7 @@ export async function listFiles(bucket: Bucket, start: string): Promise<RemoteFi
   return files;
 }
 
-export function readBytes(bucket: Bucket, name: string, offset: number, length: number): Promise<Buffer> {
+export function readObjectBytes(bucket: Bucket, name: string, offset: number, length: number): Promise<Buffer> {
   const input = { ...objectOf(bucket, name), Range: `bytes=${offset}-${offset + length - 1}` };
   return request(bucket, async (options) => {
     const body = (await bucket.client.send(new bucket.sdk.GetObjectCommand(input), options)).Body as Readable;

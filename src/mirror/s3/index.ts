@@ -1,7 +1,7 @@
 import type { Remote } from "../remote.js";
 import { isSameAs } from "../transfer.js";
 import type { Address } from "./address.js";
-import { type Bucket, listFiles, readBytes } from "./bucket.js";
+import { type Bucket, listFiles, readObjectBytes } from "./bucket.js";
 import { explainFailure } from "./failures.js";
 import { createClient, loadSdk } from "./sdk.js";
 import { upload } from "./upload.js";
@@ -19,7 +19,7 @@ export async function withS3<T>(
   const remote: Remote = {
     url: address.url,
     list: (start) => listFiles(bucket, start),
-    get: (name, offset, length) => readBytes(bucket, name, offset, length),
+    get: (name, offset, length) => readObjectBytes(bucket, name, offset, length),
     put: (file, work) => upload(bucket, file, work, () => isSameAs(remote, file, { ...work, advance: undefined })),
   };
   return use(remote).finally(() => client.destroy());

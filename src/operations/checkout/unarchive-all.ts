@@ -2,14 +2,8 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { performPart } from "../../call/perform.js";
 import { newestFrom } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
-import {
-  codeOf,
-  type ErrorCode,
-  type ErrorKind,
-  type Notice,
-  throwIfAborted,
-  toWsArchiveError,
-} from "../../report/errors.js";
+import { type ErrorCode, type ErrorKind, type Notice, throwIfAborted, toWsArchiveError } from "../../report/errors.js";
+import { FORBIDDEN, unless } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import { type Checkout, isLive } from "../../store/checkouts.js";
 import { snapshotIdsOf, type Workspace } from "../../store/records.js";
@@ -67,12 +61,7 @@ export async function unarchiveAll(context: Context, options: UnarchiveAllOption
 
 /** A folder that has been emptied is no checkout. One that may not be listed is taken for one. */
 function isOnDisk(checkout: Checkout): boolean {
-  try {
-    return isLive(checkout) && !isVacant(checkout.path);
-  } catch (error) {
-    if (codeOf(error) === "EACCES") return true;
-    throw error;
-  }
+  return unless(FORBIDDEN, () => isLive(checkout) && !isVacant(checkout.path)) ?? true;
 }
 
 /**

@@ -14,9 +14,9 @@ import { runProgram } from "../../system/programs.js";
 import { foldsNames } from "../../system/same-place.js";
 import {
   addWorktree,
-  describeWorktree,
   fillWorktree,
   makeTrial,
+  observeWorktree,
   removeTrial,
   type Trial,
 } from "../../transaction/trial.js";
@@ -107,11 +107,11 @@ async function tryRoundTrip(bench: Bench): Promise<Finding[]> {
   const { signal } = bench;
   const path = await addWorktree(bench, "round-trip");
   const lacking = await fillWorktree(bench, path);
-  const before = await describeWorktree(bench, path);
+  const before = await observeWorktree(bench, path);
   const archived = await bench.archiver().archive({ path, signal });
   if (fs.exists(path)) return [problem("the archive left the worktree in place")];
   const restored = await bench.archiver().unarchive({ workspace: archived.workspaceId, signal });
-  const after = await describeWorktree(bench, path);
+  const after = await observeWorktree(bench, path);
   const different = [...new Set([...before.keys(), ...after.keys()])].filter(
     (key) => before.get(key) !== after.get(key),
   );

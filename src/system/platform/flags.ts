@@ -1,5 +1,6 @@
 // File flags, and the ACLs of macOS and the BSDs. Node can neither read nor set them, so there `find` looks.
 import { codeOf, type Notice, SYSTEM_LIMITS, WsArchiveError } from "../../report/errors.js";
+import { ignoring } from "../../report/expected.js";
 import { quote, quoteSome } from "../../report/text.js";
 import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
@@ -41,12 +42,8 @@ export function isHeldInPlace(folder: string): boolean {
 
 /** Undefined if `find` could not answer. */
 async function find(folders: string[], test: string[], signal?: AbortSignal): Promise<string[] | undefined> {
-  try {
-    const { status, stdout } = await runProgram("find", [...folders, "(", ...test, ")", "-print0"], { signal });
-    const found = decodeName(stdout).split("\0").slice(0, -1);
-    return status === 0 || found.length > 0 ? found : undefined;
-  } catch (error) {
-    if (codeOf(error) === "PROGRAM_MISSING") return undefined;
-    throw error;
-  }
+  const args = [...folders, "(", ...test, ")", "-print0"];
+  const answer = await runProgram("find", args, { signal }).catch(ignoring(["PROGRAM_MISSING"]));
+  const found = answer ? decodeName(answer.stdout).split("\0").slice(0, -1) : [];
+  return answer?.status === 0 || found.length > 0 ? found : undefined;
 }

@@ -1,5 +1,4 @@
-// What other processes hold, on a system without /proc.
-import { codeOf } from "../../report/errors.js";
+import { ignoring } from "../../report/expected.js";
 import * as fs from "../fs.js";
 import { decodeName } from "../names.js";
 import { runProgram } from "../programs.js";
@@ -28,13 +27,9 @@ const LIBRARY = /\.(dylib|bundle|node|so(\.\d+)*)$/;
 
 /** Undefined if lsof is missing or says nothing. */
 export async function askLsof(signal?: AbortSignal): Promise<LsofReport | undefined> {
-  try {
-    const { stdout } = await runProgram("lsof", ["-nP", "-w", "-F", "pcfatDikn0"], { signal });
-    return stdout.length === 0 ? undefined : parseLsof(stdout);
-  } catch (error) {
-    if (codeOf(error) === "PROGRAM_MISSING") return undefined;
-    throw error;
-  }
+  const asking = runProgram("lsof", ["-nP", "-w", "-F", "pcfatDikn0"], { signal });
+  const answer = await asking.catch(ignoring(["PROGRAM_MISSING"]));
+  return answer?.stdout.length ? parseLsof(answer.stdout) : undefined;
 }
 
 /** A line for each process and each file, of fields that start with a letter and end with NUL. */

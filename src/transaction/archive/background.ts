@@ -1,5 +1,8 @@
 // The end of a removal in a detached process. It touches only the hidden siblings, and holds no lock but that of its
 // own journal, so that the path, the branch and the workspace are free at once.
+
+import { spawn } from "node:child_process";
+import { dirname, join } from "node:path";
 import type { Context } from "../../call/context.js";
 import type { Keyring } from "../../keys/index.js";
 import { readEntries, withArchiveFile } from "../../snapshot/archive-file.js";
@@ -12,7 +15,7 @@ import {
 } from "../../store/journal.js";
 import { snapshotFile } from "../../store/layout.js";
 import { leaveReport } from "../../store/removals.js";
-import { startDetached } from "../../system/detached.js";
+import { addonBase } from "../../system/addons.js";
 import * as fs from "../../system/fs.js";
 import { withFolderLock } from "../../system/platform/lock.js";
 import type { Work } from "../../system/threads/work.js";
@@ -66,4 +69,28 @@ export async function removeHandedOver(work: Work, handover: Handover): Promise<
   const left = roots.map(({ location }) => location).filter(fs.exists);
   if (left.length > 0) leaveReport(store, journal, left);
   clearRemoval(store, journal);
+}
+
+// A script of this package that runs on after its caller has ended.
+/**
+ * Starts the bundle of that name beside this one, with `input` on its stdin and `descriptor` left open for it. False if
+ * it could not be started, as when a host has copied the library into a bundle of its own.
+ */
+function startDetached(name: string, input: string, descriptor: number): Promise<boolean> {
+  const script = join(dirname(addonBase()), name);
+  // An Electron app may be built to ignore ELECTRON_RUN_AS_NODE, and would then start a second time.
+  const isApp = process.versions.electron !== undefined && !process.env.ELECTRON_RUN_AS_NODE;
+  if (isApp || !fs.exists(script)) return Promise.resolve(false);
+  return new Promise((resolve) => {
+    const child = spawn(process.execPath, [script], {
+      cwd: "/",
+      detached: true,
+      env: { ELECTRON_RUN_AS_NODE: "1" },
+      stdio: ["pipe", "ignore", "ignore", descriptor],
+    });
+    child.on("error", () => resolve(false));
+    child.stdin?.on("error", () => resolve(false));
+    child.on("spawn", () => child.stdin?.end(input, (error?: Error | null) => resolve(!error)));
+    child.unref();
+  });
 }

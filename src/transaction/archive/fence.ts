@@ -13,7 +13,7 @@ import {
 import { markPrivate, mayLiftLock, temporaryOf } from "../../git/worktree-lock.js";
 import { codeOf, WsArchiveError } from "../../report/errors.js";
 import type { Area } from "../../snapshot/entry.js";
-import { type ArchiveJournal, type Operation, writeJournal } from "../../store/journal.js";
+import { type ArchiveJournal, type JournalHead, writeJournal } from "../../store/journal.js";
 import { renameDurably, syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { filterPaced } from "../../system/threads/pace.js";
@@ -24,7 +24,7 @@ import { mountPoint, undeletable } from "../../tree/scan.js";
 import type { Captured } from "./capture.js";
 import { findHolder, type HolderRules, jjObstacle, lowerLayer } from "./guards.js";
 
-export function fencedRoots({ paths, token }: Operation): Area[] {
+export function fencedRoots({ paths, token }: JournalHead): Area[] {
   return hiddenRoots(paths, "archive", token);
 }
 

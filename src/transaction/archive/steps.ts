@@ -19,6 +19,7 @@ import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js
 import { nextSnapshotId, readWorkspace, tidyWorkspace, updateWorkspace } from "../../store/records.js";
 import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
+import { interrupted, takeBack } from "../failure.js";
 import { type Captured, capture, digestOfNotice, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
@@ -92,7 +93,14 @@ export async function runArchiveSteps(context: Context, start: ArchiveJournal, s
     try {
       return await archiveOnce(context, latest(context, start), { ...steps, reuse, key, isLastAttempt: left === 0 });
     } catch (cause) {
-      const { wasFenced, hidden } = await takeBack(context, start, cause);
+      const { wasFenced, hidden } = await takeBack(context, start, cause, {
+        unfinished: ({ phase, paths }) =>
+          phase === "releasing" && `the snapshot is whole, and removing ${quoteSome(paths)} is unfinished`,
+        undo: async (journal) => ({
+          wasFenced: journal.phase === "fencing",
+          hidden: await undoArchive(context, journal),
+        }),
+      });
       // Before the fence, a process that holds a file has been waited for already.
       const mayPass = wasFenced ? ["ACTIVE", "OPEN_FOR_WRITING", "IN_USE"] : ["ACTIVE"];
       if (left > 0 && mayPass.includes(codeOf(cause) ?? "")) continue;
@@ -187,31 +195,4 @@ async function putCheckoutsBack(store: string, { workspaceId, snapshotId, checko
   const isRecorded = readWorkspace(store, workspaceId).missing.some(({ id }) => id === snapshotId);
   if (checkouts && isRecorded)
     await updateWorkspace(store, workspaceId, (record) => Object.assign(record, { checkouts }));
-}
-
-/** Undoes a failed attempt. Where it cannot, it throws, and the journal leaves the rest to the next run. */
-async function takeBack(
-  context: Context,
-  start: ArchiveJournal,
-  cause: unknown,
-): Promise<{ wasFenced: boolean; hidden: string[] }> {
-  const path = start.paths[0] as string;
-  try {
-    const journal = latest(context, start);
-    if (journal.phase !== "releasing")
-      return { wasFenced: journal.phase === "fencing", hidden: await undoArchive(context, journal) };
-  } catch {
-    throw interrupted(
-      cause,
-      "nothing is lost, but cleaning up failed too",
-      "run it again, or ws-archive doctor --fix",
-      [path],
-    );
-  }
-  const state = `the snapshot is whole, and removing ${quote(path)} is unfinished`;
-  throw interrupted(cause, state, "run it again to finish", [path]);
-}
-
-function interrupted(cause: unknown, state: string, hint: string, paths: string[]): WsArchiveError {
-  return new WsArchiveError("INTERRUPTED", `${toWsArchiveError(cause).message}; ${state}`, hint, { cause, paths });
 }

@@ -6,11 +6,18 @@ import { repairRecords } from "../../catalog/repair.js";
 import { requireGit } from "../../git/index.js";
 import { quote } from "../../report/text.js";
 import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
-import { ownersOf } from "../../store/checkouts.js";
+import { folderIdOf, ownersOf, setCheckout } from "../../store/checkouts.js";
 import { newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
-import { carryPin } from "../../store/pins.js";
-import { readWorkspace, readWorkspaces, type Workspace } from "../../store/records.js";
+import {
+  readWorkspace,
+  readWorkspaces,
+  setPinned,
+  snapshotIdsOf,
+  tidyWorkspace,
+  updateWorkspace,
+  type Workspace,
+} from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { requireAllSaved } from "../../tree/left-out.js";
 import { checkoutAround, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
@@ -133,4 +140,25 @@ function noteEarlierWork({ notices }: Context, workspace: Workspace, path: strin
   if (last?.fate !== "removed" || ownersOf([workspace], path).length > 0) return;
   const message = `${quote(workspace.id)} already had work that was never restored. It stays as snapshot ${last.id}; reach it with --snapshot.`;
   notices.push({ code: "id-reused", message });
+}
+
+// Keeps a pin on a checkout whose workspace changes its id.
+/**
+ * A checkout that was pinned by its path got an id of ours. When a host archives it under its own, the pin goes
+ * along. The caller holds the locks of the paths and of `id`.
+ */
+async function carryPin({ store }: { store: string }, id: string, paths: string[]): Promise<void> {
+  const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned && workspace.id !== id);
+  const earlier = pinned.filter((workspace) => paths.some((path) => ownersOf([workspace], path).length > 0));
+  const path = paths[0] as string;
+  const identity = folderIdOf(path);
+  if (earlier.length === 0 || identity === undefined) return;
+  if (ownersOf([readWorkspace(store, id)], path).length === 0) {
+    await updateWorkspace(store, id, (record) => setCheckout(record, { path, identity }));
+  }
+  await setPinned(store, id, true);
+  for (const bare of earlier.filter((workspace) => snapshotIdsOf(workspace).length === 0)) {
+    await setPinned(store, bare.id, false);
+    tidyWorkspace(store, bare.id);
+  }
 }

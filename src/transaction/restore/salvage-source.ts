@@ -14,7 +14,7 @@ import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { discardStaging } from "../../tree/discard.js";
 import { ASIDE, Salvaged } from "../../tree/salvaged.js";
-import { type Findings, salvageByHeaders, salvageByList } from "./salvage.js";
+import { type SalvageFindings, salvageByHeaders, salvageByList } from "./salvage.js";
 import { runRestoreSteps, type Source, type Target } from "./steps.js";
 
 /** What a salvage got. Its lists hold paths relative to the first root, or absolute elsewhere. */
@@ -101,7 +101,7 @@ async function attempt(
   return { by: listed ? "entry-list" : "tar-headers", ...counted, checkouts };
 }
 
-async function requireGitIntact(record: GitRecord, { saved }: Salvaged, findings: Findings): Promise<void> {
+async function requireGitIntact(record: GitRecord, { saved }: Salvaged, findings: SalvageFindings): Promise<void> {
   const gitFiles = record.filter(({ shared }) => shared).map(({ prefix }) => `${prefix}/.git`);
   const needed = gitFiles.concat(await filterPaced(findings.known, (path) => ESSENTIAL.test(path)));
   const lost = needed.find((path) => !saved.has(path));
@@ -129,7 +129,7 @@ function linksToGit(manifest: Manifest | undefined): (entry: Entry) => boolean {
 async function tally(
   areas: Area[],
   { saved }: Salvaged,
-  { known, unverified: unchecked }: Findings,
+  { known, unverified: unchecked }: SalvageFindings,
   withGit: boolean,
 ): Promise<Pick<Salvage, "files" | "bytes" | "lost" | "unverified">> {
   const nameOf = (path: string): string =>

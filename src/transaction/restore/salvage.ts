@@ -31,7 +31,7 @@ export interface Task {
 }
 
 /** Paths in the snapshot. */
-export interface Findings {
+export interface SalvageFindings {
   /** Everything but folders that the snapshot is known to hold. */
   known: Set<string>;
   /** What was saved with no proof that its name and content are right. */
@@ -40,7 +40,7 @@ export interface Findings {
   vouchesForGit: boolean;
 }
 
-export async function salvageByList(task: Task, listed: Entry[]): Promise<Findings> {
+export async function salvageByList(task: Task, listed: Entry[]): Promise<SalvageFindings> {
   const known = new Set<string>();
   const entries = await filterPaced(listed, (entry) => isRestorable(entry) && !task.isLeftOut(entry));
   await eachPaced(entries, ({ path, type }) => type !== "folder" && known.add(path));
@@ -49,7 +49,7 @@ export async function salvageByList(task: Task, listed: Entry[]): Promise<Findin
 }
 
 /** Whatever of the entry list turns up at the end checks the files, names those that are lost, and leads to layers. */
-export async function salvageByHeaders(task: Task): Promise<Findings> {
+export async function salvageByHeaders(task: Task): Promise<SalvageFindings> {
   const { context, work, file, target } = task;
   const known = new Set<string>();
   const written = new Map<string, { entry: Entry; sha256: string; isSound: boolean }>();

@@ -20,9 +20,9 @@ import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
 import { folderIdOf, noteRestored } from "../../store/checkouts.js";
-import { clearJournal, newToken, type Operation, type RestoreJournal, writeJournal } from "../../store/journal.js";
+import { clearJournal, type JournalHead, newToken, type RestoreJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
-import type { RestorePlan } from "../../store/restore-plan.js";
+import type { JournalPlan } from "../../store/restore-plan.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
@@ -35,7 +35,7 @@ import { takeBack } from "../failure.js";
 import { pathTaken, requireVacant } from "./places.js";
 
 /** Which snapshot of which workspace is restored, and where. */
-export type Target = Pick<Operation, "workspaceId" | "snapshotId" | "paths">;
+export type Target = Pick<JournalHead, "workspaceId" | "snapshotId" | "paths">;
 
 /** What a restore is made from: a snapshot, the intact part of a damaged one, or xum's patches. */
 export interface Source extends Pick<PlanOptions, "repo" | "filesOnly" | "originalPaths"> {
@@ -105,7 +105,7 @@ async function attachStaged(
 ): Promise<GitOutcome> {
   const { store, signal } = context;
   const roots = stagedRoots(journal);
-  const savePlan = (plan: RestorePlan): Promise<void> => writeJournal(store, { ...journal, plan });
+  const savePlan = (plan: JournalPlan): Promise<void> => writeJournal(store, { ...journal, plan });
   await settleFolders(context, journal.plan.privateAreas, staged.created, unset);
   const outcome = await attach(journal.plan, staged.repositories, { ...staged, roots, savePlan, signal });
   await staged.afterAttach?.();
@@ -129,7 +129,7 @@ export async function settleRestore(context: Context, journal: RestoreJournal): 
   return wasPlaced;
 }
 
-function stagedRoots({ paths, token }: Operation): Area[] {
+function stagedRoots({ paths, token }: JournalHead): Area[] {
   return hiddenRoots(paths, "restore", token);
 }
 

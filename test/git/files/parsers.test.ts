@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Malformed } from "../../../src/git/files/bytes.js";
-import { formatSection, parseConfig, withSetting } from "../../../src/git/files/config.js";
+import { formatSection, parseGitConfig, withSetting } from "../../../src/git/files/config.js";
 import { readIndex } from "../../../src/git/files/index-file.js";
 import { reflogOids } from "../../../src/git/files/reftable.js";
 import { isMirror, remotesOf } from "../../../src/git/files/remotes.js";
@@ -96,7 +96,7 @@ test("a config file reads as git reads it", () => {
     writeFileSync(`${dir}/config`, text);
     const listed = run(dir, ["config", "--file", "config", "-z", "--list"]).split("\0").slice(0, -1);
     const expected = listed.map((item) => (item.includes("\n") ? item : `${item}\ntrue`));
-    expect(parseConfig(text).map(({ name, value }) => `${name}\n${value}`)).toEqual(expected);
+    expect(parseGitConfig(text).map(({ name, value }) => `${name}\n${value}`)).toEqual(expected);
   });
   fc.assert(property, { seed, numRuns: 80 });
 });
@@ -140,12 +140,12 @@ test.for([
   ["ssh://git:secret@example.com/a.git", "ssh://git@example.com/a.git"],
   ["git@example.com:a.git", "git@example.com:a.git"],
 ])("the URL %s is recorded without credentials", ([url, recorded]) => {
-  expect(remotesOf(parseConfig(`[remote "origin"]\nurl = ${url}`))).toEqual([{ name: "origin", url: recorded }]);
+  expect(remotesOf(parseGitConfig(`[remote "origin"]\nurl = ${url}`))).toEqual([{ name: "origin", url: recorded }]);
 });
 
 test.for([
   ["+refs/*:refs/*", true],
   ["+refs/heads/*:refs/heads/*", false],
 ])("fetching %s could prune our ref: %s", ([refspec, expected]) => {
-  expect(isMirror(parseConfig(`[remote "origin"]\nfetch = ${refspec}`))).toBe(expected);
+  expect(isMirror(parseGitConfig(`[remote "origin"]\nfetch = ${refspec}`))).toBe(expected);
 });
