@@ -2,29 +2,41 @@
 import { parentPort } from "node:worker_threads";
 import { grepSpanJob } from "./browse/grep.js";
 import { hunksJob } from "./browse/hunks.js";
+import { decodeRunJob, encodeRunJob } from "./snapshot/entry-list.js";
 import { digestRangeJob } from "./snapshot/file-digest.js";
 import { compressJob, decompressJob } from "./snapshot/frames.js";
 import { verifySpanJob } from "./snapshot/span.js";
 import { entryWire } from "./snapshot/wire.js";
 import { provokeCollection } from "./system/threads/garbage.js";
 import { type Job, type JobReply, type JobRequest, sendError } from "./system/threads/job.js";
+import { recheckJob } from "./tree/compare.js";
 import { discardJob } from "./tree/discard.js";
-import { READING_JOBS } from "./tree/jobs.js";
+import { measureJob } from "./tree/measure.js";
+import { packJob } from "./tree/pack.js";
+import { hashJob } from "./tree/read-file.js";
 import { removeJob } from "./tree/remove.js";
 import { replaceJob } from "./tree/replace.js";
+import { attributesJob, scanJob } from "./tree/scan.js";
 import { createBareJob, settleFoldersJob, unpackSpanJob } from "./tree/unpack.js";
 
 const JOBS: Job<never, unknown>[] = [
-  ...READING_JOBS,
+  attributesJob,
   compressJob,
   createBareJob,
+  decodeRunJob,
   decompressJob,
   digestRangeJob,
   discardJob,
+  encodeRunJob,
   grepSpanJob,
+  hashJob,
   hunksJob,
+  measureJob,
+  packJob,
+  recheckJob,
   removeJob,
   replaceJob,
+  scanJob,
   settleFoldersJob,
   unpackSpanJob,
   verifySpanJob,

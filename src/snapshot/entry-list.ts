@@ -1,8 +1,9 @@
 // The lines of the entry list, and the rules that keep an untrusted one inside its target.
 import { damaged } from "../report/errors.js";
 import { quote } from "../report/text.js";
-import { decodeName, encodeName, isPlainRelative, parentOf } from "../system/names.js";
+import { byParent, decodeName, encodeName, isPlainRelative, parentOf } from "../system/names.js";
 import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
+import type { Job } from "../system/threads/job.js";
 import type { Entry, GitVersion } from "./entry.js";
 import { LIMITS, requireHeapRoom } from "./limits.js";
 import { areasOf, type LayerManifest, type Manifest } from "./manifest.js";
@@ -10,6 +11,24 @@ import { areasOf, type LayerManifest, type Manifest } from "./manifest.js";
 const NAME_KEYS = ["path", "target", "link"] as const;
 const EMPTY_SHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 const GIT_MEMBER = /^git\/\d+\/(pack\.\d{6,}|lfs\/[0-9a-f]{64}|rr-cache\/[0-9a-f]{40,64}\/[a-z]+(\.\d+)?)$/;
+
+/** Gives the lines of a run of entries. */
+export const encodeRunJob: Job<{ entries: Entry[] }, Uint8Array> = {
+  name: "encode-run",
+  run: ({ entries }) => Buffer.from(entries.map((entry) => `${encodeEntry(entry)}\n`).join("")),
+};
+
+/** Gives the entries of a part of the list. Their places are still to be checked. */
+export const decodeRunJob: Job<Uint8Array, { entries: Entry[] }> = {
+  name: "decode-run",
+  run: (part) => ({ entries: linesOf(Buffer.from(part.buffer, part.byteOffset, part.length)).map(decodeEntry) }),
+};
+
+export function linesOf(part: Buffer): string[] {
+  const lines = part.toString().split("\n");
+  if (lines.pop() !== "") throw damaged("a part of its entry list ends within a line");
+  return lines;
+}
 
 export function encodeEntry(entry: Entry): string {
   if (entry.path.isWellFormed() && (entry.link ?? "").isWellFormed() && (entry.target ?? "").isWellFormed()) {
@@ -26,9 +45,9 @@ export function encodeEntry(entry: Entry): string {
 
 export function decodeEntry(line: string): Entry {
   const value = tryJson(line) as Record<string, unknown> | null | undefined;
-  const names = [value?.path, value?.target, value?.link];
   // A lone surrogate would be a second spelling of some bytes, "/" among them.
-  if (names.some((name) => isText(name) && !name.isWellFormed())) throw damaged("an entry's name is not valid");
+  if (isIllFormed(value?.path) || isIllFormed(value?.target) || isIllFormed(value?.link))
+    throw damaged("an entry's name is not valid");
   if (value && (value.path64 ?? value.target64 ?? value.link64) !== undefined) {
     for (const key of NAME_KEYS) {
       const encoded = value[`${key}64`];
@@ -40,13 +59,15 @@ export function decodeEntry(line: string): Entry {
   return value;
 }
 
+const isIllFormed = (name: unknown): boolean => typeof name === "string" && !name.isWellFormed();
 const isType = oneOf("file", "folder", "symlink", "fifo", "socket", "deleted");
 const isClass = optional(oneOf("clean", "changed", "untracked", "ignored"));
-const isStaged = optional(oneOf("added", "modified", "deleted", "conflict"));
-const isVersion = optional(
-  shape<GitVersion>({ mode: textWhere(/^[0-7]{5,6}$/), oid: textWhere(/^([0-9a-f]{40}|[0-9a-f]{64})$/) }),
-);
-const isXattrs = optional(listOf((pair): pair is string[] => listOf(isText)(pair) && pair.length === 2));
+const isStaged = oneOf("added", "modified", "deleted", "conflict");
+const isVersion = shape<GitVersion>({
+  mode: textWhere(/^[0-7]{5,6}$/),
+  oid: textWhere(/^([0-9a-f]{40}|[0-9a-f]{64})$/),
+});
+const isXattrs = listOf((pair): pair is string[] => listOf(isText)(pair) && pair.length === 2);
 const isSha256 = textWhere(/^[0-9a-f]{64}$/);
 const isTarget = textWhere((target) => target !== "" && target.length <= LIMITS.pathBytes && !target.includes("\0"));
 const isId = (id: unknown): boolean => isCount(id) && id < 2 ** 32;
@@ -76,11 +97,11 @@ function isEntry(value: unknown): value is Entry {
     (entry.link === undefined || (isName(entry.link) && entry.type !== "folder")) &&
     (entry.sparse === undefined || isCount(entry.sparse)) &&
     (entry.dropped === undefined || entry.dropped === true) &&
-    isXattrs(entry.xattrs) &&
     isClass(entry.git) &&
-    isStaged(entry.staged) &&
-    isVersion(entry.index) &&
-    isVersion(entry.head)
+    (entry.xattrs === undefined || isXattrs(entry.xattrs)) &&
+    (entry.staged === undefined || isStaged(entry.staged)) &&
+    (entry.index === undefined || isVersion(entry.index)) &&
+    (entry.head === undefined || isVersion(entry.head))
   );
 }
 
@@ -91,17 +112,19 @@ function isEntry(value: unknown): value is Entry {
 export function entryChecker(manifest: Manifest | LayerManifest): (entry?: Entry) => void {
   if (manifest.kind === "layer") return (entry) => entry && checkBlob(entry);
   const tops = new Set(areasOf(manifest).map((area) => area.name));
+  const longestTop = Math.max(...[...tops].map(({ length }) => length));
   /** Whether each folder so far was excluded. */
   const folders = new Map<string, boolean>();
+  const isInDropped = byParent((parent) => folders.get(parent));
   let count = 0;
   function isPlaced(entry: Entry): boolean {
+    const parentDropped = isInDropped(entry.path);
     if (!isPlainRelative(entry.path) || (entry.layer ?? -1) >= (manifest as Manifest).layers.length) return false;
-    if (tops.has(entry.path)) return entry.type === "folder" && !entry.dropped;
+    if (entry.path.length <= longestTop && tops.has(entry.path)) return entry.type === "folder" && !entry.dropped;
     if (entry.type === "deleted") return /^(files|roots\/\d+)\//.test(entry.path);
     // An excluded folder is never made, so a symbolic link could stand in its place.
     const { link } = entry;
     if (link !== undefined && !(isPlainRelative(link) && folders.get(parentOf(link)) === false)) return false;
-    const parentDropped = folders.get(parentOf(entry.path));
     if (parentDropped === undefined) return entry.type === "file" && GIT_MEMBER.test(entry.path);
     return !parentDropped || entry.dropped === true;
   }

@@ -14,6 +14,7 @@ export interface GitVersion {
   oid: string;
 }
 
+/** A new field needs its place in wire.ts too. */
 export interface Entry {
   /** The member's name in the tar: its area, then its path there. `files` itself is the checkout's top folder. */
   path: string;

@@ -9,7 +9,7 @@ import { freeNow } from "../system/threads/garbage.js";
 import type { Pool } from "../system/threads/pool.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import { blankEntry, type Entry } from "./entry.js";
-import { encodeEntry } from "./entry-list.js";
+import { encodeRunJob } from "./entry-list.js";
 import { compressJob, SLOT_BYTES } from "./frames.js";
 import { FRAME_BYTES, LIMITS } from "./limits.js";
 import { type LayerManifest, MANIFEST_NAME, type Manifest } from "./manifest.js";
@@ -41,6 +41,8 @@ export interface Output {
 }
 
 const LIST_PART_BYTES = 256 << 10;
+/** About what a line of the list takes beside its names. */
+const LINE_BYTES = 230;
 const MOST_IN_FRAME = 1500;
 const OUTPUT_BYTES = 1 << 20;
 
@@ -134,9 +136,17 @@ export class SnapshotWriter {
     return this.addFrames(tasks());
   }
 
-  /** The frames of one member of any size. They set the entry's `sha256`, and its `offset` once written. */
-  async *memberFrames(entry: Entry, fill: Fill, header = memberHeader(entry)): AsyncGenerator<FrameTask> {
-    const hash = createHash("sha256");
+  /**
+   * The frames of one member of any size. They set the entry's `offset` once written, and its `sha256` unless it
+   * `isHashed` already.
+   */
+  async *memberFrames(
+    entry: Entry,
+    fill: Fill,
+    header = memberHeader(entry),
+    isHashed = false,
+  ): AsyncGenerator<FrameTask> {
+    const hash = isHashed ? undefined : createHash("sha256");
     let start = header.length;
     let left = entry.size;
     do {
@@ -146,7 +156,7 @@ export class SnapshotWriter {
       const size = padded(start + content.length);
       header.copy(bytes, 0, 0, start);
       await fill(content);
-      hash.update(content);
+      hash?.update(content);
       bytes.fill(0, start + content.length, size);
       const isFirst = start > 0;
       const placed = (offset: number): void => {
@@ -156,7 +166,7 @@ export class SnapshotWriter {
       left -= content.length;
       start = 0;
     } while (left > 0);
-    entry.sha256 = hash.digest("hex");
+    if (hash) entry.sha256 = hash.digest("hex");
   }
 
   /** Adds a member that is not on disk, in numbered parts if its size is not known. Returns the entries for it. */
@@ -219,10 +229,12 @@ export class SnapshotWriter {
     list: { hash: ReturnType<typeof createHash>; length: number },
   ): AsyncGenerator<FrameTask> {
     let index = 0;
-    for (const part of listParts(entries)) {
+    for await (const part of inOrder(this.work, listParts(this.work, entries))) {
       list.hash.update(part);
       list.length += part.length;
-      yield* this.memberFrames(this.#ownEntry(partName("entries", index++, ".jsonl"), part.length), fillFrom(part));
+      const member = this.#ownEntry(partName("entries", index++, ".jsonl"), part.length);
+      yield* this.memberFrames(member, fillFrom(part), undefined, true);
+      freeNow([part]);
     }
     const slot = this.nextSlot();
     new Uint8Array(slot).fill(0, 0, 2 * BLOCK);
@@ -257,22 +269,26 @@ export class SnapshotWriter {
   }
 }
 
-/** Whole lines, in at least one part. */
-function* listParts(entries: Iterable<Entry>): Generator<Buffer> {
-  let text = "";
+/** The list in at least one part. Each is a run of entries that one job writes out. */
+function* listParts({ pool }: Work, entries: Iterable<Entry>): Generator<() => Promise<Uint8Array>> {
+  const taskOf = (run: Entry[]) => () => pool.run(encodeRunJob, { entries: run }, { entries: run.length });
+  let [run, length]: [Entry[], number] = [[], 0];
   for (const entry of entries) {
-    if (text.length >= LIST_PART_BYTES) {
-      yield Buffer.from(text);
-      text = "";
+    if (length >= LIST_PART_BYTES) {
+      yield taskOf(run);
+      [run, length] = [[], 0];
     }
-    text += `${encodeEntry(entry)}\n`;
+    run.push(entry);
+    length += LINE_BYTES + entry.path.length + (entry.link ?? entry.target ?? "").length;
+    if (entry.xattrs) length += JSON.stringify(entry.xattrs).length;
   }
-  yield Buffer.from(text);
+  yield taskOf(run);
 }
 
-function fillFrom(bytes: Buffer): Fill {
+function fillFrom(bytes: Uint8Array): Fill {
   let at = 0;
   return (into) => {
-    at += bytes.copy(into, 0, at, at + into.length);
+    into.set(bytes.subarray(at, at + into.length));
+    at += into.length;
   };
 }

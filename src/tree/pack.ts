@@ -1,7 +1,7 @@
 // Puts entries on disk into a snapshot or a layer. One job reads, hashes and compresses a whole frame of small
 // files; a large file is read here and only compressed there.
 import { hash } from "node:crypto";
-import { type Area, blankEntry, type Entry } from "../snapshot/entry.js";
+import type { Area, Entry } from "../snapshot/entry.js";
 import { compressJob } from "../snapshot/frames.js";
 import { FRAME_BYTES } from "../snapshot/limits.js";
 import { BLOCK, headerBound, memberHeader, padded, storedSize } from "../snapshot/tar.js";
@@ -10,6 +10,7 @@ import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { type Claims, claim } from "./claims.js";
 import { hashEntries, keepsChanging, openEntry, readEntryAt, readWhole } from "./read-file.js";
+import { entryOf } from "./scan.js";
 
 interface Packing {
   writer: SnapshotWriter;
@@ -25,6 +26,9 @@ interface Packed {
   hashes: (string | undefined)[];
   offsets: (number | undefined)[];
 }
+
+/** In microseconds: a file that was last changed this long ago is unlikely to change without moving its ctime. */
+const QUIET = 60e6;
 
 export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: SharedArrayBuffer }, Packed> = {
   name: "pack",
@@ -52,8 +56,20 @@ export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: Sh
   },
 };
 
-export function blobEntry(sha256: string, size: number): Entry {
-  return Object.assign(blankEntry(`blobs/${sha256}`, "file"), { size, sha256 });
+export function blobEntry(sha256: string, size: number, offset?: number): Entry {
+  return {
+    path: `blobs/${sha256}`,
+    type: "file",
+    mode: 0o600,
+    uid: 0,
+    gid: 0,
+    mtime: 0,
+    ctime: 0,
+    ino: 0,
+    size,
+    sha256,
+    offset,
+  };
 }
 
 /**
@@ -101,6 +117,7 @@ async function* largeFileTasks({ writer, areas, claims }: Packing, entry: Entry)
   if (claims && !claim(claims, expected as string)) return work.advance?.(1, entry.size);
   const header = memberHeader(expected === undefined ? entry : blobEntry(expected, entry.size));
   const fd = openEntry(areas, entry);
+  const isQuiet = expected !== undefined && entry.ctime < Date.now() * 1000 - QUIET;
   let position = 0;
   function fill(into: Buffer): void {
     readEntryAt(areas, entry, fd, into, position);
@@ -108,11 +125,13 @@ async function* largeFileTasks({ writer, areas, claims }: Packing, entry: Entry)
     work.advance?.(position === entry.size ? 1 : 0, into.length);
   }
   try {
-    yield* writer.memberFrames(entry, fill, header);
+    // The read-back compares the hash in any case. Doing so here too only tells a change from damage.
+    yield* writer.memberFrames(entry, fill, header, isQuiet);
+    const hasMoved = isQuiet && entryOf(entry.path, fs.fstat(fd))?.ctime !== entry.ctime;
+    if (hasMoved || (expected !== undefined && entry.sha256 !== expected)) throw keepsChanging(areas, entry.path);
   } finally {
     fs.close(fd);
   }
-  if (expected !== undefined && entry.sha256 !== expected) throw keepsChanging(areas, entry.path);
 }
 
 /** Sets `sha256` on the files that are too large to be hashed within one frame's job. A layer needs that first. */

@@ -35,13 +35,11 @@ export interface Tree {
   inodes: Linked[][];
   /** The space that removal would free. */
   diskBytes: number;
-  /** Entries whose extended attributes could not be read. */
-  unreadXattrs: string[];
   /** What has no entry. */
   leftOut: LeftOut[];
 }
 
-/** Describes everything in the areas. With `forRemoval` it also refuses what could not be deleted. */
+/** Describes everything in the areas, but for attributes. With `forRemoval` it also refuses what could not be deleted. */
 export async function walk(work: Work, areas: Area[], forRemoval: boolean, skip?: Rules["skip"]): Promise<Tree> {
   const rules = { areas, forRemoval, skip };
   const found = noFindings();
@@ -66,8 +64,7 @@ export async function walk(work: Work, areas: Area[], forRemoval: boolean, skip?
   requireAllSaved(areas, leftOut.filter(isTop));
   const inodes = await groupByInode(found.linked);
   const linkedBytes = inodes.reduce((sum, all) => sum + (all.length === all[0]?.names ? all[0].diskBytes : 0), 0);
-  const unreadXattrs = await readAttributes(work, areas, entries);
-  return { entries, inodes, diskBytes: found.diskBytes + linkedBytes, unreadXattrs, leftOut };
+  return { entries, inodes, diskBytes: found.diskBytes + linkedBytes, leftOut };
 }
 
 /** Sets `xattrs`, which costs as much as the walk. Returns the entries whose attributes could not be read. */

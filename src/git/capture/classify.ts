@@ -1,7 +1,7 @@
 // Says how git sees each entry, from the index's data and our own hashes: git's own answer would run filters.
 import { type Area, blankEntry, type Entry, type GitVersion } from "../../snapshot/entry.js";
-import { foldName, isPlainRelative, parentOf } from "../../system/names.js";
-import { eachPaced } from "../../system/threads/pace.js";
+import { byParent, foldName, isPlainRelative, parentOf } from "../../system/names.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { isBare } from "../files/disk.js";
 import { FOLDER, GITLINK, type Index, type IndexEntry } from "../files/index-file.js";
 import { entryAt } from "../places.js";
@@ -59,11 +59,13 @@ async function groupEntries(
     owners.set(record.prefix, groups.get(checkout));
   }
   for (const folder of owners.keys()) addWithParents(holders, folder);
+  const ownerOf = byParent((parent) => owners.get(parent));
   await eachPaced(
     entries,
     (entry) => {
       const { path, type } = entry;
-      const owner = path.endsWith("/.git") || gitDirs.has(path) ? undefined : owners.get(parentOf(path));
+      const around = ownerOf(path);
+      const owner = path.endsWith("/.git") || (type !== "file" && gitDirs.has(path)) ? undefined : around;
       owner?.push(entry);
       if (type === "folder" && !owners.has(path)) owners.set(path, owner);
     },
@@ -81,13 +83,16 @@ async function classifyCheckout(context: Context, checkout: CheckoutState, own: 
   const { index, head, problem } = await readTracked(checkout, signal);
   if (!index || problem !== undefined) return void state.notices.push(unclassified(checkout.path, problem as string));
   const known = await knownPaths(checkout, index, head, signal);
-  await matchSpellings(checkout, known, own, signal);
+  const mayBeKnown = await nearnessTest(known.keys());
+  const near = await filterPaced(own, ({ path }) => mayBeKnown(path), signal);
+  await matchSpellings(checkout, known, near, signal);
   const pairs: Pair[] = [];
   const others: Entry[] = [];
+  let next = 0;
   await eachPaced(
     own,
     (entry) => {
-      const versions = known.get(entry.path);
+      const versions = entry === near[next] && ++next ? known.get(entry.path) : undefined;
       if (versions?.index) pairs.push({ entry, cached: versions.index });
       else if (!versions?.conflict) others.push(entry);
       if (versions?.index || versions?.conflict) addWithParents(holders, parentOf(entry.path));
@@ -98,16 +103,17 @@ async function classifyCheckout(context: Context, checkout: CheckoutState, own: 
     findChanged(state, checkout, pairs, index.mtime, context.hashBlobs, signal),
     findIgnored(checkout, others, holders, signal),
   ]);
+  await eachPaced(others, (entry) => entry.type !== "folder" && setClass(entry, "untracked"), signal);
+  await eachPaced(ignored, (entry) => setClass(entry, "ignored"), signal);
   await eachPaced(
-    own,
+    near,
     (entry) => {
       const versions = known.get(entry.path);
+      if (!versions) return;
       known.delete(entry.path);
-      if (versions?.conflict || changed.has(entry)) entry.git = "changed";
-      else if (versions?.index) entry.git = "clean";
-      else if (ignored.has(entry)) entry.git = "ignored";
-      else if (entry.type !== "folder") entry.git = "untracked";
-      if (versions) setVersions(checkout, entry, versions);
+      if (versions.conflict || changed.has(entry)) entry.git = "changed";
+      else if (versions.index) entry.git = "clean";
+      setVersions(checkout, entry, versions);
     },
     signal,
   );
@@ -122,6 +128,20 @@ async function classifyCheckout(context: Context, checkout: CheckoutState, own: 
     },
     signal,
   );
+}
+
+function setClass(entry: Entry, git: Entry["git"]): void {
+  entry.git = git;
+}
+
+/** Makes a quick test of whether a path is in the folder of any of `paths`, however spelt. Most of a large tree is not. */
+async function nearnessTest(paths: Iterable<string>): Promise<(path: string) => boolean> {
+  const folders = new Set<string>();
+  await eachPaced(
+    paths,
+    byParent((parent) => folders.add(foldName(parent))),
+  );
+  return byParent((parent) => folders.has(foldName(parent)));
 }
 
 /** The paths of the index and of HEAD, by entry name. */
@@ -189,10 +209,12 @@ async function confirmDeleted({ absent, signal }: Context, entries: Entry[]): Pr
   const holders = new Set<string>();
   await eachPaced(absent, (entry) => deleted.set(entry.path, entry), signal);
   const folded = new Set([...deleted.keys()].map(foldName));
+  const isNear = await nearnessTest(deleted.keys());
   const isTracked = ({ path, git }: Entry): boolean =>
-    deleted.delete(path) || (git === "ignored" && folded.has(foldName(path)));
+    isNear(path) && (deleted.delete(path) || (git === "ignored" && folded.has(foldName(path))));
   await eachPaced(entries, (entry) => isTracked(entry) && addWithParents(holders, entry.path), signal);
-  const keep = (entry: Entry): unknown => entry.git === "ignored" && holders.has(entry.path) && delete entry.git;
+  const keep = (entry: Entry): unknown =>
+    entry.git === "ignored" && holders.has(entry.path) && setClass(entry, undefined);
   if (holders.size > 0) await eachPaced(entries, keep, signal);
   return [...deleted.values()];
 }

@@ -1,6 +1,6 @@
 // Asks git which untracked entries are ignored.
 import type { Entry } from "../../snapshot/entry.js";
-import { parentOf } from "../../system/names.js";
+import { byParent } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { asInput, gitRecords } from "../run.js";
 import type { CheckoutState } from "./types.js";
@@ -18,18 +18,20 @@ export async function findIgnored(
   untracked: Entry[],
   holders: Set<string>,
   signal: AbortSignal | undefined,
-): Promise<Set<Entry>> {
-  const ignored = new Set<Entry>();
+): Promise<Entry[]> {
+  let ignored: Entry[] = [];
   const children = new Map<string, Entry[]>();
+  const siblingsOf = byParent((parent) => children.get(parent));
   let level: Entry[] = [];
   let left = 0;
   let hasPipe = false;
   await eachPaced(
     untracked,
     (entry) => {
-      if (holders.has(entry.path)) return;
+      const siblings = siblingsOf(entry.path);
+      if (entry.type !== "file" && holders.has(entry.path)) return;
       hasPipe ||= entry.type === "fifo" && entry.path.endsWith("/.gitignore");
-      (children.get(parentOf(entry.path)) ?? level).push(entry);
+      (siblings ?? level).push(entry);
       if (entry.type === "folder") children.set(entry.path, []);
       left++;
     },
@@ -41,7 +43,7 @@ export async function findIgnored(
   /** Appends to `list` everything beneath its folders. */
   const descend = (list: Entry[]): Promise<void> =>
     eachPaced(list, (entry) => {
-      for (const child of children.get(entry.path) ?? []) list.push(child);
+      if (entry.type === "folder") for (const child of children.get(entry.path) ?? []) list.push(child);
     });
 
   for (let round = 1; level.length > 0; round++) {
@@ -50,7 +52,7 @@ export async function findIgnored(
     const matches = await checkIgnore(checkout, level, signal);
     const matched = new Set(matches);
     if (!isLast) await descend(matches);
-    await eachPaced(matches, (entry) => ignored.add(entry), signal);
+    ignored = ignored.concat(matches);
     left -= level.length + matches.length - matched.size;
     level = isLast ? [] : level.flatMap((entry) => (matched.has(entry) ? [] : (children.get(entry.path) ?? [])));
   }

@@ -14,15 +14,15 @@ export interface Tally {
   see(saved: Entry, now: Entry | undefined): void;
   /** For a file that looked the same, and has another content. */
   rewritten(now: Entry): void;
-  conclude(): Promise<Changes>;
+  /** Takes the entries that the parent lacks. */
+  conclude(added: Entry[]): Promise<Changes>;
 }
 
 export function tallyChanges(parent: Manifest, inspection: Inspection): Tally {
-  const { areas, entries, leftOut, slimmed, indexes, git } = inspection;
+  const { areas, leftOut, slimmed, indexes, git } = inspection;
   const changes: Changes = { deleted: [], changed: [], added: [], counts: { deleted: 0, changed: 0, added: 0 } };
   const [isGitPath, isLeftOut] = [gitPathTest(inspection), leftOutTest(leftOut)];
   const tops = { deleted: "", changed: "", added: "" };
-  const known = new Set<Entry>();
   const unlisted = [...(parent.leftOut ?? [])];
 
   function note(kind: keyof typeof tops, { path, type }: Entry): void {
@@ -36,7 +36,6 @@ export function tallyChanges(parent: Manifest, inspection: Inspection): Tally {
   function see(saved: Entry, now: Entry | undefined): void {
     if (saved.type === "deleted") return;
     if (saved.dropped && saved.type === "folder") unlisted.push({ path: saved.path, reason: "disposable" });
-    if (now && now.type !== "deleted") known.add(now);
     if (saved.dropped || now?.dropped) return;
     if (now && now.type !== "deleted") {
       const isSame = saved.type === now.type && saved.size === now.size && saved.target === now.target;
@@ -44,11 +43,11 @@ export function tallyChanges(parent: Manifest, inspection: Inspection): Tally {
     } else if (!isLeftOut(saved.path)) note("deleted", saved);
   }
 
-  async function conclude(): Promise<Changes> {
+  async function conclude(added: Entry[]): Promise<Changes> {
     const wasUnlisted = leftOutTest(unlisted);
     const wasDisposable = leftOutTest(slimmed && unlisted.filter(({ reason }) => reason === "disposable"));
-    await eachPaced(entries, (entry) => {
-      if (known.has(entry) || entry.dropped) return;
+    await eachPaced(added, (entry) => {
+      if (entry.dropped) return;
       if (!wasUnlisted(entry.path)) note("added", entry);
       // It is saved now because somebody has written it by hand.
       else if (entry.type !== "folder" && wasDisposable(entry.path)) note("changed", entry);

@@ -20,10 +20,11 @@ import { isWithin } from "../../system/names.js";
 import { type Hold, listHolds } from "../../system/platform/processes.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import type { Work } from "../../system/threads/work.js";
 import { markExcluded } from "../../tree/exclude.js";
 import { leaveOut, requireAllSaved, unsavedNotice } from "../../tree/left-out.js";
 import { hashEntries } from "../../tree/read-file.js";
-import { markHardLinks, walk } from "../../tree/walk.js";
+import { markHardLinks, readAttributes, walk } from "../../tree/walk.js";
 import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
 import { freesNothing, linkedToOutside } from "./hard-links.js";
 import { bulkyPaths, hugeNotices, innerWorktrees } from "./slim.js";
@@ -31,6 +32,8 @@ import { bulkyPaths, hugeNotices, innerWorktrees } from "./slim.js";
 export interface InspectOptions extends Guards {
   /** The checkout is to be removed, so what cannot be saved is a refusal. Otherwise it is left out. */
   remove?: boolean | undefined;
+  /** See `lacksAttributes`. */
+  ifChanged?: boolean | undefined;
   exclude: string[];
   fullHistory: boolean;
   /** Further branches whose tips the snapshot must hold. */
@@ -48,6 +51,8 @@ export interface Inspection {
   areas: Area[];
   /** What is on disk, in the order of the tar. */
   entries: Entry[];
+  /** The last snapshot knows most of the entries' attributes, so `consultPrevious` sees to those. */
+  lacksAttributes: boolean;
   /** What git tracks and the disk lacks. */
   deleted: Entry[];
   /** See `Manifest`. */
@@ -80,7 +85,8 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const work = beginPhase(context, "scan");
   // A write through a mapping that is older than `createdAt` leaves no trace in a file's times, so those mappings must
   // be known before any file is read. The threads walk meanwhile.
-  const [tree, holds] = await together([walk(work, roots, forRemoval), listHolds(signal)]);
+  const skip = new Map(options.leftOut?.map(({ path, reason }) => [path, reason]));
+  const [tree, holds] = await together([walk(work, roots, forRemoval, skip), listHolds(signal)]);
   if (options.remove) requireAllSaved(roots, tree.leftOut);
   await leaveOut(tree, options.leftOut ?? []);
   let layout = await findCheckouts(roots, tree.entries, signal);
@@ -118,22 +124,23 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   await markHardLinks(tree);
 
   const { sockets, ...totals } = await tally(entries.concat(deleted), git.commits);
-  const unread = [...tree.unreadXattrs, ...privateTree.unreadXattrs];
   const notices = [
     ...layout.notices,
     ...git.notices,
     ...excludeNotices,
     ...unsavedNotice(areas, leftOut),
     ...hugeNotices(context, areas, bulky ? leftOut : []),
-    ...blindSpots(areas, keep ? [] : holds, unread, sockets),
+    ...blindSpots(areas, keep ? [] : holds, sockets),
   ];
   const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
   notices.push(...cautions, ...freesNothing(linkedBytes));
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
+  if (!options.ifChanged) await addAttributes(context, { areas, notices }, entries);
   return {
     roots,
     areas,
     entries,
+    lacksAttributes: options.ifChanged === true,
     deleted,
     leftOut,
     slimmed: bulky?.slimmed ?? options.slimmed,
@@ -150,6 +157,16 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     dropped,
     notices,
   };
+}
+
+/** Reads the extended attributes of some of the inspection's entries. */
+export async function addAttributes(
+  work: Work,
+  { areas, notices }: Pick<Inspection, "areas" | "notices">,
+  entries: Entry[],
+): Promise<void> {
+  const lead = "Extended attributes and ACLs, if any, could not be read and are not saved for";
+  notices.push(...noticeAbout(areas, SYSTEM_LIMITS.readingXattrs, lead, await readAttributes(work, areas, entries)));
 }
 
 /** Whether a path of a snapshot's list is a member that was never on disk in the workspace, such as the pack. */
@@ -200,12 +217,8 @@ async function tally(entries: Entry[], commits: number): Promise<{ counts: Count
 }
 
 /** Says what could not be saved or checked. */
-function blindSpots(areas: Area[], holds: Hold[] | undefined, unreadXattrs: string[], sockets: string[]): Notice[] {
+function blindSpots(areas: Area[], holds: Hold[] | undefined, sockets: string[]): Notice[] {
   const notices: Notice[] = [];
-  function about(code: string, lead: string, members: string[]): void {
-    const paths = members.map((path) => displayPath(areas, path));
-    if (paths.length > 0) notices.push({ code, message: `${lead}: ${quoteSome(paths)}.`, paths: paths.slice(0, 100) });
-  }
   if (!holds) {
     const message = "Processes with files open here could not be looked for: this system has neither /proc nor lsof.";
     notices.push({ code: SYSTEM_LIMITS.writers, message });
@@ -215,11 +228,10 @@ function blindSpots(areas: Area[], holds: Hold[] | undefined, unreadXattrs: stri
       "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
     notices.push({ code: SYSTEM_LIMITS.readingXattrs, message });
   }
-  about(
-    SYSTEM_LIMITS.readingXattrs,
-    "Extended attributes and ACLs, if any, could not be read and are not saved for",
-    unreadXattrs,
-  );
-  about("sockets", "Sockets hold no data and are not restored", sockets);
-  return notices;
+  return notices.concat(noticeAbout(areas, "sockets", "Sockets hold no data and are not restored", sockets));
+}
+
+function noticeAbout(areas: Area[], code: string, lead: string, members: string[]): Notice[] {
+  const paths = members.map((path) => displayPath(areas, path));
+  return paths.length === 0 ? [] : [{ code, message: `${lead}: ${quoteSome(paths)}.`, paths: paths.slice(0, 100) }];
 }

@@ -16,11 +16,12 @@ import { lastSnapshot } from "../../store/order.js";
 import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
+import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { hasTrueTimes, isSettled } from "../../tree/compare.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { tallyChanges } from "./changes.js";
-import { type Inspection, isMemberOnly } from "./inspect.js";
+import { addAttributes, type Inspection, isMemberOnly } from "./inspect.js";
 import { verifyContent } from "./read-back.js";
 import type { Memory } from "./share.js";
 import { isAsRecorded, likenessOf } from "./unchanged.js";
@@ -47,8 +48,25 @@ export interface Question {
 /** Only a label is at stake, which is not worth slowing the archive of a restored checkout for. */
 const MOST_FILES_FOR_CHANGES = 20_000;
 
+/** What the last snapshot makes of an entry that it lists. */
+const [TOUCHED, UNTOUCHED] = [1, 2];
+
 /** Sets `sha256` on the files that need not be read again, and `layer` and `offset` on those that a layer holds. */
 export async function consultPrevious(context: Context, question: Question): Promise<Previous> {
+  const { inspection } = question;
+  async function complete(entries = inspection.entries): Promise<void> {
+    if (inspection.lacksAttributes) await addAttributes(context, inspection, entries);
+    inspection.lacksAttributes = false;
+  }
+  const previous = await consult(context, question, complete);
+  await complete();
+  return previous;
+}
+
+/** Reads the attributes of the entries whose attributes are not remembered, by default all. Only its first call does. */
+type Complete = (entries?: Entry[]) => Promise<void>;
+
+async function consult(context: Context, question: Question, complete: Complete): Promise<Previous> {
   const { keyring, workspaceId, inspection, ifChanged, frequent } = question;
   const workspace = readWorkspace(context.store, workspaceId);
   const snapshotId = checkoutAt(workspace, (inspection.areas[0] as Area).location)?.snapshotId;
@@ -59,6 +77,7 @@ export async function consultPrevious(context: Context, question: Question): Pro
   const file = snapshotFile(context.store, workspaceId, record.id);
   try {
     if (keyring.locked) {
+      await complete();
       const isEqual = isLast && (await isAsRecorded(context, inspection, file, record));
       return { ...nothing, equal: isEqual ? record : undefined };
     }
@@ -66,7 +85,7 @@ export async function consultPrevious(context: Context, question: Question): Pro
     return await SnapshotReader.with(file, options, async (reader) => {
       const { layers, told } = reader.manifest;
       const intact = await intactLayers(context, question, reader);
-      const { isEqual, own, changes, members } = await recall(context, question, reader, isLast);
+      const { isEqual, own, changes, members } = await recall(context, question, reader, isLast, complete);
       if (isEqual) {
         const work = beginPhase(context, "verify", inspection.counts.files, inspection.bytes);
         await verifyContent(context, work, reader, { entries: own, intact });
@@ -100,9 +119,15 @@ async function intactLayers(
   return new Set(manifest.layers.filter(isIntact));
 }
 
-/** For the manifest. The boot counts because a power cut can keep a file's times and lose its content. */
-export async function timesOf({ areas, entries, held }: Inspection): Promise<Manifest["times"]> {
+/** A power cut can keep a file's times and lose its content, and the addon that reads attributes can come or go. */
+async function eraOfTimes(): Promise<string | undefined> {
   const boot = await bootId();
+  return boot && (canUseXattrs() ? boot : `${boot} without attributes`);
+}
+
+/** For the manifest. */
+export async function timesOf({ areas, entries, held }: Inspection): Promise<Manifest["times"]> {
+  const boot = await eraOfTimes();
   if (boot === undefined || !held || !hasTrueTimes(areas)) return undefined;
   return { boot, held: (await filterPaced(entries, ({ ino }) => held.has(ino))).map(({ ino }) => ino) };
 }
@@ -120,6 +145,7 @@ async function recall(
   { inspection, ifChanged, frequent }: Question,
   { manifest, file }: SnapshotReader,
   mayBeEqual: boolean,
+  complete: Complete,
 ): Promise<{ isEqual: boolean; changes: Changes; own: Entry[]; members: Entry[] }> {
   const { areas, entries, deleted, leftOut } = inspection;
   const likeness = likenessOf(inspection);
@@ -127,7 +153,10 @@ async function recall(
   const isUntouched = ifChanged ? await untouchedTest(manifest, inspection) : () => false;
   // A whole snapshot holds all that a slim one of the same state would.
   const isSpared = leftOutTest(manifest.slimmed ? [] : leftOut);
-  const counterpart = finderIn(entries.concat(deleted));
+  const present = entries.concat(deleted);
+  const placeOf = finderIn(present);
+  const fates = new Uint8Array(present.length);
+  const touched: [now: Entry, saved: Entry][] = [];
   const unread: [file: Entry, saved: Entry][] = [];
   const [own, members]: [Entry[], Entry[]] = [[], []];
   let isEqual = mayBeEqual && likeness.hasSameOutline(manifest);
@@ -139,16 +168,30 @@ async function recall(
         if (saved.layer !== undefined) members.push(saved);
         continue;
       }
-      const now = counterpart(saved.path);
+      const place = placeOf(saved.path);
+      const now = present[place];
+      if (saved.type !== "deleted") fates[place] = TOUCHED;
       tally.see(saved, now);
       if (saved.dropped || (!now && isSpared(saved.path))) continue;
-      isEqual &&= now !== undefined && !now.dropped && !saved.restless && likeness.isAlike(saved, now);
+      isEqual &&= now !== undefined && !now.dropped && !saved.restless;
       missing--;
-      if (!now || !hasOwnContent(now) || now.size !== saved.size) continue;
-      if (isUntouched(saved, now)) takeOver(now, saved);
-      else if (frequent || now.mtime !== saved.mtime) unread.push([now, saved]);
+      if (!now) continue;
+      if (isUntouched(saved, now)) {
+        fates[place] = UNTOUCHED;
+        if (saved.xattrs) now.xattrs = saved.xattrs;
+        if (hasOwnContent(now)) takeOver(now, saved);
+        isEqual &&= likeness.isAlike(saved, now);
+        continue;
+      }
+      if (isEqual) touched.push([now, saved]);
+      const mayBeSame = hasOwnContent(now) && now.size === saved.size;
+      if (mayBeSame && (frequent || now.mtime !== saved.mtime)) unread.push([now, saved]);
     }
   }
+  await complete(entries.filter((_, place) => fates[place] !== UNTOUCHED));
+  await eachPaced(touched, ([now, saved]) => {
+    isEqual &&= likeness.isAlike(saved, now);
+  });
   const files = unread.map(([now]) => now);
   const hashes = await hashEntries(context, areas, files, "content").catch(ignoring(["ACTIVE"]));
   await eachPaced(unread.entries(), ([index, [now, saved]]) => {
@@ -156,7 +199,8 @@ async function recall(
     isEqual &&= !likeness.hasTellingContent(now);
     return saved.mode === now.mode && (hashes || now.mtime !== saved.mtime) && tally.rewritten(now);
   });
-  return { isEqual: isEqual && missing === 0, changes: await tally.conclude(), own, members };
+  const added = entries.filter((_, place) => fates[place] === 0);
+  return { isEqual: isEqual && missing === 0, changes: await tally.conclude(added), own, members };
 }
 
 function takeOver(file: Entry, { sha256, layer, offset }: Entry): void {
@@ -165,12 +209,12 @@ function takeOver(file: Entry, { sha256, layer, offset }: Entry): void {
   file.offset = layer === undefined ? undefined : offset;
 }
 
-/** Makes a test of whether times alone show that a file still has the content that was saved. */
+/** Makes a test of whether times alone show that an entry still has the content and attributes that were saved. */
 async function untouchedTest(
   { times, createdAt }: Manifest,
   { held }: Inspection,
 ): Promise<(saved: Entry, now: Entry) => boolean> {
-  if (!times || !held || times.boot !== (await bootId())) return () => false;
+  if (!times || !held || times.boot !== (await eraOfTimes())) return () => false;
   const [readFrom, written] = [Date.parse(createdAt) * 1000, new Set([...times.held, ...held])];
   return (saved, { ino, ctime, mtime, size }) =>
     saved.ino === ino &&
@@ -182,13 +226,13 @@ async function untouchedTest(
     !written.has(ino);
 }
 
-/** Finds entries by path. It is quickest when they are asked for in about their own order. */
-function finderIn(entries: Entry[]): (path: string) => Entry | undefined {
-  const passed = new Map<string, Entry>();
+/** Finds where a path is among entries, or else -1. It is quickest when they are asked for in about their own order. */
+function finderIn(entries: Entry[]): (path: string) => number {
+  const passed = new Map<string, number>();
   let next = 0;
   return (path) => {
-    if (entries[next]?.path === path) return entries[next++];
-    for (let entry = entries[next]; entry && !passed.has(path); entry = entries[++next]) passed.set(entry.path, entry);
-    return passed.get(path);
+    if (entries[next]?.path === path) return next++;
+    for (; next < entries.length && !passed.has(path); next++) passed.set((entries[next] as Entry).path, next);
+    return passed.get(path) ?? -1;
   };
 }

@@ -21,8 +21,6 @@ interface Content {
   intact?: ReadonlySet<string> | undefined;
 }
 
-const READ_BACK = ["path", "type", "sha256", "size", "offset", "layer", "target", "link", "dropped"] as const;
-
 /** The stored list must equal `entries`. The content can then be checked against those, and no copy is kept. */
 export async function readBack(context: Context, work: Work, reader: SnapshotReader, content: Content): Promise<void> {
   async function compareList(): Promise<void> {
@@ -30,14 +28,19 @@ export async function readBack(context: Context, work: Work, reader: SnapshotRea
     for await (const run of readEntryRuns(reader.file, context)) {
       for (const entry of run) {
         const written = content.entries[index++];
-        if (READ_BACK.every((key) => entry[key] === written?.[key])) continue;
+        if (written && isSameLine(entry, written)) continue;
         throw damaged(`${quote(entry.path)} did not read back as it was written`);
       }
     }
     if (index !== content.entries.length) throw damaged("its entry list did not read back whole");
   }
-  // The list keeps the main thread busy, and the content the others.
   await together([compareList(), verifyContent(context, work, reader, content)]);
+}
+
+function isSameLine(a: Entry, b: Entry): boolean {
+  const isSameContent = a.sha256 === b.sha256 && a.size === b.size && a.offset === b.offset && a.layer === b.layer;
+  const isSameKind = a.type === b.type && a.target === b.target && a.link === b.link && a.dropped === b.dropped;
+  return a.path === b.path && isSameContent && isSameKind;
 }
 
 /**

@@ -233,7 +233,7 @@ async function writeLayer(
 }
 
 function* blobsOf(stored: Entry[]): Generator<Entry> {
-  for (const { sha256 = "", size, offset } of stored) yield Object.assign(blobEntry(sha256, size), { offset });
+  for (const { sha256 = "", size, offset } of stored) yield blobEntry(sha256, size, offset);
 }
 
 /** What the layers hold of the files' sizes. The reading is bounded by the workspace's size, not by the store's. */

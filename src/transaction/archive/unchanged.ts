@@ -9,7 +9,9 @@ import { layerFile } from "../../store/layout.js";
 import type { SnapshotRecord } from "../../store/records.js";
 import { verifiedDigests } from "../../store/verified.js";
 import * as fs from "../../system/fs.js";
+import { encodeName } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
+import { batches } from "../../system/threads/work.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { gitPathTest, type Inspection } from "./inspect.js";
 
@@ -18,8 +20,8 @@ interface Likeness {
   /** Of two entries with one path, in all but content. */
   isAlike(saved: Entry, now: Entry): boolean;
   hasTellingContent(entry: Entry): boolean;
-  /** The same for any two entries that are alike. */
-  describe(entry: Entry): string;
+  hasTellingTime(entry: Entry): boolean;
+  isIndex(entry: Entry): boolean;
 }
 
 /**
@@ -45,13 +47,8 @@ export function likenessOf(inspection: Inspection): Likeness {
         (saved.xattrs === now.xattrs || `${saved.xattrs}` === `${now.xattrs}`)) ||
       isIndex(now),
     hasTellingContent: (entry) => hasOwnContent(entry) && !isIndex(entry),
-    describe(entry) {
-      const { path, type, mode, uid, gid, size, target, link, mtime, xattrs } = entry;
-      const time = hasTellingTime(entry) && mtime;
-      return isIndex(entry)
-        ? path
-        : `${path}\0${type} ${mode} ${uid} ${gid} ${size} ${time} ${target}\0${link}\0${xattrs}`;
-    },
+    hasTellingTime,
+    isIndex,
   };
 }
 
@@ -74,16 +71,23 @@ function outlineNow({ roots, indexes, leftOut, git }: Inspection): string {
  * snapshot's file. Times to the microsecond are in it, so that no content can be guessed from it.
  */
 export async function stateOf(context: Context, inspection: Inspection, file: string): Promise<string> {
-  const { describe, hasTellingContent } = likenessOf(inspection);
+  const { hasTellingContent, hasTellingTime, isIndex } = likenessOf(inspection);
   const digest = createHash("sha256").update(await digestAt(context, file, "snapshot"));
-  let text = `${outlineNow(inspection)}${inspection.fullHistory}`;
-  await eachPaced(inspection.entries.concat(inspection.deleted), (entry) => {
-    if (!entry.dropped) text += `${describe(entry)}\0${hasTellingContent(entry) && entry.sha256}\0`;
-    if (text.length < 1 << 16) return;
-    digest.update(text, "utf16le");
-    text = "";
-  });
-  return digest.update(text, "utf16le").digest("hex");
+  digest.update(`${outlineNow(inspection)}${inspection.fullHistory}`);
+  await eachPaced(
+    batches(inspection.entries.concat(inspection.deleted), 100, Number.POSITIVE_INFINITY),
+    ({ items }) => {
+      const [texts, numbers]: [string[], number[]] = [[], []];
+      for (const entry of items) {
+        const { path, type, mode, uid, gid, size, target = "", link = "", mtime, xattrs = "", sha256 = "" } = entry;
+        if (entry.dropped || isIndex(entry)) continue;
+        texts.push(path, type, target, link, `${xattrs}`, hasTellingContent(entry) ? sha256 : "");
+        numbers.push(mode, uid, gid, size, hasTellingTime(entry) ? mtime : 0);
+      }
+      digest.update(encodeName(texts.join("\0"))).update(Float64Array.from(numbers));
+    },
+  );
+  return digest.digest("hex");
 }
 
 /**
