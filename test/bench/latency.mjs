@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { BENCH, bytesIn, median, PROJECT, printTable, sh, timed } from "./measure.mjs";
 import { ARCHIVE, resetStores, TOOLS } from "./tools.mjs";
-import { fleet, large, oneFile } from "./workspaces.mjs";
+import { large, oneFile } from "./workspaces.mjs";
 
 /** Median milliseconds of each script, run in turn. */
 function milliseconds(scripts, runs) {
@@ -15,16 +15,6 @@ export function benchStartUp() {
   writeFileSync(join(BENCH, "empty.cjs"), "");
   const [bare, help] = milliseconds(["node empty.cjs", `${ARCHIVE} --help`], 31);
   printTable("Start-up, in ms; runs: 31", ["node", "ws-archive --help", "Difference"], [[bare, help, help - bare]]);
-}
-
-export function benchStatus() {
-  const folder = fleet();
-  resetStores(TOOLS["ws-archive"]);
-  const scripts = [`${ARCHIVE} status "${folder}/repo"`, `du -s "${folder}"/task-*`];
-  sh(scripts[1]);
-  const [ours, du] = milliseconds(scripts, 3);
-  const heading = ["ws-archive status", "du -s", "Ours / theirs"];
-  printTable("Ten worktrees of 100,000 files, in ms; runs: 3", heading, [[ours, du, (ours / du).toFixed(2)]]);
 }
 
 export function benchCat() {

@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 
 export const PROJECT = resolve(import.meta.dirname, "../..");
 export const BENCH = resolve(process.env.BENCH_DIR ?? join(tmpdir(), "ws-archive-bench"));
-export const RUNS = Number(process.env.BENCH_RUNS ?? (process.argv.includes("quick") ? 1 : 3));
+export const RUNS = Number(process.env.BENCH_RUNS ?? 3);
 mkdirSync(BENCH, { recursive: true });
 
 const environment = {
@@ -34,16 +34,17 @@ export function sh(script, ...args) {
   return run([], script, args, environment);
 }
 
-/** Wall seconds, and the peak memory of the largest process. Extra certificates would slow every start of Node. */
+/** Wall and processor seconds, and the peak memory of the largest process. Extra certificates would slow every start of Node. */
 export function timed(script, ...args) {
   const report = join(BENCH, "time.txt");
   const start = performance.now();
-  const output = run(["/usr/bin/time", "-o", report, "-f", "%M"], script, args, {
+  const output = run(["/usr/bin/time", "-o", report, "-f", "%M %U %S"], script, args, {
     ...environment,
     NODE_EXTRA_CA_CERTS: undefined,
   });
   const seconds = (performance.now() - start) / 1000;
-  return { start, seconds, megabytes: (Number(readFileSync(report, "utf8")) * 1024) / 1e6, output };
+  const [kibibytes, user, system] = readFileSync(report, "utf8").split(" ").map(Number);
+  return { seconds, processor: user + system, megabytes: (kibibytes * 1024) / 1e6, output };
 }
 
 export function bytesIn(folder) {

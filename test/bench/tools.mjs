@@ -5,6 +5,7 @@ import { BENCH, PROJECT, sh } from "./measure.mjs";
 
 export const ARCHIVE = `node "${PROJECT}/bin/ws-archive.cjs"`;
 export const UNARCHIVE = `node "${PROJECT}/bin/ws-unarchive.cjs"`;
+export const FLOOR = `node "${PROJECT}/test/bench/floor.mjs"`;
 
 const TARBALL = 'file="$PWD/out/pipe/$(basename "$1").tar.zst.age"';
 const DECRYPT = 'age -d -i "$WS_ARCHIVE_IDENTITY" "$file" | zstd -dq';
@@ -13,16 +14,11 @@ export const TOOLS = {
   "ws-archive": {
     folder: join(BENCH, "out/store"),
     init: "true",
-    archive: `${ARCHIVE} "$1"`,
-    background: `${ARCHIVE} --background "$1"`,
-    checkpoint: `${ARCHIVE} --keep --if-changed "$1"`,
-    unarchive: `${UNARCHIVE} "$1"`,
   },
   pipe: {
-    folder: join(BENCH, "out/pipe"),
     init: "mkdir out/pipe",
-    archive: `${TARBALL}; tar -c -C "$1" . | zstd -q -3 -T0 | age -R recipient.txt >"$file"; sync "$file" out/pipe
-      ${DECRYPT} | tar -d -C "$1"; rm -rf "$1"`,
+    capture: `${TARBALL}; tar -c -C "$1" . | zstd -q -3 -T0 | age -R recipient.txt >"$file"; sync "$file" out/pipe
+      ${DECRYPT} | tar -d -C "$1"`,
     unarchive: `${TARBALL}; mkdir "$1"; ${DECRYPT} | tar -x -C "$1"`,
   },
   restic: {
@@ -35,7 +31,7 @@ export const TOOLS = {
 };
 
 /** Empties every store, and makes the one that `tool` needs. The key is made once, outside all timing. */
-export function resetStores(tool) {
+export function resetStores(tool = TOOLS["ws-archive"]) {
   if (!existsSync(join(BENCH, "key.txt")))
     sh("age-keygen -o key.txt 2>/dev/null; age-keygen -y key.txt >recipient.txt");
   sh(`rm -rf out config; mkdir out; ${tool.init}`);
