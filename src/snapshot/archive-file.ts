@@ -6,7 +6,7 @@ import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { Entry } from "./entry.js";
-import { decodeEntry, entryChecker } from "./entry-list.js";
+import { decodeEntry, decodeRunJob, entryChecker, linesOf } from "./entry-list.js";
 import { decompressJob, overlap, type Piece } from "./frames.js";
 import { LIMITS } from "./limits.js";
 import { type LayerManifest, MANIFEST_NAME, type Manifest, parseManifest } from "./manifest.js";
@@ -129,22 +129,28 @@ export async function* readEntryRuns(
   work: Work,
   mentioning?: string | string[],
 ): AsyncGenerator<Entry[]> {
-  const check = entryChecker(file.manifest);
-  const texts = [mentioning ?? []].flat();
-  const mentions = (text: Buffer | string): boolean => texts.some((wanted) => text.includes(wanted));
-  for await (const part of readListParts(file, work)) {
-    if (mentioning !== undefined && !mentions(part)) continue;
-    const lines = part.toString().split("\n");
-    if (lines.pop() !== "") throw damaged("a part of its entry list ends within a line");
-    if (mentioning !== undefined) {
-      yield lines.filter(mentions).map(decodeEntry);
-      continue;
+  const parts = readListParts(file, work);
+  if (mentioning !== undefined) {
+    const texts = [mentioning].flat();
+    const mentions = (text: Buffer | string): boolean => texts.some((wanted) => text.includes(wanted));
+    for await (const part of parts) if (mentions(part)) yield linesOf(part).filter(mentions).map(decodeEntry);
+    return;
+  }
+  async function* tasks(): AsyncGenerator<() => Promise<{ entries: Entry[] }>> {
+    let length = 0;
+    for await (const part of parts) {
+      length += part.length;
+      // A short list is parsed sooner than a thread is started.
+      const load = { bytes: length / 8 };
+      yield () => work.pool.run(decodeRunJob, part, load);
     }
-    const entries = lines.map(decodeEntry);
+  }
+  const check = entryChecker(file.manifest);
+  for await (const { entries } of inOrder(work, tasks())) {
     for (const entry of entries) check(entry);
     yield entries;
   }
-  if (mentioning === undefined) check();
+  check();
 }
 
 async function* readListParts(file: ArchiveFile, work: Work): AsyncGenerator<Buffer> {
