@@ -15,7 +15,8 @@ const LONG = "n=$(printf %0200d 0); for i in {1..21}; do mkdir $n; cd $n; done";
 
 /**
  * `make` is run in the worktree. `path` is archived and `names` is the path that the error must give, both below the
- * sandbox's root. `keep` says that the refusal concerns only removal.
+ * sandbox's root. `keep` says that the refusal concerns only removal, and `savesRest` that `keep` fails only after
+ * saving all else.
  */
 const REFUSALS = {
   "a folder with no .git": { make: "mkdir $ROOT/bare", path: "bare", code: "NOT_A_CHECKOUT", hint: "--plain" },
@@ -109,6 +110,7 @@ const REFUSALS = {
     names: "trees/task/lib/node",
     code: "DEVICE_NODE",
     hint: "remove it",
+    savesRest: true,
   },
   "an immutable file": immutable("lib/code.js"),
   "an immutable folder": immutable("lib"),
@@ -126,6 +128,7 @@ const REFUSALS = {
     names: false,
     code: "LIMIT",
     hint: "shorten",
+    savesRest: true,
   },
 };
 
@@ -162,11 +165,15 @@ for (const [name, refusal] of Object.entries(REFUSALS)) {
       expect(error.message).toContain(basename(names));
     }
     expect(await failureOf(archive({ dryRun: true }))).toMatchObject({ code, message: error.message });
-    if (!refusal.keep) expect(await failureOf(archive({ keep: true }))).toMatchObject({ code });
+    if (!refusal.keep && !refusal.savesRest) expect(await failureOf(archive({ keep: true }))).toMatchObject({ code });
     expect(look(box)).toEqual(before);
     expect([...box.snapshots(), ...litter(box)]).toEqual([]);
     expect(existsSync(box.identity)).toBe(false);
 
+    if (refusal.savesRest) {
+      expect(await failureOf(archive({ keep: true }))).toMatchObject({ code });
+      expect(box.snapshots()).toHaveLength(1);
+    }
     if (!refusal.keep) return;
     const kept = fingerprint(box.ws);
     expect(await archive({ keep: true })).toMatchObject({ status: "captured", freedBytes: 0 });
@@ -236,9 +243,9 @@ test("what stays in a folder that is closed during removal is named", () => {
 });
 
 /** The same, through the commands, for what takes another user or another view of the disks. */
-function expectRefusedBy(run, box, { code, names, hint, keep }) {
+function expectRefusedBy(run, box, { code, names, hint, keep, savesRest }) {
   const before = lookAround(box);
-  for (const flags of [[], ["--dry-run"], ...(keep ? [] : [["--keep"]])]) {
+  for (const flags of [[], ["--dry-run"], ...(keep || savesRest ? [] : [["--keep"]])]) {
     const { status, stdout, stderr } = run("ws-archive", [box.ws, "--json", ...flags]);
     expect(status, stderr).toBe(3);
     const expected = { code, paths: [join(box.ws, names)], hint: expect.stringContaining(hint) };
@@ -246,17 +253,19 @@ function expectRefusedBy(run, box, { code, names, hint, keep }) {
   }
   expect(lookAround(box)).toEqual(before);
   expect([...box.snapshots(), ...litter(box)]).toEqual([]);
-  if (keep) expect(run("ws-archive", [box.ws, "--keep"])).toMatchObject({ status: 0 });
+  if (!keep && !savesRest) return;
+  expect(run("ws-archive", [box.ws, "--keep"])).toMatchObject({ status: keep ? 0 : 3 });
+  expect(box.snapshots()).toHaveLength(1);
 }
 
 describe("for an ordinary user", () => {
-  const unreadable = { code: "UNREADABLE", hint: "chmod" };
+  const unreadable = { code: "UNREADABLE", hint: "chmod", savesRest: true };
   const undeletable = { code: "UNDELETABLE", hint: "--keep", keep: true };
   const cases = {
     "a file that cannot be read": { make: "chmod 200 lib/code.js", names: "lib/code.js", ...unreadable },
     "a folder that cannot be listed": { make: "chmod 300 lib", names: "lib", ...unreadable },
     "a folder that cannot be entered": { make: "chmod 600 lib", names: "lib", ...unreadable },
-    "a top folder that cannot be entered": { make: "chmod 600 .", names: ".", ...unreadable },
+    "a top folder that cannot be entered": { make: "chmod 600 .", names: ".", ...unreadable, savesRest: false },
     "a parent that is read-only": { make: "chmod 555 ..", names: ".", ...undeletable },
     "root's folder": { root: true, make: "chown -R 0 lib", names: "lib", ...undeletable },
     "root's file in a sticky folder": {
