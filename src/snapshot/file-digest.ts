@@ -1,5 +1,7 @@
-// A hash of a snapshot's or a layer's file as it lies on disk, taken on all cores.
-import { createHash, hash } from "node:crypto";
+// A digest of a snapshot's or a layer's file as it lies on disk, taken on all cores. It tells of damage and of a swap,
+// and is kept where the store's writer could change it anyway. So each range gets GCM's 128-bit checksum, which on a
+// processor without SHA instructions is ten times as quick as SHA-256.
+import { createCipheriv, hash } from "node:crypto";
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { forEachAtOnce, type Work } from "../system/threads/work.js";
@@ -11,24 +13,25 @@ let scratch: Buffer | undefined;
 export const digestRangeJob: Job<{ fd: number; start: number }, string> = {
   name: "digest-range",
   run({ fd, start }) {
-    const digest = createHash("sha256");
+    const checksum = createCipheriv("aes-256-gcm", Buffer.alloc(32), Buffer.alloc(12));
     scratch ??= Buffer.allocUnsafeSlow(256 << 10);
     for (let at = start; at < start + RANGE_BYTES; at += scratch.length) {
       const count = fs.readAt(fd, scratch, at);
-      digest.update(scratch.subarray(0, count));
+      checksum.setAAD(scratch.subarray(0, count));
       if (count < scratch.length) break;
     }
-    return digest.digest("hex");
+    checksum.final();
+    return checksum.getAuthTag().toString("hex");
   },
 };
 
-/** The SHA-256 of `name` and of the SHA-256 of each 32 MiB, so that one file's digest never vouches for another name. */
+/** The SHA-256 of `name` and of the checksum of each 32 MiB, so that one file's digest never vouches for another name. */
 export async function digestOf(fd: number, name: string, work: Work): Promise<string> {
   const size = Number(fs.fstat(fd).size);
   const ranges = Array.from({ length: Math.ceil(size / RANGE_BYTES) }, () => "");
   await forEachAtOnce(work, ranges.keys(), async (index) => {
     const start = index * RANGE_BYTES;
-    ranges[index] = await work.pool.run(digestRangeJob, { fd, start }, { bytes: size - start });
+    ranges[index] = await work.pool.run(digestRangeJob, { fd, start }, { bytes: (size - start) / 8 });
   });
   return hash("sha256", [name, ...ranges].join());
 }

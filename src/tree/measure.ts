@@ -1,13 +1,13 @@
-// Measures folders about as quickly as `du`. Unlike walk.ts it saves nothing, so it passes over what it cannot read.
+// Measures folders about as quickly as `du`. It goes the same way as walk.ts, but saves nothing, so it passes over what it cannot read.
 
 import type { Stats } from "node:fs";
-import { codeOf } from "../report/errors.js";
-import { isAmong, MISSING, UNSEEN, unless } from "../report/expected.js";
+import { isAmong, UNSEEN, unless } from "../report/expected.js";
 import type { Entry } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import type { Job } from "../system/threads/job.js";
-import { forEachAtOnce, type Work } from "../system/threads/work.js";
+import type { Work } from "../system/threads/work.js";
+import { type Assignment, descend, inRuns, type Run, type Stretch, type Visitor } from "./runs.js";
 import { entryOf } from "./scan.js";
 
 export interface MeasureRules {
@@ -59,12 +59,9 @@ export class Space {
   }
 }
 
-/** A folder, or some of the names in a very large one, joined with slashes. */
-type Share = [folder: string, names?: string];
-
-interface Part extends Measured {
-  /** What the job had no budget left for. */
-  rest: Share[];
+interface Part extends Pick<Measured, "stopped" | "files"> {
+  /** For each sample, where its entries begin and end among the run's, and its `more`. */
+  samples: [from: number, to: number, more: number][];
   /** The space and the length of all that has one name. */
   bytes: number;
   length: number;
@@ -72,8 +69,7 @@ interface Part extends Measured {
   linked: number[];
 }
 
-const BUDGET = 4000;
-const MOST_FOLDERS = 400;
+const { S_IFMT, S_IFDIR } = fs.constants;
 const BLOCK = 512;
 const PACKAGE = /\/node_modules\/(@[^/]+\/)?[^/.@][^/]*$/;
 
@@ -88,110 +84,132 @@ const TELLING: Score[] = [
 
 /** Measures what is in the folders, and stays on their disk. */
 export async function measure(work: Work, folders: string[], rules: MeasureRules, space: Space): Promise<Measured> {
-  const measured: Measured = { entries: [], stopped: [], samples: [], files: 0 };
-  const rest = folders.map((folder): Share => [folder]);
-  function* shares(): Generator<Share[]> {
-    while (rest.length > 0) yield rest.splice(-Math.min(MOST_FOLDERS, Math.ceil(rest.length / work.pool.window)));
-  }
-  while (rest.length > 0) {
-    await forEachAtOnce(work, shares(), async (share) => {
-      const part = await work.pool.run(measureJob, { ...rules, rest: share }, { entries: BUDGET });
-      for (const entry of part.entries) measured.entries.push(entry);
-      for (const folder of part.stopped) measured.stopped.push(folder);
-      for (const sample of part.samples) measured.samples.push(sample);
-      for (const more of part.rest) rest.push(more);
-      measured.files += part.files;
-      space.add(part);
-      work.advance?.(part.files, 0);
-    });
-  }
-  return measured;
+  const found: Omit<Measured, "entries"> = { stopped: [], samples: [], files: 0 };
+  const tops = folders.map((path) => ({ path, location: path }));
+  const entries = await inRuns(work, tops, async (assignment, load) => {
+    const part = await work.pool.run(measureJob, { ...rules, ...assignment }, load);
+    found.stopped.push(...part.stopped);
+    for (const [from, to, more] of part.samples)
+      found.samples.push({ listed: part.entries.slice(from, to).filter(({ type }) => type !== "folder"), more });
+    found.files += part.files;
+    space.add(part);
+    work.advance?.(part.files, 0);
+    return part;
+  });
+  return { ...found, entries };
 }
 
-export const measureJob: Job<MeasureRules & { rest: Share[] }, Part> = {
+export const measureJob: Job<MeasureRules & Assignment, Part & Run> = {
   name: "measure",
-  run({ skipped, stopAt, sample, rest }) {
-    const part: Part = { entries: [], stopped: [], samples: [], files: 0, rest, bytes: 0, length: 0, linked: [] };
-    let device: number | undefined;
-    let budget = BUDGET;
-
-    /** False for a folder that is left out. */
-    function count(path: string, stats: fs.Stats | Stats): boolean {
-      const [isFolder, bytes] = [stats.isDirectory(), Number(stats.blocks) * BLOCK];
-      if (isFolder && (Number(stats.dev) !== device || skipped.includes(path))) return false;
-      const length = isFolder ? 0 : Number(stats.size);
-      if (isFolder || stats.nlink < 2) [part.bytes, part.length] = [part.bytes + bytes, part.length + length];
-      else part.linked.push(Number(stats.ino), Number(stats.nlink), bytes, length);
-      if (!isFolder) part.files++;
-      budget--;
-      return true;
-    }
-
-    function list(path: string, stats = fs.lstat(path)): Entry | undefined {
-      const entry = entryOf(path, stats);
-      if (entry?.type === "symlink") entry.target = fs.readlink(path);
-      if (entry) part.entries.push(entry);
-      return entry;
-    }
-
-    function visit(path: string, name: string): void {
-      const stats = stopAt ? fs.lstat(path) : fs.lstatQuickly(path);
-      if (!count(path, stats)) return;
-      if (stopAt) list(path, stats as fs.Stats);
-      if (stats.isDirectory()) stopAt?.includes(name) ? part.stopped.push(path) : rest.push([path]);
-    }
-
-    function samplePackage(top: string, { names, inodes }: NonNullable<MeasureRules["sample"]>): void {
-      const chosen = new Set<string>();
-      const filesBefore = part.files;
-      const leaders = TELLING.map(() => ({ path: top, score: Number.NEGATIVE_INFINITY }));
-      const folders: [string, Stats][] = [[top, fs.lstatQuickly(top)]];
-      for (const [folder, around] of folders) {
-        for (const name of unless(UNSEEN, () => fs.readdir(folder)) ?? []) {
-          const path = `${folder}/${name}`;
-          const stats = unless(UNSEEN, () => fs.lstatQuickly(path));
-          if (!stats || !count(path, stats)) continue;
-          if (names.test(name) || inodes.has(stats.ino)) chosen.add(path);
-          if (!stats.isDirectory()) {
-            for (let at = 0; at < TELLING.length; at++) {
-              const [score, leader] = [(TELLING[at] as Score)(stats, around), leaders[at]];
-              if (leader && score > leader.score) [leader.path, leader.score] = [path, score];
-            }
-          } else if (name === "node_modules" || chosen.has(path)) {
-            chosen.add(path);
-            stopAt?.includes(name) ? part.stopped.push(path) : rest.push([path]);
-          } else folders.push([path, stats]);
-        }
-      }
-      for (const { path } of leaders) chosen.add(path);
-      for (const path of chosen) if (path !== top) chosen.add(parentOf(path));
-      chosen.delete(top);
-      const entries = [...chosen].sort().flatMap((path) => unless(UNSEEN, () => list(path)) ?? []);
-      const listed = entries.filter(({ type }) => type !== "folder");
-      part.samples.push({ listed, more: part.files - filesBefore - listed.length });
-    }
-
-    for (; budget > 0 && rest.length > 0; budget--) {
-      const [folder, some] = rest.pop() as Share;
-      device ??= unless(UNSEEN, () => fs.lstatQuickly(folder).dev);
-      if (sample && PACKAGE.test(folder)) {
-        unless(UNSEEN, () => samplePackage(folder, sample));
-        continue;
-      }
-      const names = some?.split("/") ?? unless(UNSEEN, () => fs.readdir(folder)) ?? [];
-      while (names.length > BUDGET) rest.push([folder, names.splice(-BUDGET).join("/")]);
-      for (const name of names) unless(UNSEEN, () => visit(`${folder}/${name}`, name));
-    }
-    return part;
+  run(input) {
+    const measurer = new Measurer(input, input.budget);
+    const run = descend(input.stretches, measurer);
+    return { ...measurer.part, ...run };
   },
 };
 
-export function ifReadable<T>(call: () => T): T | undefined {
+type Disk = { dev: number };
+
+class Measurer implements Visitor<Disk> {
+  readonly entries: Entry[] = [];
+  readonly part: Part = { stopped: [], samples: [], files: 0, bytes: 0, length: 0, linked: [] };
+  budget: number;
+  readonly #rules: MeasureRules;
+
+  constructor(rules: MeasureRules, budget: number) {
+    this.#rules = rules;
+    this.budget = budget;
+  }
+
+  resume({ path }: Stretch): Disk | undefined {
+    return look(path);
+  }
+
+  list(path: string, _: string, disk: Disk): string[] | undefined {
+    const { sample } = this.#rules;
+    return sample && PACKAGE.test(path) ? this.#sample(path, disk, sample) : namesIn(path);
+  }
+
+  visit(path: string, _: string, disk: Disk): Disk | undefined {
+    const { stopAt } = this.#rules;
+    const stats = stopAt ? unless(UNSEEN, () => fs.lstat(path)) : look(path);
+    if (!stats || !this.#count(path, stats, disk)) return undefined;
+    if (stopAt) this.#add(path, stats as fs.Stats);
+    if (!stats.isDirectory()) return undefined;
+    return stopAt?.some((name) => path.endsWith(`/${name}`)) ? void this.part.stopped.push(path) : disk;
+  }
+
+  /** False for a folder that is left out. */
+  #count(path: string, stats: fs.Stats | Stats, { dev }: Disk): boolean {
+    const { part } = this;
+    const isFolder = (Number(stats.mode) & S_IFMT) === S_IFDIR;
+    if (isFolder && (Number(stats.dev) !== dev || this.#rules.skipped.includes(path))) return false;
+    const [bytes, length] = [Number(stats.blocks) * BLOCK, isFolder ? 0 : Number(stats.size)];
+    if (!isFolder) part.files++;
+    if (!isFolder && stats.nlink > 1)
+      return part.linked.push(Number(stats.ino), Number(stats.nlink), bytes, length) > 0;
+    part.bytes += bytes;
+    part.length += length;
+    return true;
+  }
+
+  #add(path: string, stats?: fs.Stats): void {
+    unless(UNSEEN, () => {
+      const entry = entryOf(path, stats ?? fs.lstat(path));
+      if (entry?.type === "symlink") entry.target = fs.readlink(path);
+      if (entry) this.entries.push(entry);
+    });
+  }
+
+  /** Returns the folders in the package that are still to be visited, by their paths in it. */
+  #sample(top: string, disk: Disk, { names, inodes }: NonNullable<MeasureRules["sample"]>): string[] {
+    const [chosen, inner] = [new Set<string>(), [] as string[]];
+    const [filesBefore, from] = [this.part.files, this.entries.length];
+    const leaders = TELLING.map(() => ({ path: top, score: Number.NEGATIVE_INFINITY }));
+    const folders: [string, Stats | undefined][] = [[top, look(top)]];
+    for (const [folder, around] of folders) {
+      for (const name of (around && namesIn(folder)) ?? []) {
+        const path = `${folder}/${name}`;
+        const stats = look(path);
+        this.budget--;
+        if (!stats) continue;
+        const [isFolder, isChosen] = [(stats.mode & S_IFMT) === S_IFDIR, names.test(name) || inodes.has(stats.ino)];
+        if (isFolder && (isChosen || name === "node_modules")) {
+          inner.push(path.slice(top.length + 1));
+          chosen.add(folder);
+        } else if (this.#count(path, stats, disk)) {
+          if (isChosen) chosen.add(path);
+          if (isFolder) folders.push([path, stats]);
+          else compete(leaders, path, stats, around as Stats);
+        }
+      }
+    }
+    for (const { path } of leaders) chosen.add(path);
+    for (const path of chosen) if (path !== top) chosen.add(parentOf(path));
+    chosen.delete(top);
+    for (const path of [...chosen].sort()) this.#add(path);
+    const listed = this.entries.slice(from).filter(({ type }) => type !== "folder");
+    this.part.samples.push([from, this.entries.length, this.part.files - filesBefore - listed.length]);
+    return inner;
+  }
+}
+
+function compete(leaders: { path: string; score: number }[], path: string, file: Stats, folder: Stats): void {
+  for (let at = 0; at < TELLING.length; at++) {
+    const [score, leader] = [(TELLING[at] as Score)(file, folder), leaders[at]];
+    if (leader && score > leader.score) Object.assign(leader, { path, score });
+  }
+}
+
+function look(path: string): Stats | undefined {
   try {
-    return call();
+    return fs.lstatQuickly(path);
   } catch (error) {
-    const unreadable = ["EACCES", "EPERM", "ENAMETOOLONG", "ELOOP", "ESTALE", "ENOTCONN"];
-    if (isAmong(error, MISSING) || unreadable.includes(codeOf(error) ?? "")) return undefined;
+    if (isAmong(error, UNSEEN)) return undefined;
     throw error;
   }
+}
+
+function namesIn(folder: string): string[] | undefined {
+  return unless(UNSEEN, () => fs.readdir(folder));
 }

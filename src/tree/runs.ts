@@ -10,7 +10,7 @@ export interface Stretch {
   /** The folder's name as an entry. */
   path: string;
   location: string;
-  /** Joined with slashes. Absent for a whole folder that has not been listed yet. */
+  /** Joined with NUL. Absent for a whole folder that has not been listed yet. */
   names?: string | undefined;
 }
 
@@ -28,42 +28,60 @@ export interface Run {
 
 /** What a job does on the way. It adds the entries that it wants to the run. */
 export interface Visitor<Folder> {
+  readonly entries: Entry[];
+  /** How many more names to visit. */
+  budget: number;
   /** What `visit` needs to know of the stretch's folder. Undefined to pass over it. */
   resume(stretch: Stretch): Folder | undefined;
-  list(path: string, location: string): string[] | undefined;
+  /** The names to visit in a folder. A visitor that looks further by itself takes that off the `budget`. */
+  list(path: string, location: string, folder: Folder): string[] | undefined;
   /** Gives the same as `resume` for a folder that is to be entered. */
   visit(path: string, location: string, around: Folder): Folder | undefined;
-  /** How many names `list` has visited itself since this was last asked. */
-  spent?(): number;
 }
 
 const BUDGET = 2000;
 const MOST_STRETCHES = 200;
 
+interface Level<Folder> {
+  path: string;
+  location: string;
+  folder: Folder;
+  names: string[];
+  next: number;
+}
+
 /** The job's side. */
-export function descend<Folder>({ stretches, budget }: Assignment, entries: Entry[], visitor: Visitor<Folder>): Run {
-  let rest: Stretch[] = [];
-  function enter(path: string, location: string, folder: Folder, given?: string[]): void {
-    const names = given ?? visitor.list(path, location) ?? [];
-    budget -= visitor.spent?.() ?? 0;
-    let at = 0;
-    for (; at < names.length && budget > 0; at++, budget--) {
-      const [innerPath, innerLocation] = [`${path}/${names[at]}`, `${location}/${names[at]}`];
-      const inner = visitor.visit(innerPath, innerLocation, folder);
-      if (inner) enter(innerPath, innerLocation, inner);
-    }
-    // Any of the names may be a large folder, so even a few are shared out.
-    const step = Math.min(BUDGET, Math.ceil((names.length - at) / 3));
-    for (; at < names.length; at += step) rest.push({ path, location, names: names.slice(at, at + step).join("/") });
-  }
+export function descend<Folder>(stretches: Stretch[], visitor: Visitor<Folder>): Run {
+  const { entries } = visitor;
   const parts = stretches.map((stretch) => {
-    if (budget <= 0) return { count: 0, rest: [stretch] };
-    const [before, folder] = [entries.length, visitor.resume(stretch)];
-    rest = [];
-    if (folder) enter(stretch.path, stretch.location, folder, stretch.names?.split("/"));
-    return { count: entries.length - before, rest };
+    if (visitor.budget <= 0) return { count: 0, rest: [stretch] };
+    const [{ path, location }, before, folder] = [stretch, entries.length, visitor.resume(stretch)];
+    if (!folder) return { count: 0, rest: [] };
+    const names = stretch.names?.split("\0") ?? visitor.list(path, location, folder) ?? [];
+    const open = [{ path, location, folder, names, next: 0 }];
+    while (open.length > 0 && visitor.budget > 0) step(open, visitor);
+    return { count: entries.length - before, rest: open.reverse().flatMap(remainderOf) };
   });
   return { entries, parts };
+}
+
+function step<Folder>(open: Level<Folder>[], visitor: Visitor<Folder>): void {
+  const level = open[open.length - 1] as Level<Folder>;
+  if (level.next === level.names.length) return void open.pop();
+  const name = level.names[level.next++];
+  const [path, location] = [`${level.path}/${name}`, `${level.location}/${name}`];
+  visitor.budget--;
+  const folder = visitor.visit(path, location, level.folder);
+  if (folder) open.push({ path, location, folder, names: visitor.list(path, location, folder) ?? [], next: 0 });
+}
+
+/** Any of the names may be a large folder, so even a few are shared out. */
+function remainderOf({ path, location, names, next }: Level<unknown>): Stretch[] {
+  const size = Math.min(BUDGET, Math.ceil((names.length - next) / 3));
+  const rest: Stretch[] = [];
+  for (let at = next; at < names.length; at += size)
+    rest.push({ path, location, names: names.slice(at, at + size).join("\0") });
+  return rest;
 }
 
 interface Piece {

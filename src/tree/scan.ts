@@ -12,7 +12,7 @@ import { platform } from "../system/platform/current.js";
 import { readXattrs, type Xattrs } from "../system/platform/xattrs.js";
 import type { Job } from "../system/threads/job.js";
 import { HIDDEN_NAME_BYTES } from "./hidden.js";
-import { type Assignment, descend, type Run } from "./runs.js";
+import { type Assignment, descend, type Run, type Stretch, type Visitor } from "./runs.js";
 
 /** One of several names of an inode. */
 export interface Linked {
@@ -55,36 +55,49 @@ const TYPES = new Map<number, EntryType>([
 export const scanJob: Job<Rules & Assignment, Findings & Run> = {
   name: "scan",
   run(input) {
-    const found = noFindings();
-    const entries: Entry[] = [];
-    let room = 0;
-    const run = descend<fs.Stats>(input, entries, {
-      resume({ path, location }) {
-        room = roomIn(areaOf(input.areas, path) as Area);
-        return attempt(found, path, () => fs.lstat(location));
-      },
-      list(path, location) {
-        const names = attempt(found, path, () => fs.readdir(location).sort());
-        if (!names && entries.at(-1)?.path === path) entries.pop();
-        return names;
-      },
-      visit(path, location, around) {
-        try {
-          if (path.length * 3 > room && encodeName(path).length > room) return leave(found, path, "too-long");
-          const stats = fs.lstat(location);
-          const reason = input.skip?.size && stats.isDirectory() && input.skip.get(path);
-          if (reason) return leave(found, path, reason);
-          const entry = describe(input, found, path, location, stats, around);
-          if (entry) entries.push(entry);
-          return entry?.type === "folder" ? stats : undefined;
-        } catch (error) {
-          return passOver(found, path, error);
-        }
-      },
-    });
-    return { ...found, ...run };
+    const scanner = new Scanner(input, input.budget);
+    const run = descend(input.stretches, scanner);
+    return { ...scanner.found, ...run };
   },
 };
+
+/** A class and no closures, so that V8 compiles it once for all of a thread's jobs. */
+class Scanner implements Visitor<fs.Stats> {
+  readonly entries: Entry[] = [];
+  readonly found = noFindings();
+  budget: number;
+  readonly #rules: Rules;
+  #room = 0;
+
+  constructor(rules: Rules, budget: number) {
+    this.#rules = rules;
+    this.budget = budget;
+  }
+
+  resume({ path, location }: Stretch): fs.Stats | undefined {
+    this.#room = roomIn(areaOf(this.#rules.areas, path) as Area);
+    return attempt(this.found, path, () => fs.lstat(location));
+  }
+
+  list(path: string, location: string): string[] | undefined {
+    const names = attempt(this.found, path, () => fs.readdir(location).sort());
+    if (!names && this.entries.at(-1)?.path === path) this.entries.pop();
+    return names;
+  }
+
+  visit(path: string, location: string, around: fs.Stats): fs.Stats | undefined {
+    try {
+      if (path.length * 3 > this.#room && encodeName(path).length > this.#room)
+        return leave(this.found, path, "too-long");
+      const stats = fs.lstat(location);
+      const entry = describe(this.#rules, this.found, path, location, stats, around);
+      if (entry) this.entries.push(entry);
+      return entry?.type === "folder" ? stats : undefined;
+    } catch (error) {
+      return passOver(this.found, path, error);
+    }
+  }
+}
 
 /** Gives the places in `entries` of those that have attributes, with them; or with none where they cannot be read. */
 export const attributesJob: Job<{ areas: Area[]; entries: Entry[] }, Map<number, Xattrs | undefined>> = {
@@ -127,6 +140,8 @@ function describe(
 ): Entry | undefined {
   const entry = entryOf(path, stats);
   if (!entry) return leave(found, path, "device");
+  const reason = entry.type === "folder" ? rules.skip?.get(path) : undefined;
+  if (reason) return leave(found, path, reason);
   requireAccess(rules, entry, location);
   if (rules.forRemoval) requireRemovable(rules, entry, stats, around);
   const diskBytes = Number(stats.blocks) * 512;
@@ -155,6 +170,11 @@ export function entryOf(path: string, stats: fs.Stats): Entry | undefined {
     ctime: Number(stats.ctimeNs / 1000n),
     ino: Number(stats.ino),
     size: type === "file" ? Number(stats.size) : 0,
+    // With these, it has the same shape in memory as an entry that has crossed threads.
+    sha256: undefined,
+    offset: undefined,
+    layer: undefined,
+    git: undefined,
   };
 }
 

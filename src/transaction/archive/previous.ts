@@ -15,16 +15,14 @@ import { layerFile, snapshotFile } from "../../store/layout.js";
 import { lastSnapshot } from "../../store/order.js";
 import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
-import { bootId } from "../../system/platform/disks.js";
-import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { hasTrueTimes, isSettled } from "../../tree/compare.js";
+import { isSettled } from "../../tree/compare.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { tallyChanges } from "./changes.js";
 import { addAttributes, type Inspection, isMemberOnly } from "./inspect.js";
 import { verifyContent } from "./read-back.js";
 import type { Memory } from "./share.js";
-import { isAsRecorded, likenessOf } from "./unchanged.js";
+import { eraOfTimes, isAsRecorded, likenessOf } from "./unchanged.js";
 
 export interface Previous extends Memory {
   /** The last snapshot, if that was asked, the checkout equals it and it still reads back. */
@@ -59,7 +57,7 @@ export async function consultPrevious(context: Context, question: Question): Pro
     inspection.lacksAttributes = false;
   }
   const previous = await consult(context, question, complete);
-  await complete();
+  if (!previous.equal) await complete();
   return previous;
 }
 
@@ -77,14 +75,15 @@ async function consult(context: Context, question: Question, complete: Complete)
   const file = snapshotFile(context.store, workspaceId, record.id);
   try {
     if (keyring.locked) {
-      await complete();
-      const isEqual = isLast && (await isAsRecorded(context, inspection, file, record));
+      const isEqual = isLast && (await isAsRecorded(context, inspection, file, record, { beforeReading: complete }));
       return { ...nothing, equal: isEqual ? record : undefined };
     }
     const options = { unwrap: keyring.open, layerFile: findLayerFor(context, file), work: context };
     return await SnapshotReader.with(file, options, async (reader) => {
       const { layers, told } = reader.manifest;
       const intact = await intactLayers(context, question, reader);
+      if (isLast && (await isAsRecorded(context, inspection, file, record, { intact })))
+        return { ...nothing, told, equal: record };
       const { isEqual, own, changes, members } = await recall(context, question, reader, isLast, complete);
       if (isEqual) {
         const work = beginPhase(context, "verify", inspection.counts.files, inspection.bytes);
@@ -119,16 +118,11 @@ async function intactLayers(
   return new Set(manifest.layers.filter(isIntact));
 }
 
-/** A power cut can keep a file's times and lose its content, and the addon that reads attributes can come or go. */
-async function eraOfTimes(): Promise<string | undefined> {
-  const boot = await bootId();
-  return boot && (canUseXattrs() ? boot : `${boot} without attributes`);
-}
-
 /** For the manifest. */
-export async function timesOf({ areas, entries, held }: Inspection): Promise<Manifest["times"]> {
-  const boot = await eraOfTimes();
-  if (boot === undefined || !held || !hasTrueTimes(areas)) return undefined;
+export async function timesOf(inspection: Inspection): Promise<Manifest["times"]> {
+  const { entries, held } = inspection;
+  const boot = await eraOfTimes(inspection);
+  if (boot === undefined || !held) return undefined;
   return { boot, held: (await filterPaced(entries, ({ ino }) => held.has(ino))).map(({ ino }) => ino) };
 }
 
@@ -212,9 +206,10 @@ function takeOver(file: Entry, { sha256, layer, offset }: Entry): void {
 /** Makes a test of whether times alone show that an entry still has the content and attributes that were saved. */
 async function untouchedTest(
   { times, createdAt }: Manifest,
-  { held }: Inspection,
+  inspection: Inspection,
 ): Promise<(saved: Entry, now: Entry) => boolean> {
-  if (!times || !held || times.boot !== (await eraOfTimes())) return () => false;
+  const { held } = inspection;
+  if (!times || !held || times.boot !== (await eraOfTimes(inspection))) return () => false;
   const [readFrom, written] = [Date.parse(createdAt) * 1000, new Set([...times.held, ...held])];
   return (saved, { ino, ctime, mtime, size }) =>
     saved.ino === ino &&

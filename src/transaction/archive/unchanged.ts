@@ -9,9 +9,12 @@ import { layerFile } from "../../store/layout.js";
 import type { SnapshotRecord } from "../../store/records.js";
 import { verifiedDigests } from "../../store/verified.js";
 import * as fs from "../../system/fs.js";
-import { encodeName } from "../../system/names.js";
+import { byParent, encodeName } from "../../system/names.js";
+import { bootId } from "../../system/platform/disks.js";
+import { canUseXattrs } from "../../system/platform/xattrs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { batches } from "../../system/threads/work.js";
+import { hasTrueTimes, isSettled } from "../../tree/compare.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { gitPathTest, type Inspection } from "./inspect.js";
 
@@ -66,14 +69,85 @@ function outlineNow({ roots, indexes, leftOut, git }: Inspection): string {
   return outlineOf({ roots: roots.map(({ path }) => path), indexes, leftOut, repositories: git.record });
 }
 
+/** A power cut can keep a file's times and lose its content, and the addon that reads attributes can come or go. */
+export async function eraOfTimes({ areas, held }: Inspection): Promise<string | undefined> {
+  const boot = held && hasTrueTimes(areas) ? await bootId() : undefined;
+  return boot && (canUseXattrs() ? boot : `${boot} without attributes`);
+}
+
 /**
- * The `state` of a snapshot's record: a digest of the inspected checkout, whose files have their hashes, and of the
- * snapshot's file. Times to the microsecond are in it, so that no content can be guessed from it.
+ * The `state` of a snapshot's record: two digests of the inspected checkout, whose files have their hashes, each with
+ * the snapshot's file. One is of its times, and one of what it holds. Times to the microsecond are in that too, so that
+ * no content can be guessed from it.
  */
 export async function stateOf(context: Context, inspection: Inspection, file: string): Promise<string> {
+  const start = await startOf(context, inspection, file);
+  return `${(await digestTimes(inspection, start)) ?? ""} ${await digestContent(inspection, start)}`;
+}
+
+/**
+ * Whether the checkout is as a snapshot's record says, and that snapshot and its layers are the very files that were
+ * read back. It needs no key and no entry list. If times do not show it, it gives up, or with `beforeReading` reads all.
+ */
+export async function isAsRecorded(
+  context: Context,
+  inspection: Inspection,
+  file: string,
+  { state, counts, layers }: SnapshotRecord,
+  { intact, beforeReading }: { intact?: ReadonlySet<string> | undefined; beforeReading?: () => Promise<void> },
+): Promise<boolean> {
+  if (state === undefined || counts.files !== inspection.counts.files) return false;
+  const [times, content] = state.split(" ");
+  const start = await startOf(context, inspection, file);
+  if (times !== (await digestTimes(inspection, start))) {
+    if (!beforeReading) return false;
+    await beforeReading();
+    const files = await filterPaced(inspection.entries, hasOwnContent);
+    const hashes = await hashEntries(context, inspection.areas, files, "content");
+    await eachPaced(files.entries(), ([index, entry]) => Object.assign(entry, { sha256: hashes[index] }));
+    if (content !== (await digestContent(inspection, start))) return false;
+  }
+  const verified = verifiedDigests(context.store);
+  for (const id of layers.filter((layer) => !intact?.has(layer)))
+    if (!verified.includes(await digestAt(context, layerFile(context.store, id), id))) return false;
+  return true;
+}
+
+async function startOf(context: Context, inspection: Inspection, file: string): Promise<string> {
+  return `${await digestAt(context, file, "snapshot")} ${outlineNow(inspection)} ${inspection.fullHistory}`;
+}
+
+/**
+ * Undefined where times prove nothing. No names are needed, since a folder's ctime moves when a name in it does. But
+ * git's own folders count by the names in them: a mere `git status` makes a lock file there.
+ */
+async function digestTimes(inspection: Inspection, start: string): Promise<string | undefined> {
+  const { entries, held, createdAt } = inspection;
+  const era = await eraOfTimes(inspection);
+  if (era === undefined) return undefined;
+  const [{ isIndex }, isGitPath] = [likenessOf(inspection), gitPathTest(inspection)];
+  const isInGit = byParent(isGitPath);
+  const digest = createHash("sha256").update(`${start} ${era}`);
+  const [numbers, readFrom] = [new Float64Array(4 * entries.length), Date.parse(createdAt) * 1000];
+  let [at, isTelling] = [0, true];
+  await eachPaced(entries, (entry) => {
+    const { path, type, ino, ctime, mtime, mode, size, dropped } = entry;
+    if (type === "folder" ? isGitPath(path) : isInGit(path)) {
+      digest.update(encodeName(`${path}\0${mode}\0`));
+      if (type === "folder" || isIndex(entry)) return;
+    }
+    isTelling &&= isSettled(ctime, readFrom) && !held?.has(ino);
+    numbers[at++] = ino;
+    numbers[at++] = ctime;
+    numbers[at++] = mtime;
+    numbers[at++] = dropped ? -1 : size;
+  });
+  return isTelling ? digest.update(numbers).digest("hex") : undefined;
+}
+
+async function digestContent(inspection: Inspection, start: string): Promise<string> {
   const { hasTellingContent, hasTellingTime, isIndex } = likenessOf(inspection);
-  const digest = createHash("sha256").update(await digestAt(context, file, "snapshot"));
-  digest.update(`${outlineNow(inspection)}${inspection.fullHistory}`);
+  const digest = createHash("sha256").update(start);
   await eachPaced(
     batches(inspection.entries.concat(inspection.deleted), 100, Number.POSITIVE_INFINITY),
     ({ items }) => {
@@ -88,27 +162,6 @@ export async function stateOf(context: Context, inspection: Inspection, file: st
     },
   );
   return digest.digest("hex");
-}
-
-/**
- * For a locked key, which opens no snapshot. Every file is read, and the snapshot and its layers must be the very
- * files that were read back.
- */
-export async function isAsRecorded(
-  context: Context,
-  inspection: Inspection,
-  file: string,
-  { state, counts, layers }: SnapshotRecord,
-): Promise<boolean> {
-  if (state === undefined || counts.files !== inspection.counts.files) return false;
-  const files = await filterPaced(inspection.entries, hasOwnContent);
-  const hashes = await hashEntries(context, inspection.areas, files, "content");
-  await eachPaced(files.entries(), ([index, entry]) => Object.assign(entry, { sha256: hashes[index] }));
-  if (state !== (await stateOf(context, inspection, file))) return false;
-  const verified = verifiedDigests(context.store);
-  for (const id of layers)
-    if (!verified.includes(await digestAt(context, layerFile(context.store, id), id))) return false;
-  return true;
 }
 
 async function digestAt(context: Context, file: string, name: string): Promise<string> {

@@ -2,7 +2,7 @@
 // that tool counts, and in doubt a file is work. A name such as `out` or `build` is none: people keep results there.
 import type { Area, Entry } from "../../snapshot/entry.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
-import { parentOf } from "../../system/names.js";
+import { byParent, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 import { type Evidence, type Files, filesOfSnapshot, filesOnDisk } from "./evidence.js";
@@ -122,9 +122,10 @@ async function findDisposable(entries: Entry[], files: Files): Promise<Disposabl
   const survey = await gatherClues(entries, files);
   const zones = new Map<string, Zone>();
   const remakeable = new Set<Entry>();
+  const zoneAround = byParent((parent) => zones.get(parent));
   await eachPaced(entries, (entry) => {
     const { path, type, git, dropped } = entry;
-    const around = zones.get(parentOf(path));
+    const around = zoneAround(path);
     if (type === "folder") {
       const zone = zoneOf(survey, path, around);
       if (zone) zones.set(path, zone);
@@ -140,11 +141,11 @@ async function findDisposable(entries: Entry[], files: Files): Promise<Disposabl
   await eachPaced(entries.toReversed(), (entry) => {
     const { path, type, git, staged, dropped } = entry;
     const isFolder = type === "folder";
-    const zone = zones.get(isFolder ? path : parentOf(path));
-    const goes = (): boolean =>
-      isFolder || dropped ? !!zone && !holdsMore.has(path) : remakeable.has(entry) || ONE_TOOLS_FILES.test(path);
-    if (git === "ignored" && !staged && zone !== SEALED && goes()) {
-      found.entries.add(entry);
+    const zone = isFolder ? zones.get(path) : zoneAround(path);
+    const isKnown = !isFolder && !dropped && remakeable.has(entry);
+    const goes = isKnown || (isFolder || dropped ? !!zone && !holdsMore.has(path) : ONE_TOOLS_FILES.test(path));
+    if (git === "ignored" && !staged && zone !== SEALED && goes) {
+      if (!isKnown) found.entries.add(entry);
       if (!dropped && !path.endsWith("/.DS_Store")) found.folders.add(zone?.top ?? path);
     } else {
       found.entries.delete(entry);

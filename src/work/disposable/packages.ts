@@ -1,6 +1,6 @@
 // Which files in a node_modules folder are as an installer left them. No installer lists their hashes there, so times tell.
 import type { Entry } from "../../snapshot/entry.js";
-import { parentOf } from "../../system/names.js";
+import { byParent, parentOf } from "../../system/names.js";
 import { isText, shape, tryJson } from "../../system/shape.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { type Evidence, PAUSE } from "./evidence.js";
@@ -124,12 +124,10 @@ function arrivalTest({ at }: Evidence, { installer, mark }: Install): (file: Ent
     if (folder && !folders.has(path)) folders.set(path, isMoved(folder) || isInMovedFolder(parentOf(path)));
     return folders.get(path) ?? false;
   }
-  return (file) => {
-    const folder = parentOf(file.path);
-    return (
-      isInMovedFolder(folder) || (isMoved(file) && (installer !== "pnpm" || (at(folder)?.mtime ?? 0) > mark.mtime))
-    );
-  };
+  const hasMovedFolder = byParent(isInMovedFolder);
+  return (file) =>
+    hasMovedFolder(file.path) ||
+    (isMoved(file) && (installer !== "pnpm" || (at(parentOf(file.path))?.mtime ?? 0) > mark.mtime));
 }
 
 async function hasInstallScript({ at, read }: Evidence, top: string): Promise<boolean> {

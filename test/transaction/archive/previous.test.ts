@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SnapshotWriter } from "../../../src/snapshot/writer.js";
 import { hasTrueCtime } from "../../../src/system/platform/disks.js";
+import { canUseXattrs, readXattrs, writeXattrs } from "../../../src/system/platform/xattrs.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { archiverOf, noticeOf } from "../../support/library.js";
 import { sandbox } from "../../support/sandbox.js";
@@ -56,6 +57,36 @@ testHere("further checkpoints read only what changed, an edit that keeps size an
   await box.archiver.unarchive({ workspace: "w" });
   expect(fingerprint(box.ws)).toEqual(work);
 });
+
+testHere.each([
+  ["a rename", "mv lib/0 lib/zero"],
+  ["a folder's mode", "chmod 700 node_modules"],
+  ["a new empty folder in git's directory", 'mkdir "$(git rev-parse --git-dir)/rebase-merge"'],
+  ["a staged change", "git rm -q --cached lib/1"],
+])("times that have not moved tell of no change, but %s is one", async (_, change) => {
+  const box = await stocked();
+  await box.checkpoint();
+  box.sh("git status");
+  expect((await box.checkpoint()).status).toBe("unchanged");
+  box.sh(change);
+  await letTimesSettle();
+  expect((await box.checkpoint()).status).toBe("captured");
+});
+
+testHere.skipIf(!canUseXattrs())(
+  "attributes are taken over from the last checkpoint, and read where they may differ",
+  async () => {
+    const box = await stocked();
+    const set = (file, value) => writeXattrs(join(box.ws, file), [["user.note", btoa(value)]]);
+    set("lib/0", "old");
+    await letTimesSettle();
+    await box.checkpoint();
+    set("lib/1", "new");
+    expect((await box.checkpoint()).status).toBe("captured");
+    const { path } = await box.archiver.unarchive({ workspace: "w", to: join(box.root, "copy"), filesOnly: true });
+    expect(["lib/0", "lib/1"].map((file) => atob(readXattrs(join(path, file))[0][1]))).toEqual(["old", "new"]);
+  },
+);
 
 testHere("whatever is removed or replaced is read first, and so is what a script may remove", async () => {
   const box = await stocked();
