@@ -3,6 +3,7 @@
 import type { Context } from "../call/context.js";
 import { throwFaults } from "../mirror/checks.js";
 import { chooseRemote, withRemote } from "../mirror/connect.js";
+import { noteCopies } from "../mirror/copies.js";
 import { type Fetched, fetchSnapshots } from "../mirror/fetch.js";
 import type { RemoteSnapshot } from "../mirror/objects.js";
 import type { Remote, RemoteChoice } from "../mirror/remote.js";
@@ -48,6 +49,7 @@ export async function fetchLacking(context: Context, remote: Remote, held: Remot
     });
     const fetched = await fetchSnapshots(context, remote, lacking);
     if (fetched.snapshots.size > 0) await repairRecords(context);
+    await noteCopies(context, fetched.copies);
     return fetched;
   });
 }

@@ -6,9 +6,10 @@ import { LayerError } from "../snapshot/reader.js";
 import type { LayerChecks } from "../snapshot/verify.js";
 import { digestName, layerFile, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withScratch } from "../store/locks.js";
-import { clearOffload, noteCopies, readOffload } from "../store/markers.js";
+import { clearOffload, readOffload } from "../store/markers.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
+import { addTo } from "../system/lists.js";
 import type { Work } from "../system/threads/work.js";
 import { faultOfFile, requireSound } from "./checks.js";
 import { stemOf } from "./names.js";
@@ -21,6 +22,8 @@ export interface Fetched {
   /** Those that are now in the store with all their layers, and whether the snapshot's own file came. */
   snapshots: Map<RemoteSnapshot, boolean>;
   faults: Map<RemoteSnapshot, WsArchiveError>;
+  /** The URLs of the objects that came, by workspace id. */
+  copies: Map<string, string[]>;
   layers: number;
   bytes: number;
 }
@@ -64,7 +67,7 @@ export async function fetchSnapshots(
   wanted: RemoteSnapshot[],
   { keeps = true } = {},
 ): Promise<Fetched> {
-  const fetched: Fetched = { snapshots: new Map(), faults: new Map(), layers: 0, bytes: 0 };
+  const fetched: Fetched = { snapshots: new Map(), faults: new Map(), copies: new Map(), layers: 0, bytes: 0 };
   let tasks = wanted.map((snapshot) => taskOf(snapshot, offloadedFirst(context.store, snapshot)));
   while (tasks.length > 0) {
     for (const batch of inBatches(tasks)) {
@@ -175,9 +178,8 @@ async function verify({ context, remote, layers, checks }: Batch, task: Task): P
 
 async function commit({ context: { store }, remote, fetched, layers }: Batch, task: Task): Promise<void> {
   const { workspaceId, id } = task.snapshot;
-  const urls: string[] = [];
   async function place({ object, path }: Arrival, to: string): Promise<boolean> {
-    urls.push(remote.url + object.name);
+    addTo(fetched.copies, workspaceId, remote.url + object.name);
     if (fs.exists(to)) return false;
     await mkdirDurably(dirname(to));
     await renameDurably(path, to);
@@ -191,7 +193,6 @@ async function commit({ context: { store }, remote, fetched, layers }: Batch, ta
   const isNew = task.arrival !== undefined && (await place(task.arrival, snapshotFile(store, workspaceId, id)));
   fetched.snapshots.set(task.snapshot, isNew);
   clearOffload(store, workspaceId, id);
-  noteCopies(store, workspaceId, id, urls);
 }
 
 function sizeOf(tasks: Task[]): number {

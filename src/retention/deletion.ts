@@ -1,42 +1,35 @@
 // What `forget` and `prune` share, under the store's exclusive lock. Snapshots go first, for good, and only then what
 // they relied on: layers, refs, records. So whatever a kill leaves is whole, and the next run clears the rest.
-import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { appendLog } from "../call/log.js";
 import { keyringOf } from "../call/open.js";
 import { dropBases } from "../git/index.js";
-import { noteCopiesThatStay } from "../mirror/copies.js";
+import { idOfCopy, noteCopiesThatStay } from "../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { FULL, ignoring, ignoringAll } from "../report/expected.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { isLive } from "../store/checkouts.js";
 import { journalFile, listJournals } from "../store/journal.js";
-import {
-  EXTENSION,
-  layerFile,
-  listWorkspaceIds,
-  namesIn,
-  PARTIAL,
-  projectsFolder,
-  sharedFolder,
-  snapshotFile,
-  workspaceFolder,
-} from "../store/layout.js";
+import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { clearLeftovers } from "../store/leftovers.js";
 import { withExclusiveStore, withSharedStore } from "../store/locks.js";
 import { clearOffload } from "../store/markers.js";
 import {
   type Bridge,
+  readRecord,
   readWorkspace,
   type SnapshotRecord,
   tidyWorkspace,
   updateWorkspace,
   type Workspace,
+  type WorkspaceRecord,
 } from "../store/records.js";
-import { clearNotes, listRemnants, noteDeletion, type Remnant } from "../store/remnants.js";
+import { listRemnants, noteDeletions, type Remnant } from "../store/remnants.js";
 import { sizeOf, sum } from "../store/sizes.js";
-import { syncPath, UNFINISHED } from "../system/durable.js";
+import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import type { WorkNames } from "../work/names.js";
 import { addBridges, Lineage } from "./lineage.js";
 import { syncCheckouts } from "./stand-ins.js";
@@ -168,12 +161,17 @@ export async function deleteSnapshots(
     const ends = all.filter((bridge) => !bridge.parent && !doomed.some(({ snapshotId }) => snapshotId === bridge.id));
     if (ends.length > 0) await updateWorkspace(store, id, (record) => addBridges(record, ends)).catch(ignoring(FULL));
   }
-  for (const one of doomed) remnants.push(await deleteFile(store, remnantOf(workspaces, one)));
+  remnants.push(
+    ...(await deleteFiles(
+      store,
+      doomed.map((one) => remnantOf(workspaces, one)),
+    )),
+  );
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   const folders = new Set(remnants.map(({ workspaceId }) => workspaceFolder(store, workspaceId)));
   for (const folder of folders) if (fs.exists(folder)) await syncPath(folder);
   await deleteLayers(store, layers);
-  await clearUnfinished(store);
+  await clearLeftovers(context);
   forgetSummaries(context, remnants);
   const owed = await dropRefs(context, remnants);
   await tidyRecords(store, remnants, owed, bridges, isIdle);
@@ -229,30 +227,16 @@ function remnantOf(workspaces: Workspace[], doomed: Doomed): Remnant {
   return { workspaceId: workspace.id, snapshotId, paths: record?.paths ?? [], repositories };
 }
 
-async function deleteFile(store: string, remnant: Remnant): Promise<Remnant> {
-  await noteDeletion(store, remnant);
-  clearOffload(store, remnant.workspaceId, remnant.snapshotId);
-  const file = snapshotFile(store, remnant.workspaceId, remnant.snapshotId);
-  if (fs.exists(file)) await fs.unlinkLarge(file);
-  // On a full disk the first note could not be written, and the deletion has made room for it.
-  await noteDeletion(store, remnant);
-  return remnant;
-}
-
-/** The copies that a killed repack or key command left. Under the exclusive lock, none is being written. */
-async function clearUnfinished(store: string): Promise<void> {
-  const copies: string[] = [];
-  await eachPaced(
-    [sharedFolder(store), ...listWorkspaceIds(store).map((id) => workspaceFolder(store, id))],
-    (folder) => {
-      for (const name of namesIn(folder))
-        if (name.endsWith(EXTENSION + UNFINISHED) || name.endsWith(EXTENSION + PARTIAL))
-          copies.push(join(folder, name));
-    },
-  );
-  for (const name of namesIn(projectsFolder(store)))
-    if (name.endsWith(UNFINISHED)) copies.push(join(projectsFolder(store), name));
-  for (const copy of copies) await fs.unlinkLarge(copy);
+async function deleteFiles(store: string, going: Remnant[]): Promise<Remnant[]> {
+  await noteDeletions(store, going);
+  for (const { workspaceId, snapshotId } of going) {
+    clearOffload(store, workspaceId, snapshotId);
+    const file = snapshotFile(store, workspaceId, snapshotId);
+    if (fs.exists(file)) await fs.unlinkLarge(file);
+  }
+  // On a full disk the notes could not be written, and the deletion has made room for them.
+  await noteDeletions(store, going);
+  return going;
 }
 
 /** Returns those whose refs stay for a later run. */
@@ -268,7 +252,6 @@ async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promi
         gone.map(({ snapshotId }) => snapshotId),
       );
     } catch (error) {
-      for (const remnant of gone) await noteDeletion(store, remnant);
       owed.push(...gone);
       const message = `The refs of ${quote(workspaceId)} stay in ${quoteSome(repositories)} until the next prune: ${toWsArchiveError(error).message}.`;
       notices.push({ code: "refs-left", message, paths: repositories });
@@ -286,22 +269,22 @@ async function tidyRecords(
 ): Promise<void> {
   const idsOf = (list: Remnant[], id: string): string[] =>
     list.filter(({ workspaceId }) => workspaceId === id).map(({ snapshotId }) => snapshotId);
-  const touched = new Set(remnants.map(({ workspaceId }) => workspaceId));
-  const waiting = new Set(owed.map(({ workspaceId }) => workspaceId));
-  for (const id of touched) {
+  for (const id of await filterPaced(listWorkspaceIds(store), isIdle)) {
     const gone = idsOf(remnants, id);
-    await updateWorkspace(store, id, (record) => {
+    const change = (record: WorkspaceRecord): void => {
       record.snapshots = record.snapshots.filter((line) => !gone.includes(line.id));
+      // This also drops the note of a killed run on a snapshot that has stayed.
+      record.deleting = record.deleting?.filter(({ snapshotId }) => idsOf(owed, id).includes(snapshotId));
+      record.copies = record.copies?.filter((url) => record.snapshots.length > 0 && !gone.includes(idOfCopy(url)));
       record.lastNumber = gone.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), record.lastNumber ?? 0);
       // A checkout keeps its id while it is on disk.
       if (record.snapshots.length === 0 && !readWorkspace(store, id).pinned)
         record.checkouts = record.checkouts.filter(isLive);
       addBridges(record, bridges.get(id) ?? []);
-    }).catch(ignoring(FULL));
+    };
+    if (gone.length > 0 || readRecord(store, id).deleting?.length)
+      await updateWorkspace(store, id, change).catch(ignoring(FULL));
+    tidyWorkspace(store, id);
+    await nextTurn();
   }
-  await eachPaced(listWorkspaceIds(store), (id) => {
-    if (!isIdle(id)) return;
-    clearNotes(store, id, idsOf(remnants, id), idsOf(owed, id));
-    if (!waiting.has(id)) tidyWorkspace(store, id);
-  });
 }

@@ -5,10 +5,9 @@ import { selectExactly } from "../catalog/resolve.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
-import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
+import { listWorkspaceIds } from "../store/layout.js";
 import { readWorkspace, type Workspace } from "../store/records.js";
 import type { Remnant } from "../store/remnants.js";
-import * as fs from "../system/fs.js";
 
 /**
  * All are found before anything is done to one. A path that several workspaces were archived from is refused: taken
@@ -22,8 +21,7 @@ export async function findNamed(
 ): Promise<Workspace[]> {
   const ids = new Set<string>();
   for (const name of names) {
-    const isId =
-      all.some(({ id }) => id === name) || (isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name)));
+    const isId = listWorkspaceIds(context.store).includes(name);
     const [owner, ...more] = orLive && !isId ? ownersOf(all, givenPath(name)) : [];
     ids.add(isId ? name : owner && more.length === 0 ? owner.id : await idOfPath(context, all, name, remnants));
   }

@@ -1,27 +1,23 @@
 // Replaces the encryption of every snapshot and layer in the store, one file at a time, for the key commands.
 
-import { join } from "node:path";
 import { beginPhase, type Context } from "../call/context.js";
 import type { Keyring, Seal } from "../keys/index.js";
 import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { shellWord } from "../report/text.js";
 import { reencrypt } from "../snapshot/reencrypt.js";
 import {
-  EXTENSION,
   layerFile,
   listLayerIds,
   listWorkspaceIds,
   namesIn,
-  PARTIAL,
-  sharedFolder,
   snapshotFile,
   snapshotIdsAmong,
   workspaceFolder,
 } from "../store/layout.js";
+import { clearLeftovers } from "../store/leftovers.js";
 import { readOffload } from "../store/markers.js";
 import { readWorkspaces } from "../store/records.js";
 import { vanishedSnapshots } from "../store/remnants.js";
-import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
 
@@ -53,7 +49,9 @@ export async function reencryptAll(
   keyring: Keyring,
   reseal: (old: Seal) => Promise<Seal>,
 ): Promise<{ snapshots: number; layers: number; unchanged: UnchangedFile[] }> {
-  const files = await storedFiles(context);
+  // What a killed run left would keep the old encryption.
+  await clearLeftovers(context);
+  const files = await storedFiles(context.store);
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const { signal, advance } = beginPhase(context, "encrypt", files.length, total);
   const outcome = { snapshots: 0, layers: 0, unchanged: await outOfReach(context.store) };
@@ -92,30 +90,16 @@ async function outOfReach(store: string): Promise<UnchangedFile[]> {
   });
 }
 
-/** Goes by the files, not the records, and clears the copies that a killed run left. */
-async function storedFiles({ store, notices }: Context): Promise<StoredFile[]> {
+/** Goes by the files, not the records. */
+async function storedFiles(store: string): Promise<StoredFile[]> {
   const files: StoredFile[] = [];
-  const partial: string[] = [];
-  function tidy(folder: string): string[] {
-    const names = namesIn(folder);
-    for (const name of names) {
-      if (name.endsWith(EXTENSION + UNFINISHED)) fs.unlink(join(folder, name));
-      if (name.endsWith(PARTIAL)) partial.push(join(folder, name));
-    }
-    return names;
-  }
   function add(file: string, workspaceId?: string): void {
     files.push({ file, workspaceId, size: Number(fs.lstat(file).size) });
   }
   await eachPaced(listWorkspaceIds(store).sort(), (id) => {
-    for (const snapshot of snapshotIdsAmong(tidy(workspaceFolder(store, id))))
+    for (const snapshot of snapshotIdsAmong(namesIn(workspaceFolder(store, id))))
       add(snapshotFile(store, id, snapshot), id);
   });
-  tidy(sharedFolder(store));
   await eachPaced(listLayerIds(store), (id) => add(layerFile(store, id)));
-  if (partial.length > 0) {
-    const message = "An interrupted archive left files that keep their old encryption. Run ws-archive doctor --fix.";
-    notices.push({ code: "partial-files", message, paths: partial });
-  }
   return files;
 }

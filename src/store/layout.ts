@@ -9,14 +9,9 @@ import { type Check, tryJson } from "../system/shape.js";
 export const EXTENSION = ".tar.zst.age";
 /** The suffix of a snapshot or layer that has not been read back yet. */
 export const PARTIAL = ".partial";
-/** The suffixes of a snapshot's markers: see markers.ts. */
+/** The suffix of the mark that stands in for a snapshot's file: see markers.ts. */
 export const OFFLOADED = ".offloaded";
-export const COPIES = ".copies";
-/** The suffix of the note that a snapshot was deleted on purpose: see remnants.ts. */
-export const DELETING = ".deleting";
-
-/** In a workspace's folder: what is remembered of the files of its checkout. */
-export const HASHES = "hashes.bin";
+const RECORD = ".json";
 
 const LONGEST_PLAIN_NAME = 240;
 /** A dense name is a tilde and three digits for each character. Disks allow 255 bytes, and a suffix needs some. */
@@ -28,10 +23,11 @@ const [BEYOND, TURN, FIRST_PAGE] = [0x10000, 0x11000, 0x1f];
 export const workspacesFolder = (store: string): string => join(store, "workspaces");
 export const sharedFolder = (store: string): string => join(store, "shared");
 export const journalsFolder = (store: string): string => join(store, "journals");
-export const incomingFolder = (store: string): string => join(store, "incoming");
+export const recordsFolder = (store: string): string => join(store, "records");
 export const cacheFolder = (store: string): string => join(store, "cache");
-export const projectsFolder = (store: string): string => join(store, "projects");
+/** See old-layout.ts. */
 export const claimsFolder = (store: string): string => join(store, "claims");
+export const recordFile = (store: string, id: string): string => join(recordsFolder(store), encodeId(id) + RECORD);
 export const workspaceFolder = (store: string, id: string): string => join(workspacesFolder(store), encodeId(id));
 export const layerFile = (store: string, id: string): string => join(sharedFolder(store), id + EXTENSION);
 
@@ -121,9 +117,10 @@ export function readJson<T>(file: string, isValid: Check<T>): T | undefined {
   return isValid(value) ? value : undefined;
 }
 
-/** With those whose folder is away, and that have left a claim. */
+/** With those whose folder is away, or whose record is lost. */
 export function listWorkspaceIds(store: string): string[] {
-  const names = new Set([...namesIn(workspacesFolder(store)), ...namesIn(claimsFolder(store))]);
+  const recorded = [...stems(namesIn(recordsFolder(store)), RECORD), ...namesIn(claimsFolder(store))];
+  const names = new Set([...namesIn(workspacesFolder(store)), ...recorded]);
   return [...names].flatMap((name) => decodeId(name) ?? []);
 }
 

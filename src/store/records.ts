@@ -1,6 +1,9 @@
 // What the store knows of a workspace without the key. Records hold paths, a branch, a message and counts,
-// never file names or contents. The snapshot files are the authority: a record can be rebuilt from them.
+// never file names or contents. The snapshot files are the authority: a record can be rebuilt from them. It lies
+// outside the workspace's folder, so that while that is away its snapshots count as missing, and keep their layers.
+
 import { join } from "node:path";
+import { FULL, isAmong } from "../report/expected.js";
 import { basesOf } from "../snapshot/git-record.js";
 import {
   type Counts,
@@ -20,24 +23,23 @@ import * as fs from "../system/fs.js";
 import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { type Checkout, isCheckout } from "./checkouts.js";
-import { claimFile, setClaim } from "./claims.js";
 import {
+  claimsFolder,
   compareSnapshotIds,
-  DELETING,
-  EXTENSION,
-  HASHES,
   listWorkspaceIds,
   namesIn,
   newSnapshotId,
-  OFFLOADED,
   offloadedIdsAmong,
   PARTIAL,
   readJson,
-  snapshotFile,
+  recordFile,
+  recordsFolder,
   snapshotIdsAmong,
   workspaceFolder,
 } from "./layout.js";
-import { clearStaleCopies, readOffload } from "./markers.js";
+import { readOffload } from "./markers.js";
+import { oldFilesOf, oldRecords } from "./old-layout.js";
+import { sizeOf } from "./sizes.js";
 
 /**
  * What became of the checkout that a snapshot was taken of: left in place, removed and not restored since,
@@ -96,6 +98,17 @@ export interface WorkspaceRecord {
   spans?: Bridge[] | undefined;
   /** The highest number of a snapshot that was deleted. A remote may still have it, so it is never given out again. */
   lastNumber?: number | undefined;
+  /** The snapshots that are being deleted on purpose, until their refs have gone too: see remnants.ts. */
+  deleting?: Deletion[] | undefined;
+  /** The URLs of the remote objects that this store has seen its snapshots and their layers at. */
+  copies?: string[] | undefined;
+}
+
+export interface Deletion {
+  snapshotId: string;
+  paths: string[];
+  /** Those that may hold its ref. */
+  repositories: string[];
 }
 
 /** What a snapshot that is named as a parent stands for: a deleted one for an ancestor; or the end of a line. */
@@ -116,7 +129,6 @@ export interface Workspace extends WorkspaceRecord {
   doubtful: string[];
 }
 
-const RECORD = "record.json";
 /** A file of its own, so that it outlasts a damaged record. */
 const PIN = "pinned";
 
@@ -157,15 +169,19 @@ const isRecord = shape<WorkspaceRecord>({
   snapshots: listOf(isSnapshotRecord),
   spans: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: optional(isSnapshotId) }))),
   lastNumber: optional(isCount),
+  deleting: optional(
+    listOf(shape<Deletion>({ snapshotId: isSnapshotId, paths: listOf(isText), repositories: listOf(isText) })),
+  ),
+  copies: optional(listOf(isText)),
 });
 
 /** A workspace that the store does not have comes back empty. */
-export function readWorkspace(store: string, id: string): Workspace {
+export function readWorkspace(store: string, id: string, record = readRecord(store, id)): Workspace {
   const names = namesIn(workspaceFolder(store, id));
-  const record = readRecord(store, id);
+  const deleted = new Set(record.deleting?.map(({ snapshotId }) => snapshotId));
   const offloaded = offloadedIdsAmong(names);
   const files = new Set([...snapshotIdsAmong(names), ...offloaded]);
-  const missing = record.snapshots.filter(({ id }) => !files.has(id) && !names.includes(id + DELETING));
+  const missing = record.snapshots.filter(({ id }) => !files.has(id) && !deleted.has(id));
   const snapshots = record.snapshots.filter((snapshot) => files.delete(snapshot.id));
   // An offloaded snapshot has no file to rebuild a lost record from, so its marker holds a copy of the record.
   for (const snapshotId of offloaded.filter((snapshotId) => files.has(snapshotId))) {
@@ -179,23 +195,17 @@ export function readWorkspace(store: string, id: string): Workspace {
   const doubtful = missing
     .filter(({ id, order, fate }) => names.includes(id + PARTIAL) || (order === undefined && fate === "kept"))
     .map(({ id }) => id);
-  const deleted = names.flatMap((name) => (name.endsWith(DELETING) ? Number.parseInt(name, 10) || 0 : []));
-  const lastNumber = deleted.reduce((most, number) => Math.max(most, number), record.lastNumber ?? 0) || undefined;
+  const lastNumber =
+    [...deleted].reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), record.lastNumber ?? 0) || undefined;
   return { ...record, lastNumber, snapshots, pinned, unrecorded: [...files], offloaded, missing, doubtful };
 }
 
 /** The record as it was written, with the snapshots whose file has gone since. */
 export function readRecord(store: string, id: string): WorkspaceRecord {
-  const record = readJson(join(workspaceFolder(store, id), RECORD), isRecord);
+  const record = readJson(recordFile(store, id), isRecord);
   if (record?.id === id) return record;
-  // A claim may be stale, so it speaks only for the snapshots that are not there to rebuild a record from.
-  const isAway = (line: SnapshotRecord): boolean =>
-    ![EXTENSION, OFFLOADED].some((end) => fs.exists(snapshotFile(store, id, line.id, end)));
-  return {
-    id,
-    checkouts: [],
-    snapshots: readJson(claimFile(store, id), listOf(isSnapshotRecord))?.filter(isAway) ?? [],
-  };
+  for (const old of oldRecords(store, id)) if (isRecord(old) && old.id === id) return old;
+  return { id, checkouts: [], snapshots: [] };
 }
 
 export async function readWorkspaces(store: string): Promise<Workspace[]> {
@@ -248,13 +258,35 @@ export async function updateWorkspace(
   id: string,
   change: (record: WorkspaceRecord) => void,
 ): Promise<void> {
-  const { checkouts, snapshots, missing, spans, lastNumber } = readWorkspace(store, id);
-  const record = { id, checkouts, snapshots: [...snapshots, ...missing], spans, lastNumber };
+  const stored = readRecord(store, id);
+  const { checkouts, snapshots, missing, spans, lastNumber, deleting, copies } = readWorkspace(store, id, stored);
+  const lines = new Set([...snapshots, ...missing]);
+  const record = { id, checkouts, snapshots: [...lines], spans, lastNumber, deleting, copies };
   change(record);
+  // The line of a deleted snapshot says whose its refs are, and stays as long as they do.
+  const owed = new Set(record.deleting?.map(({ snapshotId }) => snapshotId));
+  record.snapshots.push(...stored.snapshots.filter((line) => owed.has(line.id) && !lines.has(line)));
   record.snapshots.sort((a, b) => compareSnapshotIds(a.id, b.id));
-  await mkdirDurably(workspaceFolder(store, id));
-  await writeDurably(join(workspaceFolder(store, id), RECORD), `${JSON.stringify(record, null, 1)}\n`);
-  setClaim(store, id, record.snapshots);
+  await mkdirDurably(recordsFolder(store));
+  await writeRecord(recordFile(store, id), Buffer.from(`${JSON.stringify(record)}\n`));
+  removeOldFiles(store, id);
+}
+
+/** On a full disk, a record that shrinks is written over the old one, so that deleting needs no free space. */
+async function writeRecord(file: string, bytes: Buffer): Promise<void> {
+  try {
+    await writeDurably(file, bytes);
+  } catch (error) {
+    const room = isAmong(error, FULL) ? sizeOf(file) - bytes.length : -1;
+    if (room < 0) throw error;
+    fs.writeFile(file, Buffer.concat([bytes, Buffer.alloc(room, " ")]), "r+");
+    await syncPath(file);
+  }
+}
+
+function removeOldFiles(store: string, id: string): void {
+  for (const file of oldFilesOf(store, id)) fs.unlink(file);
+  if (fs.exists(claimsFolder(store))) fs.rmdirIfEmpty(claimsFolder(store));
 }
 
 export async function setPinned(store: string, id: string, pinned: boolean): Promise<void> {
@@ -265,22 +297,16 @@ export async function setPinned(store: string, id: string, pinned: boolean): Pro
   await syncPath(folder);
 }
 
-/** Clears what a killed write left, and the whole folder of a workspace that never had a snapshot and has no pin. */
+/** Removes the folder of a workspace that has no snapshot and no pin; and its record, if it never had a snapshot. */
 export function tidyWorkspace(store: string, id: string): void {
-  const folder = workspaceFolder(store, id);
-  fs.ifPresent(() => fs.unlink(join(folder, RECORD + UNFINISHED)));
+  fs.ifPresent(() => fs.unlink(recordFile(store, id) + UNFINISHED));
   const workspace = readWorkspace(store, id);
-  clearStaleCopies(store, id, knownIdsOf(workspace));
-  if (workspace.unrecorded.length === 0) setClaim(store, id, recordsOf(workspace));
-  if (knownIdsOf(workspace).length > 0 || workspace.pinned || workspace.lastNumber) return;
-  removeRecord(store, id);
-  for (const name of [HASHES, HASHES + UNFINISHED]) fs.ifPresent(() => fs.unlink(join(folder, name)));
-  fs.rmdirIfEmpty(folder);
-}
-
-export function removeRecord(store: string, id: string): void {
-  setClaim(store, id, []);
-  fs.ifPresent(() => fs.unlink(join(workspaceFolder(store, id), RECORD)));
+  if (knownIdsOf(workspace).length > 0 || workspace.pinned) return;
+  if (!workspace.lastNumber) {
+    removeOldFiles(store, id);
+    fs.ifPresent(() => fs.unlink(recordFile(store, id)));
+  }
+  fs.rmdirIfEmpty(workspaceFolder(store, id));
 }
 
 export function recordOf(manifest: Manifest, repositories: string[], fate: Fate): SnapshotRecord {

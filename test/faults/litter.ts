@@ -4,8 +4,9 @@ import { basename, dirname, join } from "node:path";
 
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
-  /^(workspaces|claims|shared|cache|journals|locks|log\.jsonl)$/,
-  /^workspaces\/[^/]+(\/(record\.json|pinned))?$/,
+  /^(workspaces|records|shared|cache|journals|locks|log\.jsonl)$/,
+  /^workspaces\/[^/]+(\/pinned)?$/,
+  /^records\/[^/]+\.json$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
   /^cache\/([0-9a-f]+\.json|verified|work)$/,
   SNAPSHOT,
@@ -19,8 +20,7 @@ export function findLitter({ ws, repo, store }) {
   const snapshots = inStore.flatMap((name) => SNAPSHOT.exec(name)?.[1] ?? []);
   const isEmptyWorkspace = (name) =>
     /^workspaces\/[^/]+$/.test(name) && !inStore.some((other) => other.startsWith(`${name}/`) && SNAPSHOT.test(other));
-  const isLiveClaim = (name) => name.startsWith("claims/") && inStore.includes(`workspaces/${basename(name)}`);
-  const isKnown = (name) => IN_STORE.some((known) => known.test(name)) || isLiveClaim(name);
+  const isKnown = (name) => IN_STORE.some((known) => known.test(name));
   const isStrayRef = (name) => name.startsWith("refs/ws-archive/") && !snapshots.includes(basename(name));
   function isDeadWorktree(name) {
     if (!/^worktrees\/[^/]+$/.test(name)) return false;

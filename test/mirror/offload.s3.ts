@@ -68,7 +68,7 @@ test("it outlasts a lost record, keeps its number, its ref and its claim on the 
   const other = { path: join(root, "other"), plain: true, workspaceId: "w", keep: true };
   sh("mkdir other");
   await here.prune({ keepLast: 0 });
-  rmSync(join(store, "workspaces/w/record.json"));
+  rmSync(join(store, "records/w.json"));
   await here.prune({ keepLast: 0 });
   expect(sh('git -C "$REPO" for-each-ref refs/ws-archive')).toContain(snapshotId);
   rmSync(identity);
@@ -209,7 +209,7 @@ test("a plain push asks for no passphrase; an offload asks once", async () => {
 test.each([
   [
     "a snapshot under another's name",
-    "cd workspaces; mv w copy; rm copy/*.json",
+    "mv workspaces/w workspaces/copy; rm records/w.json",
     "not the snapshot that its name says",
   ],
   ["a layer with another's content", "cp ../other/shared/*.age shared/*.age", "the shared layer"],

@@ -1,9 +1,12 @@
 // The disk that release 0.2.0 left. Its journals name absolute paths, so it is unpacked where it was made.
+
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { describeCheckout } from "../../fixtures/format-1/describe.mjs";
+import { readWorkspaces, updateWorkspace } from "../../src/store/records.js";
+import * as seam from "../../src/system/fs.js";
 import { archiverOf, failureOf, noticeOf } from "../support/library.js";
 import { PROJECT } from "../support/sandbox.js";
 
@@ -66,7 +69,40 @@ test("its forget that was killed is finished by the next deletion", async () => 
   const ref = `${ROOT}/repo/.git/refs/ws-archive/${snapshotId}`;
   expect(fs.existsSync(ref)).toBe(true);
   await archiver.prune();
-  expect([fs.existsSync(ref), inStore(/forgotten/)]).toEqual([false, []]);
+  expect([fs.existsSync(ref), inStore(/forgotten/)]).toEqual([false, ["records/forgotten.json"]]);
+});
+
+test("it moves to the present layout as it is used, and knows the same after a kill at any step", async () => {
+  const known = async () => (await readWorkspaces(STORE)).map((workspace) => ({ ...workspace, bridges: undefined }));
+  const before = await known();
+  const saved = `${ROOT}/saved`;
+  fs.cpSync(STORE, saved, { recursive: true });
+  let kills = 0;
+  // A call that throws, with every later one failing too, leaves on disk what a kill would.
+  for (let survives = false; !survives; kills++) {
+    fs.rmSync(STORE, { recursive: true });
+    fs.cpSync(saved, STORE, { recursive: true });
+    let left = kills;
+    for (const name of ["mkdirs", "open", "writeAll", "rename", "unlink", "rmdirIfEmpty"]) {
+      const real = { ...seam }[name];
+      vi.spyOn(seam, name).mockImplementation((...args) => {
+        if (left-- <= 0) throw new Error("killed");
+        return real(...args);
+      });
+    }
+    const move = async () => {
+      for (const id of ["history", "forgotten", "offloaded"]) await updateWorkspace(STORE, id, () => undefined);
+    };
+    await move().catch(() => undefined);
+    survives = left >= 0;
+    vi.restoreAllMocks();
+    expect(await known()).toEqual(before);
+  }
+  expect(kills).toBeGreaterThan(20);
+  expect(inStore(/^workspaces\/slimmed\/record/)).toHaveLength(1);
+  await archiver.prune();
+  expect(inStore(/record\.json|\.(copies|deleting|bin)$|^(claims|projects)/)).toEqual([]);
+  expect(inStore(/^cache\/.*\.json$/)).toHaveLength(1);
 });
 
 test.each(["capturing", "fencing", "releasing", "clearing", "unpacking", "placing"])(

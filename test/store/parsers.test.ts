@@ -54,15 +54,16 @@ test("snapshots are ordered by number among any other names, and a new one comes
     expect(layout.snapshotIdsAmong([next + layout.EXTENSION, ...others, ...names])).toEqual([...ids, next]);
   }));
 
-test("a damaged record hides no snapshot and no pin", () => {
+test.each(["records/w.json", "workspaces/w/record.json"])("a damaged %s hides no snapshot and no pin", (file) => {
   const store = scratch();
   const checkouts = [{ path: "/ws", identity: "1-2", snapshotId: SNAPSHOT }];
   const record = { id: "w", checkouts, snapshots: [recordOf(manifestFor("/ws"), ["/repo"], "removed")] };
   const folder = layout.workspaceFolder(store, "w");
-  plant(folder, { [SNAPSHOT + layout.EXTENSION]: "", pinned: "", "record.json": JSON.stringify(record) });
+  plant(folder, { [SNAPSHOT + layout.EXTENSION]: "", pinned: "" });
+  plant(store, { [file]: JSON.stringify(record) });
   expect(readWorkspace(store, "w").snapshots).toEqual(record.snapshots);
   forAll(damagedText(record), (text) => {
-    writeFileSync(join(folder, "record.json"), text);
+    writeFileSync(join(store, file), text);
     const workspace = readWorkspace(store, "w");
     expect([snapshotIdsOf(workspace), workspace.pinned]).toEqual([[SNAPSHOT], true]);
     for (const { paths } of workspace.snapshots) expect(paths.map((path) => resolve(path))).toEqual(paths);

@@ -59,7 +59,7 @@ export function stockedStore(config) {
   /** The ids of the snapshots that the repository holds a ref for. */
   const refs = () =>
     box.sh("git for-each-ref --format='%(refname:lstrip=2)' refs/ws-archive", box.repo).split("\n").filter(Boolean);
-  const recordFile = (id) => join(box.store, "workspaces", id, "record.json");
+  const recordFile = (id) => join(box.store, "records", `${id}.json`);
 
   function editRecord(id, change) {
     const record = JSON.parse(fs.readFileSync(recordFile(id), "utf8"));

@@ -1,4 +1,5 @@
 // The doctor's checks of what interrupted operations leave, and their repair.
+
 import { join } from "node:path";
 import type { Context } from "../../call/context.js";
 import { FETCH_TOKEN } from "../../git/fetch.js";
@@ -8,20 +9,10 @@ import { temporaryName } from "../../git/restore/job.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
 import { damagedJournals, isRestore, type Journal, listJournals } from "../../store/journal.js";
-import {
-  incomingFolder,
-  journalsFolder,
-  listWorkspaceIds,
-  namesIn,
-  PARTIAL,
-  projectsFolder,
-  sharedFolder,
-  workspaceFolder,
-} from "../../store/layout.js";
-import { clearStaleLocks, listLockNames, locksFolder, withExclusiveStore, withSharedStore } from "../../store/locks.js";
+import { clearLeftovers, findLeftovers } from "../../store/leftovers.js";
+import { withExclusiveStore, withSharedStore } from "../../store/locks.js";
 import { readWorkspaces } from "../../store/records.js";
 import { isRunning } from "../../store/removals.js";
-import { UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { isLocked, withFolderLock } from "../../system/platform/lock.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -67,25 +58,9 @@ export async function checkLeftovers(context: Context, fix: boolean): Promise<Fi
     const files = plural(paths.length, "stale lock or temporary file", "stale locks or temporary files");
     if (paths.length === 0) return clean;
     if (!fix) return [{ status: "warning", message: `the store has ${files}`, hint: FIX, paths }];
-    for (const path of paths) if (isTemporary(path) && fs.exists(path)) await fs.unlinkLarge(path);
-    await clearStaleLocks(context);
+    await clearLeftovers(context);
     return [{ status: "fixed", message: `removed ${files}`, paths }];
   });
-}
-
-async function findLeftovers(store: string): Promise<string[]> {
-  const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
-  const ids = listWorkspaceIds(store);
-  const folders = [incomingFolder, journalsFolder, projectsFolder, sharedFolder].map((folderOf) => folderOf(store));
-  const found = listLockNames(store).map((name) => join(locksFolder(store), name));
-  await eachPaced([...folders, ...ids.map((id) => workspaceFolder(store, id))], (folder) =>
-    found.push(...pathsIn(folder).filter(isTemporary)),
-  );
-  return found;
-}
-
-function isTemporary(path: string): boolean {
-  return path.endsWith(PARTIAL) || path.endsWith(UNFINISHED);
 }
 
 /** A fetch has no journal, so the repositories that records name are looked at. While one runs, it holds their lock. */

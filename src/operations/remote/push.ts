@@ -10,6 +10,7 @@ import { createKeyring, type FullKeyring } from "../../keys/keyring.js";
 import { type Bundle, filesOf, gatherBundles } from "../../mirror/bundles.js";
 import { throwFaults } from "../../mirror/checks.js";
 import { chooseRemote, isFolder, withRemote } from "../../mirror/connect.js";
+import { noteCopies } from "../../mirror/copies.js";
 import { requireLastingFolder } from "../../mirror/folder.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../../mirror/names.js";
 import { checkOffloaded } from "../../mirror/offloaded.js";
@@ -20,9 +21,9 @@ import type { WsArchiveError } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
 import { offload } from "../../retention/offload.js";
 import { withSharedStore } from "../../store/locks.js";
-import { noteCopies } from "../../store/markers.js";
 import type { Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { addTo } from "../../system/lists.js";
 import { eachPaced } from "../../system/threads/pace.js";
 
 /** Options of {@link Archiver.push}. */
@@ -141,12 +142,14 @@ async function pushBundles(
   const pushed = ready.filter(({ file }) => isSound(file));
   const wasSent = ({ name }: LocalFile): boolean => sending.sent.has(name);
   const urlOf = ({ name }: LocalFile): string => remote.url + name;
+  const copies = new Map<string, string[]>();
   await eachPaced(pushed, (bundle) => {
     const { workspaceId, file } = bundle;
-    noteCopies(context.store, workspaceId, file.id, filesOf(bundle).map(urlOf));
+    for (const one of filesOf(bundle)) addTo(copies, workspaceId, urlOf(one));
     const uploaded = wasSent(file);
     result.snapshots.push({ workspaceId, snapshotId: file.id, url: urlOf(file), uploaded, offloaded: false });
   });
+  await noteCopies(context, copies);
   result.uploadedLayers = layers.filter(wasSent).length;
   result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
   // An offload does not download again all that earlier ones freed.

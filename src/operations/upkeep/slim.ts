@@ -4,9 +4,10 @@ import type { Context, WithNotices } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
 import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
+import { copiesOf } from "../../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
 import { FULL, isAmong, UNOPENED } from "../../report/expected.js";
-import { plural, quote } from "../../report/text.js";
+import { quote } from "../../report/text.js";
 import {
   type DeletionOptions,
   type Doomed,
@@ -24,7 +25,6 @@ import { planSlimming, slimmableOf } from "../../retention/slimming.js";
 import { syncCheckouts } from "../../retention/stand-ins.js";
 import type { LayerChecks } from "../../snapshot/verify.js";
 import { snapshotFile } from "../../store/layout.js";
-import { readCopies } from "../../store/markers.js";
 import { isOlderThan } from "../../store/order.js";
 import { readWorkspaces, type SnapshotRecord, type Workspace } from "../../store/records.js";
 import { storeBytes } from "../../store/sizes.js";
@@ -102,7 +102,7 @@ export async function slim(context: Context, options: SlimOptions): Promise<Slim
     await shrink(context, checks);
     result.freedBytes = Math.max(0, before - (await storeBytes(store)));
   });
-  noteRemoteCopies(context, result.snapshots);
+  await noteRemoteCopies(context, result.snapshots);
   return dryRun ? result : { ...result, status: result.snapshots.length > 0 ? "slimmed" : "nothing-to-slim" };
 }
 
@@ -152,10 +152,8 @@ async function slimOne(
   }
 }
 
-function noteRemoteCopies({ store, notices }: Context, snapshots: SlimmedSnapshot[]): void {
-  const pushed = snapshots.filter(
-    ({ workspaceId, snapshotId }) => readCopies(store, workspaceId, snapshotId).length > 0,
-  );
-  const remote = `The remote copies of ${plural(pushed.length, "snapshot")} keep what was dropped; ws-archive never deletes remote objects.`;
-  if (pushed.length > 0) notices.push({ code: "remote-copies", message: remote });
+async function noteRemoteCopies({ store, notices }: Context, snapshots: SlimmedSnapshot[]): Promise<void> {
+  const paths = await copiesOf(store, snapshots);
+  const message = "Remote copies keep what was dropped; ws-archive never deletes remote objects.";
+  if (paths.length > 0) notices.push({ code: "remote-copies", message, paths });
 }

@@ -232,7 +232,7 @@ async function commit(
   }
   // A checkpoint's many small layers must not crowd out those that a sibling could use.
   const useful = frequent ? manifest.layers.slice(0, 3) : manifest.layers;
-  if (useful.length > 0) await noteLayers(store, projectOf(inspection), useful, badLayers);
+  if (useful.length > 0) noteLayers(store, projectOf(inspection), useful, badLayers);
   const { path, location } = inspection.roots[0] as Area;
   const boot = await bootId();
   await updateWorkspace(store, manifest.workspace, (record) => {

@@ -35,7 +35,7 @@ test("the checkout that a checkpoint was taken of counts as its restore only whi
 test("a restore counts as one, and is said to have changed; its files alone do not", async () => {
   const box = setUp();
   const { snapshotId } = await box.archiver.archive({ path: box.ws, workspaceId: "w" });
-  const checkouts = () => JSON.parse(fs.readFileSync(join(box.store, "workspaces/w/record.json"), "utf8")).checkouts;
+  const checkouts = () => JSON.parse(fs.readFileSync(join(box.store, "records/w.json"), "utf8")).checkouts;
   await box.unarchive({ filesOnly: true });
   expect(checkouts()[0].parent).toBeUndefined();
   expect([await box.outcome({ filesOnly: true }), await box.outcome()]).toEqual(["already-restored", "PATH_TAKEN"]);

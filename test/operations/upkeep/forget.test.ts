@@ -39,7 +39,7 @@ test("one snapshot goes with its message and any half-made copy", async () => {
   const clean = await box.archive(path);
   fs.copyFileSync(leaky.file, `${leaky.file}.tmp`);
   await box.archiver.forget({ workspace: "one", snapshot: "1" });
-  expect(fs.readdirSync(join(box.store, "workspaces/one"))).toEqual([`${clean.snapshotId}.tar.zst.age`, "record.json"]);
+  expect(fs.readdirSync(join(box.store, "workspaces/one"))).toEqual([`${clean.snapshotId}.tar.zst.age`]);
   expect(fs.readFileSync(box.recordFile("one"), "utf8")).not.toContain("token");
   expect(box.refs()).toEqual([clean.snapshotId]);
 });
@@ -140,7 +140,7 @@ test.each(["file", "folder"])("a snapshot whose %s is away keeps its layer and r
     expect.objectContaining({ status: "warning", paths: [file] }),
   );
   await box.archiver.forget(what === "file" ? { workspace: path, snapshot: "1" } : { workspace: "one" });
-  const left = ["workspaces", "claims"].flatMap((folder) => fs.readdirSync(join(box.store, folder)));
+  const left = fs.readdirSync(join(box.store, "workspaces"));
   expect([box.layers(), box.refs(), left]).toEqual([[], [], []]);
 });
 

@@ -11,7 +11,7 @@ function withCalls(box, path = box.ws, more = {}) {
   const archiver = archiverOf(box);
   const checkpoint = (options) => archiver.archive({ path, workspaceId: "w", keep: true, ...more, ...options });
   const back = (snapshot, options) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true, ...options });
-  const record = (id = "w") => JSON.parse(fs.readFileSync(join(box.store, "workspaces", id, "record.json"), "utf8"));
+  const record = (id = "w") => JSON.parse(fs.readFileSync(join(box.store, "records", `${id}.json`), "utf8"));
 
   /** Takes a checkpoint, runs `script`, goes back, and goes forward again. */
   async function thereAndBack(script) {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { archive, changing, DEPENDENCIES, restoreAll, unarchive } from "./steps.js";
 
 const offload = ({ root }) => ["push", { remote: `${root}/usb`, offload: true }];
@@ -17,11 +17,10 @@ async function withArchivedLayer(world) {
 function waysAfter(operation) {
   async function restore(world) {
     await world.run(unarchive);
-    // A store's notes of its remotes are no litter.
+    // A mark means nothing beside its snapshot, and is no litter.
     for (const name of readdirSync(world.store, { recursive: true }))
-      if (/\.(copies|offloaded)$/.test(name)) rmSync(`${world.store}/${name}`);
+      if (name.endsWith(".offloaded")) rmSync(`${world.store}/${name}`);
     await world.archiver.doctor({ fix: true });
-    if (existsSync(`${world.store}/incoming`)) rmdirSync(`${world.store}/incoming`);
     await restoreAll(world);
   }
   async function again(world) {

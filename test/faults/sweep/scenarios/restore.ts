@@ -25,7 +25,7 @@ async function checkpointAndGoAstray(world) {
 }
 
 function adoptCheckout({ store, ws }) {
-  const file = `${store}/workspaces/w/record.json`;
+  const file = `${store}/records/w.json`;
   const text = readFileSync(file, "utf8");
   const { ino, birthtimeNs } = statSync(ws, { bigint: true });
   writeFileSync(file, text.replaceAll(JSON.parse(text).checkouts[0].identity, `${ino}-${birthtimeNs}`));

@@ -120,7 +120,7 @@ export default [
     name: "mend",
     prepare: [withDamagedLayer],
     operation: mend,
-    errors: (point) => /\/store\/(shared|workspaces|cache)\//.test(point),
+    errors: (point) => /\/store\/(shared|workspaces|records|cache)\//.test(point),
     ways: { again: mendAgain },
   },
 ];
