@@ -81,9 +81,9 @@ const TIDYING = [
   /^cli\/commands\/setup\.ts$/, // the plugin that it wrote
   /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
   /^keys\/write\.ts$/, // an unfinished write
-  /^mirror\/(fetch|folder|objects)\.ts$/, // downloads, and unfinished uploads
-  /^operations\/(doctor\/remains|recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
-  /^store\/(claims|journal|locks|markers|records|remnants|removals)\.ts$/, // notes, never a snapshot
+  /^mirror\/(folder|objects)\.ts$/, // downloads, and unfinished uploads
+  /^operations\/(recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
+  /^store\/(journal|locks|markers|records|removals)\.ts$/, // notes, never a snapshot
   /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
   /^tree\/(discard|salvaged|unpack)\.ts$/, // a staged tree
 ];

@@ -21,6 +21,7 @@ const KINDS = {
   REMOTE_UNREACHABLE: "failed",
   REMOTE_FAILED: "failed",
   REMOTE_COLD: "failed",
+  OFFLOADED: "failed",
 
   USAGE: "usage",
   BAD_CONFIG: "usage",

@@ -1,13 +1,15 @@
 // The workspaces that a command that discards is given: each by its id or its path, and never by a guess.
+
 import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { selectExactly } from "../catalog/resolve.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
 import { ownersOf } from "../store/checkouts.js";
-import { listWorkspaceIds } from "../store/layout.js";
+import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
 import { readWorkspace, type Workspace } from "../store/records.js";
 import type { Remnant } from "../store/remnants.js";
+import * as fs from "../system/fs.js";
 
 /**
  * All are found before anything is done to one. A path that several workspaces were archived from is refused: taken
@@ -21,7 +23,10 @@ export async function findNamed(
 ): Promise<Workspace[]> {
   const ids = new Set<string>();
   for (const name of names) {
-    const isId = listWorkspaceIds(context.store).includes(name);
+    const isId =
+      all.some(({ id }) => id === name) ||
+      remnants.some(({ workspaceId }) => workspaceId === name) ||
+      (isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name)));
     const [owner, ...more] = orLive && !isId ? ownersOf(all, givenPath(name)) : [];
     ids.add(isId ? name : owner && more.length === 0 ? owner.id : await idOfPath(context, all, name, remnants));
   }

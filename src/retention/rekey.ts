@@ -27,7 +27,7 @@ export interface UnchangedFile {
   file: string;
   /** Absent for a layer. */
   workspaceId?: string | undefined;
-  /** Why: `DAMAGED`, `KEY_MISMATCH`, `REMOTE_COLD`, `NO_SPACE` and so on. */
+  /** Why: `DAMAGED`, `KEY_MISMATCH`, `OFFLOADED`, `NO_SPACE` and so on. */
   code: ErrorCode;
   /** The group that the code belongs to. */
   kind: ErrorKind;
@@ -80,7 +80,7 @@ async function outOfReach(store: string): Promise<UnchangedFile[]> {
     function pull(id: string): WsArchiveError {
       const remote = shellWord(readOffload(store, workspaceId, id)?.remote ?? "REMOTE");
       const hint = `fetch it with ws-archive pull ${shellWord(workspaceId)} --remote ${remote} ${again}; then offload it anew`;
-      return new WsArchiveError("REMOTE_COLD", "it is offloaded", hint);
+      return new WsArchiveError("OFFLOADED", "it is offloaded", hint);
     }
     const missing = new WsArchiveError("DAMAGED", "its file is missing", `put it back or forget it, ${again}`);
     return [

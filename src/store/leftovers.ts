@@ -15,7 +15,7 @@ import {
   sharedFolder,
   workspaceFolder,
 } from "./layout.js";
-import { clearStaleLocks, type Holder, listLockNames, locksFolder, removeTemporary, SCRATCH } from "./locks.js";
+import { clearStaleLocks, type LockHolder, listLockNames, locksFolder, removeTemporary, SCRATCH } from "./locks.js";
 import { oldFilesOf } from "./old-layout.js";
 import { placeholdersAmong } from "./placeholders.js";
 import { updateWorkspace } from "./records.js";
@@ -34,7 +34,7 @@ export async function findLeftovers(store: string): Promise<string[]> {
 }
 
 /** It also moves what is still in the layout of an earlier release. */
-export async function clearLeftovers(holder: Holder): Promise<void> {
+export async function clearLeftovers(holder: LockHolder): Promise<void> {
   const { store } = holder;
   for (const { path, snapshot } of await findTemporary(store)) {
     // Without its file, the line would stand for a snapshot that has gone missing.

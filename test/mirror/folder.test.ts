@@ -150,7 +150,7 @@ test("a change of keys is incomplete until the offloaded snapshots have been pul
   const { secret, recipient } = await generateKey();
   const identity = join(root, "recovery.txt");
   fs.writeFileSync(identity, secret, { mode: 0o600 });
-  const unchanged = [{ code: "REMOTE_COLD", hint: expect.stringContaining(`pull w --remote ${remote}/`) }];
+  const unchanged = [{ code: "OFFLOADED", hint: expect.stringContaining(`pull w --remote ${remote}/`) }];
   expect(await here.addRecipient({ recipient })).toMatchObject({ status: "incomplete", unchanged });
   await here.pull({ remote });
   expect((await here.addRecipient({ recipient })).status).toBe("done");

@@ -137,7 +137,7 @@ test("forget and key rotate name the remote copies, and ask the remote nothing",
   const log = await relay();
   const rotated = await here.rotateKey();
   expect(named(rotated)).toEqual(urls);
-  expect(rotated).toMatchObject({ status: "incomplete", unchanged: [{ code: "REMOTE_COLD" }] });
+  expect(rotated).toMatchObject({ status: "incomplete", unchanged: [{ code: "OFFLOADED" }] });
   expect(named(await here.forget({ workspace: "w" }))).toEqual(urls);
   expect(existsSync(join(store, "workspaces/w"))).toBe(false);
   expect(log).toEqual([]);

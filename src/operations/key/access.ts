@@ -129,7 +129,7 @@ function changeAccess(session: KeySession, change: Change): Promise<KeyChangeRes
     dropAbsentLayers(context.store);
     const outcome = await reencryptAll(context, keyring, change.extend ?? (() => keyring.seal()));
     // Running it again helps with a full disk, but not with a damaged, foreign or offloaded file.
-    if (outcome.unchanged.every(({ kind, code }) => kind === "damaged" || kind === "key" || code === "REMOTE_COLD")) {
+    if (outcome.unchanged.every(({ kind, code }) => kind === "damaged" || kind === "key" || code === "OFFLOADED")) {
       await changeKeyFiles(session, () => updatePending(keys.identity, (all) => all.filter((other) => !isThis(other))));
     }
     await noteCopiesWithOldKeys(context);
