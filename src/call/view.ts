@@ -11,6 +11,7 @@ import { snapshotFile } from "../store/layout.js";
 import { encodeName } from "../system/names.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import type { Context } from "./context.js";
+import { manifestNow } from "./moved.js";
 import { withSnapshot } from "./open.js";
 
 /** Which snapshot a view shows. Its file need not be in the store. */
@@ -55,7 +56,7 @@ export class View {
     this.context = context;
     this.selection = selection;
     this.reader = reader;
-    this.manifest = reader.manifest;
+    this.manifest = manifestNow(context, reader.manifest);
     this.roots = rootAreas(reader.manifest.roots);
   }
 

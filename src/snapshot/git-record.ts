@@ -247,3 +247,13 @@ export function privateAreasOf(record: GitRecord): Area[] {
     location: shared.privateDir,
   }));
 }
+
+/** The record as if all that lies outside the workspace had been at its new place. The links' texts stay the old ones. */
+export function mapRepositories(record: GitRecord, map: (path: string) => string): GitRecord {
+  return record.map(({ shared, ...checkout }) => ({
+    ...checkout,
+    gitDir: map(checkout.gitDir),
+    links: checkout.links.map((link) => ({ ...link, target: map(link.target) })),
+    shared: shared && { ...shared, repository: map(shared.repository), privateDir: map(shared.privateDir) },
+  }));
+}

@@ -5,6 +5,8 @@ import type { InPlaceTraces, RestorePlan } from "../snapshot/git-plans.js";
 export interface JournalPlan extends RestorePlan {
   /** The boot in which the files were written. */
   boot?: string | undefined;
+  /** Whether a person named the repository. */
+  hasChosen?: boolean | undefined;
   /** Present for a restore in place. */
   inPlace?: GoingBack | undefined;
 }

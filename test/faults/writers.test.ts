@@ -163,6 +163,15 @@ describe("git", () => {
     expect(sh("git show :plan.md")).toBe("a plan");
   });
 
+  test("so does a commit that waits at the editor, with its files closed", async () => {
+    const { archiver, repo, sh, ws } = stage();
+    const committing = start("env", ["GIT_EDITOR=read line; echo $line >", "git", "commit", "-qa"], ws);
+    waitUntil(() => existsSync(join(repo, ".git/worktrees/task/COMMIT_EDITMSG")));
+    await expect(archiver.archive({ path: ws })).rejects.toMatchObject({ code: "IN_USE" });
+    await finish(committing, "typed\n");
+    expect(sh("git log -1 --format=%s")).toBe("typed");
+  });
+
   test("a change to the private directory that keeps a file's size is in the snapshot", async () => {
     const { archiver, at, repo, sh, ws } = stage();
     const file = join(repo, ".git/worktrees/task/MERGE_MSG");

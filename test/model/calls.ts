@@ -18,6 +18,12 @@ const capturing =
     return path && { action: "archive", options: { path, workspaceId, ...options }, subject: path };
   };
 
+function turn({ model }, [which, what]) {
+  const path = pick(model.checkouts.keys(), which);
+  const whole = what % 6 === 0;
+  return path && { action: "checkpoint", options: { path, whole }, subject: path, isSlim: !whole };
+}
+
 function sweep({ model, world }, [which]) {
   const subject = pick(model.checkouts.keys(), which);
   return subject && { action: "sweep", options: { dirs: [world.repo], idleMs: 0, only: [subject] }, subject };
@@ -62,8 +68,9 @@ function slim({ model }) {
 }
 
 const PLANS = {
-  checkpoint: [5, capturing({ keep: true })],
-  "checkpoint if changed": [2, capturing({ keep: true, ifChanged: true })],
+  checkpoint: [4, turn],
+  keep: [3, capturing({ keep: true })],
+  "keep if changed": [2, capturing({ keep: true, ifChanged: true })],
   archive: [5, capturing({})],
   "archive and delete the branch": [1, capturing({ deleteBranch: true })],
   "archive in the background": [1, capturing({ background: true })],
@@ -101,7 +108,7 @@ function requireTrueAnswer(model, { action, options, subject, source }, { status
   const checkout = model.checkouts.get(subject);
   if (action === "archive" && !options.keep) assert.ok(!existsSync(subject), `${status}, and the checkout is there`);
   if (action === "sweep") assert.equal(worktrees.length, existsSync(subject) ? 0 : 1, "the sweep's list is not true");
-  if (action === "archive" && options.keep) {
+  if (action === "checkpoint" || options.keep) {
     const isSaved = model.snapshots.some((snapshot) => isStateOf(snapshot, checkout.state));
     assert.ok(isSaved, `${status}, and no snapshot holds the checkout`);
   }

@@ -48,21 +48,21 @@ export const isStateOf = (snapshot, state) =>
  * Looks at the disk after a call of the product, fails if work was lost, and brings the model up to date.
  * The call may have captured the checkout at `subject`, restored the snapshot `source`, and deleted `forgotten`.
  */
-export function account(model, world, { subject, source, forgotten = [] }) {
+export function account(model, world, { subject, source, isSlim, forgotten = [] }) {
   const before = model.snapshots;
-  accountForNewSnapshots(model, world, model.checkouts.get(subject));
+  accountForNewSnapshots(model, world, model.checkouts.get(subject), isSlim || source?.maybeSlim);
   for (const path of world.places) accountForCheckout(model, path, path === subject ? { source } : undefined);
   for (const snapshot of before) {
     if (!model.snapshots.includes(snapshot) && !forgotten.includes(snapshot)) requireReplaced(model, snapshot);
   }
 }
 
-function accountForNewSnapshots(model, world, checkout) {
+function accountForNewSnapshots(model, world, checkout, maybeSlim) {
   model.snapshots = storedSnapshots(world).map((ids) => {
     const known = model.snapshots.find(({ snapshot }) => snapshot === ids.snapshot);
     if (known) return known;
     assert.ok(checkout, `the snapshot ${ids.snapshot} is of no checkout`);
-    const taken = { ...ids, state: checkout.state, ancestors: checkout.ancestors };
+    const taken = { ...ids, state: checkout.state, ancestors: checkout.ancestors, maybeSlim };
     checkout.ancestors = new Set([...taken.ancestors, taken]);
     return taken;
   });

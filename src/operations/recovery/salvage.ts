@@ -1,14 +1,16 @@
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
+import { manifestNow } from "../../call/moved.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
 import { withFileEvenIfDamaged } from "../../mirror/damaged.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { DAMAGE, isAmong } from "../../report/expected.js";
+import { mapRepositories } from "../../snapshot/git-record.js";
 import { isWorkspaceId, newSnapshotId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import * as fs from "../../system/fs.js";
 import { withWorkspace } from "../../transaction/recover.js";
-import { mapRepositories, parsePathMap } from "../../transaction/restore/map.js";
+import { parsePathMap } from "../../transaction/restore/map.js";
 import { requireGoodPlaces, targetsOf } from "../../transaction/restore/places.js";
 import { salvageManifest } from "../../transaction/restore/salvage.js";
 import { nothingLeft, runSalvage, type Salvage } from "../../transaction/restore/salvage-source.js";
@@ -70,7 +72,11 @@ async function salvageFile(context: Context, located: SnapshotFile, options: Sal
   Object.assign(context.subject, { workspaceId, snapshotId, path });
   const git =
     trusted && !options.filesOnly
-      ? { repositories: mapRepositories(trusted.repositories, map), repo, originalPaths: trusted.roots }
+      ? {
+          repositories: mapRepositories(manifestNow(context, trusted).repositories, map),
+          repo,
+          originalPaths: trusted.roots,
+        }
       : undefined;
 
   const claim = { paths, identify: async () => ({ id: workspaceId ?? newWorkspaceId(path) }) };

@@ -1,6 +1,7 @@
 // `verify`: reads everything, and asks each repository whether it still has the base.
 import { basename } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import { manifestNow } from "../../call/moved.js";
 import { checkLayer, checkSnapshot } from "../../call/open.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
 import { checkBases } from "../../git/index.js";
@@ -127,7 +128,7 @@ async function verifyOne(context: Context, located: SnapshotFile, checks: LayerC
   const lostPaths = lost
     .slice(0, MOST_PATHS)
     .map(({ path }) => (path.startsWith("git/") ? path : displayPath(areas, path)));
-  const bases = manifest ? await basesOf(context, manifest) : [];
+  const bases = manifest ? await basesOf(context, manifestNow(context, manifest)) : [];
   return { workspaceId, snapshotId, file, problem, lostFiles: lost.length, lostPaths, bases };
 }
 

@@ -10,7 +10,7 @@ import { quote, shellWord } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { isInLowerLayer } from "../../system/platform/disks.js";
 import { checkFlags } from "../../system/platform/flags.js";
-import { type Hold, listHolds } from "../../system/platform/processes.js";
+import { type Hold, listHolds, processName } from "../../system/platform/processes.js";
 import { liesWithin } from "../../system/same-place.js";
 import { describeProcess, type Holder, holderRefusal, holdersIn } from "../../tree/holders.js";
 import { jjDependents, jjRepositoryOf } from "../../tree/jj.js";
@@ -19,7 +19,7 @@ import { onlyInMemory, requireApart, requireNotAmong } from "../places.js";
 export interface Guards {
   /** Lifts the refusals that concern only removal. */
   keep: boolean;
-  /** The files will be replaced where they are. The folder and its registration stay, so their refusals are lifted. */
+  /** With `keep`: the files will be replaced on the strength of this snapshot. */
   inPlace?: boolean | undefined;
   /** The files alone will do, where the git state cannot be found. */
   plain?: boolean | undefined;
@@ -51,11 +51,11 @@ export async function requireRemovable(
   const notices = await checkFlags(folders, !guards.keep, context.signal);
   notices.push(...roots.flatMap((root) => jjNotice(roots, root)));
   const volatile = onlyInMemory(context, roots);
-  if (volatile && !guards.keep) throw volatile;
+  if (volatile && (guards.inPlace || !guards.keep)) throw volatile;
   if (volatile) notices.push({ code: "in-memory", message: `Take care: ${volatile.message}.`, paths: volatile.paths });
   if (guards.keep) return notices;
   await requireNotAmong(context, roots, entries);
-  for (const root of guards.plain || guards.inPlace ? [] : roots) {
+  for (const root of guards.plain ? [] : roots) {
     // Behind the fence, a root's links cannot be followed. It passed this check before it was fenced.
     const unsaved = root.location === root.path ? unsavedGitState(root.path) : undefined;
     if (unsaved) throw unsaved;
@@ -63,17 +63,11 @@ export async function requireRemovable(
 
   const locked = privateAreas.filter(({ path }) => readLock(path) !== undefined);
   const mayUnlock = locked.every(({ path }) => mayLiftLock(path, guards.unlock));
-  const isLifted = ({ code }: WsArchiveError): boolean =>
-    code === "WORKTREE_LOCKED" ? Boolean(guards.inPlace) || mayUnlock : code === "UNDELETABLE" && !!guards.inPlace;
+  const isLifted = ({ code }: WsArchiveError): boolean => code === "WORKTREE_LOCKED" && mayUnlock;
   const obstacle = obstacles.find((found) => !isLifted(found)) ?? (await jjObstacle(roots, entries));
   if (obstacle) throw obstacle;
-  if (guards.inPlace) return notices;
 
   for (const root of roots) if (isInLowerLayer(root.location)) throw lowerLayer(root.path);
-  for (const { paths } of obstacles.filter(({ code }) => code === "WORKTREE_LOCKED")) {
-    const message = `The worktree ${quote(paths[0] as string)} was locked. The lock is saved, and comes back with it.`;
-    notices.push({ code: "unlocked", message, paths });
-  }
   return notices;
 }
 
@@ -113,8 +107,8 @@ export async function waitForHolders(
   const deadline = performance.now() + PATIENCE_MS;
   for (let holds = first; ; holds = (await listHolds(context.signal)) ?? []) {
     const holders = await othersIn(holds, areas, entries, guards);
-    const blocking = holders.find((holder) => isBlocking(context, holder));
-    if (!blocking) return guards.inPlace ? [] : inUse(holders);
+    const blocking = holders.find((holder) => isBlocking(context, holder, entries));
+    if (!blocking) return inUse(holders);
     if (performance.now() > deadline) throw holderRefusal(blocking, areas);
     await sleep(150, undefined, { signal: context.signal });
   }
@@ -127,9 +121,18 @@ export async function findHolder(
   entries: Entry[],
   rules: HolderRules = {},
 ): Promise<WsArchiveError | undefined> {
-  const holders = await othersIn((await listHolds(context.signal)) ?? [], areas, entries, rules);
-  const blocking = holders.find((holder) => rules.onlyUnused || isBlocking(context, holder));
+  const holds = await listHolds(context.signal);
+  if (!holds) return cannotLook();
+  const holders = await othersIn(holds, areas, entries, rules);
+  const blocking = holders.find((holder) => rules.onlyUnused || isBlocking(context, holder, entries));
   return blocking && holderRefusal(blocking, areas);
+}
+
+/** What a writer adds through its descriptor after the removal would be lost. */
+function cannotLook(): WsArchiveError {
+  const message =
+    "it cannot be told whether a process is writing there: this system has neither /proc nor a working lsof";
+  return new WsArchiveError("IN_USE", message, `mount /proc or install lsof, or ${OR_KEEP}`);
 }
 
 /** A writer counts whoever it is. A working folder does not if it is ours, or that of a hook's caller. */
@@ -143,8 +146,10 @@ function othersIn(
   return holdersIn(holds.filter(counts), areas, entries);
 }
 
-function isBlocking({ origin }: Context, { hold }: Holder): boolean {
-  return hold.kind === "write" || origin === "agent";
+/** A git command that holds the index may wait with its files closed, as `git commit -a` does at the editor. */
+function isBlocking({ origin }: Context, { hold }: Holder, entries: Entry[]): boolean {
+  if (hold.kind === "write" || origin === "agent") return true;
+  return processName(hold.pid) === "git" && entries.some(({ path, git }) => !git && path.endsWith("/index.lock"));
 }
 
 function inUse(holders: Holder[]): Notice[] {

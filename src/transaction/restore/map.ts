@@ -1,7 +1,6 @@
 // --map OLD=NEW: where checkouts and repositories are on another machine.
 import { resolve } from "node:path";
 import { givenPath } from "../../call/given.js";
-import type { GitRecord } from "../../snapshot/git-record.js";
 import { isWithin } from "../../system/names.js";
 
 /** Gives the new place of a path. An entry's name, which is not absolute, stays as it is. */
@@ -17,14 +16,4 @@ export function parsePathMap(map: Record<string, string> = {}): PathMap {
     const rule = path.startsWith("/") ? rules.find(({ from }) => isWithin(path, from)) : undefined;
     return rule ? resolve(rule.to, `./${path.slice(rule.from.length)}`) : path;
   };
-}
-
-/** The record as if all that lies outside the workspace had been at its new place. The links' texts stay the old ones. */
-export function mapRepositories(record: GitRecord, map: PathMap): GitRecord {
-  return record.map(({ shared, ...checkout }) => ({
-    ...checkout,
-    gitDir: map(checkout.gitDir),
-    links: checkout.links.map((link) => ({ ...link, target: map(link.target) })),
-    shared: shared && { ...shared, repository: map(shared.repository), privateDir: map(shared.privateDir) },
-  }));
 }

@@ -3,6 +3,7 @@
 
 import { dirname } from "node:path";
 import type { Context } from "../../call/context.js";
+import { noteMoved } from "../../call/moved.js";
 import {
   attach,
   finishRestore,
@@ -15,7 +16,7 @@ import {
 import type { AttachOptions } from "../../git/restore/attach.js";
 import type { PlanOptions } from "../../git/restore/plan.js";
 import { together } from "../../git/together.js";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { codeOf, SYSTEM_LIMITS, WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
@@ -67,6 +68,7 @@ export async function runRestoreSteps(context: Context, target: Target, source: 
   const plan = {
     ...(await planRestore(source.repositories, roots, { ...source, ...operation, signal })),
     boot: await bootId(),
+    hasChosen: source.repo !== undefined,
   };
   const madeFolders = [...new Set(target.paths.flatMap(missingParents))];
   const journal: RestoreJournal = { ...operation, phase: "unpacking", plan, madeFolders };
@@ -154,6 +156,9 @@ async function place({ store }: Context, journal: RestoreJournal): Promise<void>
   if (identity !== undefined)
     await updateWorkspace(store, workspaceId, (record) => {
       noteRestored(record, { path, identity, snapshotId }, { whole, boot });
+      const found = [...new Set(journal.plan.worktrees.map(({ repository }) => repository))];
+      if (found.every((one) => one !== undefined))
+        noteMoved(record, snapshotId, found, journal.plan.hasChosen === true);
       const snapshot = record.snapshots.find(({ id }) => id === snapshotId);
       if (whole && snapshot && snapshot.fate !== "kept" && folderIdOf(path) === identity) snapshot.fate = "restored";
     });
@@ -188,7 +193,7 @@ export function noteUnset({ notices }: Context, areas: Area[], unset: Unset): vo
     const paths = unset[kind].map((path) => displayPath(areas, path));
     if (paths.length > 0)
       notices.push({
-        code: `${kind}-not-set`,
+        code: SYSTEM_LIMITS[kind],
         message: `${leads[kind]} for ${quoteSome(paths)}.`,
         paths: paths.slice(0, 100),
       });

@@ -1,12 +1,14 @@
 // Restores one workspace by name: finds the snapshot, takes the locks, and decides what there is to do.
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
+import { manifestNow } from "../../call/moved.js";
 import { withSnapshot } from "../../call/open.js";
 import { requireUnpinned } from "../../call/origin.js";
 import { locateSnapshot, noteOthers, type Selection } from "../../catalog/resolve.js";
 import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
+import { mapRepositories } from "../../snapshot/git-record.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt, ownersOf } from "../../store/checkouts.js";
 import { isWorkspaceId } from "../../store/layout.js";
@@ -17,7 +19,7 @@ import * as fs from "../../system/fs.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
 import { lookAt, planFor, restoreInPlace } from "./in-place.js";
-import { mapRepositories, type PathMap } from "./map.js";
+import type { PathMap } from "./map.js";
 import { checkoutToGoBackIn, requireOwnCheckout } from "./own-checkout.js";
 import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
@@ -121,7 +123,7 @@ async function restore(
     const reading = readWanted(reader);
     const settled = reading.catch(() => undefined);
     const source = snapshotSource(context, reader, reading, {
-      repositories: mapRepositories(reader.manifest.repositories, choices.map),
+      repositories: mapRepositories(manifestNow(context, reader.manifest).repositories, choices.map),
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
     });
@@ -142,7 +144,10 @@ async function goBack(
   const { workspaceId, snapshotId, file } = selection;
   await requireOwnCheckout(context, workspaceId, paths);
   return withSelected(context, selection, async (reader) => {
-    const manifest = { ...reader.manifest, repositories: mapRepositories(reader.manifest.repositories, map) };
+    const manifest = {
+      ...reader.manifest,
+      repositories: mapRepositories(manifestNow(context, reader.manifest).repositories, map),
+    };
     const wanted = { ...(await readWanted(reader)), manifest };
     const inspection = await lookAt(context, paths);
     const plan = await planFor(context, { workspaceId, snapshotId, paths, file, reader, wanted }, inspection);

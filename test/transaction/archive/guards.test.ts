@@ -28,7 +28,7 @@ describe("a locked worktree", () => {
     expect(await failureOf(asAgent({ hook: { lockPrefix: "other " } }))).toMatchObject({ code: "WORKTREE_LOCKED" });
 
     for (const options of [{ origin: "user", unlock: true }, { hook: { lockPrefix: "claude " } }]) {
-      expect(noticeOf(await asAgent(options), "unlocked")).toBeDefined();
+      expect((await asAgent(options)).status).toBe("archived");
       expect(box.sh("ls -A $REPO/.git/worktrees trees", box.root)).toMatch(/worktrees:\s+trees:$/);
       await archiver.unarchive({ workspace: ws });
       expect(fingerprint(ws)).toEqual(work);

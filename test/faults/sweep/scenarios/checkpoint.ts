@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { archive, archiveAgain, withLayer } from "./steps.js";
+import { aboutLayers, archive, archiveAgain, changing, restoreAll, withLayer } from "./steps.js";
 
 const checkpoint = (world) => ["archive", { ...archive(world)[1], keep: true, ifChanged: true }];
 const aboutCaches = (point) => /cache\/verified/.test(point);
@@ -19,7 +19,33 @@ async function checkpointAgain(world) {
   await archiveAgain(world);
 }
 
+const turn = ({ ws }) => ["checkpoint", { path: ws }];
+/** Enough that both the files and the pack go into a layer. */
+const results = (name) => `cd trees/task; head -c 40000 /dev/urandom >${name}; git add ${name}`;
+
+async function withEarlierTurn(world) {
+  world.sh(results("first"));
+  await world.run(turn);
+  world.sh(results("second"));
+  world.rememberWork();
+}
+
+/** Nothing here is disposable, so the checkpoint alone must bring all of it back. */
+async function turnAgain(world) {
+  await world.run(turn);
+  assert.equal((await world.archiver.verify()).status, "intact");
+  world.sh("rm -r trees/task; cd repo; git worktree prune; git prune");
+  await restoreAll(world);
+}
+
 export default [
+  {
+    name: "a turn's checkpoint",
+    prepare: [withEarlierTurn],
+    operation: turn,
+    errors: (point, call) => aboutLayers(point) || changing(point, call),
+    ways: { checkpoint: turnAgain, archive: archiveAgain },
+  },
   {
     name: "a further checkpoint",
     prepare: [withLayer, withEarlierCheckpoint],
