@@ -197,7 +197,8 @@ class Measurer implements Visitor<Disk> {
 function compete(leaders: { path: string; score: number }[], path: string, file: Stats, folder: Stats): void {
   for (let at = 0; at < TELLING.length; at++) {
     const [score, leader] = [(TELLING[at] as Score)(file, folder), leaders[at]];
-    if (leader && score > leader.score) Object.assign(leader, { path, score });
+    // A tie goes to the first file for one score and to the last for the others, so that two files are listed.
+    if (leader && (at === 0 ? score > leader.score : score >= leader.score)) Object.assign(leader, { path, score });
   }
 }
 

@@ -35,8 +35,13 @@ const CASES = {
   ],
   built: [
     `pkg 0 node_modules/a '{"scripts":{"postinstall":"make"}}'; pkg 0 node_modules/b; put 0 node_modules/b/binding.gyp
-    put 30 node_modules/{a,b}/addon.node node_modules/.yarn-integrity; put 31 node_modules/a/index.js`,
+    put 30 node_modules/{a,b}/addon.node node_modules/a/made.js node_modules/.yarn-integrity; put 31 node_modules/a/index.js`,
     "node_modules/a/index.js",
+  ],
+  rebuilt: [
+    `pkg 0 node_modules/a '{"scripts":{"install":"make"}}'; put 5 node_modules/a/addon.node; put 8 node_modules/a/index.js
+    pkg 10 node_modules/b; put 12 node_modules/a/lib/a.js; at 0 node_modules/a/lib; put 20 node_modules/.package-lock.json`,
+    ...["node_modules/a/index.js", "node_modules/a/lib/a.js"],
   ],
   pnpm: [
     `for name in a b c; do pkg 0 ${PNPM}/$name@1/node_modules/$name; link 50 .pnpm/$name@1/node_modules/$name node_modules/$name; done

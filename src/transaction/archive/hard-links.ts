@@ -5,7 +5,7 @@ import { eachPaced } from "../../system/threads/pace.js";
 import type { Tree } from "../../tree/walk.js";
 
 /** Less is not worth a person's attention. */
-const NOTEWORTHY_BYTES = 1 << 20;
+export const NOTEWORTHY_BYTES = 1 << 20;
 
 /** The disk space of such files, less those that a person has excluded, and those of git's that a clone shares. */
 export async function linkedToOutside({ entries, inodes }: Tree): Promise<number> {

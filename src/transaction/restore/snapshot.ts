@@ -1,7 +1,7 @@
 // A snapshot as the source of a restore.
 import { beginPhase, type Context } from "../../call/context.js";
 import { staleLockNotice } from "../../git/index.js";
-import { quoteSome } from "../../report/text.js";
+import { formatBytes, quoteSome } from "../../report/text.js";
 import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
 import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
@@ -10,6 +10,7 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
 import { unsavedNotice } from "../../tree/left-out.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
+import { NOTEWORTHY_BYTES } from "../archive/hard-links.js";
 import { requireRoom } from "./places.js";
 import type { Source } from "./steps.js";
 import type { Wanted } from "./wanted.js";
@@ -37,6 +38,7 @@ export function snapshotSource(
       await unpack(beginPhase(context, "restore", counts.files, bytes), reader, areas, created, unset);
       const restoredLocks = locks.filter(({ path }) => areaOf(areas, path));
       context.notices.push(...staleLockNotice(areas, restoredLocks, "restore"));
+      noteCopies(context, reader.manifest);
       return { repositories, entries, created, stream };
     },
   };
@@ -51,6 +53,13 @@ export function noteLeftOut({ notices }: Context, manifest: Manifest): void {
   if (slimmed.length === 0) return;
   const message = `This snapshot was slimmed. Install or build these again: ${quoteSome(slimmed, 10)}.`;
   notices.push({ code: "slimmed", message, paths: slimmed.slice(0, 100) });
+}
+
+/** A restore cannot know the cache that files were linked from. */
+function noteCopies({ notices }: Context, { linkedBytes = 0 }: Manifest): void {
+  if (linkedBytes < NOTEWORTHY_BYTES) return;
+  const message = `Hard links to files elsewhere, such as a package manager's cache, came back as copies that take ${formatBytes(linkedBytes)}. To share them again, reinstall the packages, as with pnpm install --force, bun install --force or uv sync --reinstall; that undoes hand edits to them.`;
+  notices.push({ code: "hard-links-copied", message });
 }
 
 /** Says what in a restore to another place still leads to the old one. */

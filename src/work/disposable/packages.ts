@@ -18,6 +18,7 @@ export const PACKAGE_CLUES = ["package.json", "binding.gyp", ...Object.values(MA
 
 const INSTALLERS_OWN =
   /\/(\.(package-lock\.json|package-map\.json|modules\.yaml|yarn-integrity|yarn-state\.yml|pnpm-workspace-state[\w-]*\.json)|\.pnpm\/lock\.yaml)$/;
+const SOURCE = /\.([cm]?[jt]sx?|json|css|vue|py|c|cc|cpp|h)$/;
 /** The slowest that a large file is expected to unpack, in bytes a microsecond. */
 const SLOWEST = 10;
 
@@ -66,23 +67,28 @@ export async function addInstalled(evidence: Evidence, install: Install, found: 
 
   // Every install renews the mark, so an edit before the last one shows only in being later than its package.
   const late: { top?: string; unpacked: number; files: Entry[] }[] = [];
-  let [firstUnpacked, lastUnpacked] = [mark.mtime, mark.mtime];
+  let [firstUnpacked, lastArrived] = [mark.mtime, Number.NEGATIVE_INFINITY];
   await eachPaced(packages, ([top, files]) => {
     // With no mark to go by, a package.json that has nothing beside it may be an edit that slim has left.
     if (!hasMark && files.length === 1) return;
     const unpacked = unpackTime(evidence, install, top, files);
     const rest = files.filter((file) => precedesMark(file) && !(file.mtime <= unpacked + PAUSE && found.add(file)));
     if (rest.length > 0) late.push({ top, unpacked, files: rest });
-    [firstUnpacked, lastUnpacked] = [Math.min(firstUnpacked, unpacked), Math.max(lastUnpacked, unpacked)];
+    const linked = installer === "pnpm" ? evidence.at(parentOf(top))?.mtime : undefined;
+    [firstUnpacked, lastArrived] = [Math.min(firstUnpacked, unpacked), Math.max(lastArrived, linked ?? unpacked)];
   });
   if (strays.length > 0) late.push({ unpacked: firstUnpacked, files: strays });
   if (late.length === 0) return;
   const endOfBurst = await findBursts([loose, ...packages.values()]);
-  const installed = hasMark ? mark.mtime : endOfBurst(lastUnpacked);
+  const installed = hasMark ? mark.mtime : endOfBurst(Math.max(mark.mtime, lastArrived));
   for (const { top, unpacked, files } of late) {
-    let end = endOfBurst(unpacked);
-    if (top && files.some(({ mtime }) => mtime > end) && (await hasInstallScript(evidence, top))) end = installed;
-    for (const file of files) if (file.mtime <= end) found.add(file);
+    const end = endOfBurst(unpacked);
+    const rest = files.filter((file) => !(file.mtime <= end && found.add(file)));
+    if (rest.length === 0 || !top || !(await hasInstallScript(evidence, top))) continue;
+    // A script runs for any time before the mark. But source that was written over, or before a later install, is an edit.
+    const isEdit = ({ path, mtime }: Entry): boolean =>
+      SOURCE.test(path) && (mtime < lastArrived || mtime > (evidence.at(parentOf(path))?.mtime ?? 0) + PAUSE);
+    for (const file of rest) if (file.mtime <= installed && !isEdit(file)) found.add(file);
   }
 }
 
