@@ -101,7 +101,8 @@ export async function withStoreToDelete<T>(
 export function journalFinder(store: string): (workspace: Pick<Workspace, "id" | "snapshots">) => boolean {
   const ids = new Set(listJournals(store).map(({ workspaceId }) => workspaceId));
   return ({ id, snapshots }) =>
-    ids.has(id) || snapshots.some(({ paths }) => fs.exists(journalFile(store, paths[0] as string)));
+    ids.has(id) ||
+    [...new Set(snapshots.map(({ paths }) => paths[0] as string))].some((path) => fs.exists(journalFile(store, path)));
 }
 
 /** For a workspace that a person has named. */

@@ -1,4 +1,5 @@
 // A folder as a remote.
+
 import { execSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
@@ -7,10 +8,12 @@ import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
 import { generateKey } from "../../src/keys/age.js";
+import { digestName } from "../../src/store/layout.js";
 import { isInMemory } from "../../src/system/platform/disks.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { archiverOf, failureOf, noticeOf, plainBox } from "../support/library.js";
 import { sandbox } from "../support/sandbox.js";
+import { plant } from "../support/trees.js";
 
 const filesIn = (folder) =>
   fs
@@ -99,6 +102,17 @@ test("--partial gets what is intact of an offloaded snapshot whose layer is dama
   expect((await here.salvage({ workspace: "w" })).lost).toEqual(["node_modules/b"]);
   expect(sh("cat plan.md; wc -c <node_modules/a")).toBe(`a plan\n${17 << 20}`);
   expect(storedIn(store)).toEqual([]);
+});
+
+test("what a killed --partial leaves goes with the next call, or failing its lock with the next prune", async () => {
+  const { here, store } = await archived();
+  const [left, lock] = ["salvage/workspaces/w/0001-0a0a0a0a.tar.zst.age", `locks/${digestName("salvage")}`];
+  plant(store, { [left]: "", [lock]: "" });
+  await here.verify();
+  expect(fs.existsSync(join(store, "salvage"))).toBe(false);
+  plant(store, { [left]: "" });
+  await here.prune();
+  expect(fs.existsSync(join(store, "salvage"))).toBe(false);
 });
 
 test("a place that cannot serve is refused, and nothing is made", async () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { archive, DEPENDENCIES, every, restoreAll, unarchive, withLayer } from "./steps.js";
 
 const prune = () => ["prune", { keepLast: 1 }];
@@ -23,6 +23,18 @@ async function withOtherToForget(world) {
   await world.archiver.unarchive({ workspace: "other" });
   world.sh("echo private >trees/other/node_modules/private.js");
   await world.archiver.archive({ path: `${world.root}/trees/other` });
+}
+
+/** The records and the cache are where releases before 0.3.0 kept them. */
+function withOldLayout({ store }) {
+  mkdirSync(`${store}/claims`);
+  for (const id of ["w", "other"]) {
+    const { snapshots } = JSON.parse(readFileSync(`${store}/records/${id}.json`, "utf8"));
+    writeFileSync(`${store}/claims/${id}`, JSON.stringify(snapshots));
+    renameSync(`${store}/records/${id}.json`, `${store}/workspaces/${id}/record.json`);
+  }
+  rmSync(`${store}/records`, { recursive: true });
+  renameSync(`${store}/cache`, `${store}/projects`);
 }
 
 /** Half of the first layer is only for a workspace that has been forgotten. Two snapshots need the other half. */
@@ -98,6 +110,13 @@ export default [
   {
     name: "forget",
     prepare: [withLayer, withOtherToForget],
+    operation: forget,
+    errors: every,
+    ways: afterDeletion(forget, { snapshots: 1, layers: 2 }),
+  },
+  {
+    name: "forget in an old layout",
+    prepare: [withLayer, withOtherToForget, withOldLayout],
     operation: forget,
     errors: every,
     ways: afterDeletion(forget, { snapshots: 1, layers: 2 }),
