@@ -1,7 +1,7 @@
 // Which paths a patch may have to cover, and their two versions. Paths are relative to the entry `top`.
 
 import type { View } from "../call/view.js";
-import { checkoutAround, checkoutsOf, isGitInternal } from "../git/saved/checkouts.js";
+import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { requireCommit } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { GITLINK, treeChanges } from "../git/saved/trees.js";
@@ -26,7 +26,7 @@ export async function uncommittedChanges(view: View, top: string, objects: GitOb
   const changes: Change[] = [];
   await eachPaced(await entriesIn(await view.entries(), top), ([path, entry]) => {
     if (!(objects ? isUncommitted(entry) : hasContent(entry))) return;
-    if (checkoutAround(checkouts, entry.path) !== objects?.checkout) return;
+    if (savedCheckoutAround(checkouts, entry.path) !== objects?.checkout) return;
     const { head, index } = entry;
     const isSubmodule =
       entry.type === "folder" && (index ?? (entry.staged === "conflict" ? head : undefined))?.mode === GITLINK;

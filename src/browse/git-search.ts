@@ -1,7 +1,7 @@
 // Looks for text in the work that git holds for a checkout: staged versions, tags, and commits with their files.
 
 import type { View } from "../call/view.js";
-import { checkoutAround, checkoutsOf } from "../git/saved/checkouts.js";
+import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { type Commit, localTrunk, readCommit, walkCommits } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { GITLINK, versionsAddedBy } from "../git/saved/trees.js";
@@ -42,7 +42,7 @@ export class GitSearch {
     const checkouts = checkoutsOf(view.manifest);
     // A staged version that is also the one on disk has been searched there.
     for (const { path, index } of inventory.work.staged) {
-      if (!index || checkoutAround(checkouts, path) !== checkout) continue;
+      if (!index || savedCheckoutAround(checkouts, path) !== checkout) continue;
       const hit = (await this.#inBlob(objects, index))?.hit;
       if (hit) yield { kind: "staged", path: path.slice(checkout.prefix.length + 1), ...hit };
     }

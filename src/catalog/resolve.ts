@@ -8,7 +8,7 @@ import { damaged, WsArchiveError } from "../report/errors.js";
 import { DAMAGE, isAmong } from "../report/expected.js";
 import { quoteSome } from "../report/text.js";
 import { readHeader } from "../snapshot/payload.js";
-import { isWorkspaceId, namesIn, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { isWorkspaceId, snapshotFile, storeNamesIn, workspaceFolder } from "../store/layout.js";
 import { notSynced, placeholdersAmong } from "../store/placeholders.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
@@ -149,7 +149,7 @@ function hasAgeHeader(path: string): boolean {
 function newestOrNamed({ store }: Context, match: Match, given: string | undefined): string {
   const meant = snapshotMeant(match, given);
   const folder = workspaceFolder(store, match.workspace.id);
-  for (const [name, placeholder] of given === undefined ? placeholdersAmong(namesIn(folder)) : []) {
+  for (const [name, placeholder] of given === undefined ? placeholdersAmong(storeNamesIn(folder)) : []) {
     if (Number.parseInt(name, 10) > Number.parseInt(meant, 10)) throw notSynced(join(folder, placeholder));
   }
   return meant;

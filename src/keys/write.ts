@@ -2,7 +2,7 @@
 
 import { dirname } from "node:path";
 import { WsArchiveError } from "../report/errors.js";
-import { ignoring, isAmong, MISSING, UNWRITABLE } from "../report/expected.js";
+import { ignoring, UNWRITABLE } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -58,14 +58,7 @@ export async function syncKeyFile(identity: string): Promise<void> {
 }
 
 export function isWritable(identity: string): boolean {
-  const folder = fs.nearestExisting(dirname(identity));
-  try {
-    fs.access(folder, fs.constants.W_OK);
-    return fs.stat(folder).isDirectory();
-  } catch (error) {
-    if (isAmong(error, UNWRITABLE, MISSING)) return false;
-    throw error;
-  }
+  return fs.isWritableFolder(fs.nearestExisting(dirname(identity)));
 }
 
 export function checkWritable(identity: string): void {

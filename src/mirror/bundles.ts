@@ -19,7 +19,7 @@ export interface Bundle {
   layers: LocalFile[];
 }
 
-export function filesOf({ file, layers }: Bundle): LocalFile[] {
+export function bundleFilesOf({ file, layers }: Bundle): LocalFile[] {
   return [file, ...layers];
 }
 

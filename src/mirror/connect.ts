@@ -28,11 +28,13 @@ export async function withRemote<T>(
   mayBeNew = false,
 ): Promise<T> {
   const url = urlOf(address, "USAGE");
-  return isFolder(url) ? use(await openFolder(context, url, mayBeNew)) : withS3(parseAddress(url), context.signal, use);
+  return isFolderUrl(url)
+    ? use(await openFolder(context, url, mayBeNew))
+    : withS3(parseAddress(url), context.signal, use);
 }
 
 /** A folder's URL is its absolute path. */
-export function isFolder(url: string): boolean {
+export function isFolderUrl(url: string): boolean {
   return url.startsWith("/");
 }
 

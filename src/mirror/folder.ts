@@ -6,7 +6,7 @@ import type { Context } from "../call/context.js";
 import { codeOf, damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
 import { isAmong, MISSING } from "../report/expected.js";
 import { quote, shellWord } from "../report/text.js";
-import { namesIn, PARTIAL } from "../store/layout.js";
+import { PARTIAL, storeNamesIn } from "../store/layout.js";
 import { placeholdersAmong } from "../store/placeholders.js";
 import { mkdirDurably, renameDurably, syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
@@ -91,10 +91,10 @@ function beginFolder({ store, notices }: Context, folder: string): void {
 
 async function listFiles(folder: string, start: string, signal: AbortSignal | undefined): Promise<RemoteFile[]> {
   const top = start.slice(0, start.lastIndexOf("/") + 1);
-  const holders = top === "workspaces/" ? namesIn(join(folder, top)).map((name) => `${top}${name}/`) : [top];
+  const holders = top === "workspaces/" ? storeNamesIn(join(folder, top)).map((name) => `${top}${name}/`) : [top];
   function* names(): Generator<{ name: string; placeholder?: string }> {
     for (const holder of holders.sort()) {
-      const found = namesIn(join(folder, holder)).sort();
+      const found = storeNamesIn(join(folder, holder)).sort();
       for (const name of found) yield { name: holder + name };
       for (const [name, other] of placeholdersAmong(found)) yield { name: holder + name, placeholder: holder + other };
     }
@@ -152,7 +152,7 @@ async function copyIn(folder: string, file: LocalFile, work: Work): Promise<void
 
 /** What killed pushes of a file have left, now that the file is there. */
 function clearLeftovers(path: string): void {
-  for (const name of namesIn(dirname(path))) {
+  for (const name of storeNamesIn(dirname(path))) {
     if (name.startsWith(`${basename(path)}.`) && name.endsWith(PARTIAL))
       fs.ifPresent(() => fs.unlink(join(dirname(path), name)));
   }

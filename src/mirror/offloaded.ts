@@ -7,7 +7,7 @@ import { snapshotFile } from "../store/layout.js";
 import { readOffload } from "../store/markers.js";
 import { readWorkspace, readWorkspaces, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
-import { isFolder, withRemote } from "./connect.js";
+import { isFolderUrl, withRemote } from "./connect.js";
 import { fetchSnapshots } from "./fetch.js";
 import { stemOf } from "./names.js";
 import { lacking, listSnapshots, type RemoteSnapshot, snapshotsAmong } from "./objects.js";
@@ -44,10 +44,10 @@ export async function withOffloaded<T>(
   if (url === undefined) throw new WsArchiveError("DAMAGED", `${what} is offloaded, and its marker is damaged`, hint);
   function notThere(): WsArchiveError {
     const message = `${what} was offloaded to ${quote(url as string)}, and is not there`;
-    const check = isFolder(url as string) ? "that its disk is mounted" : "AWS_ENDPOINT_URL";
+    const check = isFolderUrl(url as string) ? "that its disk is mounted" : "AWS_ENDPOINT_URL";
     return new WsArchiveError("NO_SUCH_SNAPSHOT", message, `check ${check}, or ${hint}`);
   }
-  if (isFolder(url) && !fs.exists(url)) throw notThere();
+  if (isFolderUrl(url) && !fs.exists(url)) throw notThere();
   return withRemote(context, url, async (remote) => {
     const [snapshot] = await listSnapshots(remote, stemOf({ workspaceId, id }));
     if (!snapshot) throw notThere();

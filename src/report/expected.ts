@@ -45,7 +45,12 @@ export function unless<T>(expected: Expected, call: () => T): T | undefined {
   }
 }
 
-/** The same for a promise: `await reading.catch(ignoring(DAMAGE))`. */
+/** Whether `call` goes through, where false means that it failed as expected. */
+export function succeeds(expected: Expected, call: () => unknown): boolean {
+  return unless(expected, () => [call()]) !== undefined;
+}
+
+/** As `unless`, for a promise: `await reading.catch(ignoring(DAMAGE))`. */
 export function ignoring(...sets: Expected[]): (error: unknown) => undefined {
   return (error) => {
     if (!isAmong(error, ...sets)) throw error;

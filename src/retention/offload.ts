@@ -1,7 +1,7 @@
 // Frees the local copies of snapshots whose remote copies have been read back, and of the layers that only they need.
 
 import type { Context } from "../call/context.js";
-import { type Bundle, filesOf } from "../mirror/bundles.js";
+import { type Bundle, bundleFilesOf } from "../mirror/bundles.js";
 import { type LocalFile, localFile } from "../mirror/names.js";
 import { requireKeyElsewhere } from "../mirror/readers.js";
 import type { Remote } from "../mirror/remote.js";
@@ -27,7 +27,7 @@ export function offload(
 ): Promise<{ freed: Set<Bundle>; bytes: number }> {
   const { store, notices } = context;
   return withExclusiveStore(context, async () => {
-    requireKeyElsewhere(context, bundles.flatMap(filesOf));
+    requireKeyElsewhere(context, bundles.flatMap(bundleFilesOf));
     const workspaces = new Map((await readWorkspaces(store)).map((workspace) => [workspace.id, workspace]));
     const hasJournal = journalFinder(store);
     const freed = new Set<Bundle>();
@@ -38,7 +38,7 @@ export function offload(
       const { workspaceId, file } = bundle;
       const workspace = workspaces.get(workspaceId);
       const record = workspace?.snapshots.find(({ id }) => id === file.id);
-      if (!workspace || !record || hasJournal(workspace) || !filesOf(bundle).every(isUnchanged)) {
+      if (!workspace || !record || hasJournal(workspace) || !bundleFilesOf(bundle).every(isUnchanged)) {
         if (fs.exists(file.path)) kept.add(workspaceId);
         continue;
       }

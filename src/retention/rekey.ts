@@ -9,9 +9,9 @@ import {
   layerFile,
   listLayerIds,
   listWorkspaceIds,
-  namesIn,
   snapshotFile,
   snapshotIdsAmong,
+  storeNamesIn,
   workspaceFolder,
 } from "../store/layout.js";
 import { clearLeftovers } from "../store/leftovers.js";
@@ -97,7 +97,7 @@ async function storedFiles(store: string): Promise<StoredFile[]> {
     files.push({ file, workspaceId, size: Number(fs.lstat(file).size) });
   }
   await eachPaced(listWorkspaceIds(store).sort(), (id) => {
-    for (const snapshot of snapshotIdsAmong(namesIn(workspaceFolder(store, id))))
+    for (const snapshot of snapshotIdsAmong(storeNamesIn(workspaceFolder(store, id))))
       add(snapshotFile(store, id, snapshot), id);
   });
   await eachPaced(listLayerIds(store), (id) => add(layerFile(store, id)));

@@ -6,7 +6,7 @@ import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { throwIfAborted, toWsArchiveError } from "../report/errors.js";
 import { plural, quoteSome } from "../report/text.js";
-import { EXTENSION, namesIn, snapshotFile, workspacesFolder } from "../store/layout.js";
+import { EXTENSION, snapshotFile, storeNamesIn, workspacesFolder } from "../store/layout.js";
 import { placeholdersAmong } from "../store/placeholders.js";
 import { localSnapshotsOf, type Workspace } from "../store/records.js";
 import { layerSizes } from "../store/sizes.js";
@@ -53,12 +53,12 @@ export async function possibleSnapshots(store: string): Promise<string[]> {
   const top = workspacesFolder(store);
   const isDangling = (path: string): boolean => fs.exists(path) && !fs.ifPresent(() => fs.stat(path));
   const files = isDangling(top) ? [top] : [];
-  await eachPaced(namesIn(top), (name) => {
+  await eachPaced(storeNamesIn(top), (name) => {
     const folder = join(top, name);
     if (isDangling(folder)) files.push(folder);
     // macOS keeps a file's attributes in ._NAME on disks that cannot hold them.
-    const names = namesIn(folder).filter((file) => file.endsWith(EXTENSION) && !file.startsWith("._"));
-    for (const file of new Set([...names, ...placeholdersAmong(namesIn(folder)).values()]))
+    const names = storeNamesIn(folder).filter((file) => file.endsWith(EXTENSION) && !file.startsWith("._"));
+    for (const file of new Set([...names, ...placeholdersAmong(storeNamesIn(folder)).values()]))
       files.push(join(folder, file));
   });
   return files;

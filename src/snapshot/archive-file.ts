@@ -1,6 +1,6 @@
 // One file in the snapshot format, a snapshot or a layer, open for reading at any place.
 import { createHash } from "node:crypto";
-import { codeOf, damaged } from "../report/errors.js";
+import { damaged } from "../report/errors.js";
 import { DAMAGE, isAmong } from "../report/expected.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
@@ -55,11 +55,6 @@ export function closeArchiveFile(file: ArchiveFile): void {
   } catch {
     // It was only read, and its descriptor is free even so. Throwing would keep the next file open.
   }
-}
-
-/** Whether an error says that some bytes of a file are bad, as a bad sector does too. */
-export function isDamage(error: unknown): boolean {
-  return codeOf(error) === "DAMAGED" || codeOf(error) === "EIO";
 }
 
 /** The content of frames, decoded on all cores. A damaged frame throws, unless `instead` gives something for it. */

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import * as fs from "../system/fs.js";
 import type { Check } from "../system/shape.js";
-import { cacheFolder, namesIn, readJson } from "./layout.js";
+import { cacheFolder, readJson, storeNamesIn } from "./layout.js";
 
 export function readCache<T>(store: string, name: string, isValid: Check<T>): T | undefined {
   return attempt(store, (folder) => readJson(join(folder, name), isValid));
@@ -17,7 +17,7 @@ export function writeCache(store: string, name: string, value: unknown): void {
 }
 
 export function cachedNames(store: string): string[] {
-  return attempt(store, namesIn) ?? [];
+  return attempt(store, storeNamesIn) ?? [];
 }
 
 function attempt<T>(store: string, use: (folder: string) => T): T | undefined {

@@ -12,7 +12,7 @@ import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Checkout, isCheckout } from "./checkouts.js";
 import { type Ground, groundOf, isGround } from "./ground.js";
-import { digestName, isWorkspaceId, journalsFolder, namesIn } from "./layout.js";
+import { digestName, isWorkspaceId, journalsFolder, storeNamesIn } from "./layout.js";
 import type { JournalPlan } from "./restore-plan.js";
 
 /** What every journal says. */
@@ -152,7 +152,7 @@ export function damagedJournals(store: string): string[] {
 }
 
 function readAll(store: string): { file: string; content: unknown }[] {
-  const files = namesIn(journalsFolder(store)).map((name) => join(journalsFolder(store), name));
+  const files = storeNamesIn(journalsFolder(store)).map((name) => join(journalsFolder(store), name));
   return files.flatMap((file) => {
     const bytes = file.endsWith(".json") ? fs.ifPresent(() => fs.readFile(file)) : undefined;
     return bytes ? { file, content: tryJson(bytes.toString()) } : [];

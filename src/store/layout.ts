@@ -107,7 +107,7 @@ export function digestName(key: string): string {
 }
 
 /** The names in a folder of the store, which need not exist. */
-export function namesIn(folder: string): string[] {
+export function storeNamesIn(folder: string): string[] {
   return fs.ifPresent(() => fs.readdir(folder)) ?? [];
 }
 
@@ -119,8 +119,8 @@ export function readJson<T>(file: string, isValid: Check<T>): T | undefined {
 
 /** With those whose folder is away, or whose record is lost. */
 export function listWorkspaceIds(store: string): string[] {
-  const recorded = [...stems(namesIn(recordsFolder(store)), RECORD), ...namesIn(claimsFolder(store))];
-  const names = new Set([...namesIn(workspacesFolder(store)), ...recorded]);
+  const recorded = [...stems(storeNamesIn(recordsFolder(store)), RECORD), ...storeNamesIn(claimsFolder(store))];
+  const names = new Set([...storeNamesIn(workspacesFolder(store)), ...recorded]);
   return [...names].flatMap((name) => decodeId(name) ?? []);
 }
 
@@ -136,12 +136,12 @@ export function offloadedIdsAmong(names: string[]): string[] {
 }
 
 export function listLayerIds(store: string): string[] {
-  return stems(namesIn(sharedFolder(store))).filter(isLayerId);
+  return stems(storeNamesIn(sharedFolder(store))).filter(isLayerId);
 }
 
 export function hasSnapshots(store: string): boolean {
   return listWorkspaceIds(store).some((id) => {
-    const names = namesIn(workspaceFolder(store, id));
+    const names = storeNamesIn(workspaceFolder(store, id));
     return snapshotIdsAmong(names).length + offloadedIdsAmong(names).length > 0;
   });
 }

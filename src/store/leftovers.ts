@@ -9,10 +9,10 @@ import { cachedNames } from "./cache.js";
 import {
   journalsFolder,
   listWorkspaceIds,
-  namesIn,
   PARTIAL,
   recordsFolder,
   sharedFolder,
+  storeNamesIn,
   workspaceFolder,
 } from "./layout.js";
 import { clearStaleLocks, type LockHolder, listLockNames, locksFolder, removeTemporary, SCRATCH } from "./locks.js";
@@ -52,7 +52,7 @@ export async function clearLeftovers(holder: LockHolder): Promise<void> {
 async function findTemporary(store: string): Promise<Temporary[]> {
   const found = SCRATCH.map((name): Temporary => ({ path: join(store, name) })).filter(({ path }) => fs.exists(path));
   function addFrom(folder: string, workspaceId?: string): void {
-    const names = namesIn(folder);
+    const names = storeNamesIn(folder);
     // A sync program's own temporary files are not ours to delete.
     const placeholders = [...placeholdersAmong(names).values()];
     for (const name of names.filter((name) => name.endsWith(PARTIAL) || name.endsWith(UNFINISHED))) {

@@ -6,7 +6,7 @@ import { ignoring, UNWRITABLE } from "../report/expected.js";
 import { mkdirDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { clearFileLock, isLocked, lockHolders, withFileLock, withFolderLock } from "../system/platform/lock.js";
-import { digestName, journalsFolder, namesIn } from "./layout.js";
+import { digestName, journalsFolder, storeNamesIn } from "./layout.js";
 
 export interface LockHolder {
   store: string;
@@ -59,14 +59,14 @@ export function withScratch<T>(
 export function removeTemporary(path: string): void {
   const stats = fs.ifPresent(() => fs.lstat(path));
   if (stats?.isDirectory()) {
-    for (const name of namesIn(path)) removeTemporary(join(path, name));
+    for (const name of storeNamesIn(path)) removeTemporary(join(path, name));
     fs.rmdir(path);
   } else if (stats) fs.unlink(path);
 }
 
 /** The locks that are held, and those whose holder was killed. */
 export function listLockNames(store: string): string[] {
-  return namesIn(locksFolder(store)).filter((name) => /^[0-9a-f]{32}$/.test(name));
+  return storeNamesIn(locksFolder(store)).filter((name) => /^[0-9a-f]{32}$/.test(name));
 }
 
 export function isPathLocked({ store, signal }: LockHolder, path: string): Promise<boolean> {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { isSnapshotId } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { isText, listOf, shape } from "../system/shape.js";
-import { claimsFolder, EXTENSION, encodeId, namesIn, OFFLOADED, readJson, workspaceFolder } from "./layout.js";
+import { claimsFolder, EXTENSION, encodeId, OFFLOADED, readJson, storeNamesIn, workspaceFolder } from "./layout.js";
 
 const OLD_NAME = /^(record\.json|hashes\.bin|\d+-[0-9a-f]{8}\.(deleting|copies))$/;
 const isNote = shape<object>({ paths: listOf(isText), repositories: listOf(isText) });
@@ -13,7 +13,7 @@ const isNote = shape<object>({ paths: listOf(isText), repositories: listOf(isTex
 /** The record that those files make, then what they make without a damaged one of them. None has been validated. */
 export function* oldRecords(store: string, id: string): Generator<unknown> {
   const folder = workspaceFolder(store, id);
-  const names = namesIn(folder);
+  const names = storeNamesIn(folder);
   const withEnding = (end: string): string[] => names.filter((name) => OLD_NAME.test(name) && name.endsWith(end));
   const deleting = withEnding(".deleting").map((name) => {
     const note = readJson(join(folder, name), isNote);
@@ -32,7 +32,7 @@ export function* oldRecords(store: string, id: string): Generator<unknown> {
 
 export function oldFilesOf(store: string, id: string): string[] {
   const folder = workspaceFolder(store, id);
-  const own = namesIn(folder).filter((name) => OLD_NAME.test(name));
+  const own = storeNamesIn(folder).filter((name) => OLD_NAME.test(name));
   return [...own.map((name) => join(folder, name)), ...[claimFile(store, id)].filter(fs.exists)];
 }
 

@@ -27,7 +27,6 @@ import {
   claimsFolder,
   compareSnapshotIds,
   listWorkspaceIds,
-  namesIn,
   newSnapshotId,
   offloadedIdsAmong,
   PARTIAL,
@@ -35,6 +34,7 @@ import {
   recordFile,
   recordsFolder,
   snapshotIdsAmong,
+  storeNamesIn,
   workspaceFolder,
 } from "./layout.js";
 import { readOffload } from "./markers.js";
@@ -177,7 +177,7 @@ const isRecord = shape<WorkspaceRecord>({
 
 /** A workspace that the store does not have comes back empty. */
 export function readWorkspace(store: string, id: string, record = readRecord(store, id)): Workspace {
-  const names = namesIn(workspaceFolder(store, id));
+  const names = storeNamesIn(workspaceFolder(store, id));
   const deleted = new Set(record.deleting?.map(({ snapshotId }) => snapshotId));
   const offloaded = offloadedIdsAmong(names);
   const files = new Set([...snapshotIdsAmong(names), ...offloaded]);

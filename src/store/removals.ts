@@ -6,7 +6,7 @@ import * as fs from "../system/fs.js";
 import { isLocked } from "../system/platform/lock.js";
 import { isText, listOf, shape } from "../system/shape.js";
 import { fileOfJournal, isRemoval, isRestore, type Journal, listJournals, type RemovalJournal } from "./journal.js";
-import { journalsFolder, namesIn, readJson } from "./layout.js";
+import { journalsFolder, readJson, storeNamesIn } from "./layout.js";
 import { isPathLocked, type LockHolder } from "./locks.js";
 
 /** Like a record, it holds no name from inside the workspace. */
@@ -38,7 +38,7 @@ export function leaveReport(store: string, { token, paths }: RemovalJournal, fol
 export async function removalNotices(holder: LockHolder, told: Notice[], mayChange: boolean): Promise<Notice[]> {
   const folder = journalsFolder(holder.store);
   const notices: Notice[] = [];
-  for (const file of namesIn(folder).flatMap((name) => (name.endsWith(REPORT) ? join(folder, name) : []))) {
+  for (const file of storeNamesIn(folder).flatMap((name) => (name.endsWith(REPORT) ? join(folder, name) : []))) {
     const report = readJson(file, isReport);
     const paths = report?.folders.filter(fs.exists) ?? [];
     const isTold = told.some((notice) => notice.paths?.some((path) => paths.includes(path)));

@@ -5,9 +5,9 @@ import {
   layerFile,
   listLayerIds,
   listWorkspaceIds,
-  namesIn,
   snapshotFile,
   snapshotIdsAmong,
+  storeNamesIn,
   workspaceFolder,
 } from "./layout.js";
 
@@ -32,7 +32,7 @@ export function sum(numbers: Iterable<number>): number {
 export async function storeBytes(store: string): Promise<number> {
   let total = sum((await layerSizes(store)).values());
   await eachPaced(listWorkspaceIds(store), (id) => {
-    for (const snapshot of snapshotIdsAmong(namesIn(workspaceFolder(store, id))))
+    for (const snapshot of snapshotIdsAmong(storeNamesIn(workspaceFolder(store, id))))
       total += sizeOf(snapshotFile(store, id, snapshot));
   });
   return total;

@@ -4,7 +4,7 @@ import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "../report/errors.js";
-import { isAmong, MISSING, OCCUPIED } from "../report/expected.js";
+import { MISSING, OCCUPIED, succeeds, UNWRITABLE, unless } from "../report/expected.js";
 import { decodeName, encodeName, foldName, isWithin, otherSpellings } from "./names.js";
 import { platform } from "./platform/current.js";
 
@@ -186,19 +186,9 @@ export function withFile<T>(path: string, flags: string | number, use: (fd: numb
   }
 }
 
-export function isMissing(error: unknown): boolean {
-  const code = codeOf(error);
-  return code === "ENOENT" || code === "ENOTDIR";
-}
-
 /** The result of `call`, or undefined if its path does not exist. Any other failure is thrown: it proves nothing. */
 export function ifPresent<T>(call: () => T): T | undefined {
-  try {
-    return call();
-  } catch (error) {
-    if (isAmong(error, MISSING)) return undefined;
-    throw error;
-  }
+  return unless(MISSING, call);
 }
 
 /** Whether anything is at `path`, a dangling link included. */
@@ -206,15 +196,15 @@ export function exists(path: string): boolean {
   return ifPresent(() => lstat(path)) !== undefined;
 }
 
+/** Whether `path` is a folder in which this user can make and delete entries. */
+export function isWritableFolder(path: string): boolean {
+  const mode = constants.W_OK | constants.X_OK;
+  return succeeds([...MISSING, ...UNWRITABLE], () => access(path, mode)) && stat(path).isDirectory();
+}
+
 /** Removes a folder if it is empty. Returns whether it is gone. */
 export function rmdirIfEmpty(path: string): boolean {
-  try {
-    ifPresent(() => rmdir(path));
-    return true;
-  } catch (error) {
-    if (isAmong(error, OCCUPIED)) return false;
-    throw error;
-  }
+  return succeeds(OCCUPIED, () => ifPresent(() => rmdir(path)));
 }
 
 /**
@@ -284,11 +274,5 @@ export function freeSpace(path: string): number {
 
 /** Renames a folder, unless a file or a folder with something in it is at `to`. Returns whether it did. */
 export function renameUnlessTaken(from: string, to: string): boolean {
-  try {
-    rename(from, to);
-    return true;
-  } catch (error) {
-    if (isAmong(error, OCCUPIED, ["ENOTDIR"])) return false;
-    throw error;
-  }
+  return succeeds([...OCCUPIED, "ENOTDIR"], () => rename(from, to));
 }

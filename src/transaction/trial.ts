@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { removeOurs } from "../git/files/disk.js";
 import { gitText } from "../git/run.js";
-import { codeOf } from "../report/errors.js";
+import { succeeds, UNSUPPORTED } from "../report/expected.js";
 import * as fs from "../system/fs.js";
 import { readXattrs, writeXattrs } from "../system/platform/xattrs.js";
 
@@ -14,7 +14,6 @@ export interface Trial {
 
 /** Some disks show every file as another user's, which git takes for a danger. */
 const CONFIG = "[user]\nname = ws-archive\nemail = self-test@localhost\n[safe]\ndirectory = *\n";
-const UNSUPPORTED = ["EPERM", "ENOTSUP", "ENOSYS"];
 
 /** Makes a repository with one commit in the empty folder `top`. */
 export async function makeTrial(top: string, signal: AbortSignal | undefined): Promise<Trial> {
@@ -50,15 +49,7 @@ export async function fillWorktree(trial: Trial, path: string): Promise<string[]
     ["symbolic links", () => fs.symlink("run.sh", at("link"))],
     ["hard links", () => fs.link(at("run.sh"), at("twin.sh"))],
   ];
-  return links.flatMap(([kind, make]) => {
-    try {
-      make();
-      return [];
-    } catch (error) {
-      if (UNSUPPORTED.includes(codeOf(error) ?? "")) return kind;
-      throw error;
-    }
-  });
+  return links.filter(([, make]) => !succeeds(UNSUPPORTED, make)).map(([kind]) => kind);
 }
 
 /** What the disk and git show of a worktree, by name. It uses none of the code that captures or restores. */

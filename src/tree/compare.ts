@@ -1,6 +1,5 @@
 // Whether the disk still has what the entry list says. The recheck and the removal both ask this.
 import { codeOf } from "../report/errors.js";
-import { isAmong, MISSING } from "../report/expected.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import type { LeftOut } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
@@ -74,12 +73,7 @@ export function hasTrueTimes(areas: Area[]): boolean {
 
 /** Undefined if nothing is there, and null for a device node. */
 function look({ path }: Pick<Entry, "path">, location: string): Entry | null | undefined {
-  try {
-    return entryOf(path, fs.lstat(location)) ?? null;
-  } catch (error) {
-    if (isAmong(error, MISSING)) return undefined;
-    throw error;
-  }
+  return fs.ifPresent(() => entryOf(path, fs.lstat(location)) ?? null);
 }
 
 /** A folder's mtime is left out: what is in it is compared by itself, and a temporary file that is gone is no loss. */

@@ -1,5 +1,6 @@
 // Creates one entry, always exclusively, and gives it its metadata.
 import { codeOf, damaged, WsArchiveError } from "../report/errors.js";
+import { succeeds, UNSUPPORTED } from "../report/expected.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { encodeName, parentOf } from "../system/names.js";
@@ -103,13 +104,7 @@ function trySetGroup(location: string, gid: number): void {
 }
 
 export function trySetOwner(location: string, uid: number, gid: number): boolean {
-  try {
-    fs.lchown(location, uid, gid);
-    return true;
-  } catch (error) {
-    if (["EPERM", "EINVAL", "ENOTSUP"].includes(codeOf(error) ?? "")) return false;
-    throw error;
-  }
+  return succeeds([...UNSUPPORTED, "EINVAL"], () => fs.lchown(location, uid, gid));
 }
 
 /** The error's one path is the entry's. The caller, who has the whole list, words the message. */
@@ -131,7 +126,7 @@ function isRejected({ type, link }: Entry, error: unknown): boolean {
   if (code === "ENAMETOOLONG") return encodeName(dest).length < platform.longestPath;
   if (code === "ENOENT") return fs.exists(parentOf(dest));
   const isSpecial = link !== undefined || type === "symlink" || type === "fifo";
-  return isSpecial && ["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS", "EMLINK"].includes(code);
+  return isSpecial && [...UNSUPPORTED, "EMLINK"].includes(code);
 }
 
 function writeAroundHoles(fd: number, piece: Uint8Array, position: number): void {

@@ -9,7 +9,7 @@ import type { FrameTask, MadeFrame, SnapshotWriter } from "../snapshot/writer.js
 import * as fs from "../system/fs.js";
 import type { Job } from "../system/threads/job.js";
 import { type Claims, claim } from "./claims.js";
-import { hashEntries, keepsChanging, openEntry, readEntryAt, readWhole } from "./read-file.js";
+import { fillFromFile, hashEntries, keepsChanging, openEntry, readEntryAt } from "./read-file.js";
 import { entryOf } from "./scan.js";
 
 interface Packing {
@@ -40,7 +40,7 @@ export const packJob: Job<Omit<Packing, "writer"> & { entries: Entry[]; slot: Sh
       const start = packed.size + (header?.length ?? BLOCK);
       const content = bytes.subarray(start, start + storedSize(entry));
       if (entry.type === "file" && entry.link === undefined) {
-        if (entry.size > 0 && !readWhole(areas, entry, content)) continue;
+        if (entry.size > 0 && !fillFromFile(areas, entry, content)) continue;
         const sha256 = hash("sha256", content);
         packed.hashes[index] = sha256;
         if (claims && !claim(claims, sha256)) continue;

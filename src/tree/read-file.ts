@@ -27,7 +27,7 @@ export function openEntry(areas: Area[], entry: Entry): number {
 }
 
 /** Fills `into` from the file's start. False if the file has gone, or is now too short. */
-export function readWhole(areas: Area[], entry: Entry, into: Uint8Array): boolean {
+export function fillFromFile(areas: Area[], entry: Entry, into: Uint8Array): boolean {
   const read = () => fs.withFile(locate(areas, entry.path), FLAGS, (fd) => fs.readAt(fd, into, 0));
   return unless(REPLACED, read) === into.length;
 }
@@ -52,7 +52,7 @@ export function hashEntry(areas: Area[], entry: Entry, kind: HashKind = "content
   // Most files are small, and a hash object costs more than hashing one of those.
   if (kind === "content" && entry.size <= scratch.length) {
     const content = scratch.subarray(0, entry.size);
-    if (!readWhole(areas, entry, content)) throw keepsChanging(areas, entry.path);
+    if (!fillFromFile(areas, entry, content)) throw keepsChanging(areas, entry.path);
     return hash("sha256", content);
   }
   const running = kind === "content" ? createHash("sha256") : createHash(kind).update(`blob ${entry.size}\0`);

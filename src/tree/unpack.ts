@@ -15,7 +15,6 @@ import type { Job } from "../system/threads/job.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { batches, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { applyMetadata, createBare, createFile, exclusively, NewFile, takeOwnership, type Unset } from "./create.js";
-import { folderLevels } from "./levels.js";
 
 interface Bare {
   areas: Area[];
@@ -200,4 +199,16 @@ function collision(areas: Area[], entries: Entry[], path: string): WsArchiveErro
     `restore with --to DIR onto a disk that tells them apart, ${OR_THE_REST}`,
     { paths: names },
   );
+}
+
+/** The folders among `entries` by depth, shallowest first. Those of one level can be handled in any order. */
+async function folderLevels(entries: Iterable<Entry>): Promise<Entry[][]> {
+  const levels: Entry[][] = [];
+  await eachPaced(entries, (entry) => {
+    if (entry.type !== "folder") return;
+    const depth = entry.path.split("/").length;
+    levels[depth] ??= [];
+    levels[depth].push(entry);
+  });
+  return levels.filter(Boolean);
 }

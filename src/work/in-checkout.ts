@@ -8,7 +8,7 @@ import { endsOf, reflogText, STASH } from "../git/files/ref-history.js";
 import { branchesHeld, HEADS, headRef, presentObjects } from "../git/files/refs.js";
 import { lfsObjectPath, lfsStorage } from "../git/lfs.js";
 import { asInput, git, ifDeclined } from "../git/run.js";
-import { checkoutAround, checkoutsOf } from "../git/saved/checkouts.js";
+import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { isAmong, UNSEEN } from "../report/expected.js";
 import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
 import { oidLength, sharedCheckouts } from "../snapshot/git-record.js";
@@ -93,7 +93,7 @@ async function filesNotThere(context: Context, areas: Area[], files: Entry[]): P
 async function stagedNotThere({ signal }: Context, { manifest }: Inventory, areas: Area[], staged: Entry[]) {
   const there = new Set<Entry>();
   const checkouts = checkoutsOf(manifest);
-  const checkoutOf = ({ path }: Entry) => checkoutAround(checkouts, path);
+  const checkoutOf = ({ path }: Entry) => savedCheckoutAround(checkouts, path);
   for (const checkout of new Set(staged.map(checkoutOf))) {
     const gitDir = checkout && placeOf(areas, checkout.gitDir);
     if (!checkout || gitDir === undefined || !hasValidHead(gitDir)) continue;

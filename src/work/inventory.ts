@@ -1,7 +1,7 @@
 // The work in a snapshot or a checkout, piece by piece: what neither a tool nor the repository can give back.
 import type { Context } from "../call/context.js";
 import { type View, type Viewed, viewStored } from "../call/view.js";
-import { checkoutAround, checkoutsOf } from "../git/saved/checkouts.js";
+import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { type GitFiles, readSmallFile } from "../git/saved/directory.js";
 import type { Entry } from "../snapshot/entry.js";
 import { type GitRecord, oidLength } from "../snapshot/git-record.js";
@@ -130,7 +130,7 @@ async function addFiles(stock: Stock, others: Entry[], filtered: string[]): Prom
   await eachPaced(others, (entry) => {
     const { path, type, git, staged, dropped } = entry;
     // The sides of a conflict are in the index alone, and the commit that a submodule was moved to is in its HEAD.
-    if (staged === "conflict") stateFiles.add(entries.get(`${checkoutAround(checkouts, path)?.gitDir}/index`));
+    if (staged === "conflict") stateFiles.add(entries.get(`${savedCheckoutAround(checkouts, path)?.gitDir}/index`));
     if (type === "folder" && git === "changed")
       stateFiles.add(entries.get(`${checkouts.find(({ prefix }) => prefix === path)?.gitDir}/HEAD`));
     if (staged && entry.index && (git !== "clean" || type === "folder")) work.staged.push(entry);

@@ -1,7 +1,7 @@
 // Why a workspace can be saved but not removed.
 import { dirname } from "node:path";
 import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
-import { isAmong, UNREACHABLE, UNWRITABLE, unless } from "../../report/expected.js";
+import { succeeds, UNREACHABLE, UNWRITABLE, unless } from "../../report/expected.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import { type Area, homeOf } from "../../snapshot/entry.js";
 import { type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
@@ -102,13 +102,7 @@ function ifImmovable(privateDir: string): WsArchiveError[] {
 }
 
 function isWritable(folder: string): boolean {
-  try {
-    fs.ifPresent(() => fs.access(folder, fs.constants.W_OK | fs.constants.X_OK));
-    return true;
-  } catch (error) {
-    if (isAmong(error, UNWRITABLE)) return false;
-    throw error;
-  }
+  return succeeds(UNWRITABLE, () => fs.ifPresent(() => fs.access(folder, fs.constants.W_OK | fs.constants.X_OK)));
 }
 
 function ifMoved(areas: readonly Area[], checkout: string, privateDir: string): WsArchiveError[] {

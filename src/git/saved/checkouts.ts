@@ -13,6 +13,6 @@ export function checkoutsOf({ repositories }: { repositories: GitRecord }): Chec
 }
 
 /** The innermost checkout around an entry. A submodule's own top folder belongs to the checkout above. */
-export function checkoutAround(checkouts: CheckoutRecord[], path: string): CheckoutRecord | undefined {
+export function savedCheckoutAround(checkouts: CheckoutRecord[], path: string): CheckoutRecord | undefined {
   return checkouts.findLast(({ prefix }) => path !== prefix && isWithin(path, prefix));
 }

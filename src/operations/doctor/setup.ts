@@ -6,7 +6,6 @@ import { requireGit } from "../../git/index.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../../keys/index.js";
 import type { Notice } from "../../report/errors.js";
-import { isAmong, MISSING, UNWRITABLE } from "../../report/expected.js";
 import { formatBytes, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { hasNativeZstd } from "../../snapshot/zstd.js";
 import { hasSnapshots, layerFile, snapshotFile } from "../../store/layout.js";
@@ -84,7 +83,7 @@ async function tryKey(context: Context): Promise<string> {
 export async function checkStore({ store }: Context): Promise<Finding[]> {
   const [name, paths] = [quote(store), [store]];
   const folder = fs.nearestExisting(store);
-  if (!isWritableFolder(folder)) {
+  if (!fs.isWritableFolder(folder)) {
     const message = `${quote(folder)} is not a folder that you can write to`;
     return [{ status: "problem", message, hint: "make it one, or choose another store with --store", paths: [folder] }];
   }
@@ -115,16 +114,6 @@ function ifInMemory(path: string, flag: string): Finding[] {
   const message = `${quote(path)} is on a file system in memory, and is lost at the next restart`;
   const hint = `move it to a disk, and name it with ${flag}`;
   return isInMemory(path) ? [{ status: "warning", message, hint, paths: [path] }] : [];
-}
-
-function isWritableFolder(path: string): boolean {
-  try {
-    fs.access(path, fs.constants.W_OK | fs.constants.X_OK);
-    return fs.stat(path).isDirectory();
-  } catch (error) {
-    if (isAmong(error, MISSING, UNWRITABLE)) return false;
-    throw error;
-  }
 }
 
 export async function checkSpace({ store }: Context): Promise<Finding[]> {

@@ -4,7 +4,7 @@ import { entryNameOf } from "../../browse/names.js";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import type { View } from "../../call/view.js";
-import { checkoutAround, checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
+import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../../git/saved/checkouts.js";
 import { resolveCommit } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { GITLINK, TREE, versionIn } from "../../git/saved/trees.js";
@@ -161,7 +161,7 @@ async function fromGit(
 }
 
 function objectsAround(view: View, name: string): GitObjects {
-  const checkout = checkoutAround(checkoutsOf(view.manifest), name);
+  const checkout = savedCheckoutAround(checkoutsOf(view.manifest), name);
   if (checkout) return new GitObjects(view, checkout);
   throw noFile(view, name, "was in no git checkout", "leave out --staged and --commit");
 }

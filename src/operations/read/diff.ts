@@ -16,7 +16,7 @@ import { givenPath } from "../../call/given.js";
 import { type View, withView } from "../../call/view.js";
 import { snapshotsNamed } from "../../catalog/names.js";
 import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
-import { checkoutAround, checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
+import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../../git/saved/checkouts.js";
 import { forkPoint, localTrunk } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
@@ -168,7 +168,7 @@ async function noteLeftOut(view: View, top: string, withCommits: boolean | undef
   await eachPaced(await view.entries(), (entry) => {
     const isUnknown = entry.git === undefined && entry.type === "file" && !isGitInternal(entry.path);
     if (!isUnknown && !isUncommitted(entry)) return;
-    const owner = checkoutAround(checkouts, entry.path)?.prefix ?? /^(files|roots\/\d+)/.exec(entry.path)?.[0];
+    const owner = savedCheckoutAround(checkouts, entry.path)?.prefix ?? /^(files|roots\/\d+)/.exec(entry.path)?.[0];
     if (owner === top) isUnclassified ||= isUnknown;
     else if (owner !== undefined) others.add(owner);
   });

@@ -8,7 +8,7 @@ import { beginPhase, type Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import type { View } from "../../call/view.js";
 import { WsArchiveError } from "../../report/errors.js";
-import { isAmong, OCCUPIED, UNSUPPORTED } from "../../report/expected.js";
+import { OCCUPIED, succeeds, UNSUPPORTED } from "../../report/expected.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { digest } from "../../snapshot/content.js";
 import { type Area, type Entry, homeOf, locate } from "../../snapshot/entry.js";
@@ -180,13 +180,7 @@ function place(areas: Area[], { path, type }: Entry): void {
 }
 
 function tryLink(from: string, to: string): boolean {
-  try {
-    fs.link(from, to);
-    return true;
-  } catch (error) {
-    if (isAmong(error, UNSUPPORTED, OCCUPIED)) return false;
-    throw error;
-  }
+  return succeeds([...UNSUPPORTED, ...OCCUPIED], () => fs.link(from, to));
 }
 
 function noteUnset(view: View, { owners, xattrs }: Unset): void {

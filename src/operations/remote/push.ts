@@ -7,9 +7,9 @@ import { noteOthers, selectWorkspace } from "../../catalog/resolve.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice } from "../../keys/index.js";
 import { createKeyring, type FullKeyring } from "../../keys/keyring.js";
-import { type Bundle, filesOf, gatherBundles } from "../../mirror/bundles.js";
+import { type Bundle, bundleFilesOf, gatherBundles } from "../../mirror/bundles.js";
 import { throwFaults } from "../../mirror/checks.js";
-import { chooseRemote, isFolder, withRemote } from "../../mirror/connect.js";
+import { chooseRemote, isFolderUrl, withRemote } from "../../mirror/connect.js";
 import { noteCopies } from "../../mirror/copies.js";
 import { requireLastingFolder } from "../../mirror/folder.js";
 import { LAYERS, type LocalFile, snapshotsOf } from "../../mirror/names.js";
@@ -81,7 +81,7 @@ export async function push(context: Context, options: PushOptions): Promise<Push
     return result;
   }
   if (frees) requireKeyElsewhere(context, []);
-  if (frees && isFolder(url)) requireLastingFolder(url, context.store);
+  if (frees && isFolderUrl(url)) requireLastingFolder(url, context.store);
   const faults: WsArchiveError[] = [];
   const pushed = await withSharedStore(context, () =>
     withRemote(context, url, (remote) => pushBundles(context, remote, options, result, faults), true),
@@ -129,7 +129,7 @@ async function pushBundles(
     faults: new Map(),
   };
   const bundles = await gatherBundles(sending, workspaces, faults);
-  if (frees) requireKeyElsewhere(context, bundles.flatMap(filesOf));
+  if (frees) requireKeyElsewhere(context, bundles.flatMap(bundleFilesOf));
 
   const isSound = ({ name }: LocalFile): boolean => !sending.faults.has(name);
   const layers = [...new Map(bundles.flatMap((bundle) => bundle.layers).map((layer) => [layer.id, layer])).values()];
@@ -145,7 +145,7 @@ async function pushBundles(
   const copies = new Map<string, string[]>();
   await eachPaced(pushed, (bundle) => {
     const { workspaceId, file } = bundle;
-    for (const one of filesOf(bundle)) addTo(copies, workspaceId, urlOf(one));
+    for (const one of bundleFilesOf(bundle)) addTo(copies, workspaceId, urlOf(one));
     const uploaded = wasSent(file);
     result.snapshots.push({ workspaceId, snapshotId: file.id, url: urlOf(file), uploaded, offloaded: false });
   });

@@ -9,7 +9,7 @@ import { gitOutlineOf } from "./unchanged.js";
 
 const MOST_NAMES = 20;
 
-export interface Tally {
+export interface ChangeTally {
   /** Takes each entry of the parent in turn, with what is at its path now. */
   see(saved: Entry, now: Entry | undefined): void;
   /** For a file that looked the same, and has another content. */
@@ -18,7 +18,7 @@ export interface Tally {
   conclude(added: Entry[]): Promise<Changes>;
 }
 
-export function tallyChanges(parent: Manifest, inspection: Inspection): Tally {
+export function tallyChanges(parent: Manifest, inspection: Inspection): ChangeTally {
   const { areas, leftOut, slimmed, indexes, git } = inspection;
   const changes: Changes = { deleted: [], changed: [], added: [], counts: { deleted: 0, changed: 0, added: 0 } };
   const [isGitPath, isLeftOut] = [gitPathTest(inspection), leftOutTest(leftOut)];

@@ -16,7 +16,7 @@ interface Piece {
 type Stored = ReadonlyMap<string, { size: number }>;
 
 /** Holds in memory only the pieces that no layer has, and few of those. */
-export class Pieces {
+export class GitPieces {
   /** Of all pieces so far, in order. */
   readonly entries: Entry[] = [];
   readonly #source: AsyncGenerator<Piece>;

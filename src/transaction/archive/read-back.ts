@@ -2,13 +2,13 @@
 import type { Context } from "../../call/context.js";
 import { together } from "../../git/together.js";
 import { codeOf, damaged } from "../../report/errors.js";
+import { DAMAGE, isAmong, MISSING } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
-import { isDamage, readEntries, readEntryRuns } from "../../snapshot/archive-file.js";
+import { readEntries, readEntryRuns } from "../../snapshot/archive-file.js";
 import { blankEntry, type Entry } from "../../snapshot/entry.js";
 import { digestOf } from "../../snapshot/file-digest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
 import { noteVerified, verifiedDigests } from "../../store/verified.js";
-import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 
@@ -73,7 +73,7 @@ export async function verifyContent(
       await requireHeld(work, reader, layer, blobs);
       if (!isVerified) await reader.verify(blobs, work);
     } catch (error) {
-      const isBad = isDamage(error) || fs.isMissing(error) || codeOf(error) === "KEY_MISMATCH";
+      const isBad = isAmong(error, DAMAGE, MISSING) || codeOf(error) === "KEY_MISMATCH";
       // An older layer can be done without. One that was just written and cannot be read is the disk's failure.
       throw isBad && id !== created ? new LayerError(id, example, error) : error;
     }

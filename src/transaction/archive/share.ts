@@ -20,7 +20,7 @@ import { claim, createClaims } from "../../tree/claims.js";
 import { dependencyTest } from "../../tree/dependencies.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../../tree/pack.js";
 import type { Inspection } from "./inspect.js";
-import { Pieces } from "./pieces.js";
+import { GitPieces } from "./pieces.js";
 
 /** What the workspace's earlier snapshots know of layers. */
 export interface Memory {
@@ -128,7 +128,7 @@ export async function shareFiles(context: Context, work: Work, files: Entry[], s
   const id = newLayerId();
   work.advance?.(files.length - unread.length, bytesOf(files) - bytesOf(unread) - bytesOf(waiting));
 
-  const pieces = new Pieces(frequent ? gitMembers(inspection.git, context.signal) : [], places);
+  const pieces = new GitPieces(frequent ? gitMembers(inspection.git, context.signal) : [], places);
   let isWritten: boolean;
   try {
     const sharesPieces = await pieces.gather(LEAST_NEW_BYTES);
@@ -203,7 +203,7 @@ async function isUsable({ store }: Context, { keyring, memory, badLayers }: Shar
 async function writeLayer(
   work: Work,
   files: Entry[],
-  pieces: Pieces | undefined,
+  pieces: GitPieces | undefined,
   { keyring, inspection: { areas }, partial, beforeWrite }: Sharing,
   { id, places }: { id: string; places: Map<string, Place> },
 ): Promise<void> {

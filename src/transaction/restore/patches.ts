@@ -23,7 +23,7 @@ import * as fs from "../../system/fs.js";
 import { withWorkspace } from "../recover.js";
 import { requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
-import { PATCH_SNAPSHOT, runRestoreSteps, type Source } from "./steps.js";
+import { PATCH_SNAPSHOT, type RestoreSource, runRestoreSteps } from "./steps.js";
 import type { Choices } from "./workspace.js";
 
 /** One checkout to build. */
@@ -105,7 +105,7 @@ export async function restorePatches(context: Context, id: string, targets: Patc
   );
 }
 
-function patchSource(context: Context, paths: string[], projects: Project[]): Source {
+function patchSource(context: Context, paths: string[], projects: Project[]): RestoreSource {
   const { signal, notices } = context;
   const describe = ({ patches, repository }: Project, index: number, head: string): SharedCheckout =>
     describeWorktree(patches, repository, { index, path: paths[index] as string, head });

@@ -15,7 +15,7 @@ import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { discardStaging } from "../../tree/discard.js";
 import { ASIDE, Salvaged } from "../../tree/salvaged.js";
 import { type SalvageFindings, salvageByHeaders, salvageByList } from "./salvage.js";
-import { runRestoreSteps, type Source, type Target } from "./steps.js";
+import { type RestoreSource, runRestoreSteps, type Target } from "./steps.js";
 
 /** What a salvage got. Its lists hold paths relative to the first root, or absolute elsewhere. */
 export interface Salvage {
@@ -37,7 +37,7 @@ export interface Damaged {
   file: string;
   manifest: Manifest | undefined;
   /** Absent if git is to be left alone, or the manifest cannot be trusted. */
-  git: Pick<Source, "repositories" | "repo" | "originalPaths"> | undefined;
+  git: Pick<RestoreSource, "repositories" | "repo" | "originalPaths"> | undefined;
 }
 
 /** Where git's pack and its kin wait in the staged root until they are in the repository. */

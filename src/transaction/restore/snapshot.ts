@@ -12,15 +12,15 @@ import { unsavedNotice } from "../../tree/left-out.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
 import { NOTEWORTHY_BYTES } from "../archive/hard-links.js";
 import { requireRoom } from "./places.js";
-import type { Source } from "./steps.js";
+import type { RestoreSource } from "./steps.js";
 import type { Wanted } from "./wanted.js";
 
 export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
   wanted: Promise<Wanted>,
-  choices: Pick<Source, "repositories" | "repo" | "filesOnly">,
-): Source {
+  choices: Pick<RestoreSource, "repositories" | "repo" | "filesOnly">,
+): RestoreSource {
   const { roots, counts, bytes } = reader.manifest;
   const { repositories } = choices;
   async function* stream(name: string): AsyncGenerator<Uint8Array> {

@@ -39,7 +39,7 @@ import { pathTaken, requireVacant } from "./places.js";
 export type Target = Pick<JournalHead, "workspaceId" | "snapshotId" | "paths">;
 
 /** What a restore is made from: a snapshot, the intact part of a damaged one, or xum's patches. */
-export interface Source extends Pick<PlanOptions, "repo" | "filesOnly" | "originalPaths"> {
+export interface RestoreSource extends Pick<PlanOptions, "repo" | "filesOnly" | "originalPaths"> {
   /** The git checkouts, as far as they are known before anything is staged. */
   repositories: GitRecord;
   /** What the workspace's record will say came back: the whole snapshot, a checkout, or nothing. */
@@ -61,7 +61,11 @@ export interface Staged extends Pick<AttachOptions, "entries" | "stream" | "rece
 /** Begins the id that a patch snapshot of xum's is known by. Number 0 is no snapshot of the store's. */
 export const PATCH_SNAPSHOT = "0000-";
 
-export async function runRestoreSteps(context: Context, target: Target, source: Source): Promise<RestoredCheckout[]> {
+export async function runRestoreSteps(
+  context: Context,
+  target: Target,
+  source: RestoreSource,
+): Promise<RestoredCheckout[]> {
   const { store, signal, origin } = context;
   const operation = { ...target, origin, token: newToken() };
   const roots = stagedRoots(operation);
@@ -116,7 +120,11 @@ async function attachStaged(
 }
 
 /** Journals that the roots are ready, and takes a last look at their places. */
-async function commit({ store }: Context, journal: RestoreJournal, { recordAs }: Source): Promise<RestoreJournal> {
+async function commit(
+  { store }: Context,
+  journal: RestoreJournal,
+  { recordAs }: RestoreSource,
+): Promise<RestoreJournal> {
   const identity = recordAs === "nothing" ? undefined : folderIdOf(stagedRoots(journal)[0]?.location as string);
   const placing: RestoreJournal = { ...journal, phase: "placing", identity, whole: recordAs === "whole" };
   await writeJournal(store, placing);

@@ -3,7 +3,7 @@ import { DAMAGE, FORBIDDEN, ignoring } from "../../report/expected.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import type { Work } from "../../system/threads/work.js";
-import { hashEntries, readWhole } from "../../tree/read-file.js";
+import { fillFromFile, hashEntries } from "../../tree/read-file.js";
 
 /** What cannot be read is no evidence, and gives undefined. */
 export interface Files {
@@ -36,7 +36,7 @@ export function filesOfSnapshot(reader: SnapshotReader): Files {
 export function filesOnDisk(work: Work, areas: Area[]): Files {
   async function read(file: Entry): Promise<Buffer | undefined> {
     const bytes = Buffer.alloc(file.size);
-    return readWhole(areas, file, bytes) ? bytes : undefined;
+    return fillFromFile(areas, file, bytes) ? bytes : undefined;
   }
   return {
     read: async (file) => (isSmallFile(file) ? read(file).catch(ignoring(FORBIDDEN)) : undefined),

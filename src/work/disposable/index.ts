@@ -6,7 +6,7 @@ import { byParent, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 import { type Evidence, type Files, filesOfSnapshot, filesOnDisk } from "./evidence.js";
-import { addInstalled, findInstall, type Install, PACKAGE_CLUES } from "./packages.js";
+import { addInstalled, findInstall, PACKAGE_CLUES, type PackageInstall } from "./packages.js";
 import { addPythonFiles, type Environment } from "./python.js";
 
 export interface Disposable {
@@ -25,7 +25,7 @@ interface Zone {
   top: string;
   /** The files in it, for its row to judge. */
   files?: Entry[];
-  install?: Install;
+  install?: PackageInstall;
   /** Set where the row knows each file, so that no cache's mark further in can overrule it. */
   isListed?: boolean;
 }
@@ -35,7 +35,7 @@ interface Survey extends Evidence {
   checkouts: Set<string>;
   /** The folders with a valid CACHEDIR.TAG. */
   tagged: Set<string>;
-  installs: Install[];
+  installs: PackageInstall[];
   environments: Environment[];
   caches: Entry[];
 }

@@ -23,7 +23,7 @@ const SOURCE = /\.([cm]?[jt]sx?|json|css|vue|py|c|cc|cpp|h)$/;
 const SLOWEST = 10;
 
 /** One node_modules folder that is in no other, with all in it. */
-export interface Install {
+export interface PackageInstall {
   installer: keyof typeof MARKS;
   mark: Entry;
   /** Whether the mark speaks for files that are in no package. */
@@ -35,10 +35,14 @@ export interface Install {
 }
 
 /** By the newest mark of the project that `folder` lies in, or else of the monorepo around that. */
-export function findInstall({ at }: Evidence, folder: string, isTop: (path: string) => boolean): Install | undefined {
+export function findInstall(
+  { at }: Evidence,
+  folder: string,
+  isTop: (path: string) => boolean,
+): PackageInstall | undefined {
   const project = parentOf(folder);
   for (let around = project; around !== ""; around = isTop(around) ? "" : parentOf(around)) {
-    const marks = (Object.keys(MARKS) as Install["installer"][]).flatMap((installer) =>
+    const marks = (Object.keys(MARKS) as PackageInstall["installer"][]).flatMap((installer) =>
       MARKS[installer].flatMap((path) => at(`${around}/${path}`) ?? []).map((mark) => ({ installer, mark })),
     );
     const written = marks.filter(({ installer }) => installer !== "bun").sort((a, b) => b.mark.mtime - a.mark.mtime);
@@ -50,7 +54,7 @@ export function findInstall({ at }: Evidence, folder: string, isTop: (path: stri
   return undefined;
 }
 
-export async function addInstalled(evidence: Evidence, install: Install, found: Set<Entry>): Promise<void> {
+export async function addInstalled(evidence: Evidence, install: PackageInstall, found: Set<Entry>): Promise<void> {
   const { installer, mark, coversLoose, packages, loose } = install;
   const hasMark = installer !== "bun";
   const cameLater = arrivalTest(evidence, install);
@@ -96,7 +100,7 @@ export async function addInstalled(evidence: Evidence, install: Install, found: 
  * A package was unpacked when its oldest file was; its package.json may be the very one that was edited. But pnpm
  * shares files with older packages, so there it is the time of package.json, and no later than the package was linked.
  */
-function unpackTime({ at }: Evidence, { installer }: Install, top: string, files: Entry[]): number {
+function unpackTime({ at }: Evidence, { installer }: PackageInstall, top: string, files: Entry[]): number {
   const times = installer === "pnpm" ? [at(`${top}/package.json`), at(parentOf(top))] : files;
   return times.reduce((oldest, entry) => Math.min(oldest, entry?.mtime ?? oldest), Number.POSITIVE_INFINITY);
 }
@@ -121,7 +125,7 @@ async function findBursts(groups: Entry[][]): Promise<(moment: number) => number
  * What was moved or copied in after the install may have kept an old mtime. Its ctime shows that, or its folder's,
  * unless the whole has been restored or copied since. Linking a file from pnpm's store changes its ctime too.
  */
-function arrivalTest({ at }: Evidence, { installer, mark }: Install): (file: Entry) => boolean {
+function arrivalTest({ at }: Evidence, { installer, mark }: PackageInstall): (file: Entry) => boolean {
   if (Math.abs(mark.ctime - mark.mtime) > PAUSE) return () => false;
   const isMoved = ({ ctime, mtime }: Entry): boolean => ctime > mark.ctime + PAUSE && ctime > mtime + PAUSE;
   const folders = new Map<string, boolean>();
