@@ -19,6 +19,9 @@ import { type LocalFile, parseName } from "./names.js";
 import { PART_BYTES, type Remote, type RemoteFile } from "./remote.js";
 import { readLocal } from "./transfer.js";
 
+/** Where systems mount other disks. */
+const MOUNT_POINTS = /^\/(mnt|media|Volumes)\//;
+
 /** With `mayBeNew` the folder need not exist, and the first `put` makes it. Its parent must. */
 export async function openFolder(context: Context, url: string, mayBeNew: boolean): Promise<Remote> {
   const folder = url.slice(0, -1) || "/";
@@ -51,7 +54,12 @@ export function requireLastingFolder(url: string, store: string): void {
     const message = `${quote(url)} is on a file system in memory, so what is offloaded there is lost at the next restart`;
     throw new WsArchiveError("NOT_ALLOWED", message, "name a folder on a disk, or push without --offload", details);
   }
-  if (!fs.exists(url) && [store, "/"].some((own) => fs.stat(own).dev === fs.stat(nearest).dev)) {
+  const isOn = (path: string): boolean => fs.stat(path).dev === fs.stat(nearest).dev;
+  if (MOUNT_POINTS.test(url) && isOn("/")) {
+    const hint = "mount it, or name a folder elsewhere";
+    throw new WsArchiveError("NO_SUCH_PATH", `no disk is mounted for ${quote(url)}`, hint, details);
+  }
+  if (!fs.exists(url) && [store, "/"].some(isOn)) {
     const message = `there is no folder ${quote(url)}, and --offload makes none on the store's disk or the system's`;
     const hint = "mount the disk that you meant; for a synced folder on this one, make the folder first";
     throw new WsArchiveError("NO_SUCH_PATH", message, hint, details);

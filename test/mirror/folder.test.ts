@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { createArchiver } from "../../src/index.js";
 import { generateKey } from "../../src/keys/age.js";
+import { requireLastingFolder } from "../../src/mirror/folder.js";
 import { digestName } from "../../src/store/layout.js";
 import { isInMemory } from "../../src/system/platform/disks.js";
 import { fingerprint } from "../support/fingerprint.js";
@@ -194,6 +195,12 @@ test.each([".%.icloud", "%.cloud", ".syncthing.%.tmp"])("the placeholder %j hide
   evict(join(there.store, newer));
   expect((await failureOf(there.unarchive({ workspace: "w" }))).code).toBe("REMOTE_COLD");
   expect((await there.unarchive({ workspace: "w", snapshot: "1" })).status).toBe("restored");
+});
+
+const isBareMountPoint = fs.statSync("/mnt", { throwIfNoEntry: false })?.dev === fs.statSync("/").dev;
+
+test.runIf(isBareMountPoint)("an empty mount point is no place to offload to, though it exists", () => {
+  expect(() => requireLastingFolder("/mnt/", plainBox().root)).toThrow("no disk is mounted");
 });
 
 test.runIf(fs.existsSync("/dev/shm") && !isInMemory(tmpdir()))("nothing is offloaded into memory", async () => {
