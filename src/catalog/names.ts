@@ -165,7 +165,11 @@ export function snapshotsNamed(workspace: Workspace, given: string): string[] {
   return numbered.length > 0 ? numbered : ids.filter((id) => given !== "" && id.startsWith(given));
 }
 
-export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiveError {
+export function noSuchWorkspace(
+  name: string,
+  workspaces: Workspace[],
+  otherwise = "ws-archive list shows what the store holds",
+): WsArchiveError {
   const word = basename(name).toLowerCase();
   const wordsOf = (workspace: Workspace): string[] => [
     workspace.id,
@@ -173,7 +177,7 @@ export function noSuchWorkspace(name: string, workspaces: Workspace[]): WsArchiv
     workspace.id.replace(/-[0-9a-f]+$/, ""),
   ];
   const near = workspaces.filter((workspace) => nearest(word, wordsOf(workspace)).length > 0).map(({ id }) => id);
-  const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : "ws-archive list shows what the store holds";
+  const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : otherwise;
   // Only a command that discards gets here with a folder's name or a branch.
   const named = workspaces.filter((workspace) => isNameable(workspace) && namesOf(workspace).includes(name));
   if (named.length > 0) {

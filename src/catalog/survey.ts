@@ -98,7 +98,7 @@ function notInRemote(context: Context, remote: Remote, name: string, workspaces:
   if (fault?.kind === "key" && name.includes("/") && workspaces.every(({ snapshots }) => snapshots.length === 0))
     return fault;
   noteUnreadable(context, workspaces);
-  const { hint } = noSuchWorkspace(name, workspaces);
-  const next = hint.endsWith("?") ? hint : `ws-archive list --remote ${shellWord(remote.url)} shows what it holds`;
-  return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in ${quote(remote.url)}`, next);
+  const listing = `ws-archive list --remote ${shellWord(remote.url)} shows what it holds`;
+  const { hint } = noSuchWorkspace(name, workspaces, listing);
+  return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in ${quote(remote.url)}`, hint);
 }

@@ -40,8 +40,8 @@ export function faultOfFile(error: unknown): WsArchiveError {
 
 /** The same error, with `what` in place of "the snapshot". Damage gets the hint that is given. */
 export function blame(error: WsArchiveError, what: string, hint: string): WsArchiveError {
-  const { code, message, paths } = error;
-  const named = message.includes("the snapshot") ? message.replace("the snapshot", () => what) : `${what}: ${message}`;
+  const { code, message, paths, problem } = error;
+  const named = problem === undefined ? `${what}: ${message}` : `${what} is damaged: ${problem}`;
   return new WsArchiveError(code, named, code === "DAMAGED" ? hint : error.hint, { paths, cause: error });
 }
 

@@ -113,6 +113,8 @@ export interface ErrorDetails {
   paths?: string[];
   /** The underlying error. */
   cause?: unknown;
+  /** @internal */
+  problem?: string | undefined;
 }
 
 /** The one error type that the library throws. */
@@ -128,13 +130,16 @@ export class WsArchiveError extends Error {
   readonly paths: string[];
   /** What happened before the failure and still matters, such as a new key. */
   readonly notices: Notice[] = [];
+  /** @internal What is wrong with a damaged file, for a caller that names the file in its own way. */
+  readonly problem: string | undefined;
 
-  constructor(code: ErrorCode, message: string, hint: string, { paths = [], cause }: ErrorDetails = {}) {
+  constructor(code: ErrorCode, message: string, hint: string, { paths = [], cause, problem }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
     this.kind = KINDS[code];
     this.hint = hint;
     this.paths = paths;
+    this.problem = problem;
   }
 }
 
@@ -143,7 +148,7 @@ export function damaged(problem: string, cause?: unknown): WsArchiveError {
     "DAMAGED",
     `the snapshot is damaged: ${problem}`,
     "save what is intact with ws-unarchive --partial, or pick another snapshot from ws-archive list WORKSPACE",
-    { cause },
+    { cause, problem },
   );
 }
 

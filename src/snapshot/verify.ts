@@ -1,6 +1,6 @@
 // The one answer to "does it read back?": every frame of a file decodes, and all of its content matches its hash.
 import { codeOf, damaged, type ErrorCode, toWsArchiveError } from "../report/errors.js";
-import { isAmong, KEYLESS } from "../report/expected.js";
+import { DAMAGE, isAmong, KEYLESS } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
@@ -156,11 +156,8 @@ async function withFile(
 
 function problemOf(error: unknown): Problem {
   if (codeOf(error) === "ENOENT") return { code: "DAMAGED", message: "its file is missing" };
-  const { code, message } = toWsArchiveError(error);
-  return {
-    code: codeOf(error) === "EIO" ? "DAMAGED" : code,
-    message: message.replace(/^the snapshot is damaged: /, ""),
-  };
+  const { code, message, problem = message } = toWsArchiveError(error);
+  return { code: isAmong(error, DAMAGE) ? "DAMAGED" : code, message: problem };
 }
 
 /** Small enough to keep for every blob of a store, and long enough that two do not match by chance. */

@@ -28,18 +28,19 @@ interface SentError {
   path?: string | undefined;
   hint?: string;
   paths?: string[];
+  problem?: string | undefined;
 }
 
 /** Cloning an error would drop its class and its code. */
 export function sendError(error: unknown): SentError {
   if (error instanceof WsArchiveError) {
-    return { message: error.message, code: error.code, hint: error.hint, paths: error.paths };
+    return { message: error.message, code: error.code, hint: error.hint, paths: error.paths, problem: error.problem };
   }
   const { message = String(error), code, syscall, path } = (error ?? {}) as NodeJS.ErrnoException;
   return { message, code, syscall, path };
 }
 
-export function receiveError({ message, code, syscall, path, hint, paths }: SentError): Error {
-  if (hint !== undefined) return new WsArchiveError(code as ErrorCode, message, hint, { paths });
+export function receiveError({ message, code, syscall, path, hint, paths, problem }: SentError): Error {
+  if (hint !== undefined) return new WsArchiveError(code as ErrorCode, message, hint, { paths, problem });
   return Object.assign(new Error(message), { code, syscall, path });
 }

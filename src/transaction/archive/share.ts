@@ -14,10 +14,10 @@ import { type Output, SnapshotWriter } from "../../snapshot/writer.js";
 import { layerFile, newLayerId } from "../../store/layout.js";
 import { projectLayers } from "../../store/projects.js";
 import * as fs from "../../system/fs.js";
+import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 import { claim, createClaims } from "../../tree/claims.js";
-import { dependencyTest } from "../../tree/dependencies.js";
 import { blobEntry, hashLargeFiles, packEntries } from "../../tree/pack.js";
 import type { Inspection } from "./inspect.js";
 import { GitPieces } from "./pieces.js";
@@ -298,4 +298,23 @@ async function assignPlaces(files: Entry[], find: (file: Entry) => Place | undef
     file.layer = place && layers.indexOf(place.layer);
   });
   return layers;
+}
+
+// Which entries belong to dependency and build folders, such as `node_modules`: what a package manager can give back.
+/**
+ * Makes a test to call on every entry of a list, in the list's order. It holds for a folder that git ignores as a
+ * whole and that has one of `names` or lies in a folder that has, and for all in it that git ignores. So a
+ * `node_modules` with a tracked file or a repository in it does not count itself, but the packages beside those do.
+ */
+function dependencyTest(names: readonly string[]): (entry: Entry) => boolean {
+  const wanted = new Set(names);
+  let named: string | undefined;
+  let ignored: string | undefined;
+  return ({ path, type, git }) => {
+    if (ignored !== undefined && !isWithin(path, ignored)) ignored = undefined;
+    if (named !== undefined && !isWithin(path, named)) named = undefined;
+    if (type === "folder" && wanted.has(path.slice(path.lastIndexOf("/") + 1))) named ??= path;
+    if (type === "folder" && named !== undefined && git === "ignored") ignored ??= path;
+    return ignored !== undefined && git === "ignored";
+  };
 }
