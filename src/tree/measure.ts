@@ -71,6 +71,7 @@ interface Part extends Pick<Measured, "stopped" | "files"> {
 
 const { S_IFMT, S_IFDIR } = fs.constants;
 const BLOCK = 512;
+const MOMENT_MS = 250;
 const PACKAGE = /\/node_modules\/(@[^/]+\/)?[^/.@][^/]*$/;
 
 type Score = (file: Stats, folder: Stats) => number;
@@ -115,6 +116,8 @@ class Measurer implements Visitor<Disk> {
   readonly part: Part = { stopped: [], samples: [], files: 0, bytes: 0, length: 0, linked: [] };
   budget: number;
   readonly #rules: MeasureRules;
+  /** The moments of which a file has been listed. They show how long an install went on without a pause. */
+  readonly #moments = new Set<number>();
 
   constructor(rules: MeasureRules, budget: number) {
     this.#rules = rules;
@@ -180,7 +183,11 @@ class Measurer implements Visitor<Disk> {
         } else if (this.#count(path, stats, disk)) {
           if (isChosen) chosen.add(path);
           if (isFolder) folders.push([path, stats]);
-          else compete(leaders, path, stats, around as Stats);
+          else {
+            compete(leaders, path, stats, around as Stats);
+            const known = this.#moments.size;
+            if (this.#moments.add(Math.floor(stats.mtimeMs / MOMENT_MS)).size > known) chosen.add(path);
+          }
         }
       }
     }
