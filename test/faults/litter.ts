@@ -1,6 +1,7 @@
 // What no finished operation may leave: beside the checkout, in the repository and in the store.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { snapshotsHeldBy } from "../support/refs.js";
 
 const SNAPSHOT = /^workspaces\/[^/]+\/(\d+-[0-9a-f]+)\.tar\.zst\.age$/;
 const IN_STORE = [
@@ -17,11 +18,11 @@ const IN_REPOSITORY = /(^|\/)(locked|tmp_[^/]*|[^/]*\.(lock|keep|tmp)|[^/]*ws-(a
 export function findLitter({ ws, repo, store }) {
   const gitDir = join(repo, ".git");
   const [inStore, inRepository] = [store, gitDir].map((folder) => namesIn(folder, true));
-  const snapshots = inStore.flatMap((name) => SNAPSHOT.exec(name)?.[1] ?? []);
   const isEmptyWorkspace = (name) =>
     /^workspaces\/[^/]+$/.test(name) && !inStore.some((other) => other.startsWith(`${name}/`) && SNAPSHOT.test(other));
   const isKnown = (name) => IN_STORE.some((known) => known.test(name));
-  const isStrayRef = (name) => name.startsWith("refs/ws-archive/") && !snapshots.includes(basename(name));
+  const isStrayRef = (name) =>
+    name.startsWith("refs/ws-archive/") && snapshotsHeldBy(store, basename(name)).length === 0;
   function isDeadWorktree(name) {
     if (!/^worktrees\/[^/]+$/.test(name)) return false;
     const pointer = join(gitDir, name, "gitdir");

@@ -3,6 +3,7 @@ import { createCipheriv, createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { createArchiver } from "../../src/index.js";
+import { snapshotsHeldBy } from "./refs.js";
 import { sandbox } from "./sandbox.js";
 
 export const MIB = 1 << 20;
@@ -56,9 +57,17 @@ export function stockedStore(config) {
     return fs.existsSync(folder) ? fs.readdirSync(folder).map((name) => join(folder, name)) : [];
   }
 
-  /** The ids of the snapshots that the repository holds a ref for. */
+  /** The ids of the snapshots that the repository holds a ref for, and the names of refs that none needs. */
   const refs = () =>
-    box.sh("git for-each-ref --format='%(refname:lstrip=2)' refs/ws-archive", box.repo).split("\n").filter(Boolean);
+    box
+      .sh("git for-each-ref --format='%(refname:lstrip=2)' refs/ws-archive", box.repo)
+      .split("\n")
+      .filter(Boolean)
+      .flatMap((name) => {
+        const ids = snapshotsHeldBy(box.store, name);
+        return ids.length > 0 ? ids : name;
+      })
+      .sort();
   const recordFile = (id) => join(box.store, "records", `${id}.json`);
 
   function editRecord(id, change) {

@@ -93,7 +93,7 @@ function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): vo
 }
 
 /** It says "Already archived" only where no later checkout can have been at the path. */
-export function alreadyGone({ notices }: ArchiveResult): string {
+function alreadyGone({ notices }: ArchiveResult): string {
   const isUnknown = notices.some(({ code }) => code === "state-unknown");
   return isUnknown ? "Nothing is there now. An earlier checkout was archived" : "Already archived";
 }

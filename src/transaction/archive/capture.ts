@@ -18,6 +18,7 @@ import { mkdirDurably, renameDurably } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
 import { filterPaced } from "../../system/threads/pace.js";
+import { hasTrueTimes } from "../../tree/compare.js";
 import { type Inspection, isMemberOnly } from "./inspect.js";
 import { consultPrevious, forgetPlaces, timesOf } from "./previous.js";
 import { verifyContent } from "./read-back.js";
@@ -69,7 +70,8 @@ export async function capture(
   const { store, signal } = context;
   const { workspaceId } = journal;
   const { entries, git } = inspection;
-  const settledBefore = Date.parse(inspection.createdAt) * 1000;
+  // Where a write may leave no trace in a file's times, the recheck and the removal go by content alone.
+  const settledBefore = hasTrueTimes(inspection.areas) ? Date.parse(inspection.createdAt) * 1000 : 0;
   // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
   const ifChanged = options.ifChanged === true && !options.remove && !options.inPlace;
   const frequent = ifChanged || options.inPlace === true;

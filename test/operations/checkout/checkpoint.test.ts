@@ -140,7 +140,7 @@ describe("what it costs", () => {
     const box = setUp("cd $REPO; head -c 2M /dev/urandom >old; save; git rm -q old; save; git remote remove origin");
     for (const edit of ["git merge -q main", "mess", "save"])
       expect((await box.after(edit)).storedBytes).toBeLessThan(150_000);
-    expect(box.refs()).toHaveLength(1);
+    expect(box.sh("git for-each-ref refs/ws-archive").split("\n")).toHaveLength(1);
     await box.expectToRestore();
   });
 

@@ -104,6 +104,7 @@ test("a ref that cannot be dropped now is dropped later, though the record was r
   box.sh("git pack-refs --all; touch .git/packed-refs.lock", box.repo);
   expect(codesOf(await box.archiver.forget({ workspace: "one" }))).toEqual(["refs-left"]);
   fs.rmSync(join(box.repo, ".git/packed-refs.lock"));
+  box.sh("save; git push -q origin HEAD:main", path);
   const later = await box.archive(path);
   expect(box.refs()).toHaveLength(2);
   await box.archiver.prune();
@@ -185,4 +186,12 @@ test("a forgotten snapshot that comes back does not hide later work in silence",
   await box.archiver.list();
   const { notices } = await box.archiver.unarchive({ workspace: "one" });
   expect(notices).toContainEqual({ code: "diverged", message: expect.stringContaining(later.snapshotId) });
+});
+
+test("a copy of the store drops no ref of the first one's", async () => {
+  const box = stockedStore();
+  const { snapshotId } = await box.archive(box.worktree("one"));
+  fs.cpSync(box.store, `${box.root}/copy`, { recursive: true });
+  await archiverOf({ ...box, store: `${box.root}/copy` }).forget({ workspace: "one" });
+  expect(box.refs()).toEqual([snapshotId]);
 });

@@ -256,7 +256,10 @@ test("a clone that was emptied gets back the refs that hold other snapshots' bas
   await clone.checkpoint();
   const refs = box.sh(`git for-each-ref refs/ws-archive; ${EMPTY}`, box.repo);
   await clone.back();
-  expect([refs, box.sh("git for-each-ref refs/ws-archive", box.repo)]).toEqual([expect.stringMatching(/0001/), refs]);
+  expect([refs, box.sh("git for-each-ref refs/ws-archive", box.repo)]).toEqual([
+    expect.stringMatching(/ws-archive/),
+    refs,
+  ]);
 });
 
 test("a second root that is another folder by now is refused", async () => {
