@@ -1,5 +1,6 @@
 // npm run bench [-- PART... [--build-only]]: the figures of docs/performance.md, which has the method.
 import { cpus, totalmem } from "node:os";
+import { benchHistory } from "./checkpoints.mjs";
 import { benchEventLoop } from "./event-loop.mjs";
 import { benchCat, benchList, benchStartUp } from "./latency.mjs";
 import { sh } from "./measure.mjs";
@@ -8,6 +9,7 @@ import { benchSpeed, SPEED_PARTS } from "./speed.mjs";
 
 const PARTS = {
   ...Object.fromEntries(Object.keys(SPEED_PARTS).map((name) => [name, () => benchSpeed(name)])),
+  history: benchHistory,
   loop: benchEventLoop,
   start: benchStartUp,
   space: benchSpace,
