@@ -14,7 +14,7 @@ import {
 } from "./archive-file.js";
 import type { Entry } from "./entry.js";
 import type { Manifest } from "./manifest.js";
-import { type ContentVisitor, contentBySource, readContent, verifyContent, visitSpans } from "./span.js";
+import { type ContentVisitor, compareHashes, contentBySource, readContent, visitSpans } from "./span.js";
 
 export interface ReaderOptions {
   unwrap: Unwrap;
@@ -114,7 +114,7 @@ export class SnapshotReader {
 
   /** Reads the content of `entries` and compares every hash. */
   verify(entries: Iterable<Entry>, work: Work): Promise<void> {
-    return this.#bySource(entries, (source, group) => verifyContent(source, group, work));
+    return this.#bySource(entries, (source, group) => compareHashes(source, group, work));
   }
 
   /** The file that holds an entry's content. It stays open as long as this reader. */

@@ -58,7 +58,7 @@ export async function visitSpans(
 }
 
 /** Compares the hash of every entry. Without `onDamage`, the first that does not read back is thrown. */
-export async function verifyContent(
+export async function compareHashes(
   file: ArchiveFile,
   entries: Entry[],
   work: Work,

@@ -8,7 +8,7 @@ import { type ArchiveFile, readEntries, readEntryRuns, readFrames, withArchiveFi
 import type { Entry } from "./entry.js";
 import type { Manifest } from "./manifest.js";
 import { blameLayer, type ReaderOptions } from "./reader.js";
-import { contentBySource, type OnDamage, verifyContent } from "./span.js";
+import { compareHashes, contentBySource, type OnDamage } from "./span.js";
 
 /** What is wrong with a snapshot or a layer. */
 export interface Problem {
@@ -49,8 +49,6 @@ export interface LayerCheck extends Check {
 /** Holds what has been learnt of layers, by their files. */
 export type LayerChecks = Map<string, LayerCheck>;
 
-const AS_WRITTEN = ["path", "type", "sha256", "size", "offset", "layer", "target", "link", "dropped"] as const;
-
 export async function verifySnapshot(path: string, how: Verification): Promise<SnapshotCheck> {
   const check: SnapshotCheck = { lost: [] };
   await withFile(path, how, check, async (file, onDamage) => {
@@ -87,11 +85,17 @@ export async function requireListed(file: ArchiveFile, entries: Entry[], work: W
   for await (const run of readEntryRuns(file, work)) {
     for (const entry of run) {
       const written = entries[index++];
-      if (AS_WRITTEN.some((key) => entry[key] !== written?.[key]))
+      if (!written || !isSameLine(entry, written))
         throw damaged(`${quote(entry.path)} did not read back as it was written`);
     }
   }
   if (index !== entries.length) throw damaged("its entry list did not read back whole");
+}
+
+function isSameLine(a: Entry, b: Entry): boolean {
+  const isSameContent = a.sha256 === b.sha256 && a.size === b.size && a.offset === b.offset && a.layer === b.layer;
+  const isSameKind = a.type === b.type && a.target === b.target && a.link === b.link && a.dropped === b.dropped;
+  return a.path === b.path && isSameContent && isSameKind;
 }
 
 /** Reads all of one file, and returns its entries by where their content is. */
@@ -106,7 +110,7 @@ async function readOwn(file: ArchiveFile, how: Verification, onDamage: OnDamage 
     for (let index = frames.indexOf(offset + size - 1); index >= frames.indexOf(offset); index--) unread.delete(index);
     if (link === undefined) bytes += size;
   });
-  await verifyContent(file, own, how.begin?.(own.length, bytes) ?? how.work, onDamage);
+  await compareHashes(file, own, how.begin?.(own.length, bytes) ?? how.work, onDamage);
   // A restore does without the frames that hold only headers, and tar does not.
   const rest = [...unread].map((index) => frames.at(index));
   const passOver = (_: unknown, cause: unknown): Uint8Array => {
@@ -127,7 +131,7 @@ async function readShared(id: string, needed: Entry[], how: Verification): Promi
   if (doubtful.length === 0) return check;
   let lost = doubtful;
   await withFile(path, how, check, async (file, onDamage) => {
-    await verifyContent(file, doubtful, how.work, onDamage);
+    await compareHashes(file, doubtful, how.work, onDamage);
     lost = check.lost;
   }).catch((error) => Promise.reject(blameLayer(id, path, doubtful[0] as Entry, error)));
   const message = `the shared layer ${id} lacks what it needs${problem ? ` (${problem.message})` : ""}`;

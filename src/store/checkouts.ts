@@ -20,7 +20,7 @@ export interface Checkout {
   partial?: true | undefined;
   /** That restore was an `undo`, and no checkpoint has been asked for since. */
   wasUndone?: true | undefined;
-  /** The boot in which a restore wrote it, or "" if the system gives boots no id. Absent once it is on its disk. */
+  /** The boot in which a restore wrote it, or "" if the system gives boots no id. A capture in a later boot clears it. */
   unsynced?: string | undefined;
   /** Of its own folder, wherever that is: see `markOf`. */
   mark?: string | undefined;
@@ -60,8 +60,6 @@ export function folderIdOf(path: string): string | undefined {
   const stats = lookAt(path);
   return stats?.isDirectory() ? `${stats.ino}-${stats.birthtimeNs}` : undefined;
 }
-
-export const identityOf = folderIdOf;
 
 /** A folder's id and that of its `.git`, because a folder can be emptied and given to a new worktree. */
 export function markOf(path: string): string {
@@ -120,10 +118,6 @@ export function noteRestored(
   const origin = whole ? { parent: noted.snapshotId } : { partial: true as const };
   const restoredAt = new Date().toISOString();
   setCheckout(record, { ...noted, ...origin, restoredAt, unsynced: boot ?? "", ...marksOf(record, noted) });
-}
-
-export function noteSynced(record: HasCheckouts, identity: string): void {
-  for (const checkout of record.checkouts) if (checkout.identity === identity) checkout.unsynced = undefined;
 }
 
 export function setCheckout(record: HasCheckouts, checkout: Checkout): void {

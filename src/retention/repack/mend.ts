@@ -8,7 +8,7 @@ import { ignoring, UNOPENED } from "../../report/expected.js";
 import { type ArchiveFile, closeArchiveFile, readEntries } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { openRemains } from "../../snapshot/salvage.js";
-import { verifyContent } from "../../snapshot/span.js";
+import { compareHashes } from "../../snapshot/span.js";
 import type { LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, listLayerIds, PARTIAL, sharedFolder, snapshotFile } from "../../store/layout.js";
 import { noteHeirs } from "../../store/projects.js";
@@ -143,7 +143,7 @@ async function withSupplies(
 
 async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): Promise<Blob[]> {
   const lost = new Set<string | undefined>();
-  await verifyContent(file, blobEntries(blobs), context, (entries) => {
+  await compareHashes(file, blobEntries(blobs), context, (entries) => {
     for (const { sha256 } of entries) lost.add(sha256);
   });
   return filterPaced(blobs, ({ sha256 }) => !lost.has(sha256));

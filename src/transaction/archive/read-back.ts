@@ -1,4 +1,5 @@
 // Proves that a snapshot reads back, through the reader that a restore uses.
+
 import type { Context } from "../../call/context.js";
 import { together } from "../../git/together.js";
 import { codeOf, damaged } from "../../report/errors.js";
@@ -8,6 +9,7 @@ import { readEntries, readEntryRuns } from "../../snapshot/archive-file.js";
 import { blankEntry, type Entry } from "../../snapshot/entry.js";
 import { digestOf } from "../../snapshot/file-digest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
+import { requireListed } from "../../snapshot/verify.js";
 import { noteVerified, verifiedDigests } from "../../store/verified.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
@@ -23,24 +25,7 @@ interface Content {
 
 /** The stored list must equal `entries`. The content can then be checked against those, and no copy is kept. */
 export async function readBack(context: Context, work: Work, reader: SnapshotReader, content: Content): Promise<void> {
-  async function compareList(): Promise<void> {
-    let index = 0;
-    for await (const run of readEntryRuns(reader.file, context)) {
-      for (const entry of run) {
-        const written = content.entries[index++];
-        if (written && isSameLine(entry, written)) continue;
-        throw damaged(`${quote(entry.path)} did not read back as it was written`);
-      }
-    }
-    if (index !== content.entries.length) throw damaged("its entry list did not read back whole");
-  }
-  await together([compareList(), verifyContent(context, work, reader, content)]);
-}
-
-function isSameLine(a: Entry, b: Entry): boolean {
-  const isSameContent = a.sha256 === b.sha256 && a.size === b.size && a.offset === b.offset && a.layer === b.layer;
-  const isSameKind = a.type === b.type && a.target === b.target && a.link === b.link && a.dropped === b.dropped;
-  return a.path === b.path && isSameContent && isSameKind;
+  await together([requireListed(reader.file, content.entries, context), verifyContent(context, work, reader, content)]);
 }
 
 /**
