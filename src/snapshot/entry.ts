@@ -82,6 +82,10 @@ export function hasOwnContent({ size, link, dropped }: Entry): boolean {
   return size > 0 && link === undefined && !dropped;
 }
 
+export function hasSameAttributes(a: Entry, b: Entry): boolean {
+  return a.xattrs === b.xattrs || JSON.stringify(a.xattrs) === JSON.stringify(b.xattrs);
+}
+
 export function areaOf(areas: readonly Area[], path: string): Area | undefined {
   return areas.find((area) => isWithin(path, area.name));
 }

@@ -1,7 +1,7 @@
 // The first member of a snapshot: what it is of.
 import type { Changes } from "../report/changes.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
-import { isPlainAbsolute, isPlainRelative, isWithin, parentOf } from "../system/names.js";
+import { byParent, isPlainAbsolute, isPlainRelative, isWithin, parentOf } from "../system/names.js";
 import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Area, areaOf, rootName } from "./entry.js";
 import { type GitRecord, isGitRecord, privateAreasOf } from "./git-record.js";
@@ -198,7 +198,8 @@ export function parseManifest(bytes: Buffer): Manifest | LayerManifest {
 export function leftOutTest(leftOut: readonly Pick<LeftOut, "path">[] = []): (path: string) => boolean {
   const tops = new Set(leftOut.map(({ path }) => path));
   const isBeneath = (path: string): boolean => path !== "" && (tops.has(path) || isBeneath(parentOf(path)));
-  return (path) => tops.size > 0 && isBeneath(path);
+  const isInside = byParent(isBeneath);
+  return (path) => tops.size > 0 && (isInside(path) || tops.has(path));
 }
 
 export function rootAreas(paths: readonly string[]): Area[] {

@@ -58,6 +58,41 @@ export async function findChanges(present: Entry[], wanted: Entry[], rules: Diff
   return difference;
 }
 
+/**
+ * Both lists without the files of the roots that are the same in both, which are nearly all. What is left has the same
+ * changes. Files with several names stay, because those are written together.
+ */
+export async function withoutTwins(
+  present: Entry[],
+  wanted: Entry[],
+  isSame: DifferenceRules["isSame"],
+): Promise<[present: Entry[], wanted: Entry[]]> {
+  const firstNames = new Set<string>();
+  for (const list of [present, wanted]) await eachPaced(list, ({ link }) => link !== undefined && firstNames.add(link));
+  const isSingle = ({ type, link, dropped, path }: Entry): boolean =>
+    type === "file" && link === undefined && !dropped && !(firstNames.size > 0 && firstNames.has(path));
+  const [placeOf, isTwin] = [finderIn(present), new Uint8Array(present.length)];
+  const theirs = await filterPaced(wanted, (saved) => {
+    if (saved.path.startsWith("git/")) return true;
+    const place = placeOf(saved.path);
+    const now = present[place];
+    if (now && isSingle(now) && isSingle(saved) && isSame(now, saved)) isTwin[place] = 1;
+    return !isTwin[place];
+  });
+  return [present.filter((_, place) => !isTwin[place]), theirs];
+}
+
+/** Finds where a path is among entries, or else -1. It is quickest when they are asked for in about their own order. */
+export function finderIn(entries: Entry[]): (path: string) => number {
+  const passed = new Map<string, number>();
+  let next = 0;
+  return (path) => {
+    if (entries[next]?.path === path) return next++;
+    for (; next < entries.length && !passed.has(path); next++) passed.set((entries[next] as Entry).path, next);
+    return passed.get(path) ?? -1;
+  };
+}
+
 /** The folders of `wanted` that hold any of `entries`, at any depth, or are among them. */
 export async function foldersAround(wanted: Entry[], entries: Entry[]): Promise<Entry[]> {
   const paths = new Set<string>();

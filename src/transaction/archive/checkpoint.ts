@@ -5,14 +5,15 @@ import { stepsFor } from "./options.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 
 /**
- * The undo snapshot. It reads every file, and leaves out only what it is told to. The caller holds the workspace's
- * locks, and writes its own journal afterwards: this writes and clears an archive's.
+ * The undo snapshot. It reads every file that is not `trusted`, and leaves out only what it is told to. The caller
+ * holds the workspace's locks, and writes its own journal afterwards: this writes and clears an archive's.
  */
 export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
   paths: string[],
-  options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed"> & Pick<CaptureOptions, "goingBackTo">,
+  options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed" | "earlier"> &
+    Pick<CaptureOptions, "goingBackTo">,
 ): Promise<Captured> {
   const steps = { remove: false, keep: true, inPlace: true, exclude: [], fullHistory: false, ...options };
   return (await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps)).captured;

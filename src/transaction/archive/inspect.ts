@@ -24,10 +24,10 @@ import type { Work } from "../../system/threads/work.js";
 import { markExcluded } from "../../tree/exclude.js";
 import { leaveOut, requireAllSaved, unsavedNotice } from "../../tree/left-out.js";
 import { hashEntries } from "../../tree/read-file.js";
-import { markHardLinks, readAttributes, walk } from "../../tree/walk.js";
+import { markHardLinks, readAttributes, type Tree, walk } from "../../tree/walk.js";
 import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
 import { freesNothing, linkedToOutside } from "./hard-links.js";
-import { bulkyPaths, hugeNotices, innerWorktrees } from "./slim.js";
+import { bulkyPaths, hugeNotices, innerWorktrees, registeredInside } from "./slim.js";
 
 export interface InspectOptions extends Guards {
   /** The checkout is to be removed, so what cannot be saved is a refusal. Otherwise it is left out. */
@@ -43,6 +43,15 @@ export interface InspectOptions extends Guards {
   /** Leave out these, and say in the manifest that it is `slimmed`. */
   leftOut?: LeftOut[] | undefined;
   slimmed?: string[] | undefined;
+  /** An inspection of the same roots from a moment ago, whose walk the first attempt takes over. */
+  earlier?: Inspection | undefined;
+}
+
+interface Walked {
+  /** See `Manifest`. */
+  createdAt: string;
+  tree: Tree;
+  holds: Hold[] | undefined;
 }
 
 export interface Inspection {
@@ -75,18 +84,20 @@ export interface Inspection {
   linkedBytes: number;
   dropped: Dropped | undefined;
   notices: Notice[];
+  /** Until a later inspection has taken it over. */
+  walked: Walked | undefined;
+  /** The files for which even a snapshot that otherwise reads every file may go by times. */
+  trusted?: ReadonlySet<Entry> | undefined;
 }
 
 export async function inspect(context: Context, roots: Area[], options: InspectOptions): Promise<Inspection> {
   const { signal } = context;
   const { keep, inPlace, slim, fullHistory, alsoBranches } = options;
   const forRemoval = !keep && !inPlace;
-  const createdAt = new Date().toISOString();
   const work = beginPhase(context, "scan");
-  // A write through a mapping that is older than `createdAt` leaves no trace in a file's times, so those mappings must
-  // be known before any file is read. The threads walk meanwhile.
-  const skip = new Map(options.leftOut?.map(({ path, reason }) => [path, reason]));
-  const [tree, holds] = await together([walk(work, roots, forRemoval, skip), listHolds(signal)]);
+  const earlier = options.earlier?.walked && (await takeOver(options.earlier));
+  const walked = earlier ?? (await walkRoots(work, roots, forRemoval, options));
+  const [{ createdAt, holds }, tree] = [walked, { ...walked.tree, leftOut: [...walked.tree.leftOut] }];
   if (options.remove) requireAllSaved(roots, tree.leftOut);
   await leaveOut(tree, options.leftOut ?? []);
   let layout = await findCheckouts(roots, tree.entries, signal);
@@ -135,7 +146,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
   notices.push(...cautions, ...freesNothing(linkedBytes));
   const diskBytes = tree.diskBytes + privateTree.diskBytes;
-  if (!options.ifChanged) await addAttributes(context, { areas, notices }, entries);
+  if (!options.ifChanged) await addAttributes(context, { areas, notices }, earlier ? privateEntries : entries);
   return {
     roots,
     areas,
@@ -156,7 +167,31 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
     linkedBytes,
     dropped,
     notices,
+    walked: slim ? undefined : walked,
+    trusted: earlier && options.earlier?.trusted,
   };
+}
+
+async function walkRoots(work: Work, roots: Area[], forRemoval: boolean, options: InspectOptions): Promise<Walked> {
+  const createdAt = new Date().toISOString();
+  const unwanted = [...(options.leftOut ?? []), ...(options.slim ? await registeredInside(roots, work.signal) : [])];
+  const skip = new Map(unwanted.map(({ path, reason }) => [path, reason]));
+  // A write through a mapping that is older than `createdAt` leaves no trace in a file's times, so those mappings must
+  // be known before any file is read. The threads walk meanwhile.
+  const [tree, holds] = await together([walk(work, roots, forRemoval, skip), listHolds(work.signal)]);
+  return { createdAt, tree, holds };
+}
+
+/** Its entries lose what was found out after the walk, but for their attributes. */
+async function takeOver(earlier: Inspection): Promise<Walked> {
+  const walked = earlier.walked as Walked;
+  earlier.walked = undefined;
+  await eachPaced(walked.tree.entries, (entry) => {
+    entry.git = entry.sha256 = undefined;
+    if (entry.link ?? entry.staged ?? entry.index ?? entry.head)
+      entry.link = entry.staged = entry.index = entry.head = undefined;
+  });
+  return walked;
 }
 
 /** Reads the extended attributes of some of the inspection's entries. */

@@ -17,6 +17,7 @@ import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { isSettled } from "../../tree/compare.js";
+import { finderIn } from "../../tree/difference.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { tallyChanges } from "./changes.js";
 import { addAttributes, type Inspection, isMemberOnly } from "./inspect.js";
@@ -141,10 +142,10 @@ async function recall(
   mayBeEqual: boolean,
   complete: Complete,
 ): Promise<{ isEqual: boolean; changes: Changes; own: Entry[]; members: Entry[] }> {
-  const { areas, entries, deleted, leftOut } = inspection;
+  const { areas, entries, deleted, leftOut, trusted } = inspection;
   const likeness = likenessOf(inspection);
   const tally = tallyChanges(manifest, inspection);
-  const isUntouched = ifChanged ? await untouchedTest(manifest, inspection) : () => false;
+  const isUntouched = ifChanged || trusted ? await untouchedTest(manifest, inspection) : () => false;
   // A whole snapshot holds all that a slim one of the same state would.
   const isSpared = leftOutTest(manifest.slimmed ? [] : leftOut);
   const present = entries.concat(deleted);
@@ -170,7 +171,7 @@ async function recall(
       isEqual &&= now !== undefined && !now.dropped && !saved.restless;
       missing--;
       if (!now) continue;
-      if (isUntouched(saved, now)) {
+      if (isUntouched(saved, now) && (ifChanged || trusted?.has(now))) {
         fates[place] = UNTOUCHED;
         if (saved.xattrs) now.xattrs = saved.xattrs;
         if (hasOwnContent(now)) takeOver(now, saved);
@@ -219,15 +220,4 @@ async function untouchedTest(
     !saved.restless &&
     isSettled(ctime, readFrom) &&
     !written.has(ino);
-}
-
-/** Finds where a path is among entries, or else -1. It is quickest when they are asked for in about their own order. */
-function finderIn(entries: Entry[]): (path: string) => number {
-  const passed = new Map<string, number>();
-  let next = 0;
-  return (path) => {
-    if (entries[next]?.path === path) return next++;
-    for (; next < entries.length && !passed.has(path); next++) passed.set((entries[next] as Entry).path, next);
-    return passed.get(path) ?? -1;
-  };
 }

@@ -1,12 +1,16 @@
 // What a checkpoint leaves out by choice, so that it can be taken at every turn.
 import type { Context } from "../../call/context.js";
+import { ownerOf, registrationsOf } from "../../git/capture/obstacles.js";
 import type { GitLayout } from "../../git/capture/types.js";
+import { findCheckouts, findRepository } from "../../git/index.js";
 import { entryAt } from "../../git/places.js";
 import type { Notice } from "../../report/errors.js";
+import { UNSEEN, unless } from "../../report/expected.js";
 import { formatBytes, quote } from "../../report/text.js";
-import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
+import { type Area, blankEntry, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import type { LeftOut } from "../../snapshot/manifest.js";
-import { isWithin } from "../../system/names.js";
+import * as fs from "../../system/fs.js";
+import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { disposableOnDisk } from "../../work/disposable/index.js";
 
@@ -16,6 +20,18 @@ export function innerWorktrees(roots: Area[], { checkouts }: GitLayout): LeftOut
     .filter(({ kind, prefix }) => kind === "linked" && !roots.some(({ name }) => name === prefix))
     .flatMap(({ prefix, gitDir }) => [prefix, entryAt(roots, gitDir) ?? []].flat())
     .map((path) => ({ path, reason: "worktree" }));
+}
+
+/** The same before any walk, which then need not enter them: those that the roots' own repositories know. */
+export async function registeredInside(roots: Area[], signal: AbortSignal | undefined): Promise<LeftOut[]> {
+  const links = roots
+    .flatMap(({ location }) => findRepository(location) ?? [])
+    .flatMap((repository) => registrationsOf([], repository))
+    .flatMap((privateDir) => entryAt(roots, ownerOf([], privateDir) ?? privateDir) ?? [])
+    .filter((path) => path.endsWith("/.git") && !roots.some(({ name }) => name === parentOf(path)))
+    .filter((path) => unless(UNSEEN, () => fs.lstat(locate(roots, path)).isFile()));
+  const entries = [...new Set(links)].map((path) => blankEntry(path, "file"));
+  return entries.length === 0 ? [] : innerWorktrees(roots, await findCheckouts(roots, entries, signal));
 }
 
 /**

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Context } from "../../call/context.js";
 import { gitEssence } from "../../git/index.js";
-import { type Entry, hasOwnContent } from "../../snapshot/entry.js";
+import { type Entry, hasOwnContent, hasSameAttributes } from "../../snapshot/entry.js";
 import { digestOf } from "../../snapshot/file-digest.js";
 import type { Manifest } from "../../snapshot/manifest.js";
 import { layerFile } from "../../store/layout.js";
@@ -47,7 +47,7 @@ export function likenessOf(inspection: Inspection): Likeness {
         saved.target === now.target &&
         saved.link === now.link &&
         (saved.mtime === now.mtime || !hasTellingTime(now)) &&
-        (saved.xattrs === now.xattrs || `${saved.xattrs}` === `${now.xattrs}`)) ||
+        hasSameAttributes(saved, now)) ||
       isIndex(now),
     hasTellingContent: (entry) => hasOwnContent(entry) && !isIndex(entry),
     hasTellingTime,

@@ -1,12 +1,12 @@
 // Compares a checkout with a snapshot, files and git state alike. It changes nothing.
 import type { Context } from "../../call/context.js";
 import { gitDirsIn, type OnDisk, type Share } from "../../git/restore/own-state.js";
-import type { Area, Entry } from "../../snapshot/entry.js";
+import { type Area, type Entry, hasSameAttributes } from "../../snapshot/entry.js";
 import { type GitLink, type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
 import { type LeftOut, leftOutTest, type Manifest } from "../../snapshot/manifest.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { byPath, type Difference, findChanges } from "../../tree/difference.js";
+import { byPath, type Difference, findChanges, withoutTwins } from "../../tree/difference.js";
 import { markExcluded } from "../../tree/exclude.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { isRestorable } from "../../tree/unpack.js";
@@ -41,7 +41,7 @@ export interface Rules {
 }
 
 export interface Comparison extends Difference {
-  /** What the checkout is to have. A folder that is only on the way there is the checkout's entry, and no snapshot's. */
+  /** The folders that the checkout is to have, and more. One that is only on the way there is the checkout's entry. */
   wanted: Entry[];
   /** The paths where something that must stay is in the way. */
   blocked: string[];
@@ -61,20 +61,22 @@ export async function compare(
 ): Promise<Comparison> {
   const isRelinked = relinkedFiles(present.repositories, manifest.repositories);
   const isRoot = process.geteuid?.() === 0;
-  const { have, wanted, blocked } = await narrow(present, entries, shareOf);
+  function isSame(now: Entry, saved: Entry): boolean {
+    if (stale.includes(now.path)) return false;
+    const verdict = isRelinked(now, saved);
+    if (verdict !== undefined) return verdict;
+    if (now.size !== saved.size || now.target !== saved.target || now.mode !== saved.mode) return false;
+    if (now.type === "file" && now.sha256 !== undefined && now.sha256 !== saved.sha256) return false;
+    if (strictness !== "exact") return true;
+    // Only root can give a file another owner, so for anyone else a new copy would differ just the same.
+    if (isRoot && (now.uid !== saved.uid || now.gid !== saved.gid)) return false;
+    return now.mtime === saved.mtime && hasSameAttributes(now, saved);
+  }
+  const [mine, theirs] = await withoutTwins(present.entries, entries, isSame);
+  const { have, wanted, blocked } = await narrow({ ...present, entries: mine }, theirs, shareOf);
   const difference = await findChanges(await withOwnLinks(have), wanted, {
     isSpared: ({ type }) => type === "socket",
-    isSame(now, saved) {
-      if (stale.includes(now.path)) return false;
-      const verdict = isRelinked(now, saved);
-      if (verdict !== undefined) return verdict;
-      if (now.size !== saved.size || now.target !== saved.target || now.mode !== saved.mode) return false;
-      if (now.type === "file" && now.sha256 !== undefined && now.sha256 !== saved.sha256) return false;
-      if (strictness !== "exact") return true;
-      // Only root can give a file another owner, so for anyone else a new copy would differ just the same.
-      if (isRoot && (now.uid !== saved.uid || now.gid !== saved.gid)) return false;
-      return now.mtime === saved.mtime && JSON.stringify(now.xattrs) === JSON.stringify(saved.xattrs);
-    },
+    isSame,
   });
   return { ...difference, wanted, blocked };
 }

@@ -15,7 +15,7 @@ import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { listHolds } from "../../system/platform/processes.js";
 import { syncDisks } from "../../system/platform/sync-disks.js";
-import { filterPaced } from "../../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { findDifferences } from "../../tree/compare.js";
 import type { Unset } from "../../tree/create.js";
 import { foldersAround } from "../../tree/difference.js";
@@ -23,6 +23,7 @@ import { hiddenRoots } from "../../tree/hidden.js";
 import { holderRefusal, holdersIn } from "../../tree/holders.js";
 import { keepsChanging } from "../../tree/read-file.js";
 import { unpack } from "../../tree/unpack.js";
+import { disposableOnDisk } from "../../work/disposable/index.js";
 import { takeCheckpoint } from "../archive/checkpoint.js";
 import { jjObstacle } from "../archive/guards.js";
 import { type Inspection, inspect } from "../archive/inspect.js";
@@ -99,7 +100,9 @@ export async function restoreInPlace(
   // What is replaced is decided again from the undo snapshot, and checked against it.
   let checkpoint: string | undefined;
   if (!destination.onlyMissing) {
+    inspection.trusted = await unworthyOfReading(context, plan, difference, inspection);
     const { manifest, entries } = await takeCheckpoint(context, workspaceId, paths, {
+      earlier: inspection,
       message: `Before ${only ? "putting back files of" : "going back to"} snapshot ${snapshotId}`,
       goingBackTo: only ? undefined : snapshotId,
       alsoBranches: refs.flatMap(({ checkout: { prefix }, moves }) => moves.map(({ name }) => ({ prefix, name }))),
@@ -123,6 +126,20 @@ export async function restoreInPlace(
     ...(await carryOut(context, plan, difference, journalOf(context, plan, checkpoint, manner))),
     undoSnapshotId: checkpoint,
   };
+}
+
+/** The disposable files that stay as they are. All work is compared by content, and so is all that is replaced. */
+async function unworthyOfReading(
+  context: Context,
+  { destination }: Plan,
+  difference: Comparison,
+  { roots, entries }: Inspection,
+): Promise<Set<Entry> | undefined> {
+  // The undo snapshot then leaves them out.
+  if (destination.wanted.manifest.slimmed && !destination.only) return undefined;
+  const disposable = (await disposableOnDisk(context, roots, entries)).entries;
+  await eachPaced(touchedBy(difference), (entry) => disposable.delete(entry));
+  return disposable;
 }
 
 /** What the undo snapshot need not hold either: inner worktrees' registrations, and bulk that is not among the paths. */

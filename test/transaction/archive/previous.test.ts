@@ -102,6 +102,19 @@ testHere("whatever is removed or replaced is read first, and so is what a script
   expect(fs.existsSync(box.ws)).toBe(false);
 });
 
+testHere("going back reads all work and all that it replaces, and no installed file that stays", async () => {
+  const box = await stocked();
+  box.sh("mkdir node_modules/p; mv node_modules/[0-9]* node_modules/p; echo {} >node_modules/p/package.json");
+  box.sh("touch node_modules/p/*; touch node_modules/.package-lock.json");
+  await letTimesSettle();
+  await box.checkpoint();
+  const work = fingerprint(box.ws);
+  box.sh(`${editKeepingTimes("node_modules/p/3")}; echo more >>lib/0`);
+  const { read } = await measured(() => box.archiver.unarchive({ workspace: "w", inPlace: true }));
+  expect([read > 8, read < 24]).toEqual([true, true]);
+  expect(fingerprint(box.ws).files).toEqual(work.files);
+});
+
 testHere("a write through a mapping that was open at the last checkpoint is saved", async () => {
   const box = await stocked();
   const script = `import mmap, sys
