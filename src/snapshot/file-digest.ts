@@ -12,6 +12,7 @@ let scratch: Buffer | undefined;
 
 export const digestRangeJob: Job<{ fd: number; start: number }, string> = {
   name: "digest-range",
+  isLean: true,
   run({ fd, start }) {
     const checksum = createCipheriv("aes-256-gcm", Buffer.alloc(32), Buffer.alloc(12));
     scratch ??= Buffer.allocUnsafeSlow(256 << 10);

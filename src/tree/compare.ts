@@ -99,6 +99,7 @@ interface RecheckInput {
 /** Gives the places in `entries` of those that differ. If every listed entry is there and each folder has as many, none is new. */
 export const recheckJob: Job<RecheckInput, number[]> = {
   name: "recheck",
+  isLean: true,
   run: ({ baseline, entries, children, passedOver }) =>
     [...entries.keys()].filter((index) => {
       const entry = entries[index] as Entry;

@@ -102,6 +102,7 @@ export async function measure(work: Work, folders: string[], rules: MeasureRules
 
 export const measureJob: Job<MeasureRules & Assignment, Part & Run> = {
   name: "measure",
+  isLean: true,
   run(input) {
     const measurer = new Measurer(input, input.budget);
     const run = descend(input.stretches, measurer);

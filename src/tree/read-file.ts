@@ -74,6 +74,7 @@ type HashKind = "content" | "sha1" | "sha256";
 
 export const hashJob: Job<{ areas: Area[]; entries: Entry[]; kind: HashKind }, string[]> = {
   name: "hash",
+  isLean: true,
   run: ({ areas, entries, kind }) => entries.map((entry) => hashEntry(areas, entry, kind)),
 };
 

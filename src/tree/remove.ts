@@ -11,7 +11,6 @@ import { parentOf } from "../system/names.js";
 import { rmdirIfVacant } from "../system/platform/finder.js";
 import type { Job } from "../system/threads/job.js";
 import { filterPaced } from "../system/threads/pace.js";
-import { MOST_WAITING_THREADS } from "../system/threads/pool.js";
 import { type Batch, forEachAtOnce, type Work } from "../system/threads/work.js";
 import { type Baseline, isUnchanged } from "./compare.js";
 
@@ -19,12 +18,15 @@ import { type Baseline, isUnchanged } from "./compare.js";
 const MANY_ENTRIES = 1000;
 /** From here on, the threads that did the capture hold too much memory to be joined by more. */
 const VERY_MANY_ENTRIES = 10_000;
+/** Enough under way for as many threads as there can be. */
+const WAITING_RUNS = 12;
 const BATCH_BYTES = 32 << 20;
 const MOST_LEFTOVERS = 100;
 
 /** Gives the places in `entries` of the folders that were not empty. */
 export const removeJob: Job<{ baseline: Baseline; entries: Entry[]; isLastPass: boolean }, number[]> = {
   name: "remove",
+  isLean: true,
   run({ baseline, entries, isLastPass }) {
     const isReal = realFolders();
     const rmdir = isLastPass ? rmdirIfVacant : fs.rmdirIfEmpty;
@@ -73,7 +75,7 @@ export async function removeEntries(work: Work, baseline: Baseline, entries: Ent
     for (const index of full) pending.push(items[index] as Entry);
     work.advance?.(items.filter(({ type }) => type !== "folder").length, load.bytes);
   }
-  const lanes = waits ? 2 * MOST_WAITING_THREADS : undefined;
+  const lanes = waits ? WAITING_RUNS : undefined;
   await forEachAtOnce(work, runsFromEnd(entries, isLarge ? 250 : 100), (run) => remove(run, false), lanes);
   pending.sort((a, b) => a.path.length - b.path.length);
   for (const run of runsFromEnd(pending, 100)) await remove(run, true);

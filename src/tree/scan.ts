@@ -54,6 +54,7 @@ const TYPES = new Map<number, EntryType>([
 
 export const scanJob: Job<Rules & Assignment, Findings & Run> = {
   name: "scan",
+  isLean: true,
   run(input) {
     const scanner = new Scanner(input, input.budget);
     const run = descend(input.stretches, scanner);
@@ -102,6 +103,7 @@ class Scanner implements Visitor<fs.Stats> {
 /** Gives the places in `entries` of those that have attributes, with them; or with none where they cannot be read. */
 export const attributesJob: Job<{ areas: Area[]; entries: Entry[] }, Map<number, Xattrs | undefined>> = {
   name: "attributes",
+  isLean: true,
   run({ areas, entries }) {
     const found = new Map<number, Xattrs | undefined>();
     for (let index = 0; index < entries.length; index++) {

@@ -31,11 +31,13 @@ export const unpackSpanJob: Job<{ areas: Area[]; span: Span }, Unset> = {
 
 export const createBareJob: Job<Bare, Unset> = {
   name: "create-bare",
+  isLean: true,
   run: ({ areas, entries }) => forEach(entries, (entry, unset) => createBare(areas, entry, unset)),
 };
 
 export const settleFoldersJob: Job<Bare, Unset> = {
   name: "settle-folders",
+  isLean: true,
   run: ({ areas, entries }) =>
     forEach(entries, (entry, unset) => {
       const location = locate(areas, entry.path);

@@ -3,6 +3,8 @@ import { type ErrorCode, WsArchiveError } from "../../report/errors.js";
 
 export interface Job<Input, Output> {
   name: string;
+  /** It holds no frame and no codec, so that many threads can run it. */
+  isLean?: true;
   /** Input and output must survive structured cloning. */
   run(input: Input): Output | Promise<Output>;
 }

@@ -27,10 +27,12 @@ interface Thread {
   tasks: Map<number, Task>;
 }
 
-/** Each thread costs about 40 MB, and more than four would break the bound on memory. */
-const MOST_THREADS = 4;
-/** A thread that only checks and unlinks costs about 20 MB. */
-export const MOST_WAITING_THREADS = 4;
+/** A thread costs about 10 MB while it runs only lean jobs. */
+const MOST_THREADS = 8;
+/** One that holds frames and a codec costs about 30 MB, and more than four would break the bound on memory. */
+const MOST_FOR_FRAMES = 4;
+/** The further threads neither start nor stay once the process has grown by this much. */
+const ROOM_FOR_MORE = 150e6;
 /** With one job waiting behind the running one, a thread never idles while the main thread is busy. */
 const TASKS_PER_THREAD = 2;
 /** A job with less to do than this takes a few milliseconds, which is less than starting a thread. */
@@ -47,6 +49,7 @@ export class Pool {
   #queue: Task[] = [];
   #users = 0;
   #nextId = 0;
+  #memoryBefore = 0;
 
   constructor(source: string, wire: Wire, size = Math.min(availableParallelism(), MOST_THREADS)) {
     this.#source = source;
@@ -56,12 +59,12 @@ export class Pool {
 
   /** How many jobs to keep under way so that every thread is busy. */
   get window(): number {
-    return this.size * TASKS_PER_THREAD + 1;
+    return Math.min(this.size, MOST_FOR_FRAMES) * TASKS_PER_THREAD + 1;
   }
 
   /** Threads start on demand, and end when the last user is done. */
   async use<T>(action: () => Promise<T>): Promise<T> {
-    this.#users++;
+    if (this.#users++ === 0) this.#memoryBefore = process.memoryUsage.rss();
     try {
       return await action();
     } finally {
@@ -76,7 +79,7 @@ export class Pool {
     }
     return new Promise((resolve, reject) => {
       const request = { id: this.#nextId++, name: job.name, input: this.#wire.send(input) };
-      const threads = load.waits ? MOST_WAITING_THREADS : this.size;
+      const threads = this.#threadsFor(job, load);
       this.#queue.push({ request, threads, resolve: resolve as Task["resolve"], reject });
       this.#dispatch();
     });
@@ -84,7 +87,7 @@ export class Pool {
 
   /** Says what work is coming, so that threads can start while the caller does other things. */
   expect(load: Load): void {
-    if (HAS_THREADS && !isLight(load)) this.#startThreads(this.size);
+    if (HAS_THREADS && !isLight(load)) this.#startThreads(Math.min(this.size, MOST_FOR_FRAMES));
   }
 
   /** Gives back the memory that the threads have gathered, if nobody else is using them. New ones start on demand. */
@@ -92,8 +95,20 @@ export class Pool {
     if (this.#users === 1 && this.#threads.every(({ tasks }) => tasks.size === 0)) await this.#endThreads();
   }
 
-  #endThreads(): Promise<unknown> {
-    return Promise.all(this.#threads.splice(0).map(({ worker }) => worker.terminate()));
+  #threadsFor({ isLean }: { isLean?: true }, { waits }: Load): number {
+    const usual = waits ? MOST_FOR_FRAMES : Math.min(this.size, MOST_FOR_FRAMES);
+    if (this.size <= usual || (!isLean && this.#threads.length <= usual)) return usual;
+    const hasRoom = process.memoryUsage.rss() - this.#memoryBefore < ROOM_FOR_MORE;
+    // A thread is started only for work that would otherwise wait.
+    const isBusy = this.#threads.length >= usual && this.#threads.every(({ tasks }) => tasks.size > 0);
+    if (isLean) return Math.min(this.size, Math.max(usual, this.#threads.length + (hasRoom && isBusy ? 1 : 0)));
+    const areIdle = this.#queue.length === 0 && this.#threads.slice(usual).every(({ tasks }) => tasks.size === 0);
+    if (!hasRoom && areIdle) void this.#endThreads(usual);
+    return usual;
+  }
+
+  #endThreads(from = 0): Promise<unknown> {
+    return Promise.all(this.#threads.splice(from).map(({ worker }) => worker.terminate()));
   }
 
   #startThreads(count: number): void {
