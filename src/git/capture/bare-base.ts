@@ -43,14 +43,15 @@ async function asCloned(
   ref: string,
 ): Promise<string | undefined> {
   const { commonDir, settings } = repository;
+  // `git clone --bare` sets no refspec, and `git remote add` does.
+  if (settingOf(settings, `remote.${remote.name}.fetch`) !== undefined) return undefined;
   const packed = readLines(`${commonDir}/packed-refs`)
     .find((line) => line.endsWith(` ${ref}`))
     ?.split(" ")[0];
   const clonedAt = Math.min(writtenAt(`${commonDir}/HEAD`), writtenAt(`${commonDir}/config`));
   // A clone writes its refs just before HEAD. Once gc has packed them again, they may be anybody's.
-  if (packed && writtenAt(`${commonDir}/packed-refs`) <= writtenAt(`${commonDir}/HEAD`)) return packed;
-  // `git clone --bare` sets no refspec, and `git remote add` does.
-  if (settingOf(settings, `remote.${remote.name}.fetch`) !== undefined) return undefined;
+  const lead = writtenAt(`${commonDir}/HEAD`) - writtenAt(`${commonDir}/packed-refs`);
+  if (packed && lead >= 0 && lead < 1000) return packed;
   const resolve = (name: string): Promise<string | undefined> =>
     gitText(["rev-parse", "-q", "--verify", name], call).catch(ifDeclined(() => undefined));
   const oldest = (await resolve(`${ref}@{${LONG_AGO}}`)) ?? packed ?? (await resolve(ref));
