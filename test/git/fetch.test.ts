@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { archiverOf, failureOf, noticeOf } from "../support/library.js";
-import { gitSandbox } from "./support.js";
+import { gitSandbox, hasOldGit } from "./support.js";
 
 test("the commits come back as a branch, without what was only staged, and no branch is moved", async () => {
   const box = gitSandbox();
@@ -30,15 +30,20 @@ test("the commits come back as a branch, without what was only staged, and no br
   expect(box.sh("git for-each-ref; find .git/objects -type f", `${box.root}/other`)).toBe("");
 });
 
-test("a clone that was archived in the middle of a rebase gives its branch as it was", async () => {
-  const box = gitSandbox();
-  const archiver = archiverOf(box);
-  const tip = box.sh(`cd "$ROOT"; git clone -q --no-local "$REMOTE" clone; cd clone; git checkout -qb side
+const CLONES = hasOldGit ? [""] : ["", "--ref-format=reftable"];
+
+test.each(CLONES)(
+  "a clone %s that was archived in the middle of a rebase gives its branch as it was",
+  async (flags) => {
+    const box = gitSandbox();
+    const archiver = archiverOf(box);
+    const tip = box.sh(`cd "$ROOT"; git clone -q --no-local ${flags} "$REMOTE" clone; cd clone; git checkout -qb side
     echo mine >app.txt; save; git checkout -q main; echo yours >app.txt; save; git checkout -q side
     stops git rebase main; git rev-parse side`);
-  await archiver.archive({ path: `${box.root}/clone`, workspaceId: "w" });
-  const fetched = await archiver.fetch({ workspace: "w", repo: box.repo });
-  expect([fetched.tip, noticeOf(fetched, "operation-not-fetched")?.code]).toEqual([tip, "operation-not-fetched"]);
-  expect(box.sh("git show side:app.txt")).toBe("mine");
-  box.expectSound();
-});
+    await archiver.archive({ path: `${box.root}/clone`, workspaceId: "w" });
+    const fetched = await archiver.fetch({ workspace: "w", repo: box.repo });
+    expect([fetched.tip, noticeOf(fetched, "operation-not-fetched")?.code]).toEqual([tip, "operation-not-fetched"]);
+    expect(box.sh("git show side:app.txt")).toBe("mine");
+    box.expectSound();
+  },
+);

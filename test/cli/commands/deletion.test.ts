@@ -40,17 +40,6 @@ test("without a terminal they show what would go, and need --yes", async () => {
   });
 });
 
-test("before asking, prune --no-work names the clones, whose remote branches are not known as they are now", async () => {
-  const box = stockedStore();
-  box.sh('git clone -q "$REMOTE" whole', box.root);
-  await box.archive(join(box.root, "whole"));
-  await box.archive(box.ws);
-  const { stderr } = box.run("ws-archive", ["prune", "--no-work"]);
-  expect(stderr).toMatch(/when it was archived: whole\. .*deleting 2 snapshots/s);
-  const { notices } = box.json("ws-archive", ["prune", box.ws, "--no-work", "--yes"]);
-  expect([notices, box.snapshots().length]).toEqual([[], 1]);
-});
-
 test.skipIf(process.platform !== "linux" || lacks("script"))(
   "at a terminal only a yes deletes, and only what was shown",
   async () => {

@@ -184,18 +184,28 @@ test("against another snapshot or a folder, the patch turns that into this one",
   const box = browsing();
   box.sh(`${LAYERED}; mess; ln -s a link; cp -a . "$ROOT/copy"`);
   await box.keep();
-  box.sh(
-    "rm plan.md; echo x >>app.txt; save; chmod +x notes.txt; printf '\\0' >bin; ln -sfn b link; echo other >.env; echo x >node_modules/x",
-  );
+  box.sh("rm plan.md; echo x >>app.txt; save; chmod +x notes.txt; printf '\\0' >bin; ln -sfn b link; echo other >.env");
   await box.keep();
   box.sh(
-    `cd "$ROOT/copy"; echo x >stray.log; mkdir -p build own; touch build/o own/o; echo '*' >own/.gitignore; mkfifo pipe`,
+    `cd "$ROOT/copy"; echo x >stray.log; mkdir -p own/.next; touch own/.next/o; echo .next >own/.gitignore; mkfifo pipe`,
   );
-  const expected = ["modified app.txt", "added bin", "modified link", "modified notes.txt", "deleted plan.md"];
-  for (const against of ["1", "0001-", box.snapshots()[0], `${box.root}/copy`])
+  const expected = [
+    "modified .env",
+    "modified app.txt",
+    "added bin",
+    "modified link",
+    "modified notes.txt",
+    "deleted plan.md",
+  ];
+  for (const against of ["1", "0001-", "-2", box.snapshots()[0]])
     expect(await pathsOf(box, { against })).toEqual(expected);
   for (const against of [box.ws, "w"]) expect(await pathsOf(box, { against })).toEqual([]);
-  expect(await patchOf(box, { against: "1" })).toEqual(await patchOf(box, { against: `${box.root}/copy` }));
+  expect((await pathsOf(box, { against: `${box.root}/copy` })).sort()).toEqual(
+    [...expected, "deleted own/.gitignore", "deleted stray.log"].sort(),
+  );
+  expect((await box.archiver.diff({ workspace: "w" })).notices).toMatchObject([
+    { code: "ignored-left-out", paths: expect.arrayContaining([".env"]) },
+  ]);
   box.sh(`cd "$ROOT/copy"; rm .git; node ${COMMAND} diff w --against . | git apply`);
   expect(await pathsOf(box, { against: `${box.root}/copy` })).toEqual([]);
   await expect(patchOf(box, { against: "9" })).rejects.toMatchObject({ code: "NO_SUCH_SNAPSHOT" });

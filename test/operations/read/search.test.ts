@@ -17,7 +17,7 @@ test("every kind of work is searched, and nothing that can be had again", async 
     echo 'stashed webhook' >stashed.js; git stash push -qu -m 'half a webhook'
     echo 'staged webhook' >>app.txt; git add app.txt; printf 'app\\nnew\\nchanged WEBHOOK\\n' >app.txt
     mkdir -p webhooks node_modules/dep; touch webhooks/{a,b}; echo 'WEBHOOK_KEY=1' >.env; printf '\\0webhook' >data.bin
-    echo webhook >node_modules/dep/webhook.js; echo 'webhook patch' >node_modules/forced.js; git add -f node_modules/forced.js`);
+    echo webhook >node_modules/dep/webhook.js; echo {} >node_modules/.package-lock.json; echo 'webhook patch' >node_modules/forced.js; git add -f node_modules/forced.js`);
   await keep({ message: "before the webhook" });
   const expected = [
     "committed kept.js kept webhook",
@@ -54,14 +54,12 @@ test("every kind of work is searched, and nothing that can be had again", async 
   expect(run("ws-archive", ["search", "pushed webhook"]).status).toBe(4);
 });
 
-test("pushed commits are searched once no remote branch is known to have them", async () => {
+test("commits that were pushed and never merged are searched", async () => {
   const { sh, keep, archiver, repo } = browsing();
   sh("echo 'pushed idea' >idea.txt; save 'Try the idea'; git push -qu origin HEAD:review");
   await keep();
   const search = async () => places(await archiver.search({ text: "idea" }));
   const expected = ["committed idea.txt pushed idea", "message Try the idea", "name idea.txt"];
-  expect(await search()).toEqual([]);
-  sh("git push -q origin :review");
   expect(await search()).toEqual(expected);
   rmSync(repo, { recursive: true });
   expect(await search()).toEqual(expected);
@@ -75,7 +73,7 @@ test("in a clone, its other branches, stash and hooks count; a damaged snapshot 
     git checkout -qb theirs; echo 'pushed idea' >theirs.txt; save; git push -q origin theirs
     git checkout -qb side main; echo 'side idea' >side.txt; save; git checkout -q main; git pack-refs --all; rm -r .git/logs
     echo 'old idea' >>app.txt; git stash -q; echo 'new idea' >>app.txt; git stash push -qm second
-    mkdir .venv; echo 'packaged idea' >.venv/lib.py; echo '# hook idea' >.git/hooks/pre-push`);
+    echo '# hook idea' >.git/hooks/pre-push`);
   await archiver.archive({ path: `${root}/clone`, workspaceId: "clone", keep: true });
   damage(snapshots()[1]);
   const found = await archiver.search({ text: "idea" });
@@ -83,6 +81,7 @@ test("in a clone, its other branches, stash and hooks count; a damaged snapshot 
     "committed app.txt new idea",
     "committed app.txt old idea",
     "committed side.txt side idea",
+    "committed theirs.txt pushed idea",
     "file .git/hooks/pre-push # hook idea",
   ]);
   expect(found.unreadable).toMatchObject([{ workspaceId: "w" }]);

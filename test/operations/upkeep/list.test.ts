@@ -20,16 +20,25 @@ test("it shows each workspace, and the history of one", async () => {
       .split("\n")
       .map((line) => line.split(/ {2,}/));
   const [age, size] = [expect.stringMatching(/^just now$|minutes? ago$/), expect.stringMatching(/^\d+ kB$/)];
-  const work = expect.stringMatching(/^clean$|untracked$/);
+  const work = expect.stringMatching(/^1 changed, 1 untracked, 2 ignored$/);
   expect(rows()).toEqual([
-    ["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "CHANGES", "PATH", "MESSAGE"],
+    ["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "WORK", "PATH", "MESSAGE"],
     ["three", "gone", "three", age, size, work, join(box.root, "trees/three")],
     ["two", "live, pinned", "two", age, size, work, join(box.root, "trees/two"), "still here"],
     ["one", "archived", "one", age, size, work, path],
     [expect.stringMatching(/^3 workspaces, 4 snapshots: .* of files in \d+ kB$/)],
   ]);
   expect(rows(path).slice(2, 4)).toEqual([
-    [expect.stringMatching(/^0002-/), "archived", "one", age, "agent", size, "yes", work],
+    [
+      expect.stringMatching(/^0002-/),
+      "archived",
+      "one",
+      age,
+      "agent",
+      size,
+      "yes",
+      expect.stringMatching(/^no content changed$|ignored$/),
+    ],
     [expect.stringMatching(/^0001-/), "checkpoint", "one", age, "user", size, "no", work, "before the \\x1b[2Jrebase"],
   ]);
 

@@ -1,29 +1,33 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { createArchiver } from "../../../src/index.js";
 import { writeJournal } from "../../../src/store/journal.js";
+import { withSharedStore } from "../../../src/store/locks.js";
 import { setPinned } from "../../../src/store/records.js";
 import { runProgram } from "../../../src/system/programs.js";
 import { codesOf, spoil, stockedStore } from "../../support/upkeep.js";
 
-vi.mock("../../src/system/programs.js", { spy: true });
+vi.mock("../../../src/system/programs.js", { spy: true });
 
 const DAY = 86_400_000;
 const numberOf = ({ snapshotId }) => Number.parseInt(snapshotId, 10);
 
-/** What becomes of each snapshot of "one" when the rules pick them all. `list` must have said the same. */
+/** What becomes of each snapshot of "one" when the rules pick them all. `list` must agree with `forget`. */
 async function pruneAll(box) {
   const before = box.snapshots().length;
   const listed = (await box.archiver.list({ onlyCopies: true })).workspaces[0].snapshots;
+  for (const { id, onlyCopy } of listed) {
+    const plan = await box.archiver.forget({ workspace: "one", snapshot: id, dryRun: true }).catch(({ code }) => code);
+    if (plan !== "PINNED" && plan !== "IN_USE") expect(plan.snapshots).toMatchObject([{ onlyCopy }]);
+  }
   const { snapshots, spared } = await box.archiver.prune({ olderThanMs: 0 });
   expect(box.snapshots()).toHaveLength(before - snapshots.length);
   const withRef = listed.filter(
     ({ id, branch, createdAt }) => (branch || !createdAt) && spared.some((one) => one.snapshotId === id),
   );
   expect(box.refs()).toEqual(withRef.map(({ id }) => id));
-  const onlyCopies = spared.filter(({ reason }) => reason !== "successor").map(({ snapshotId }) => snapshotId);
-  if (!spared.some(({ reason }) => reason === "pinned" || reason === "busy"))
-    expect(listed.filter(({ onlyCopy }) => onlyCopy).map(({ id }) => id)).toEqual(onlyCopies);
+  expect(listed.filter(({ id, onlyCopy }) => onlyCopy && snapshots.some((one) => one.snapshotId === id))).toEqual([]);
   return [...snapshots, ...spared].sort((a, b) => numberOf(a) - numberOf(b)).map(({ reason }) => reason ?? "pruned");
 }
 
@@ -78,8 +82,8 @@ test.each([
   ["archive, restore, edit, archive, restore, delete, restore the first", "pruned, unique-work"],
   ["keep, keep, delete", "pruned, newest"],
   ["keep, keep, delete, check out anew, archive", "pruned, last-of-checkout, never-restored"],
-  ["keep, delete, check out anew, keep", "last-of-checkout, pruned"],
-  ["keep, archive without .env, restore, archive", "last-of-checkout, pruned, never-restored"],
+  ["keep, delete, check out anew, keep", "unique-work, pruned"],
+  ["keep, archive without .env, restore, archive", "unique-work, pruned, never-restored"],
   ["keep, edit, keep without .env, edit, archive", "pruned, pruned, never-restored"],
   ["keep, edit, keep, edit, archive, forget the second", "pruned, never-restored"],
   ["keep, archive without .env, restore, archive, forget the second", "last-of-checkout, never-restored"],
@@ -151,7 +155,7 @@ test("the disk of a checkout is synced before its snapshot goes, and if that fai
   const box = stockedStore();
   const { file } = await box.archive(box.worktree("one"));
   await box.archiver.unarchive({ workspace: "one" });
-  const real = (await vi.importActual("../../src/system/programs.js")).runProgram;
+  const real = (await vi.importActual("../../../src/system/programs.js")).runProgram;
   const failure = { status: 1, stdout: Buffer.alloc(0), stderr: "Input/output error" };
   await runProgram.withImplementation(
     async (name, ...rest) => (name === "sync" ? failure : real(name, ...rest)),
@@ -198,4 +202,16 @@ test("with no store there is nothing to do, and none is made", async () => {
   const box = stockedStore();
   expect((await box.archiver.prune({ keepLast: 0 })).status).toBe("nothing-to-delete");
   expect(fs.existsSync(box.store)).toBe(false);
+});
+
+test("no checkpoint waits for a passphrase that prune or forget asks for, nor for a dry run", async () => {
+  const box = stockedStore();
+  await box.archive(box.ws, { keep: true });
+  // It would never end if a call held the store alone meanwhile.
+  await withSharedStore(box.where, () => box.archiver.prune({ keepLast: 0, dryRun: true }));
+  await box.archiver.protectKey({ newPassphrase: "correct horse" });
+  const passphrase = vi.fn(() => box.archive(box.ws, { keep: true }).then(() => "correct horse"));
+  const asking = createArchiver({ ...box.where, passphrase });
+  expect((await asking.prune({ keepLast: 1 })).snapshots.map(numberOf)).toEqual([1]);
+  expect((await asking.forget({ workspace: "task" })).snapshots.map(numberOf)).toEqual([2, 3]);
 });
