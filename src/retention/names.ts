@@ -2,6 +2,7 @@
 
 import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
+import { matchEnclosing } from "../catalog/names.js";
 import { selectExactly } from "../catalog/resolve.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
@@ -13,7 +14,7 @@ import * as fs from "../system/fs.js";
 
 /**
  * All are found before anything is done to one. A path that several workspaces were archived from is refused: taken
- * to mean the newest, a repeated command would take the next one too. With `orLive`, it means the checkout that is there.
+ * to mean the newest, a repeated command would take the next one too. With `orLive`, it means the checkout around it.
  */
 export async function findNamed(
   context: Context,
@@ -27,10 +28,15 @@ export async function findNamed(
       all.some(({ id }) => id === name) ||
       remnants.some(({ workspaceId }) => workspaceId === name) ||
       (isWorkspaceId(name) && fs.exists(workspaceFolder(context.store, name)));
-    const [owner, ...more] = orLive && !isId ? ownersOf(all, givenPath(name)) : [];
+    const [owner, ...more] = orLive && !isId ? ownersAround(all, givenPath(name)) : [];
     ids.add(isId ? name : owner && more.length === 0 ? owner.id : await idOfPath(context, all, name, remnants));
   }
   return [...ids].map((id) => all.find((known) => known.id === id) ?? readWorkspace(context.store, id));
+}
+
+function ownersAround(all: Workspace[], path: string): Workspace[] {
+  const owners = ownersOf(all, path);
+  return owners.length > 0 ? owners : [matchEnclosing(all, path)?.workspace ?? []].flat();
 }
 
 async function idOfPath(context: Context, all: Workspace[], name: string, remnants: Remnant[]): Promise<string> {

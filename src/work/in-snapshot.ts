@@ -8,6 +8,9 @@ import { filterCommits, findUnreached } from "./commits.js";
 import { commitsInLine } from "./git-facts.js";
 import type { Inventory, Pieces } from "./inventory.js";
 
+/** Files up to this length, such as `true` or `{}`, mean something only under their names. */
+const ALIKE_BY_CHANCE = 64;
+
 /** What remains of `work`, which is part of `source`'s, once all that `holder` has is crossed off. */
 export async function notInSnapshot(
   context: Context,
@@ -16,7 +19,7 @@ export async function notInSnapshot(
   holder: Inventory,
 ): Promise<Pieces> {
   const { entries, gitDirs } = holder;
-  const files = await filesNotIn(work.files, entries);
+  const files = await filesNotIn(work.files, source, entries);
   // It may name objects that could not be read into its pack.
   if (isDamaged(holder.repositories)) return { ...work, files };
   function unreached(isHead: boolean): Promise<Pieces["commits"]> {
@@ -38,13 +41,16 @@ export async function notInSnapshot(
   };
 }
 
-/** A file that was moved is held under its new name. An empty one is nothing but its name. */
-async function filesNotIn(files: Entry[], entries: Map<string, Entry>): Promise<Entry[]> {
+/** A file that was moved or copied is held under its new name. */
+async function filesNotIn(files: Entry[], source: Inventory, entries: Map<string, Entry>): Promise<Entry[]> {
   const left = await filterPaced(files, (entry) => !isSameFile(entry, entries.get(entry.path)));
   const wanted = new Set(left.flatMap(({ sha256, size }) => (size > 1 ? sha256 : [])));
   if (wanted.size === 0) return left;
   const copies = new Map<string | undefined, Entry>();
-  await eachPaced(entries.values(), (other) => wanted.has(other.sha256) && copies.set(other.sha256, other));
+  await eachPaced(entries.values(), (other) => {
+    const isCopy = wanted.has(other.sha256) && (other.size > ALIKE_BY_CHANCE || !source.entries.has(other.path));
+    if (isCopy) copies.set(other.sha256, other);
+  });
   return filterPaced(left, (entry) => !copies.has(entry.sha256) || !isSameFile(entry, copies.get(entry.sha256)));
 }
 

@@ -50,7 +50,9 @@ export function hasWork(summary: WorkSummary): boolean {
 
 export function tallySnapshot(context: Context, inventory: Inventory): Promise<Tally> {
   const ask = (gitDir: string, oids: string[]): Promise<Unpushed> => findUnpushed(context, inventory, gitDir, oids);
-  return tally(inventory, ask, inventory.manifest.counts.commits);
+  const { repositories, counts } = inventory.manifest;
+  // With no base, that count is of all history.
+  return tally(inventory, ask, repositories[0]?.base === undefined ? 0 : counts.commits);
 }
 
 /** `ask` answers for the repositories inside the workspace. */

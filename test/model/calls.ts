@@ -42,7 +42,7 @@ function restoreElsewhere(run, [which, what]) {
 /** Mostly to a snapshot of the checkout's own workspace. Another's must be refused. */
 function restoreInPlace({ model }, [which, what]) {
   const to = pick(model.checkouts.keys(), which);
-  const own = [...(model.checkouts.get(to)?.ancestors ?? [])].map(({ workspace }) => workspace);
+  const own = [...(model.checkouts.get(to)?.parents ?? [])].map(({ workspace }) => workspace);
   const source = pick(
     model.snapshots.filter(({ workspace }) => which % 7 === 0 || own.includes(workspace)),
     what,
@@ -78,8 +78,8 @@ const PLANS = {
   "restore here": [4, restoreHere],
   "restore elsewhere": [3, restoreElsewhere],
   "restore in place": [5, restoreInPlace],
-  prune: [5, pruning([{ olderThanMs: 0 }, { keepLast: 1 }, { maxBytes: 1 }])],
-  "prune what has no work": [1, pruning([{ olderThanMs: 0, noWork: true }])],
+  prune: [5, pruning([{ olderThanMs: 0 }, { keepLast: 1 }, { keepLast: 2 }, { maxBytes: 1 }])],
+  "prune what has no work": [1, pruning([{ olderThanMs: 0, noWork: true }, { noWork: true }])],
   forget: [1, forget],
   slim: [1, slim],
 };

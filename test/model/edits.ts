@@ -1,7 +1,7 @@
 // What a person or an agent does in a history. Each step returns false if there is nothing to do it to.
 import { createCipheriv } from "node:crypto";
-import { mkdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
-import { noteCommit, notePush } from "./model.js";
+import { existsSync, mkdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { noteAmend, noteCommit, notePush } from "./model.js";
 import { filesOf, sh, stateOf } from "./world.js";
 
 export const pick = ([...items], choice) => items[choice % items.length];
@@ -20,9 +20,26 @@ const inCheckout =
 
 const git = (script) => inCheckout((path) => stateOf(path, script));
 
+const NAMES = ["tracked", "untracked", "ignored", "folder/deep"];
+
+function wipe(path, what) {
+  const file = `${path}/${pick(NAMES, what)}`;
+  if (what % 3 > 0) rmSync(file, { force: true });
+  else if (existsSync(file)) truncateSync(file);
+  return filesOf(path);
+}
+
+function amend(path, _, model) {
+  const before = model.checkouts.get(path).state;
+  if (before.commits.length === 1) return {};
+  const after = stateOf(path, `git commit -qa --allow-empty --amend -m amended-${model.made++}`);
+  noteAmend(model, before, after);
+  return after;
+}
+
 /** Every edit has the same length, so that only a true comparison can tell two apart. */
 function edit(path, what, model) {
-  const name = pick(["tracked", "untracked", "ignored", "folder/deep"], what);
+  const name = pick(NAMES, what);
   mkdirSync(`${path}/folder`, { recursive: true });
   writeFileSync(`${path}/${name}`, `${String(model.made++).padStart(5)}\n`);
   return filesOf(path);
@@ -41,6 +58,7 @@ function install(path, what) {
       createCipheriv("aes-128-ctr", key, key).update(Buffer.alloc(3e5)),
     );
   }
+  writeFileSync(`${path}/node_modules/.package-lock.json`, "{}");
   return filesOf(path);
 }
 
@@ -49,7 +67,7 @@ function addWorktree(run, [which]) {
   if (!path || run.model.checkouts.size >= 3) return false;
   sh(run.world.repo, `git worktree prune; git worktree add -q -b task-${run.model.made++} ${path} main`);
   edit(path, which, run.model);
-  run.model.checkouts.set(path, { state: stateOf(path), ancestors: new Set(), sources: new Set() });
+  run.model.checkouts.set(path, { state: stateOf(path), parents: new Set(), sources: new Set() });
 }
 
 function deleteByHand({ world, model }, [which, what]) {
@@ -78,6 +96,9 @@ export const EDITS = {
   install: [1, inCheckout(install)],
   stage: [6, git("git add -A")],
   commit: [5, git("git commit -q --allow-empty -m work")],
+  amend: [2, inCheckout(amend)],
+  "delete or empty a file": [4, inCheckout(wipe)],
+  "revert the files": [2, git("git checkout -q HEAD -- .")],
   clean: [4, git("git clean -fdxq")],
   reset: [2, git("git reset -q --hard main")],
   push: [1, inCheckout(push)],

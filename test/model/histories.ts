@@ -1,5 +1,5 @@
-// Random histories of edits and calls. After each step, the end of every line of work can still be had, unless the
-// history itself destroyed or forgot it.
+// Random histories of edits and calls. After each step, all work that a snapshot held can still be had, unless it was
+// forgotten, or is an earlier version of a file that lives on.
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { createRequire } from "node:module";

@@ -9,11 +9,12 @@ const hasReftable = spawnSync("git", ["refs", "-h"], { encoding: "utf8" }).stdou
 const COMMIT = 'echo "needle $PWD" >new.txt; save';
 const PUSH = "git push -q origin HEAD:refs/heads/$(basename $PWD)";
 const SUBMODULE = `git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; save; ${PUSH}`;
-const FORGET_HISTORY =
-  "rm -f $(git rev-parse --git-path ORIG_HEAD); git reflog expire --expire=now HEAD $(git symbolic-ref HEAD)";
+const FORGET_HISTORY = "git update-ref -d ORIG_HEAD; git reflog expire --expire=now HEAD $(git symbolic-ref HEAD)";
 
 const PACKAGE = `mkdir -p node_modules/p; echo {} >node_modules/p/package.json; echo needle >node_modules/p/a.js
   echo {} >node_modules/.package-lock.json`;
+/** Once refs are packed again or the reflog has gone, nothing shows that a tag came from the remote. */
+const WITHOUT_TAGS = "git tag | xargs git tag -d";
 const SQUASH =
   '(cd "$REPO"; git merge -q --squash squashed >/dev/null; git commit -qm squash; git push -q origin main)';
 
@@ -56,9 +57,9 @@ const IN_A_CLONE = {
   // Its own branches go with it.
   pushed: [`${COMMIT}; ${PUSH}`, { commits: 1 }, "git reset -q --hard origin/main"],
   stash: ["echo needle >>app.txt; git stash -q; echo 2 >app.txt; git stash -q", { stash: 2 }, "git stash drop -q 1"],
-  tag: ["git tag -a -m needle mine; git pack-refs --all", { other: 1 }, "git tag -d mine"],
+  tag: [`${WITHOUT_TAGS}; git tag -a -m needle mine; git pack-refs --all`, { other: 1 }, "git tag -d mine"],
   tagged: [
-    `${COMMIT}; git tag mine; git reset -q --hard HEAD~; ${FORGET_HISTORY}`,
+    `${WITHOUT_TAGS}; ${COMMIT}; git tag mine; git reset -q --hard HEAD~; ${FORGET_HISTORY}`,
     { commits: 1, other: 1 },
     "git tag -d mine",
   ],

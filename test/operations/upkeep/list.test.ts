@@ -93,3 +93,16 @@ test("it warns until the key has a backup", async () => {
   box.json("ws-archive", ["key", "export", "backup.txt"]);
   expect(codesOf(await box.archiver.list())).toEqual([]);
 });
+
+test("from a subfolder it gives the timeline, and judges only the newest of a long one", async () => {
+  const box = stockedStore();
+  for (const script of ["echo 1 >.env", "rm .env", "echo more >>lib/code.js"]) {
+    box.sh(script);
+    await box.archiver.checkpoint({ path: box.ws });
+  }
+  expect(box.run("ws-archive", ["list", "."], { cwd: join(box.ws, "lib") }).stdout).toMatch(
+    /\n0003-.* no +changed lib\/code.js\n0002-.* no +deleted .env\n0001-.* yes +1 ignored\nWork in 0003-\w+: 1 changed\n/,
+  );
+  const { workspaces } = await box.archiver.list({ onlyCopies: true, judgeLast: 1 });
+  expect(workspaces[0].snapshots.map(({ onlyCopy }) => onlyCopy)).toEqual([undefined, undefined, false]);
+});
