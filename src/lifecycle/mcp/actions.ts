@@ -3,7 +3,7 @@ import type { Archiver, CallOptions, Notice } from "../../index.js";
 import { plural } from "../../report/text.js";
 import { hasNoSnapshot, isOccupied } from "../host.js";
 import { archivedOutcome, unarchivedOutcome } from "../result.js";
-import { describeNotices } from "../wording.js";
+import { describeNotices, firstFew, quoted } from "../wording.js";
 import { namesOf } from "./listing.js";
 import type { Reachable } from "./scope.js";
 
@@ -22,12 +22,50 @@ const ABSENT = {
 export async function checkpoint(
   { archiver, options, passOn }: Call,
   { state, path }: Reachable,
-  { message }: { message?: string | null | undefined },
+  { message }: { message?: string | undefined },
 ): Promise<object> {
   if (state !== "live") return ABSENT;
-  const result = await passOn(archiver.archive({ ...options, keep: true, path, message: message || undefined }));
-  const note = [`Saved ${plural(result.counts.files, "file")}.`, ...describeNotices(result.notices)].join(" ");
-  return { ...namesOf(result.workspaceId, path), status: "checkpointed", snapshotId: result.snapshotId, note };
+  const result = await passOn(archiver.checkpoint({ ...options, path, message: message || undefined }));
+  const { status, workspaceId, snapshotId, counts, leftOut = [], notices } = result;
+  // The person hears of these once, but a model that is about to take a risk must know each time.
+  const unsaved = leftOut.filter(({ reason }) => reason !== "disposable").map((left) => left.path);
+  const note = [
+    status === "unchanged" ? "Nothing has changed since this checkpoint." : `Saved ${plural(counts.files, "file")}.`,
+    ...(unsaved.length > 0 ? [`Not saved: ${plural(unsaved.length, "path")}, of which paths has the first.`] : []),
+    ...describeNotices(notices),
+  ].join(" ");
+  return { ...namesOf(workspaceId, path), status: "checkpointed", snapshotId, paths: firstFew(unsaved, quoted), note };
+}
+
+export async function recover(
+  { archiver, options, passOn }: Call,
+  { state, path }: Reachable,
+  { paths, snapshot }: { paths: string[]; snapshot?: string | undefined },
+): Promise<object> {
+  if (state !== "live") return ABSENT;
+  const { restored, skipped, notices } = await passOn(
+    archiver.recoverFiles({ ...options, path, paths, snapshot: snapshot || undefined }),
+  );
+  const passedOver = (reason: string, why: string): string[] => {
+    const names = skipped.filter((skip) => skip.reason === reason).map((skip) => skip.path);
+    return names.length > 0 ? [`${why}: ${firstFew(names, quoted)?.join(", ")}.`] : [];
+  };
+  const unknown = passedOver("not-found", snapshot ? "Not in that checkpoint" : "In no checkpoint");
+  const note = [
+    `Put back ${plural(restored.length, "path")}.`,
+    ...passedOver("present", "Left as they are, since only the user can replace a file, with ws-archive undo PATH"),
+    ...unknown,
+    ...describeNotices(notices),
+  ].join(" ");
+  const status = restored.length > 0 ? "recovered" : unknown.length > 0 ? "not_found" : "already_present";
+  return {
+    status,
+    paths: firstFew(
+      restored.map((back) => back.path),
+      quoted,
+    ),
+    note,
+  };
 }
 
 export async function archive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {

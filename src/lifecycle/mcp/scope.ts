@@ -1,7 +1,7 @@
 // What a model can reach: the checkouts of the server's repositories, and their archived worktrees. Its word is only
 // compared with their names, and never reaches an operation.
 import { basename, resolve } from "node:path";
-import type { Archiver, CallOptions, ListedWorkspace, WsArchiveError } from "../../index.js";
+import type { Archiver, CallOptions, ListedSnapshot, ListedWorkspace, WsArchiveError } from "../../index.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace, liesWithin } from "../../system/same-place.js";
 
@@ -53,7 +53,7 @@ export async function storedWorkspaces(
   for (const repository of repositories) {
     for (const workspace of (await archiver.list({ ...options, repository })).workspaces) {
       // Not the main checkout, and not a workspace with further roots, which may be other repositories'.
-      const [path, ...more] = workspace.snapshots.at(-1)?.paths ?? [];
+      const [path, ...more] = lastOf(workspace)?.paths ?? [];
       const isLinked = path !== undefined && more.length === 0 && !isSamePlace(path, repository);
       const isOnDisk = workspace.state === "live" || live.some(({ workspaceId }) => workspaceId === workspace.id);
       // The listing also has a workspace whose id was only once used here.
@@ -62,6 +62,10 @@ export async function storedWorkspaces(
     }
   }
   return stored;
+}
+
+export function lastOf({ snapshots, last }: ListedWorkspace): ListedSnapshot | undefined {
+  return snapshots.find(({ id }) => id === last);
 }
 
 /** What a tool does to a workspace. Only one that leaves the folder where it is reaches a main checkout. */
@@ -80,11 +84,11 @@ export async function findInScope(
     (checkout): Reachable => ({ ...checkout, state: "live" }),
   );
   const stored = (await storedWorkspaces(scope, worktrees, options)).map(
-    ({ id, state, path = "", snapshots }): Reachable => ({
-      state,
-      path,
-      workspaceId: id,
-      branch: snapshots.at(-1)?.branch,
+    (workspace): Reachable => ({
+      state: workspace.state,
+      path: workspace.path ?? "",
+      workspaceId: workspace.id,
+      branch: lastOf(workspace)?.branch,
     }),
   );
   const all = [...onDisk, ...stored];

@@ -2,8 +2,8 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { firstFew, quoted } from "../wording.js";
-import { archive, type Call, checkpoint, unarchive } from "./actions.js";
-import { listWorkspaces, namesOf } from "./listing.js";
+import { archive, type Call, checkpoint, recover, unarchive } from "./actions.js";
+import { listCheckpoints, listWorkspaces, namesOf } from "./listing.js";
 import { findInScope, type Intent, type Reachable, type Scope } from "./scope.js";
 
 interface Tool {
@@ -26,7 +26,12 @@ const READS = { readOnlyHint: true, openWorldHint: false };
 const ADDS = { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false };
 
 const named = z.object({
-  workspace: z.string().trim().min(1).max(4096).describe("Its id, path, folder name or branch."),
+  workspace: z
+    .string()
+    .trim()
+    .min(1)
+    .max(4096)
+    .describe('Its id, path, folder name or branch. "." is the one in which the client started.'),
 });
 
 export const TOOLS: Record<string, Tool> = {
@@ -41,13 +46,35 @@ export const TOOLS: Record<string, Tool> = {
   checkpoint_workspace: {
     title: "Checkpoint a workspace",
     description:
-      "Save all of a worktree or of the main checkout in a snapshot, and leave it in place. Take one before a risky step; the user can return to it.",
+      "Save the work in a worktree or the main checkout, ignored files too, and leave it in place. It leaves out what tools can make again, and huge ignored folders. Take one before a risky step; the user can return to it.",
     annotations: { ...ADDS, idempotentHint: false },
     action: "checkpoint",
     ...onWorkspace(
       "use",
       named.extend({ message: z.string().max(1000).optional().describe("A short note. It is stored unencrypted.") }),
       checkpoint,
+    ),
+  },
+  list_checkpoints: {
+    title: "List checkpoints",
+    description:
+      "List the checkpoints of a worktree or the main checkout, the newest first, each with what was deleted, changed or added since the one before.",
+    annotations: READS,
+    ...onWorkspace("use", named, listCheckpoints),
+  },
+  recover_files: {
+    title: "Recover deleted files",
+    description:
+      "Put back files and folders that are missing from a worktree or the main checkout, untracked and ignored ones too. It overwrites nothing, and returns no contents.",
+    annotations: ADDS,
+    action: "recover",
+    ...onWorkspace(
+      "use",
+      named.extend({
+        paths: z.array(z.string().min(1).max(4096)).min(1).max(100).describe("Relative to the workspace's top folder."),
+        snapshot: z.string().max(100).optional().describe("A snapshotId. The default is the newest that has the path."),
+      }),
+      recover,
     ),
   },
   archive_workspace: {

@@ -16,9 +16,9 @@ async function connect({ env }, cwd, flags = [], { roots, mode } = {}) {
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env, cwd, stderr: "ignore" }));
   onTestFinished(() => client.close());
   const answers = [];
-  async function call(action, workspace, options) {
-    const request =
-      action === "list" ? { name: "list_workspaces" } : { name: `${action}_workspace`, arguments: { workspace } };
+  async function call(action, workspace, options, more) {
+    const name = action.includes("_") ? action : `${action}_workspace`;
+    const request = action === "list" ? { name: "list_workspaces" } : { name, arguments: { workspace, ...more } };
     const { content, structuredContent, isError } = await client.callTool(request, options);
     expect(JSON.parse(content[0].text)).toEqual(structuredContent);
     answers.push(content[0].text);
@@ -35,6 +35,8 @@ test("a client lists, checkpoints, archives and restores, also the worktree that
   expect(tools.map(({ name, annotations }) => [name, annotations.readOnlyHint, annotations.destructiveHint])).toEqual([
     ["list_workspaces", true, undefined],
     ["checkpoint_workspace", false, false],
+    ["list_checkpoints", true, undefined],
+    ["recover_files", false, false],
     ["archive_workspace", false, true],
     ["unarchive_workspace", false, false],
   ]);
@@ -131,4 +133,32 @@ test("a worktree whose folder was emptied is gone, and comes back on its branch"
   expect((await call("list")).workspaces).toMatchObject([{ path: box.ws, state: "gone" }]);
   expect((await call("unarchive", "task")).status).toBe("unarchived");
   expect(fingerprint(box.ws)).toEqual(before);
+});
+
+test("a model reads the timeline, and puts back only what is missing outside git's directories", async () => {
+  const box = fleet(
+    "cd $REPO; mess; echo x >$'\\e[2J'; echo x >.git/hooks/pre-commit; mkdir build; truncate -s 3G build/x",
+  );
+  const { call, answers } = await connect(box, box.repo);
+  const recover = (paths, snapshot) =>
+    call("recover_files", "repo", {}, { paths, snapshot, to: box.root, force: true });
+  expect((await call("list_checkpoints", ".")).checkpoints).toEqual([]);
+  const { snapshotId } = await call("checkpoint", ".", {}, { message: "before the cleanup" });
+  box.sh("rm .env $'\\e[2J' .git/hooks/pre-commit; echo new >plan.md", box.repo);
+  expect((await call("checkpoint", ".")).paths).toEqual([expect.stringContaining("/build")]);
+  expect((await call("list_checkpoints", "main")).checkpoints).toMatchObject([
+    { changes: expect.stringMatching(/^"deleted \P{Cc}*\.env; changed plan\.md"$/u) },
+    { snapshotId, message: '"before the cleanup"' },
+  ]);
+
+  expect(await recover([".env", "plan.md"], snapshotId)).toMatchObject({ status: "recovered", paths: ['".env"'] });
+  expect(await recover(["plan.md"])).toMatchObject({ status: "already_present", isError: false });
+  expect(await recover(["never"])).toMatchObject({ status: "not_found", isError: true });
+  for (const path of [".git/hooks/pre-commit", "../elsewhere"]) expect((await recover([path])).isError).toBe(true);
+  expect(box.sh("cat .env plan.md; test ! -e .git/hooks/pre-commit", box.repo)).toBe("PASSWORD=swordfish\nnew");
+  expect(answers.join()).not.toContain("swordfish");
+
+  await box.archiver.pin({ workspace: box.repo });
+  for (const answer of [await recover(["\x1b[2J"]), await call("list_checkpoints", ".")])
+    expect(answer.error).toMatch(/^PINNED/);
 });
