@@ -74,7 +74,9 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
   context.notices.push(...inspection.notices);
   const detachWith = steps.background ? await steps.key() : undefined;
   const { linkedBytes } = inspection;
-  return { captured, linkedBytes, ...(await remove(context, latest(context, start), captured, detachWith)) };
+  // Every file has been read since the inspection: by the capture, or for an earlier capture by the recheck.
+  const proven = { ...captured, settledBefore: Date.parse(inspection.createdAt) * 1000 };
+  return { captured, linkedBytes, ...(await remove(context, latest(context, start), proven, detachWith)) };
 }
 
 /** A refusal changes nothing: once the checkout is back whole, a snapshot that nobody has been told of goes. */
