@@ -1,72 +1,159 @@
-import { expect, test } from "vitest";
-import { archiverOf, failureOf, noticeOf } from "../../support/library.js";
-import { gitSandbox } from "../support.js";
+// What going back does to a repository that others use too.
+import { describe, expect, test } from "vitest";
+import { fingerprint } from "../../support/fingerprint.js";
+import { goingBack, when } from "../../support/going-back.js";
+import { failureOf, noticeOf } from "../../support/library.js";
+import { hasOldGit } from "../support.js";
 
-test("going back moves a branch that nobody uses, registers a lost worktree once, and can be undone", async () => {
-  const box = gitSandbox();
-  const archiver = archiverOf(box);
-  const back = (snapshot) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true });
-  const first = box.sh("echo 1 >one; save; git worktree add -q build/inner; git rev-parse HEAD");
-  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
-  const moved = box.sh(`rm -r build; git checkout -qb other; git branch -f task "$(git commit-tree -m only HEAD^{tree})"
-    git -C "$REPO" checkout -q task; git rev-parse task`);
-  expect((await failureOf(back("1"))).code).toBe("BRANCH_IN_USE");
+const ON_OWN = "git switch -q -c own; echo 1 >one; save; mess";
+/** All of the repository but the checkout's own branch. */
+const SHARED = `git for-each-ref | grep -v -e /own$ -e refs/ws-archive/; git stash list; git worktree list --porcelain | grep -v ^HEAD
+  cd "$REPO/.git"; cat config info/exclude; ls hooks`;
 
-  box.sh('git -C "$REPO" checkout -q main');
-  expect(noticeOf(await back("1"), "registration-set-aside")).toBeDefined();
-  expect(box.sh("git rev-parse task; git branch --show-current; git -C build/inner branch --show-current")).toBe(
-    `${first}\ntask\ninner`,
-  );
-  expect(box.sh("sweep; git worktree list | grep -c build/inner")).toBe("1");
-  await back(/(\d+)-[^/]*$/.exec(box.snapshots().at(-1))[1]);
-  expect(box.sh("git rev-parse task; git branch --show-current")).toBe(`${moved}\nother`);
-  box.expectSound();
+describe.each([
+  ["a linked worktree", false],
+  ["a main checkout", true],
+])("in %s", (_, isMain) => {
+  test("what others have done since stays, inside and outside, and the branch that moves is named", async () => {
+    const inner = "git worktree add -q -b early .xum/trees/early main";
+    const box = goingBack({ isMain, script: `${ON_OWN}; ${inner}; git worktree add -q -b out "$ROOT/out" main` });
+    const [good, to] = [box.own(), box.sh("git rev-parse HEAD")];
+    await box.keep();
+    box.sh(`echo 2 >two; save; echo 3 >three; save; git clean -qfdx; git tag v2; git branch later
+      git remote add fork nowhere; git config user.flavour mint; echo more >>"$REPO/.git/info/exclude"
+      git worktree add -q -b late .xum/trees/late main; git worktree lock .xum/trees/late; touch "$REPO/.git/hooks/post-merge"
+      for tree in .xum/trees/early .xum/trees/late "$ROOT/out"; do
+        (cd "$tree"; echo theirs >theirs; save; echo stashed >>app.txt; git stash -q; mess)
+      done; git pack-refs --all`);
+    const trees = [`${box.path}/.xum/trees/early`, `${box.path}/.xum/trees/late`, `${box.root}/out`];
+    const others = () => [box.sh(SHARED), trees.map((tree) => fingerprint(tree))];
+    const [bad, theirs, from] = [box.own(), others(), box.sh("git rev-parse HEAD")];
+
+    const branches = [{ name: "own", from, to, commitsLost: 2 }];
+    expect((await box.back("1", { dryRun: true })).inPlace).toMatchObject({ branches, putBack: [] });
+    const { inPlace } = await box.back("1");
+    expect([inPlace.branches, box.own(), others()]).toEqual([branches, good, theirs]);
+    expect((await box.back("1")).status).toBe("already-restored");
+    await box.back(inPlace.undoSnapshotId);
+    expect([box.own(), others()]).toEqual([bad, theirs]);
+    box.sh("git worktree unlock .xum/trees/late");
+    box.expectSound();
+  });
+
+  test("a stash entry that was dropped comes back below a later one, though its commit has gone", async () => {
+    const box = goingBack({ isMain, script: "echo mine >>app.txt; git stash -q -m mine" });
+    await box.keep();
+    box.sh(`git stash drop -q; git worktree add -q -b out "$ROOT/out"; cd "$ROOT/out"; echo x >>app.txt
+      git stash -q -m theirs; git gc -q --prune=now`);
+    const { inPlace } = await box.back();
+    expect(inPlace).toMatchObject({ putBack: [{ kind: "stash" }], gitState: true, replaced: [] });
+    expect(box.sh("git stash list --format=%gs | cut -d: -f2 | xargs; git show stash@{1}:app.txt 2>&1")).toBe(
+      "theirs mine\napp\nmine",
+    );
+    expect((await box.back()).status).toBe("already-restored");
+    box.expectSound();
+  });
+
+  test("a renamed branch keeps its new name, and one that another worktree has taken is left to it", async () => {
+    const box = goingBack({ isMain, script: ON_OWN });
+    const tip = box.sh("git rev-parse HEAD");
+    await box.keep();
+    box.sh("git branch -m first; git branch -m fix/login; save");
+    await box.back("1");
+    const where = "git branch --show-current; git rev-parse HEAD; git branch --list own first";
+    expect([box.sh(where), (await box.back("1")).status]).toEqual([`fix/login\n${tip}`, "already-restored"]);
+
+    const theirs = box.sh(`git switch -qf --detach; git worktree add -q "$ROOT/out" fix/login; cd "$ROOT/out"
+      echo x >x; save; git rev-parse HEAD`);
+    expect(noticeOf(await box.back("1"), "branch-renamed")).toBeDefined();
+    expect([box.sh(where), box.sh("git rev-parse fix/login")]).toEqual([`fix/login-restored\n${tip}`, theirs]);
+    expect((await box.back("1")).status).toBe("already-restored");
+  });
+
+  test("taking it back moves or deletes the branch that it moved or made, unless others have gone on with that", async () => {
+    const box = goingBack({ isMain, script: "git switch -q -c own; echo 1 >one; save; git branch -qu origin/main" });
+    const there = async () => (await box.back("1")).inPlace.undoSnapshotId;
+    await box.keep();
+    const tip = box.sh("echo 2 >two; save; git switch -q -c other; git rev-parse own");
+    await box.back(await there());
+    expect(box.sh("git branch --show-current; git rev-parse own")).toBe(`other\n${tip}`);
+
+    box.sh("git branch -qD own");
+    const made = await there();
+    expect(box.sh("git rev-parse --abbrev-ref @{u}")).toBe("origin/main");
+    await box.back(made);
+    expect(box.sh("git branch --show-current; git branch --list own")).toBe("other");
+
+    box.sh(`git branch own ${tip}`);
+    const moved = await there();
+    const theirs = box.sh("echo 3 >three; save; git switch -q other; git rev-parse own");
+    expect(noticeOf(await box.back(moved), "branch-kept")).toBeDefined();
+    expect(box.sh("git rev-parse own")).toBe(theirs);
+  });
+
+  test("a branch that moves meanwhile stops it before anything is replaced", async () => {
+    const box = goingBack({ isMain, script: ON_OWN });
+    await box.keep();
+    box.sh("save");
+    const onProgress = when("restore", () => box.sh("git update-ref refs/heads/own origin/main"));
+    expect((await failureOf(box.back("1", { onProgress }))).code).toBe("ACTIVE");
+    expect(box.sh("git log --format=%s; git diff --name-only")).toBe("start");
+    box.expectSound();
+  });
+
+  test.skipIf(hasOldGit)("with a reftable, HEAD and a bisection go back and the other refs stay", async () => {
+    const box = goingBack({ isMain, script: "start_with --ref-format=reftable" });
+    box.sh(`${ON_OWN}; git tag gone; git bisect start -q 2>/dev/null || git bisect start; git bisect bad`);
+    const state = "git symbolic-ref HEAD; git rev-parse HEAD; git for-each-ref refs/bisect; git status -s";
+    const good = box.sh(state);
+    await box.keep();
+    box.sh("git bisect reset; git tag -d gone; save; git switch -q -c later; git tag v2");
+    await box.back("1");
+    expect([box.sh(state), box.sh("git branch --list later; git tag | xargs")]).toEqual([
+      good,
+      isMain ? "later\ngone v2" : "later\nv2",
+    ]);
+    expect((await box.back("1")).status).toBe("already-restored");
+    box.expectSound();
+  });
 });
 
-test("lost worktrees come back with their branches, each registered apart, in the repository that the checkout has now", async () => {
-  const box = gitSandbox();
-  const archiver = archiverOf(box);
-  box.sh('git worktree add -q -b p build/p/a; git worktree add -q -b q build/q/a; git clone -q "$REMOTE" "$ROOT/two"');
-  await archiver.archive({ path: box.ws, workspaceId: "w" });
-  await archiver.unarchive({ workspace: "w", repo: `${box.root}/two` });
-  box.sh("git worktree remove build/q/a; git branch -qD q; rm -r build");
-  await archiver.unarchive({ workspace: "w", inPlace: true });
-  const names = box.sh("for one in p q; do git -C build/$one/a rev-parse --git-common-dir --abbrev-ref HEAD; done");
-  expect(names).toBe(`${box.root}/two/.git\np\n${box.root}/two/.git\nq`);
-});
+describe("a clone", () => {
+  test("gets back the branches and tags that it has lost, but none that was renamed, and no object twice", async () => {
+    const script = `git switch -q -c lost; echo 1 >one; save; git tag -a -m v1 v1; git switch -q main; git branch old
+      git branch -qu origin/main lost`;
+    const box = goingBack({ isMain: true, script });
+    const tips = box.sh("git rev-parse lost v1");
+    await box.keep();
+    box.sh("git tag -d v1; git remote remove origin; sweep lost; git branch -m old new");
+    expect((await box.back()).inPlace.putBack).toEqual([
+      { kind: "branch", name: "lost" },
+      { kind: "tag", name: "v1" },
+    ]);
+    expect(box.sh("git rev-parse lost v1; git branch --list old; git remote")).toBe(tips);
+    expect(box.sh("git count-objects -v")).toContain("prune-packable: 0");
+    box.expectSound();
+  });
 
-test("undoing is refused while another worktree uses a branch that it would have to move", async () => {
-  const box = gitSandbox();
-  const archiver = archiverOf(box);
-  const back = (snapshot) => archiver.unarchive({ workspace: "w", snapshot, inPlace: true });
-  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
-  const tip = box.sh("echo only >only; save; git checkout -qb other main; git rev-parse task");
-  const { undoSnapshotId } = (await back("1")).inPlace;
-  box.sh('git checkout -q other; git -C "$REPO" checkout -q task');
-  expect((await failureOf(back(undoSnapshotId))).code).toBe("BRANCH_IN_USE");
+  test.each([
+    ["is gone", "rm -rf .git"],
+    ["was made anew", "rm -rf .git; git init -q; save anew"],
+    ["has lost its HEAD and its objects", "rm -rf .git/HEAD .git/objects"],
+  ])("whose .git %s gets it back", async (_, wreck) => {
+    const box = goingBack({ isMain: true, script: `git worktree remove "$WS"; ${ON_OWN}` });
+    const [good, shared] = [box.own(), box.sh(SHARED)];
+    await box.save();
+    box.sh(wreck);
+    await box.undo();
+    expect([box.own(), box.sh(SHARED)]).toEqual([good, shared]);
+    box.expectSound();
+  });
 
-  await archiver.archive({ path: box.ws });
-  const { spared } = await archiver.prune({ keepLast: 1 });
-  expect(spared.map(({ snapshotId }) => snapshotId)).toEqual([undoSnapshotId]);
-  box.sh("git checkout -q main", box.repo);
-  await archiver.unarchive({ workspace: "w" });
-  await back(undoSnapshotId);
-  expect(box.sh("git rev-parse task")).toBe(tip);
-});
-
-test("a stash entry that is all that the checkout lacks is named, or put back once its commit has gone", async () => {
-  const box = gitSandbox();
-  const archiver = archiverOf(box);
-  const back = () => archiver.unarchive({ workspace: "w", inPlace: true });
-  const entry = box.sh("echo only >>app.txt; git stash -q; git rev-parse stash");
-  box.sh("git gc -q");
-  await archiver.archive({ path: box.ws, workspaceId: "w", keep: true });
-  expect(await back()).toMatchObject({ status: "already-restored", notices: [] });
-  box.sh("git stash drop -q");
-  expect(await back()).toMatchObject({ status: "already-restored", notices: [{ code: "stash-dropped" }] });
-
-  box.sh("git repack -qad; git prune", box.repo);
-  expect(noticeOf(await back(), "stash-restored")).toBeDefined();
-  expect(box.sh("git rev-parse stash")).toBe(entry);
-  expect(await back()).toMatchObject({ status: "already-restored", notices: [] });
+  test("does not bring back a worktree that was inside it, and says so", async () => {
+    const box = goingBack({ isMain: true, script: "git worktree add -q .xum/trees/gone; echo 1 >.env" });
+    await box.keep();
+    box.sh("git worktree remove .xum/trees/gone; rm .env");
+    expect(noticeOf(await box.back(), "worktree-not-restored").paths).toEqual([".xum/trees/gone"]);
+    expect(box.sh("cat .env; ls .xum/trees .git/worktrees | xargs")).toBe("1\n.git/worktrees: task .xum/trees:");
+  });
 });

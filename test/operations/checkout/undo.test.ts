@@ -1,0 +1,173 @@
+import * as fs from "node:fs";
+import { describe, expect, test } from "vitest";
+import { goingBack, when } from "../../support/going-back.js";
+import { failureOf, litter, noticeOf } from "../../support/library.js";
+
+const PACKAGES = `mkdir -p node_modules/a; echo {} >node_modules/a/package.json; echo code >node_modules/a/index.js
+  echo {} >node_modules/.package-lock.json; find node_modules -exec touch -t 202001010000 {} +`;
+
+/** A checkpoint after each of the edits. */
+async function after(edits, isMain = false) {
+  const box = goingBack({ isMain });
+  for (const edit of edits) {
+    box.sh(edit);
+    await box.save();
+  }
+  return box;
+}
+
+describe("undo", () => {
+  test("goes back along the line of parents, and passes over undo snapshots unless one is named", async () => {
+    const box = await after(["echo 1 >n", "echo 2 >n", "echo 3 >n", "touch n; git status"], true);
+    async function undone(options) {
+      await box.undo(options);
+      return box.sh("cat n");
+    }
+    expect(await box.undo({ dryRun: true })).toMatchObject({ status: "dry-run", replaced: ["n"] });
+    expect([box.record().snapshots.length, await undone()]).toEqual([4, "2"]);
+    box.sh("echo x >written-by-a-watcher");
+    expect(await undone()).toBe("1");
+    expect((await box.undo()).status).toBe("unchanged");
+    expect(await undone({ snapshot: "5" })).toBe("3");
+
+    await box.undo({ snapshot: "2" });
+    expect((await box.save()).status).toBe("unchanged");
+    box.sh("echo wreck >n");
+    expect(await undone()).toBe("2");
+    box.sh("echo 9 >n");
+    await box.save();
+    expect([await undone(), await undone(), litter(box)]).toEqual(["2", "1", []]);
+  });
+
+  test("does not stand still for a log, and leaves one to the process that is writing it", async () => {
+    const box = await after(["mess; echo 1 | tee a.log >out.txt", "rm .env; echo 2 | tee -a a.log >>out.txt"]);
+    const fd = fs.openSync(`${box.path}/out.txt`, "a");
+    box.sh("echo 3 | tee -a a.log new.log >>out.txt");
+    const onProgress = when("replace", () => box.sh("echo 4 >>new.log"));
+    const result = await box.undo({ onProgress }).finally(() => fs.closeSync(fd));
+    expect(result).toMatchObject({ added: [".env"], replaced: ["a.log"], removed: [] });
+    expect(noticeOf(result, "restless").paths).toEqual(["out.txt", "new.log"]);
+    expect(box.sh("cat a.log new.log out.txt | xargs")).toBe("1 3 4 1 2 3");
+  });
+
+  test("leaves disposable files alone and out of its snapshot, but puts back a hand edit among them", async () => {
+    const box = await after([`${PACKAGES}; echo patched >node_modules/a/fix.js`]);
+    box.sh(
+      `rm node_modules/a/{fix,index}.js; mkdir -p build/__pycache__; echo x | tee build/junk >build/__pycache__/a.pyc`,
+    );
+    const result = await box.undo({ path: `${box.path}/lib` });
+    expect(result).toMatchObject({ added: ["node_modules/a/fix.js"], removed: ["build/junk"] });
+    expect(box.sh("find build node_modules/a -type f | sort | xargs")).toBe(
+      "build/__pycache__/a.pyc node_modules/a/fix.js node_modules/a/package.json",
+    );
+    expect(box.record().snapshots[1]).toMatchObject({ purpose: "undo", counts: { ignored: 1 } });
+  });
+
+  test("with paths, takes each from the newest checkpoint in which it differs, as an edit", async () => {
+    const box = await after([
+      "mess; ln lib/code.js twin",
+      "rm .env",
+      "rm lib/code.js; echo junk >lib/code.js; save",
+      "echo x >x",
+    ]);
+    const git = "git rev-parse HEAD; git ls-files -s";
+    const [before, paths] = [box.sh(git), ["code.js", "../.env"]];
+    const result = await box.undo({ path: `${box.path}/lib`, paths });
+    expect(result).toMatchObject({ added: [".env"], replaced: ["lib/code.js"], gitState: false });
+    expect(result.from.map(({ snapshotId }) => Number.parseInt(snapshotId, 10))).toEqual([2, 1]);
+    expect([box.sh("cat lib/code.js x; ls .env"), box.sh(git)]).toEqual(["code\nx\n.env", before]);
+    const { snapshots, checkouts } = box.record();
+    expect([snapshots.at(-1).purpose, checkouts[0].parent]).toEqual(["save", snapshots.at(-1).id]);
+
+    await box.undo({ path: `${box.path}/lib`, paths, snapshot: result.undoSnapshotId });
+    expect(box.sh("cat lib/code.js; ls -A | grep -c '^.env' || true")).toBe("junk\n0");
+  });
+
+  test("refuses what it cannot mean, and changes nothing", async () => {
+    const box = await after(["mess; git worktree add -q .xum/trees/other"], true);
+    box.sh('mv lib "$ROOT/outside"; echo file >lib; git init -q build/clone');
+    const before = box.own();
+    const codeOf = async (options) => (await failureOf(box.undo(options))).code;
+    for (const path of ["../outside", ".git/config", ".xum/trees/other/app.txt", ""])
+      expect([path, await codeOf({ paths: [path] })]).toEqual([path, "USAGE"]);
+    expect(await codeOf({ paths: ["lib", "nothing"] })).toBe("NO_SUCH_FILE");
+    expect(await codeOf({ paths: ["lib/code.js"] })).toBe("PATH_TAKEN");
+    expect(await codeOf({ path: `${box.path}/build/clone` })).toBe("NO_SUCH_SNAPSHOT");
+    expect(await codeOf({ path: box.home })).toBe("NOT_A_CHECKOUT");
+    expect(await codeOf({ origin: "agent" })).toBe("NOT_ALLOWED");
+    expect([box.own(), box.record().snapshots.length]).toEqual([before, 1]);
+  });
+
+  test("says what came back, from when, and how to take that back", async () => {
+    const box = await after(["mess"], true);
+    box.sh("git add -A; git commit -qm oops; git clean -qfx; echo x >junk");
+    const { stdout } = box.run("ws-archive", ["undo"], { cwd: `${box.path}/lib` });
+    expect(stdout.replace(/[0-9a-f]{8}/g, "ID").split("\n")).toEqual([
+      "Went back to snapshot 1 (just now):",
+      "  restored  .env",
+      "  removed   junk",
+      "  reverted  git state",
+      "Branch main moved from ID to ID, losing 1 commit.",
+      "Take this back with: ws-archive undo --snapshot 2",
+      "",
+    ]);
+  });
+});
+
+describe("after a going back that stopped half way", () => {
+  async function halfWay() {
+    const box = await after(["echo 1 >n", "echo 2 >n; mess", "echo 3 >n; save"]);
+    const lock = `${box.repo}/.git/refs/heads/task.lock`;
+    const onProgress = when("replace", () => fs.writeFileSync(lock, ""));
+    expect((await failureOf(box.undo({ onProgress }))).code).toBe("INTERRUPTED");
+    fs.rmSync(lock);
+    return box;
+  }
+
+  test("undo finishes that, and goes no further", async () => {
+    const box = await halfWay();
+    box.sh("git status");
+    const result = await box.undo();
+    expect([result.status, result.undoSnapshotId.slice(0, 4), box.sh("cat n")]).toEqual(["finished", "0004", "2"]);
+    expect(noticeOf(result, "went-back").message).toMatch(/branch task moved, and lost 1 commit.*--snapshot 0004/);
+  });
+
+  test.each([
+    ["a checkpoint", "", (box) => box.save()],
+    ["an agent", "", (box) => box.archiver.unarchive({ workspace: "w", origin: "agent", acceptChanged: true })],
+    ["a person, after an edit", "echo x >>app.txt", (box) => box.archiver.doctor({ fix: true })],
+    ["a person, after a commit", "git commit -q --allow-empty -m x", (box) => box.archiver.doctor({ fix: true })],
+  ])("%s changes nothing, and is told where the earlier state is", async (_, work, call) => {
+    const box = await halfWay();
+    box.sh(work);
+    const before = box.own();
+    const result = await call(box).catch((error) => error);
+    expect([box.own(), litter(box)]).toEqual([before, []]);
+    expect(noticeOf(result, "went-back-partly").message).toContain("--snapshot 0004");
+  });
+});
+
+test("an agent gets back what is missing, and nothing is overwritten, followed or put into a git directory", async () => {
+  const box = await after([
+    "mess; echo a >lib/a; git init -q lib/clone; echo b >lib/clone/b; mkdir d; echo c >d/c",
+    "rm .env",
+  ]);
+  box.sh('rm -r lib/a lib/clone d; echo mine | tee lib/code.js >lib/new; ln -s "$HOME" d');
+  const recover = (...paths) => box.archiver.recoverFiles({ path: box.path, paths, origin: "agent" });
+  const { restored, skipped } = await recover("lib", ".env", "app.txt", "d", "nothing");
+  expect(restored.map(({ path, snapshotId }) => `${path} ${snapshotId[3]}`)).toEqual([
+    "lib/a 2",
+    "lib/clone/ 2",
+    ".env 1",
+  ]);
+  expect(skipped.map(({ path, reason }) => `${path} ${reason}`)).toEqual([
+    "app.txt present",
+    "d present",
+    "nothing not-found",
+  ]);
+  expect(box.sh('cat lib/code.js lib/new; ls -A lib/clone; ls "$HOME"')).toBe("mine\nmine\nb");
+  expect([box.record().snapshots.length, litter(box)]).toEqual([2, []]);
+  for (const path of ["d/c", "lib/clone/.GIT/config"]) expect((await failureOf(recover(path))).code).toBe("USAGE");
+  await box.archiver.pin({ workspace: "w" });
+  expect((await failureOf(recover("lib"))).code).toBe("PINNED");
+});
