@@ -17,6 +17,8 @@ export interface WorktreePlan {
   repository?: string | undefined;
   /** Whether that is the repository it was archived from, wherever it is now. */
   isOriginal: boolean;
+  /** The checkout was not archived, or has been restored before, so a moved one may still use the registration's name. */
+  mayBeInUse?: boolean | undefined;
   /** Whether git is new enough for reflog migration and relative worktree paths. */
   hasNewGit: boolean;
   /** Branches that were missing when `attach` set out to create them. */

@@ -148,11 +148,11 @@ async function attachLinked(
   }
   // Another restore must not take the same branch or name before this one is registered.
   const renamed = await withFolderLock(commonDir, { signal: job.signal }, async () => {
-    const names = await restoreBranches(job, await vacatePath(job));
+    const names = await restoreBranches(job, vacatePath(job));
     await addRerere(job);
     await addExcludes(job);
     await addExtensions(job);
-    area.path = freeRegistration(commonDir, basename(privateDir));
+    area.path = freeRegistration(commonDir, basename(privateDir), !plan.mayBeInUse);
     // Git before 2.48 takes a relative path here for a checkout that is gone.
     const mayBeRelative = isOn(job.repository.settings, "extensions.relativeworktrees");
     for (const link of checkout.links) {

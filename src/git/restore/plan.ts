@@ -14,6 +14,8 @@ import { mapTogether, together } from "../together.js";
 export interface PlanOptions {
   repo?: string | undefined;
   filesOnly?: boolean | undefined;
+  /** See `WorktreePlan`. */
+  mayBeInUse?: boolean | undefined;
   originalPaths: string[];
   workspaceId?: string | undefined;
   snapshotId: string;
@@ -38,7 +40,7 @@ export async function planRestore(record: GitRecord, roots: Area[], options: Pla
       const repository = targets.get(checkout.shared.repository);
       if (repository === undefined && !checkout.shared.complete) throw repositoryMissing(checkout.shared);
       const isOriginal = repository !== undefined && (await checkRepository(checkout, repository, isNew, options));
-      return { repository, isOriginal, hasNewGit: await isNew, created: [] };
+      return { repository, isOriginal, mayBeInUse: options.mayBeInUse, hasNewGit: await isNew, created: [] };
     }),
   ]);
   plan.privateAreas = checkouts.map(({ gitDir, prefix, shared }, index) => {

@@ -85,7 +85,7 @@ export async function planRefs(
     const common = checkout.links.find(({ kind }) => kind === "commondir")?.target ?? checkout.gitDir;
     if (!checkout.shared && inGit(common)?.fate !== "stays") continue;
     const place = checkout.shared
-      ? await placeOfLinked(checkout as SharedCheckout, now, present, plans, options)
+      ? await placeOfLinked(checkout as SharedCheckout, now, present, options)
       : placeInside(present, checkout, common);
     const plan: RefPlan = {
       ...{ checkout, ...place, saved: await readSaved(saved, checkout, common) },
@@ -119,7 +119,6 @@ async function placeOfLinked(
   checkout: SharedCheckout,
   now: CheckoutRecord | undefined,
   { areas }: OnDisk,
-  earlier: RefPlan[],
   options: Parameters<typeof checkRepository>[3],
 ): Promise<Place> {
   requireHead(checkout);
@@ -131,8 +130,7 @@ async function placeOfLinked(
   }
   // The private directory comes back byte for byte, so its refs cannot be converted.
   const isOriginal = await checkRepository(checkout, commonDir, false, options);
-  const reserved = earlier.map(({ gitDir }) => gitDir);
-  const gitDir = now?.shared ? privateDir : freeRegistration(commonDir, basename(privateDir), reserved);
+  const gitDir = now?.shared ? privateDir : freeRegistration(commonDir, basename(privateDir), false);
   const former = registrationsOf([], commonDir).filter((other) => {
     const owner = ownerOf(areas, other) ?? "";
     return isSetAside(owner) || owner === `${homeOf(areas, checkout.prefix)}/.git`;

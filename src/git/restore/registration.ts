@@ -1,16 +1,12 @@
 // A worktree is registered by having its private directory under the repository's `worktrees`.
+import { randomBytes } from "node:crypto";
 import { basename, dirname } from "node:path";
 import { codeOf, type Notice, WsArchiveError } from "../../report/errors.js";
-import { FORBIDDEN, unless } from "../../report/expected.js";
 import { quote, shellWord } from "../../report/text.js";
-import type { ObjectFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace } from "../../system/same-place.js";
-import { filterPaced } from "../../system/threads/pace.js";
-import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
-import { Malformed } from "../files/bytes.js";
-import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../files/disk.js";
-import { readIndex } from "../files/index-file.js";
+import { ownerOf, registrationsOf } from "../capture/obstacles.js";
+import { type Repository, removeOurs } from "../files/disk.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
 import { type AttachJob, temporaryName } from "./job.js";
@@ -20,18 +16,13 @@ const TRIES = 20;
 const REPLACED = ".ws-archive-replaced";
 
 /**
- * Deals with registrations that still name the restore's path, though their checkout is gone: git allows one for a
- * path. One that holds nothing but what the snapshot does is replaced. Any other keeps its state and gives up the path.
- * Returns the latter, which hold no branch against the restore.
+ * Deals with registrations that still name the restore's path: git allows one for a path. Their checkouts may only have
+ * been moved, so each keeps its state and gives up the path. Returns them, since they hold no branch against the restore.
  */
-export async function vacatePath({ repository, path, staged, token, notices }: AttachJob): Promise<string[]> {
-  const { commonDir, objectFormat } = repository;
+export function vacatePath({ repository, path, token, notices }: AttachJob): string[] {
+  const { commonDir } = repository;
   const kept = registeredAt(commonDir, path + REPLACED);
   for (const privateDir of registeredAt(commonDir, path)) {
-    if ((await holdsTheSame(privateDir, staged, objectFormat)) && !(await wasRenamed(path, privateDir, token))) {
-      await unregister(privateDir, token);
-      continue;
-    }
     if (readLock(privateDir) !== undefined) {
       const hint = `run git -C ${shellWord(commonDir)} worktree unlock ${shellWord(path)}, or restore to another place with --to DIR`;
       throw new WsArchiveError("PATH_TAKEN", `git has a locked worktree registered at ${quote(path)}`, hint, {
@@ -57,51 +48,19 @@ export function setAside(repository: Repository, privateDir: string, path: strin
   const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
   writeAdopted(repository, temporary, `${path}${REPLACED}/.git\n`);
   fs.rename(temporary, `${privateDir}/gitdir`);
-  const message = `Git still had another state of a worktree at this path; it stays in ${quote(privateDir)} until you run git worktree prune.`;
+  const message = `Git still had an earlier worktree registered at this path, in ${quote(privateDir)}. If you moved that one, run git worktree repair in it. Otherwise git worktree prune clears it away.`;
   return { code: "registration-set-aside", message, paths: [privateDir] };
 }
 
-/** Whether a folder beside `path` still uses the registration. A checkout that was moved further leaves no trace. */
-async function wasRenamed(path: string, privateDir: string, token: string): Promise<boolean> {
-  const parent = dirname(path);
-  const others = unless(FORBIDDEN, () => namesIn(parent))?.filter((name) => !name.endsWith(`-${token}`)) ?? [];
-  const isUser = (name: string): boolean => unless(FORBIDDEN, () => linksTo(`${parent}/${name}`, privateDir)) ?? false;
-  return (await filterPaced(others, isUser)).length > 0;
-}
-
-/** Whether `staged` has every file of `old`. An index counts by its entries: `git status` rewrites the rest. */
-async function holdsTheSame(old: string, staged: string, format: ObjectFormat): Promise<boolean> {
-  for (const file of filesIn(old)) {
-    const [theirs, ours] = [old, staged].map((folder) => readBytes(`${folder}/${file}`, 2 ** 30));
-    if (theirs && ours?.equals(theirs)) continue;
-    const [target, restored] = [old, staged].map((folder) => targetOf(`${folder}/${file}`));
-    if (target !== undefined && target === restored) continue;
-    if (basename(file) !== "index") return false;
-    const listing = await listIndex(dirname(`${old}/${file}`), format);
-    if (listing === undefined || listing !== (await listIndex(dirname(`${staged}/${file}`), format))) return false;
-  }
-  return true;
-}
-
-function targetOf(path: string): string | undefined {
-  return fs.ifPresent(() => fs.lstat(path))?.isSymbolicLink() ? fs.readlink(path) : undefined;
-}
-
-async function listIndex(gitDir: string, format: ObjectFormat): Promise<string | undefined> {
-  try {
-    const { entries } = await readIndex(gitDir, format);
-    return entries.map(({ path, mode, oid, stage }) => `${mode} ${oid} ${stage} ${path}`).join("\0");
-  } catch (error) {
-    if (error instanceof Malformed) return undefined;
-    throw error;
-  }
-}
-
-/** The archived name, or like git the first that is free with a number after it. */
-export function freeRegistration(commonDir: string, wanted: string, reserved: string[] = []): string {
+/**
+ * The archived name, or like git the first that is free with a number after it. A checkout that was moved with `mv`
+ * goes on using its name, even once git has pruned that. So unless an archive freed the name, it gets a random part.
+ */
+export function freeRegistration(commonDir: string, wanted: string, wasFreed: boolean): string {
+  const name = wasFreed ? wanted : `${wanted.replace(/-[0-9a-f]{8}$/, "")}-${randomBytes(4).toString("hex")}`;
   for (let count = 0; ; count++) {
-    const path = `${commonDir}/worktrees/${wanted}${count || ""}`;
-    if (!fs.exists(path) && !reserved.includes(path)) return path;
+    const path = `${commonDir}/worktrees/${name}${count || ""}`;
+    if (!fs.exists(path)) return path;
   }
 }
 

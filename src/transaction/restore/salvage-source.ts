@@ -78,6 +78,7 @@ async function attempt(
   let counted!: Awaited<ReturnType<typeof tally>>;
   const checkouts = await runRestoreSteps(context, target, {
     ...{ repositories, originalPaths: target.paths, ...git },
+    mayBeInUse: true,
     recordAs: git ? "checkout" : "nothing",
     async stage(areas, unset) {
       const work = beginPhase(context, "salvage", manifest?.counts.files, manifest?.bytes);

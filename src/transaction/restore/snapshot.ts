@@ -19,7 +19,7 @@ export function snapshotSource(
   context: Context,
   reader: SnapshotReader,
   wanted: Promise<Wanted>,
-  choices: Pick<RestoreSource, "repositories" | "repo" | "filesOnly">,
+  choices: Pick<RestoreSource, "repositories" | "repo" | "filesOnly" | "mayBeInUse">,
 ): RestoreSource {
   const { roots, counts, bytes } = reader.manifest;
   const { repositories } = choices;

@@ -39,7 +39,7 @@ import { pathTaken, requireVacant } from "./places.js";
 export type Target = Pick<JournalHead, "workspaceId" | "snapshotId" | "paths">;
 
 /** What a restore is made from: a snapshot, the intact part of a damaged one, or xum's patches. */
-export interface RestoreSource extends Pick<PlanOptions, "repo" | "filesOnly" | "originalPaths"> {
+export interface RestoreSource extends Pick<PlanOptions, "repo" | "filesOnly" | "mayBeInUse" | "originalPaths"> {
   /** The git checkouts, as far as they are known before anything is staged. */
   repositories: GitRecord;
   /** What the workspace's record will say came back: the whole snapshot, a checkout, or nothing. */

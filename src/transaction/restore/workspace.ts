@@ -126,6 +126,8 @@ async function restore(
       repositories: mapRepositories(manifestNow(context, reader.manifest).repositories, choices.map),
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
+      mayBeInUse:
+        readWorkspace(context.store, workspaceId).snapshots.find(({ id }) => id === snapshotId)?.fate !== "removed",
     });
     const checkouts = await runRestoreSteps(context, { workspaceId, snapshotId, paths }, source).finally(() => settled);
     noteLeftOut(context, reader.manifest);
@@ -173,13 +175,12 @@ function noteEarlier({ store, notices }: Context, { workspaceId, snapshotId }: S
   const earlier = before.find(({ id }) => id === snapshots[at]?.parent) ?? before.at(-1);
   const undo = snapshots.find(({ id }) => id === snapshots[at]?.returnedAfter);
   const command = (id: string): string => `ws-unarchive ${shellWord(workspaceId)} --snapshot ${id} --in-place`;
-  const sentences = [
-    `The checkout equals snapshot ${snapshotId}.`,
-    earlier ? `For the checkpoint before it: ${command(earlier.id)}` : [],
-    undo ? `${earlier ? "; f" : "F"}or the state before going back: ${command(undo.id)}` : [],
+  const ways = [
+    earlier && `For the checkpoint before it: ${command(earlier.id)}`,
+    undo && `For the state before going back: ${command(undo.id)}`,
   ];
-  if (earlier || undo)
-    notices.push({ code: "earlier-snapshots", message: sentences.flat().join(" ").replace(" ;", ";") });
+  for (const way of ways.filter((one) => one !== undefined))
+    notices.push({ code: "earlier-snapshot", message: `The checkout equals snapshot ${snapshotId}. ${way}` });
 }
 
 export async function withSelected<T>(

@@ -175,15 +175,15 @@ test("beside a live original, which is not disturbed", () => {
   box.expectSound();
 });
 
-test("deleted by hand after --keep: the old registration is replaced", () => {
+test("deleted by hand after --keep: it comes back under a registration of its own", () => {
   const box = gitSandbox();
   box.sh(`${SUBMODULE}; mess`);
   const before = fingerprint(box.ws);
   box.archive("--keep");
   box.sh('touch notes.txt; git status; rm -rf "$WS"');
-  expect(codes(box.unarchive())).toEqual([]);
+  expect(codes(box.unarchive())).toEqual(["registration-set-aside"]);
+  expect(box.sh('git worktree prune; ls "$REPO/.git/worktrees"')).toMatch(/^task-[0-9a-f]{8}$/);
   expect(fingerprint(box.ws)).toEqual(before);
-  expect(box.sh('ls "$REPO/.git/worktrees"')).toBe("task");
 });
 
 test("moved by hand after --keep and worked in: that state is kept too", () => {
@@ -198,14 +198,17 @@ test("moved by hand after --keep and worked in: that state is kept too", () => {
   expect(fingerprint(box.ws)).toEqual(before);
 });
 
-test("renamed by hand after --keep: the two checkouts do not share an index", () => {
+test.each([
+  ["is still registered", ""],
+  ["has been pruned", 'git -C "$REPO" worktree prune'],
+])("moved by hand after --keep, and %s: the two checkouts do not share an index", (_, then) => {
   const box = gitSandbox();
   box.sh("mess");
   const before = fingerprint(box.ws);
   box.archive("--keep");
-  box.sh('mv "$WS" "$WS-old"');
-  expect(codes(box.unarchive())).toEqual(["registration-set-aside"]);
-  box.sh('git -C "$WS-old" add plan.md; git worktree prune');
+  box.sh(`mv "$WS" "$ROOT/far-away"; cd "$ROOT"; ${then}`);
+  box.unarchive();
+  box.sh(`git -C "$ROOT/far-away" add plan.md ${then && "|| true"}; git worktree prune`);
   expect(fingerprint(box.ws)).toEqual(before);
 });
 

@@ -7,7 +7,7 @@ const PACKAGES = `mkdir -p node_modules/a; echo {} >node_modules/a/package.json;
   echo {} >node_modules/.package-lock.json; find node_modules -exec touch -t 202001010000 {} +`;
 
 /** A checkpoint after each of the edits. */
-async function after(edits, isMain = false) {
+async function afterEdits(edits, isMain = false) {
   const box = goingBack({ isMain });
   for (const edit of edits) {
     box.sh(edit);
@@ -18,7 +18,7 @@ async function after(edits, isMain = false) {
 
 describe("undo", () => {
   test("goes back along the line of parents, and passes over undo snapshots unless one is named", async () => {
-    const box = await after(["echo 1 >n", "echo 2 >n", "echo 3 >n", "touch n; git status"], true);
+    const box = await afterEdits(["echo 1 >n", "echo 2 >n", "echo 3 >n", "touch n; git status"], true);
     async function undone(options) {
       await box.undo(options);
       return box.sh("cat n");
@@ -40,7 +40,7 @@ describe("undo", () => {
   });
 
   test("does not stand still for a log, and leaves one to the process that is writing it", async () => {
-    const box = await after(["mess; echo 1 | tee a.log >out.txt", "rm .env; echo 2 | tee -a a.log >>out.txt"]);
+    const box = await afterEdits(["mess; echo 1 | tee a.log >out.txt", "rm .env; echo 2 | tee -a a.log >>out.txt"]);
     const fd = fs.openSync(`${box.path}/out.txt`, "a");
     box.sh("echo 3 | tee -a a.log new.log >>out.txt");
     const onProgress = when("replace", () => box.sh("echo 4 >>new.log"));
@@ -51,7 +51,7 @@ describe("undo", () => {
   });
 
   test("leaves disposable files alone and out of its snapshot, but puts back a hand edit among them", async () => {
-    const box = await after([`${PACKAGES}; echo patched >node_modules/a/fix.js`]);
+    const box = await afterEdits([`${PACKAGES}; echo patched >node_modules/a/fix.js`]);
     box.sh(
       `rm node_modules/a/{fix,index}.js; mkdir -p build/__pycache__; echo x | tee build/junk >build/__pycache__/a.pyc`,
     );
@@ -64,7 +64,7 @@ describe("undo", () => {
   });
 
   test("with paths, takes each from the newest checkpoint in which it differs, as an edit", async () => {
-    const box = await after([
+    const box = await afterEdits([
       "mess; ln lib/code.js twin",
       "rm .env",
       "rm lib/code.js; echo junk >lib/code.js; save",
@@ -84,7 +84,7 @@ describe("undo", () => {
   });
 
   test("refuses what it cannot mean, and changes nothing", async () => {
-    const box = await after(["mess; git worktree add -q .xum/trees/other"], true);
+    const box = await afterEdits(["mess; git worktree add -q .xum/trees/other"], true);
     box.sh('mv lib "$ROOT/outside"; echo file >lib; git init -q build/clone');
     const before = box.own();
     const codeOf = async (options) => (await failureOf(box.undo(options))).code;
@@ -99,7 +99,7 @@ describe("undo", () => {
   });
 
   test("says what came back, from when, and how to take that back", async () => {
-    const box = await after(["mess"], true);
+    const box = await afterEdits(["mess"], true);
     box.sh("git add -A; git commit -qm oops; git clean -qfx; echo x >junk");
     const { stdout } = box.run("ws-archive", ["undo"], { cwd: `${box.path}/lib` });
     expect(stdout.replace(/[0-9a-f]{8}/g, "ID").split("\n")).toEqual([
@@ -116,7 +116,7 @@ describe("undo", () => {
 
 describe("after a going back that stopped half way", () => {
   async function halfWay() {
-    const box = await after(["echo 1 >n", "echo 2 >n; mess", "echo 3 >n; save"]);
+    const box = await afterEdits(["echo 1 >n", "echo 2 >n; mess", "echo 3 >n; save"]);
     const lock = `${box.repo}/.git/refs/heads/task.lock`;
     const onProgress = when("replace", () => fs.writeFileSync(lock, ""));
     expect((await failureOf(box.undo({ onProgress }))).code).toBe("INTERRUPTED");
@@ -148,7 +148,7 @@ describe("after a going back that stopped half way", () => {
 });
 
 test("an agent gets back what is missing, and nothing is overwritten, followed or put into a git directory", async () => {
-  const box = await after([
+  const box = await afterEdits([
     "mess; echo a >lib/a; git init -q lib/clone; echo b >lib/clone/b; mkdir d; echo c >d/c",
     "rm .env",
   ]);

@@ -3,7 +3,9 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fingerprint } from "../../support/fingerprint.js";
+import { when } from "../../support/going-back.js";
 import { archiverOf, failureOf, litter, noticeOf, plainBox } from "../../support/library.js";
+import { ownState } from "../../support/own-state.js";
 import { sandbox } from "../../support/sandbox.js";
 import { plant } from "../../support/trees.js";
 
@@ -15,28 +17,31 @@ function withCalls(box, path = box.ws, more = {}) {
 
   /** Takes a checkpoint, runs `script`, goes back, and goes forward again. */
   async function thereAndBack(script) {
-    const good = fingerprint(path);
+    const good = ownState(path);
     const { snapshotId } = await checkpoint();
     box.sh(script, path);
-    const bad = fingerprint(path);
+    const bad = ownState(path);
     const { inPlace } = await back(snapshotId);
-    expect(fingerprint(path)).toEqual(good);
+    expect(ownState(path)).toEqual(good);
     await back(inPlace.undoSnapshotId);
-    expect([fingerprint(path), litter(box)]).toEqual([bad, []]);
+    expect([ownState(path), litter(box)]).toEqual([bad, []]);
     return inPlace;
   }
   return { ...box, archiver, checkpoint, back, record, thereAndBack };
 }
 
 const plain = (tree) => withCalls(plainBox(tree), undefined, { plain: true });
+/** Remembers the earliest mtime that each folder has been seen with, as its birth. */
+const MOVING_BIRTHS = `const fs = require("node:fs"), lstat = fs.lstatSync;
+fs.lstatSync = (...args) => {
+  const stats = lstat(...args);
+  if (typeof stats?.birthtimeNs !== "bigint" || !stats.isDirectory()) return stats;
+  const note = __filename + stats.ino + stats.birthtimeNs;
+  let born = fs.existsSync(note) ? BigInt(fs.readFileSync(note, "utf8")) : stats.birthtimeNs;
+  if (stats.mtimeNs < born) fs.writeFileSync(note, String((born = stats.mtimeNs)));
+  return Object.assign(stats, { birthtimeNs: born });
+};`;
 const EMPTY = "find . -mindepth 1 -delete";
-const when = (wanted, act) => {
-  let hasRun = false;
-  return ({ phase }) => {
-    if (phase === wanted && !hasRun) act();
-    hasRun ||= phase === wanted;
-  };
-};
 
 test("it goes back and forward, touches only what differs, and says what that is", async () => {
   const box = withCalls(sandbox());
@@ -61,7 +66,9 @@ test("it goes back and forward, touches only what differs, and says what that is
   expect([inPlace, fingerprint(box.ws), inodes()]).toMatchObject([changes, good, before]);
   expect(box.record().checkouts).toMatchObject([{ parent: snapshotId }]);
   box.sh("git status");
-  expect([(await box.back()).status, box.snapshots().length]).toEqual(["already-restored", 2]);
+  const again = await box.back();
+  expect([again.status, box.snapshots().length]).toEqual(["already-restored", 2]);
+  expect(noticeOf(again, "earlier-snapshot").message).toContain(`--snapshot ${inPlace.undoSnapshotId}`);
 
   box.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
   const { stdout } = box.run("ws-unarchive", ["w", "--in-place", "--snapshot", inPlace.undoSnapshotId]);
@@ -100,14 +107,15 @@ test("types, modes, times and hard links come back, and nothing is written throu
   expect([fingerprint(box.ws), litter(box)]).toEqual([bad, []]);
 });
 
-test("a rebase, a submodule, a nested clone and a nested worktree come and go", async () => {
+test("a rebase, a submodule's commit and a nested clone come and go", async () => {
   const box = withCalls(sandbox());
   box.sh(`git -c protocol.file.allow=always submodule -q add "$REMOTE" sub; echo mine >app.txt; save
-    git worktree add -q -b gone build/gone; echo work >build/gone/work; git -C build/gone add work`);
-  await box.thereAndBack(`git -C sub commit -q --allow-empty -m later; git worktree remove --force build/gone
-    git worktree add -q -b new build/new; git clone -q "$REMOTE" build/clone
+    git clone -q "$REMOTE" build/gone; git clone -q "$REMOTE" build/stays`);
+  const { branches } = await box.thereAndBack(`git -C sub commit -q --allow-empty -m later; rm -rf build/gone
+    git clone -q "$REMOTE" build/new; (cd build/stays; git branch later; mess)
     (cd "$REPO"; echo theirs >app.txt; save); git commit -qam sub; git rebase main >/dev/null 2>&1 || true`);
-  expect(box.sh("git worktree list --porcelain | grep ^branch; git fsck")).not.toContain("gone");
+  expect(branches.map(({ name, commitsLost }) => `${name} ${commitsLost}`)).toEqual(["task 1", "main 1"]);
+  expect(box.sh("git fsck --no-dangling; git -C build/stays branch --list later")).toBe("later");
 });
 
 test("a clone keeps its objects and the refs that hold other snapshots' bases", async () => {
@@ -117,7 +125,6 @@ test("a clone keeps its objects and the refs that hold other snapshots' bases", 
   box.sh("git pack-refs --all", box.repo);
   await clone.checkpoint();
   box.sh("git worktree add -q ../trees/second", box.repo);
-  expect((await failureOf(clone.back())).code).toBe("HAS_WORKTREES");
   await box.archiver.archive({ path: join(box.root, "trees/second") });
   const later = box.sh("echo x >x; save; git gc -q; git rev-parse HEAD", box.repo);
   const refs = box.sh("git for-each-ref refs/ws-archive", box.repo);
@@ -125,7 +132,9 @@ test("a clone keeps its objects and the refs that hold other snapshots' bases", 
   expect(box.sh(`git for-each-ref refs/ws-archive; git cat-file -e ${later}; git fsck --no-dangling`, box.repo)).toBe(
     refs,
   );
-  expect(box.sh("git log --format=%s; git status --porcelain; git branch --list second", box.repo)).toBe("start");
+  expect(box.sh("git log --format=%s; git status --porcelain; git branch --list second", box.repo)).toBe(
+    "start\n  second",
+  );
 });
 
 test("a submodule that was added since keeps its objects, and a clone that an archived worktree needs is not removed", async () => {
@@ -136,9 +145,10 @@ test("a submodule that was added since keeps its objects, and a clone that an ar
     git clone -q "$REMOTE" inner; git -C inner worktree add -q "$ROOT/of-inner"`);
   const [module, commit] = box.sh("git -C sub rev-parse --absolute-git-dir HEAD").split("\n");
   await box.archiver.archive({ path: join(box.root, "of-inner") });
-  expect(await failureOf(box.back())).toMatchObject({ code: "HAS_WORKTREES", paths: [join(box.ws, "inner/.git")] });
-  box.sh("mv inner ..");
+  const inner = fingerprint(join(box.ws, "inner"));
   await box.back();
+  expect(fingerprint(join(box.ws, "inner"))).toEqual(inner);
+  box.sh("touch -r . ../time; mv inner ..; touch -r ../time .");
   expect([fingerprint(box.ws), box.sh(`git --git-dir="${module}" --work-tree=. cat-file -t ${commit}`)]).toEqual([
     good,
     "commit",
@@ -163,10 +173,10 @@ test("in a checkout that was restored elsewhere, git's links stay right", async 
   const to = join(box.root, "deeper/than/before");
   await box.archiver.unarchive({ workspace: "w", to });
   expect((await box.back()).status).toBe("already-restored");
-  const good = fingerprint(to);
+  const good = ownState(to);
   box.sh("git submodule -q deinit -f sub; git reset -q --hard", to);
   expect((await box.back()).path).toBe(to);
-  expect([fingerprint(to), fs.existsSync(box.ws)]).toEqual([good, false]);
+  expect([ownState(to), fs.existsSync(box.ws)]).toEqual([good, false]);
 });
 
 test("refusals leave the checkout as it was, and take no snapshot", async () => {
@@ -175,7 +185,8 @@ test("refusals leave the checkout as it was, and take no snapshot", async () => 
   box.sh(`echo x >x; save; git checkout -q -b other; git worktree add -q "$ROOT/second" task`);
   const before = fingerprint(box.ws);
   const codeOf = async (options) => (await failureOf(box.back("1", options))).code;
-  expect(await codeOf()).toBe("BRANCH_IN_USE");
+  const fd = fs.openSync(join(box.ws, "x"), "a");
+  expect(await codeOf().finally(() => fs.closeSync(fd))).toBe("OPEN_FOR_WRITING");
   expect(await codeOf({ to: join(box.root, "second") })).toBe("OTHER_WORKSPACE");
   expect(await codeOf({ origin: "agent", snapshot: undefined })).toBe("NOT_ALLOWED");
   expect([fingerprint(box.ws), box.snapshots().length]).toEqual([before, 1]);
@@ -236,10 +247,9 @@ test("a worktree that was emptied comes back, and one of another repository in i
   await box.checkpoint({ fullHistory: true });
   box.sh(`save; ${EMPTY}`);
   expect((await box.archiver.unarchiveAll({ dryRun: true })).present).toEqual([]);
-  expect(await failureOf(box.back())).toMatchObject({
-    code: "BRANCH_EXISTS",
-    hint: expect.stringContaining("worktree repair"),
-  });
+  const later = box.sh('git -C "$REPO" rev-parse task');
+  expect(noticeOf(await box.back(), "branch-renamed")).toBeDefined();
+  expect(box.sh(`git rev-parse task; git branch --show-current; ${EMPTY}`)).toBe(`${later}\ntask-restored`);
 
   box.sh('git clone -q "$REMOTE" other; git -C other worktree add -q "$WS"', box.root);
   expect((await failureOf(box.back())).code).toBe("OTHER_WORKSPACE");
@@ -281,26 +291,47 @@ test("a snapshot that is named by its file is the one meant, even if going back 
   expect(fs.readFileSync(join(box.ws, "a"), "utf8")).toBe("new");
 });
 
-test("finishing an interrupted one leaves a file that is open for writing, and owns up to a moved checkout", async () => {
+test("an interrupted one owns up to a checkout that has been moved", async () => {
   const box = withCalls(sandbox());
   const lock = join(box.repo, ".git/refs/heads/task.lock");
-  async function interruptThenRecover(meanwhile) {
-    box.sh("echo x | tee server.log >>app.txt; save");
-    const onProgress = when("replace", () => fs.writeFileSync(lock, ""));
-    expect((await failureOf(box.back("1", { onProgress }))).code).toBe("INTERRUPTED");
-    fs.rmSync(lock);
-    meanwhile();
-    const result = await box.archiver.archive({ path: box.ws, workspaceId: "w", keep: true }).catch((error) => error);
-    return noticeOf(result, "went-back-partly")?.message;
-  }
   await box.checkpoint();
-  let fd: number;
-  const open = () => {
-    fd = fs.openSync(join(box.ws, "server.log"), "a");
-  };
-  expect(await interruptThenRecover(open)).toMatch(/left as they are: server\.log\./);
-  fs.closeSync(fd);
-  expect(box.sh("cat server.log app.txt")).toBe("x\napp");
-  const move = () => box.sh('git worktree move "$WS" "$ROOT/moved"; git -C "$REPO" worktree add -q -b other "$WS"');
-  expect(await interruptThenRecover(move)).toMatch(/moved or deleted.*--snapshot 0004/);
+  box.sh("echo x >>app.txt; save");
+  const onProgress = when("replace", () => fs.writeFileSync(lock, ""));
+  expect((await failureOf(box.back("1", { onProgress }))).code).toBe("INTERRUPTED");
+  fs.rmSync(lock);
+  box.sh('git worktree move "$WS" "$ROOT/moved"; git -C "$REPO" worktree add -q -b other "$WS"');
+  const before = fingerprint(box.ws);
+  const result = await box.archiver.doctor({ fix: true });
+  expect(noticeOf(result, "went-back-partly").message).toMatch(/moved or deleted.*--snapshot 0002/);
+  expect(fingerprint(box.ws)).toEqual(before);
+});
+
+test("another id's line ends only if files go back under it, here or in a nested clone", async () => {
+  const box = withCalls(sandbox());
+  box.sh('for name in changed same; do git clone -q "$REMOTE" build/$name; done');
+  await box.checkpoint();
+  box.sh("echo x >build/changed/x");
+  const places = { twin: box.ws, changed: join(box.ws, "build/changed"), same: join(box.ws, "build/same") };
+  for (const [workspaceId, path] of Object.entries(places)) await box.checkpoint({ workspaceId, path });
+  const haveParents = () => Object.keys(places).map((id) => box.record(id).checkouts[0].parent !== undefined);
+  const onProgress = when("restore", () => box.sh("echo late >build/changed/x"));
+  expect((await failureOf(box.back("1", { onProgress }))).code).toBe("ACTIVE");
+  expect(haveParents()).toEqual([true, true, true]);
+  await box.back("1");
+  expect(haveParents()).toEqual([false, false, true]);
+});
+
+test("where a birth time moves back with the mtime, as on macOS, the checkout keeps its identity and its pin", async () => {
+  const box = withCalls(sandbox());
+  const preload = join(box.root, "births.cjs");
+  fs.writeFileSync(preload, MOVING_BIRTHS);
+  const env = { NODE_OPTIONS: `--require ${preload}` };
+  const run = (command, ...args) => box.run(command, args, { env }).status;
+  box.sh("touch -t 202001010000 .");
+  await box.checkpoint();
+  box.sh("echo later >later");
+  await box.checkpoint({ keep: false });
+  const statuses = [run("ws-unarchive", "w"), run("ws-archive", "pin", "w")];
+  statuses.push(run("ws-unarchive", "w", "--in-place", "--snapshot", "1"), run("ws-archive", box.ws, "--agent"));
+  expect([statuses, fs.readdirSync(box.ws).includes("later")]).toEqual([[0, 0, 0, 3], false]);
 });
