@@ -113,7 +113,7 @@ export interface ErrorDetails {
   paths?: string[];
   /** The underlying error. */
   cause?: unknown;
-  /** @internal */
+  /** What is wrong with a damaged file, without its name. */
   problem?: string | undefined;
 }
 
