@@ -95,7 +95,7 @@ export function checkoutAt({ checkouts }: HasCheckouts, path: string): Checkout 
  * stopped may have lost files, so what is there now does not stand in for the snapshot that it came from. Nor does a
  * folder that was emptied and given to a new worktree go on from the work that it held before.
  */
-export function parentOf(record: HasCheckouts, path: string, boot: string | undefined): string | undefined {
+export function parentSnapshotOf(record: HasCheckouts, path: string, boot: string | undefined): string | undefined {
   const checkout = checkoutAt(record, path);
   if (checkout?.mark !== undefined && checkout.mark !== markOf(path)) return undefined;
   return checkout?.unsynced === undefined || checkout.unsynced === boot ? checkout?.parent : undefined;

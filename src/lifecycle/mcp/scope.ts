@@ -69,13 +69,13 @@ export function lastOf({ snapshots, last }: ListedWorkspace): ListedSnapshot | u
 }
 
 /** What a tool does to a workspace. Only one that leaves the folder where it is reaches a main checkout. */
-export type Intent = "use" | "archive" | "unarchive";
+export type Access = "use" | "archive" | "unarchive";
 
 /** All that a name can mean. Of two that share it, a restore means the one that is not on disk, and all else the other. */
 export async function findInScope(
   scope: Scope,
   name: string,
-  intent: Intent,
+  intent: Access,
   options: CallOptions,
 ): Promise<Reachable[]> {
   const repositories = [...scope.repositories, ...scope.mainCheckouts];

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { firstFew, quoted } from "../wording.js";
 import { archive, type Call, checkpoint, recover, unarchive } from "./actions.js";
 import { listCheckpoints, listWorkspaces, namesOf } from "./listing.js";
-import { findInScope, type Intent, type Reachable, type Scope } from "./scope.js";
+import { type Access, findInScope, type Reachable, type Scope } from "./scope.js";
 
 interface Tool {
   title: string;
@@ -97,7 +97,7 @@ export const TOOLS: Record<string, Tool> = {
 };
 
 function onWorkspace<Schema extends z.ZodObject & z.ZodType<{ workspace: string }>>(
-  intent: Intent,
+  intent: Access,
   inputSchema: Schema,
   act: (call: Call, workspace: Reachable, input: z.output<Schema>) => Promise<object>,
 ): Pick<Tool, "inputSchema" | "run"> {

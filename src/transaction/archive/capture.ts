@@ -8,7 +8,7 @@ import { formatBytes, quote } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
 import { FORMAT, FORMAT_WITH_GAPS, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
-import { checkoutAt, folderIdOf, noteCaptured, parentOf } from "../../store/checkouts.js";
+import { checkoutAt, folderIdOf, noteCaptured, parentSnapshotOf } from "../../store/checkouts.js";
 import { type ArchiveJournal, type Journal, writeJournal } from "../../store/journal.js";
 import { digestName, layerFile, PARTIAL, sharedFolder, snapshotFile, workspaceFolder } from "../../store/layout.js";
 import { nextOrder } from "../../store/order.js";
@@ -197,7 +197,7 @@ async function manifestOf(
     goingBackTo,
     message,
     branch: git.branch,
-    parent: parentOf(readWorkspace(store, journal.workspaceId), location, await bootId()),
+    parent: parentSnapshotOf(readWorkspace(store, journal.workspaceId), location, await bootId()),
     repository: commonDir !== undefined && basename(commonDir) === ".git" ? dirname(commonDir) : commonDir,
     order: await nextOrder(store),
     roots: journal.paths,

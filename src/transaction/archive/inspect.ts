@@ -12,7 +12,7 @@ import {
 import { entryAt } from "../../git/places.js";
 import { together } from "../../git/together.js";
 import { type Notice, SYSTEM_LIMITS } from "../../report/errors.js";
-import { quoteSome } from "../../report/text.js";
+import { formatBytes, quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import { type Counts, type Dropped, type LeftOut, leftOutTest } from "../../snapshot/manifest.js";
 import * as fs from "../../system/fs.js";
@@ -26,7 +26,6 @@ import { leaveOut, requireAllSaved, unsavedNotice } from "../../tree/left-out.js
 import { hashEntries } from "../../tree/read-file.js";
 import { markHardLinks, readAttributes, type Tree, walk } from "../../tree/walk.js";
 import { type Guards, requireRemovable, waitForHolders } from "./guards.js";
-import { freesNothing, linkedToOutside } from "./hard-links.js";
 import { bulkyPaths, hugeNotices, innerWorktrees, registeredInside } from "./slim.js";
 
 export interface InspectOptions extends Guards {
@@ -269,4 +268,29 @@ function blindSpots(areas: Area[], holds: Hold[] | undefined, sockets: string[])
 function noticeAbout(areas: Area[], code: string, lead: string, members: string[]): Notice[] {
   const paths = members.map((path) => displayPath(areas, path));
   return paths.length === 0 ? [] : [{ code, message: `${lead}: ${quoteSome(paths)}.`, paths: paths.slice(0, 100) }];
+}
+
+// Files that also have a name outside the workspace, as the packages that pnpm, bun and uv link from their cache do.
+/** Less is not worth a person's attention. */
+export const NOTEWORTHY_BYTES = 1 << 20;
+
+/** The disk space of such files, less those that a person has excluded, and those of git's that a clone shares. */
+export async function linkedToOutside({ entries, inodes }: Tree): Promise<number> {
+  const sizes = new Map<string, number>();
+  await eachPaced(inodes, ([first, ...rest]) => {
+    if (first && rest.length + 1 < first.names && !first.path.includes("/.git/"))
+      sizes.set(first.path, first.diskBytes);
+  });
+  let bytes = 0;
+  if (sizes.size === 0) return 0;
+  await eachPaced(entries, ({ path, dropped }) => {
+    if (!dropped) bytes += sizes.get(path) ?? 0;
+  });
+  return bytes;
+}
+
+export function freesNothing(linkedBytes: number): Notice[] {
+  if (linkedBytes < NOTEWORTHY_BYTES) return [];
+  const message = `${formatBytes(linkedBytes)} of files are hard links to files elsewhere, such as a package manager's cache. Removing them frees no disk, and storing them takes some. If they can be installed again, leave them out with --exclude (such as --exclude node_modules/), or drop them later with ws-archive slim.`;
+  return [{ code: "hard-links", message }];
 }

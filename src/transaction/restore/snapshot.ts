@@ -10,7 +10,7 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
 import { unsavedNotice } from "../../tree/left-out.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
-import { NOTEWORTHY_BYTES } from "../archive/hard-links.js";
+import { NOTEWORTHY_BYTES } from "../archive/inspect.js";
 import { requireRoom } from "./places.js";
 import type { RestoreSource } from "./steps.js";
 import type { Wanted } from "./wanted.js";
