@@ -10,11 +10,18 @@ export function requireUser({ origin }: Context, act: string): void {
   if (origin !== "user") throw new WsArchiveError("NOT_ALLOWED", `an agent may not ${act}`, "ask a person to do it");
 }
 
-/** A pin holds for the id, and for the workspace's folders under whatever id or parent they are reached. */
-export async function requireUnpinned({ origin, store }: Context, id: string, paths: string[]): Promise<void> {
+/** A pin holds for the id, and for the workspace's folders under whatever id they are reached, and `fromAbove`. */
+export async function requireUnpinned(
+  { origin, store }: Context,
+  id: string,
+  paths: string[],
+  fromAbove = true,
+): Promise<void> {
   if (origin === "user") return;
   const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned);
-  const found = pinned.find((workspace) => workspace.id === id || paths.some((path) => reaches(path, workspace)));
+  const isReached = (workspace: Workspace): boolean =>
+    paths.some((path) => (fromAbove ? reaches(path, workspace) : ownersOf([workspace], path).length > 0));
+  const found = pinned.find((workspace) => workspace.id === id || isReached(workspace));
   if (!found) return;
   const hint = `a person can lift that with ws-archive unpin ${shellWord(found.id)}`;
   throw new WsArchiveError("PINNED", `the workspace ${quote(found.id)} is pinned`, hint);

@@ -3,12 +3,16 @@ import { homedir, userInfo } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Context } from "../call/context.js";
 import { noSuchPath } from "../call/given.js";
+import { readGitFile } from "../git/files/disk.js";
 import { enclosingCheckout } from "../git/index.js";
 import { backupNotice } from "../keys/index.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, shellWord } from "../report/text.js";
 import { type Area, areaOf, type Entry } from "../snapshot/entry.js";
+import { checkoutAt, ownersOf } from "../store/checkouts.js";
 import { sharedFolder, workspacesFolder } from "../store/layout.js";
+import { lastSnapshot, orderOf } from "../store/order.js";
+import type { Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
 import { isInMemory } from "../system/platform/disks.js";
 import { isSamePlace, liesWithin } from "../system/same-place.js";
@@ -132,6 +136,29 @@ export function requireWorkspaceRoots(paths: string[], plain: boolean): void {
     }
     if (!plain && !linksToOthers(path, paths)) throw notACheckout(path);
   }
+}
+
+/** A submodule's git state lies in its superproject's, so only a snapshot of that holds all of it. */
+export function isSubmodule(path: string): boolean {
+  const link = readGitFile(join(path, ".git"));
+  if (!link?.includes("/modules/") || enclosing(path) === undefined) return false;
+  return !fs.exists(resolve(path, link, "commondir"));
+}
+
+/** The roots that a workspace had last. */
+export function lastRootsOf({ snapshots }: Workspace): string[] {
+  return lastSnapshot(snapshots)?.paths ?? [];
+}
+
+/** The workspace that has a folder as one of its roots. One that was captured under several ids goes by the last. */
+export function workspaceAt(workspaces: Workspace[], top: string): Workspace | undefined {
+  const isFurtherRoot = (one: Workspace): boolean =>
+    lastRootsOf(one).includes(top, 1) && !!checkoutAt(one, lastRootsOf(one)[0] as string);
+  return latestOf([...ownersOf(workspaces, top), ...workspaces.filter(isFurtherRoot)]);
+}
+
+export function latestOf(workspaces: Workspace[]): Workspace | undefined {
+  return workspaces.toSorted((a, b) => orderOf(b.snapshots.at(-1)) - orderOf(a.snapshots.at(-1)))[0];
 }
 
 export function isCheckout(path: string): boolean {

@@ -5,10 +5,11 @@ import type { CallOptions, Context } from "../../call/context.js";
 import { givenPath, noSuchPath } from "../../call/given.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
+import { readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import type { ArchiveResult } from "../../transaction/archive/result.js";
 import { type ArchiveOptions, archiveWorkspace } from "../../transaction/archive/workspace.js";
-import { checkoutAround, isCheckout } from "../../transaction/places.js";
+import { checkoutAround, isCheckout, isSubmodule, lastRootsOf, workspaceAt } from "../../transaction/places.js";
 
 /** Options of {@link Archiver.checkpoint}. */
 export interface CheckpointOptions extends CallOptions, Pick<ArchiveOptions, "workspaceId" | "message" | "hook"> {
@@ -26,13 +27,16 @@ export async function checkpoint(context: Context, options: CheckpointOptions): 
   const folder = givenPath(given);
   context.subject.path = folder;
   if (!fs.exists(folder)) throw noSuchPath(folder);
-  const path = checkoutAround(fs.lstat(folder).isDirectory() ? folder : dirname(folder));
-  requireCheckout(path);
-  return archiveWorkspace(
-    context,
-    { ...rest, path, keep: true, ifChanged: !whole },
-    { remove: false, checkpoint: whole ? "whole" : "slim" },
-  );
+  let top = checkoutAround(fs.lstat(folder).isDirectory() ? folder : dirname(folder));
+  while (isSubmodule(top)) top = checkoutAround(dirname(top));
+  requireCheckout(top);
+  // A snapshot of one root alone would become the last of a workspace that has several.
+  const known = (await readWorkspaces(context.store)).filter(({ id }) => id === (rest.workspaceId ?? id));
+  const owner = workspaceAt(known, top);
+  const roots = owner ? lastRootsOf(owner) : [];
+  const [path = top, ...extraPaths] = roots.includes(top) && roots.every(fs.exists) ? roots : [];
+  const asked = { ...rest, path, extraPaths, keep: true, ifChanged: !whole };
+  return archiveWorkspace(context, asked, { remove: false, checkpoint: whole ? "whole" : "slim" });
 }
 
 function requireCheckout(path: string): void {

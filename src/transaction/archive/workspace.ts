@@ -20,7 +20,7 @@ import {
 } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { requireAllSaved } from "../../tree/left-out.js";
-import { checkoutAround, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
+import { checkoutAround, latestOf, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
 import { withWorkspace } from "../recover.js";
 import { findArchived } from "./gone.js";
 import { inspect } from "./inspect.js";
@@ -72,7 +72,7 @@ export async function archiveWorkspace(
         context.subject.workspaceId = id;
         requireWorkspaceRoots(paths, plain);
         // A harness may remove the worktree whatever its hook answers, so a pin must not stop the checkpoint.
-        if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths);
+        if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths, !steps.slim);
         await carryPin(context, id, paths);
         const workspace = readWorkspace(context.store, id);
         noteEarlierWork(context, workspace, path);
@@ -106,7 +106,7 @@ async function identify(
   path: string,
   given: string | undefined,
 ): Promise<{ id: string; isNew?: boolean }> {
-  const id = given ?? ownersOf(await readWorkspaces(store), path)[0]?.id;
+  const id = given ?? latestOf(ownersOf(await readWorkspaces(store), path))?.id;
   return id === undefined ? { id: newWorkspaceId(path), isNew: true } : { id };
 }
 

@@ -11,15 +11,15 @@ import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { homeOf } from "../../snapshot/entry.js";
 import { rootAreas } from "../../snapshot/manifest.js";
-import { checkoutAt, ownersOf } from "../../store/checkouts.js";
+import { checkoutAt } from "../../store/checkouts.js";
 import { compareSnapshotIds } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
-import { isUndoSnapshot, lastSnapshot, orderOf } from "../../store/order.js";
-import { readWorkspace, type SnapshotRecord, type Workspace } from "../../store/records.js";
+import { isUndoSnapshot } from "../../store/order.js";
+import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import type { Inspection } from "../archive/inspect.js";
-import { isCheckout } from "../places.js";
+import { isCheckout, isSubmodule, lastRootsOf, workspaceAt } from "../places.js";
 import { journalsAbout, withWorkspace } from "../recover.js";
 import { planFor } from "./in-place.js";
 import { type Destination, differingPaths, type Plan } from "./in-place-plan.js";
@@ -40,17 +40,11 @@ export async function findHere(context: Context, given = "."): Promise<Here> {
   const folder = givenPath(given);
   if (!fs.exists(folder)) throw noSuchPath(folder);
   const workspaces = (await repairRecords(context)).filter(({ snapshots }) => snapshots.length > 0);
-  const rootsOf = ({ snapshots }: Workspace): string[] => lastSnapshot(snapshots)?.paths ?? [];
   for (let top = folder; ; top = dirname(top)) {
-    const isFurtherRoot = (one: Workspace): boolean =>
-      rootsOf(one).includes(top, 1) && !!checkoutAt(one, rootsOf(one)[0] as string);
-    // A checkout that was captured under several ids goes by the one that it had last.
-    const [owner] = [...ownersOf(workspaces, top), ...workspaces.filter(isFurtherRoot)].sort(
-      (a, b) => orderOf(b.snapshots.at(-1)) - orderOf(a.snapshots.at(-1)),
-    );
+    const owner = workspaceAt(workspaces, top);
     Object.assign(context.subject, { workspaceId: owner?.id, path: owner ? top : folder });
     if (owner) {
-      const roots = rootsOf(owner);
+      const roots = lastRootsOf(owner);
       if (roots.length === 1 || roots.includes(top))
         return { workspaceId: owner.id, paths: roots.length === 1 ? [top] : roots, folder };
       const hint = `name the folder around them: ws-unarchive ${shellWord(owner.id)} --in-place --to DIR`;
@@ -60,7 +54,7 @@ export async function findHere(context: Context, given = "."): Promise<Here> {
         hint,
       );
     }
-    if (isCheckout(top)) {
+    if (isCheckout(top) && !isSubmodule(top)) {
       const hint = "take one with ws-archive checkpoint, or at each turn of an agent with ws-archive setup";
       throw new WsArchiveError("NO_SUCH_SNAPSHOT", `${quote(top)} has no checkpoint to go back to`, hint);
     }

@@ -85,11 +85,25 @@ describe("what it saves", () => {
   test("of a main checkout no inner worktree, and other worktrees' commits never fail it", async () => {
     const box = setUp("cd $REPO; git worktree add -q .xum/agent; echo mine >plan.md");
     const commit = ({ phase, files }) => phase === "recheck" && files === 0 && box.sh("echo $RANDOM >>app.txt; save");
-    const { leftOut, notices } = await box.save({ path: box.repo, onProgress: commit });
+    await box.archiver.pin({ workspace: `${box.repo}/.xum/agent` });
+    const { leftOut, notices } = await box.save({ path: box.repo, origin: "agent", onProgress: commit });
     expect(leftOut.map(({ path }) => path.slice(box.repo.length))).toEqual(["/.git/worktrees/agent", "/.xum/agent"]);
     expect(codesOf({ notices })).toEqual(["key-created"]);
     const { path } = await box.archiver.unarchive({ workspace: "w", to: `${box.root}/copy` });
     expect(box.sh("git fsck --no-dangling; git status --short", path)).toBe("?? plan.md");
+  });
+
+  test("from a submodule its superproject, and from one root all of a workspace's", async () => {
+    const box = setUp("git -c protocol.file.allow=always submodule -q add $REMOTE sub; git worktree add -q ../second");
+    const paths = [box.ws, `${box.root}/trees/second`];
+    expect((await box.save({ path: `${box.ws}/sub/lib` })).paths).toEqual([box.ws]);
+    await box.archiver.capture({ path: paths[0], extraPaths: [paths[1]], workspaceId: "w" });
+    box.sh("echo >>../second/app.txt");
+    expect(await box.archiver.checkpoint({ path: paths[1] })).toMatchObject({
+      status: "captured",
+      workspaceId: "w",
+      paths,
+    });
   });
 
   test("nothing, and makes no store, outside a checkout", async () => {
