@@ -1,9 +1,9 @@
 // What `find` and `search` share: going through many snapshots, past those that cannot be read.
 import { beginPhase, type CallOptions, type Context, type WithNotices } from "../call/context.js";
 import { givenPath } from "../call/given.js";
-import { type View, withView } from "../call/view.js";
+import { type View, type Viewed, withView } from "../call/view.js";
 import { snapshotsNamed } from "../catalog/names.js";
-import { type Selection, selectSnapshot } from "../catalog/resolve.js";
+import { selectSnapshot } from "../catalog/resolve.js";
 import { fetchThoseOffloaded, noteOffloadedLeftOut } from "../mirror/offloaded.js";
 import { toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
@@ -99,20 +99,18 @@ export async function grepFiles(view: View, files: Entry[], needle: Needle, goOn
   return hits;
 }
 
-async function selectAll(context: Context, { workspace: name, snapshot }: SearchScope): Promise<Selection[]> {
+async function selectAll(context: Context, { workspace: name, snapshot }: SearchScope): Promise<Viewed[]> {
   const { store } = context;
   const one = name === undefined ? undefined : await selectSnapshot(context, name, snapshot);
   const isFile = name !== undefined && one?.file === givenPath(name);
   if (one && (isFile || snapshot !== undefined)) return [one];
-  const describe = (workspace: Workspace, snapshotId: string): Selection & { order: number } => {
+  const describe = (workspace: Workspace, snapshotId: string): Viewed & { order: number } => {
     const record = workspace.snapshots.find(({ id }) => id === snapshotId);
     const file = snapshotFile(store, workspace.id, snapshotId);
     return {
       workspaceId: workspace.id,
       snapshotId,
       file,
-      paths: record?.paths ?? [],
-      others: [],
       order: orderOf(record),
     };
   };
@@ -140,11 +138,7 @@ function requireLocal(cause: unknown): WsArchiveError {
   throw error;
 }
 
-function noteUnreadable(
-  result: Searched<unknown>,
-  { workspaceId, snapshotId }: Selection,
-  error: WsArchiveError,
-): void {
+function noteUnreadable(result: Searched<unknown>, { workspaceId, snapshotId }: Viewed, error: WsArchiveError): void {
   result.unreadable.push({ workspaceId, snapshotId });
   const message = `Snapshot ${snapshotId} of ${quote(workspaceId)} could not be searched in full: ${error.message}.`;
   result.notices.push({ code: "snapshot-unreadable", message });

@@ -12,6 +12,7 @@ import { isWorkspaceId, snapshotFile, storeNamesIn, workspaceFolder } from "../s
 import { notSynced, placeholdersAmong } from "../store/placeholders.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
 import * as fs from "../system/fs.js";
+import type { Roots } from "../system/lists.js";
 import {
   isNameable,
   type Match,
@@ -29,7 +30,7 @@ export interface SnapshotFile {
   file: string;
   workspaceId?: string | undefined;
   snapshotId?: string | undefined;
-  paths?: string[] | undefined;
+  paths?: Roots | undefined;
 }
 
 export interface Selection {
@@ -37,7 +38,7 @@ export interface Selection {
   snapshotId: string;
   file: string;
   /** Where its roots were. */
-  paths: string[];
+  paths: Roots;
   /** Other workspaces that were archived from the same path, newest first. */
   others: string[];
 }

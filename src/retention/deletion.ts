@@ -102,7 +102,7 @@ export function journalFinder(store: string): (workspace: Pick<Workspace, "id" |
   const ids = new Set(listJournals(store).map(({ workspaceId }) => workspaceId));
   return ({ id, snapshots }) =>
     ids.has(id) ||
-    [...new Set(snapshots.map(({ paths }) => paths[0] as string))].some((path) => fs.exists(journalFile(store, path)));
+    [...new Set(snapshots.map(({ paths }) => paths[0]))].some((path) => fs.exists(journalFile(store, path)));
 }
 
 /** For a workspace that a person has named. */

@@ -1,6 +1,7 @@
 // The first member of a snapshot: what it is of.
 import type { Changes } from "../report/changes.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
+import type { Roots } from "../system/lists.js";
 import { byParent, isPlainAbsolute, isPlainRelative, isWithin, parentOf } from "../system/names.js";
 import { isCount, isNumber, isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Area, areaOf, rootName } from "./entry.js";
@@ -76,7 +77,7 @@ export interface Manifest {
   repository?: string | undefined;
   /** Larger than that of every snapshot that the store had at the time. */
   order?: number | undefined;
-  roots: string[];
+  roots: Roots;
   repositories: GitRecord;
   /** A person asked for all history to be packed. */
   fullHistory?: true | undefined;
@@ -127,7 +128,7 @@ export const isCounts = shape<Counts>({
 
 export const MOST_ROOTS = 256;
 
-export function isRoots(value: unknown): value is string[] {
+export function isRoots(value: unknown): value is Roots {
   if (!listOf(textWhere(isPlainAbsolute))(value) || value.length === 0 || value.length > MOST_ROOTS) return false;
   return value.every((root, index) => value.every((other, at) => at === index || !isWithin(root, other)));
 }

@@ -8,6 +8,7 @@ import { quote } from "../report/text.js";
 import { isOrigin, isRoots, isSnapshotId, type Origin } from "../snapshot/manifest.js";
 import { mkdirDurably, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
+import type { Roots } from "../system/lists.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
 import { type Checkout, isCheckout } from "./checkouts.js";
@@ -23,7 +24,7 @@ export interface JournalHead {
   readonly snapshotId: string;
   readonly origin: Origin;
   /** Where the roots belong. */
-  readonly paths: string[];
+  readonly paths: Roots;
   /** One for each root; `writeJournal` fills them in. */
   readonly grounds?: Ground[] | undefined;
 }
@@ -117,7 +118,7 @@ export function journalFile(store: string, firstPath: string): string {
 }
 
 export function fileOfJournal(store: string, { phase, token, paths }: Journal): string {
-  return phase === "clearing" ? removalFile(store, token) : journalFile(store, paths[0] as string);
+  return phase === "clearing" ? removalFile(store, token) : journalFile(store, paths[0]);
 }
 
 export async function writeJournal(store: string, journal: Journal): Promise<void> {

@@ -20,6 +20,7 @@ import {
 } from "../snapshot/manifest.js";
 import { mkdirDurably, syncPath, UNFINISHED, writeDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
+import type { Roots } from "../system/lists.js";
 import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { type Checkout, isCheckout } from "./checkouts.js";
@@ -65,7 +66,7 @@ export interface SnapshotRecord {
   returnedAfter?: string | undefined;
   message?: string | undefined;
   branch?: string | undefined;
-  paths: string[];
+  paths: Roots;
   counts: Counts;
   /** The length of the saved files. */
   bytes: number;

@@ -21,13 +21,13 @@ const isReport = shape<Report>({ path: isText, folders: listOf(isText) });
 
 /** An archive or a restore holds the lock of its first path. A detached removal holds that of its journal's file. */
 export async function isRunning(holder: LockHolder, journal: Journal): Promise<boolean> {
-  if (await isPathLocked(holder, journal.paths[0] as string)) return true;
+  if (await isPathLocked(holder, journal.paths[0])) return true;
   return isRemoval(journal) && isLocked(fileOfJournal(holder.store, journal), holder.signal);
 }
 
 /** For a detached process, which has nobody to tell. */
 export function leaveReport(store: string, { token, paths }: RemovalJournal, folders: string[]): void {
-  const report: Report = { path: paths[0] as string, folders };
+  const report: Report = { path: paths[0], folders };
   fs.writeFile(join(journalsFolder(store), token + REPORT), JSON.stringify(report), "w", 0o600);
 }
 
@@ -50,7 +50,7 @@ export async function removalNotices(holder: LockHolder, told: Notice[], mayChan
   }
   for (const journal of listJournals(holder.store).filter(isRemoval)) {
     if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;
-    const message = `${quote(journal.paths[0] as string)} is archived, but deleting its files was interrupted. ws-archive doctor --fix frees the rest.`;
+    const message = `${quote(journal.paths[0])} is archived, but deleting its files was interrupted. ws-archive doctor --fix frees the rest.`;
     notices.push({ code: "removal-unfinished", message, paths: journal.paths });
   }
   return notices;
@@ -62,7 +62,7 @@ export async function interruptionNotices(holder: LockHolder): Promise<Notice[]>
   for (const journal of listJournals(holder.store)) {
     if (isRemoval(journal) || journal.phase === "capturing") continue;
     if ((await isRunning(holder, journal)) || !fs.exists(fileOfJournal(holder.store, journal))) continue;
-    const message = `The ${isRestore(journal) ? "restore" : "archive"} of ${quote(journal.paths[0] as string)} was interrupted. ws-archive doctor --fix finishes or undoes it.`;
+    const message = `The ${isRestore(journal) ? "restore" : "archive"} of ${quote(journal.paths[0])} was interrupted. ws-archive doctor --fix finishes or undoes it.`;
     notices.push({ code: "interrupted", message, paths: journal.paths });
   }
   return notices;

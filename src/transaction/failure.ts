@@ -19,7 +19,7 @@ export async function takeBack<J extends Journal, T>(
   let state: string | false;
   try {
     // The journal on disk decides: a write that reported a failure may have landed.
-    const read = readJournal(store, start.paths[0] as string);
+    const read = readJournal(store, start.paths[0]);
     const onDisk = read?.token === start.token ? (read as J) : undefined;
     state = onDisk !== undefined && unfinished(onDisk);
     if (!state) return await undo(onDisk ?? start);

@@ -107,14 +107,14 @@ export function recover(
   if (isRemoval(found)) return finishRemoval(context, found, cautious);
   return withPathLocks(context, paths, () =>
     withWorkspaceLock(context, workspaceId, async () => {
-      const journal = readJournal(context.store, paths[0] as string);
+      const journal = readJournal(context.store, paths[0]);
       if (journal?.token !== token) return undefined;
       requireGround(context, journal, cautious);
       if (isRestore(journal) && isInPlace(journal)) return settleInPlace(context, journal, mayRewrite);
       const finished = await (isArchive(journal)
         ? settleArchive(context, journal)
         : settleRestore(context, journal as RestoreJournal));
-      const what = `an interrupted ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
+      const what = `an interrupted ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0])}`;
       context.notices.push({ code: "recovered", message: `${finished ? "Finished" : "Undid"} ${what}.`, paths });
       return finished ? "finished" : "undid";
     }),
@@ -149,7 +149,7 @@ async function finishRemoval(
       else noteUnproven(context, journal);
     }
     clearRemoval(context.store, journal);
-    const message = `Finished an interrupted removal of the files of ${quote(journal.paths[0] as string)}.`;
+    const message = `Finished an interrupted removal of the files of ${quote(journal.paths[0])}.`;
     context.notices.push({ code: "recovered", message, paths: journal.paths });
     return "finished";
   }
@@ -183,7 +183,7 @@ function requireGround({ store }: Context, journal: Journal, cautious: boolean):
   if (!absent || !(cautious || absent.isOtherDisk)) return;
   throw new WsArchiveError(
     "INTERRUPTED",
-    `an operation on ${quote(journal.paths[0] as string)} was interrupted, and the folder ${quote(absent.folder)} in which it worked is not there`,
+    `an operation on ${quote(journal.paths[0])} was interrupted, and the folder ${quote(absent.folder)} in which it worked is not there`,
     `mount its disk or move it back, and run it again; if it is gone for good, delete ${quote(fileOfJournal(store, journal))}`,
     { paths: [absent.folder] },
   );

@@ -3,6 +3,7 @@ import type { ArchiveOptions } from "../../index.js";
 import { quote } from "../../report/text.js";
 import { STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { isOccupied, requireArchivable } from "../host.js";
 import { findStored, requireWorkspace, rootsOf, type XumJob } from "./job.js";
 import { isUnarchived, requireOwnFolder } from "./owner.js";
@@ -50,11 +51,7 @@ export async function release(job: XumJob): Promise<undefined> {
 }
 
 /** Makes the folder at the workspace's path its checkout, by capturing it. False if nothing is there. */
-export async function adoptCheckout(
-  job: XumJob,
-  workspace: XumWorkspace,
-  roots: [string, ...string[]],
-): Promise<boolean> {
+export async function adoptCheckout(job: XumJob, workspace: XumWorkspace, roots: Roots): Promise<boolean> {
   const [path] = roots;
   if (!isOccupied(path)) return false;
   await requireOwnFolder(job, workspace, roots, undefined, "capture");
@@ -65,6 +62,6 @@ export async function adoptCheckout(
   return true;
 }
 
-function optionsFor({ workspaceId, call }: XumJob, [path, ...extraPaths]: [string, ...string[]]): ArchiveOptions {
+function optionsFor({ workspaceId, call }: XumJob, [path, ...extraPaths]: Roots): ArchiveOptions {
   return { ...call, workspaceId, path, extraPaths };
 }

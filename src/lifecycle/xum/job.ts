@@ -2,6 +2,7 @@
 import { type Archiver, type CallOptions, type ListedWorkspace, type Notice, WsArchiveError } from "../../index.js";
 import { quote } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { isSamePlace } from "../../system/same-place.js";
 import type { XumAdapterOptions, XumCall, XumWorkspace } from "./types.js";
 
@@ -51,7 +52,7 @@ export function isAway(stored: ListedWorkspace | undefined): stored is ListedWor
 }
 
 /** The workspace's folder, then its further worktrees. Undefined if it works in a checkout that is not its own. */
-export function rootsOf({ given }: XumJob, workspace: XumWorkspace): [string, ...string[]] | undefined {
+export function rootsOf({ given }: XumJob, workspace: XumWorkspace): Roots | undefined {
   const { path, projects = [], taskIsolation } = workspace;
   const places = [{ path, projectPath: given.workspaceMetadata?.projectPath }, ...projects];
   const isMain = places.some((place) => place.projectPath && isSamePlace(place.projectPath, place.path));

@@ -54,7 +54,7 @@ function newestSnapshot({ store }: Context, id: string): SnapshotRecord {
 
 async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotRecord): Promise<ArchiveResult> {
   const { paths, message } = snapshot;
-  const path = paths[0] as string;
+  const path = paths[0];
   context.subject.path = path;
   const workspace = readWorkspace(context.store, id);
   const checkout = workspace.checkouts.find((known) => known.path === path);

@@ -133,7 +133,7 @@ export async function recoverFiles(context: Context, options: RecoverFilesOption
     }),
   );
   const restored = parts.flatMap(([{ snapshotId }, { added }]) => added.map((path) => ({ path, snapshotId })));
-  return { workspaceId: here.workspaceId, path: here.paths[0] as string, restored, skipped, notices: context.notices };
+  return { workspaceId: here.workspaceId, path: here.paths[0], restored, skipped, notices: context.notices };
 }
 
 /** `onSkipped` is told of the entries that no snapshot has otherwise, before anything changes. */
@@ -171,7 +171,7 @@ function resultOf(
   });
   const all = parts.map(([, changes]) => changes);
   return {
-    ...{ status, workspaceId, path: paths[0] as string, snapshotId: from[0]?.snapshotId, from, notices },
+    ...{ status, workspaceId, path: paths[0], snapshotId: from[0]?.snapshotId, from, notices },
     undoSnapshotId: all[0]?.undoSnapshotId,
     added: all.flatMap(({ added }) => added),
     replaced: all.flatMap(({ replaced }) => replaced),
@@ -184,7 +184,7 @@ function resultOf(
 
 function finishedResult(context: Context, here: Here): UndoResult {
   const workspace = readWorkspace(context.store, here.workspaceId);
-  const snapshotId = checkoutAt(workspace, here.paths[0] as string)?.snapshotId;
+  const snapshotId = checkoutAt(workspace, here.paths[0])?.snapshotId;
   const undoSnapshotId = workspace.snapshots.find(({ id }) => id === snapshotId)?.returnedAfter;
   return { ...resultOf(context, here, "finished", []), snapshotId, undoSnapshotId };
 }

@@ -32,7 +32,7 @@ export async function checkInterrupted(context: Context, fix: boolean): Promise<
 
 async function checkJournal(context: Context, journal: Journal, fix: boolean): Promise<Finding[]> {
   const { paths, token } = journal;
-  const what = `the ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0] as string)}`;
+  const what = `the ${isRestore(journal) ? "restore" : "archive"} of ${quote(paths[0])}`;
   if (await isRunning(context, journal)) return [{ status: "ok", message: `${what} is running`, paths }];
   if (!listJournals(context.store).some((other) => other.token === token)) return [];
   if (!fix) return [{ status: "problem", message: `${what} was interrupted`, hint: FIX, paths }];

@@ -9,6 +9,7 @@ import { mapRepositories } from "../../snapshot/git-record.js";
 import { isWorkspaceId, newSnapshotId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import * as fs from "../../system/fs.js";
+import { mapRoots, type Roots } from "../../system/lists.js";
 import { withWorkspace } from "../../transaction/recover.js";
 import { parsePathMap } from "../../transaction/restore/map.js";
 import { requireGoodPlaces, targetsOf } from "../../transaction/restore/places.js";
@@ -43,7 +44,7 @@ export interface SalvageResult extends Salvage, WithNotices {
   /** Where the files are. */
   path: string;
   /** `path`, then the further roots. */
-  paths: string[];
+  paths: Roots;
 }
 
 export async function salvage(context: Context, options: SalvageOptions): Promise<SalvageResult> {
@@ -67,8 +68,8 @@ async function salvageFile(context: Context, located: SnapshotFile, options: Sal
   if (!roots && options.to === undefined) {
     throw new WsArchiveError("USAGE", "the snapshot no longer says where it was", "choose a place with --to DIR");
   }
-  const paths = roots ? targetsOf(roots.map(map), options.to) : [givenPath(options.to ?? "")];
-  const path = paths[0] as string;
+  const paths: Roots = roots ? targetsOf(mapRoots(roots, map), options.to) : [givenPath(options.to ?? "")];
+  const path = paths[0];
   Object.assign(context.subject, { workspaceId, snapshotId, path });
   const git =
     trusted && !options.filesOnly

@@ -109,7 +109,7 @@ export function addNeeds(context: Context, census: Pick<Census, "layers">, file:
     }
     const shared = manifest.repositories[0]?.shared;
     for (const layer of layers) {
-      layer.projects.add(shared?.remote?.url ?? shared?.repository ?? (manifest.roots[0] as string));
+      layer.projects.add(shared?.remote?.url ?? shared?.repository ?? manifest.roots[0]);
       if (stored) layer.users.push(stored);
       else layer.isHeld = true;
     }

@@ -1,5 +1,6 @@
 // The checkpoints that going back takes: before it replaces a checkout's files, and after it has put back some.
 import type { Context } from "../../call/context.js";
+import type { Roots } from "../../system/lists.js";
 import type { Captured, CaptureOptions } from "./capture.js";
 import { stepsFor } from "./options.js";
 import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
@@ -11,7 +12,7 @@ import { newJournal, runArchiveSteps, type Steps } from "./steps.js";
 export async function takeCheckpoint(
   context: Context,
   workspaceId: string,
-  paths: string[],
+  paths: Roots,
   options: Pick<Steps, "message" | "alsoBranches" | "leftOut" | "slimmed" | "earlier"> &
     Pick<CaptureOptions, "goingBackTo">,
 ): Promise<Captured> {
@@ -23,7 +24,7 @@ export async function takeCheckpoint(
 export async function takeTurnCheckpoint(
   context: Context,
   workspaceId: string,
-  paths: string[],
+  paths: Roots,
   { message }: Pick<Steps, "message">,
 ): Promise<Captured> {
   const steps = { ...(await stepsFor(context, { keep: true, ifChanged: true, message }, false)), slim: true };

@@ -3,6 +3,7 @@ import type { CallOptions, Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { requireUser } from "../../call/origin.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { mapRoots, type Roots } from "../../system/lists.js";
 import { ancestorPids } from "../../system/platform/processes.js";
 import type { Steps } from "./steps.js";
 
@@ -41,8 +42,8 @@ export interface ArchiveOptions extends CallOptions {
   hook?: { lockPrefix?: string | undefined } | undefined;
 }
 
-export function pathsOf({ path, extraPaths = [] }: ArchiveOptions): string[] {
-  return [path, ...extraPaths].map(givenPath);
+export function pathsOf({ path, extraPaths = [] }: ArchiveOptions): Roots {
+  return mapRoots([path, ...extraPaths], givenPath);
 }
 
 export async function stepsFor(

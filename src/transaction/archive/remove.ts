@@ -69,10 +69,10 @@ export function noteLeftovers({ notices }: Context, paths: string[]): void {
 export async function recordRemoval(store: string, { workspaceId, snapshotId, paths }: ArchiveJournal): Promise<void> {
   await updateWorkspace(store, workspaceId, (record) => {
     const line = record.snapshots.find(({ id }) => id === snapshotId);
-    if (line) Object.assign(line, { fate: "removed", vacated: stampAround(paths[0] as string) });
+    if (line) Object.assign(line, { fate: "removed", vacated: stampAround(paths[0]) });
     record.checkouts = record.checkouts.filter(({ path }) => path !== paths[0]);
   });
-  clearJournal(store, paths[0] as string);
+  clearJournal(store, paths[0]);
 }
 
 /** A restore may soon give the private directory's name to a new checkout, which git must not reach from the old one. */

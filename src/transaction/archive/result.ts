@@ -6,6 +6,7 @@ import { areaOf, displayPath, homeOf } from "../../snapshot/entry.js";
 import { areasOf, type Counts, type Dropped, type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { snapshotFile } from "../../store/layout.js";
 import type { SnapshotRecord } from "../../store/records.js";
+import type { Roots } from "../../system/lists.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Inspection } from "./inspect.js";
 import type { Archived } from "./steps.js";
@@ -109,7 +110,7 @@ export function alreadyArchived(
     workspaceId,
     snapshotId: id,
     file,
-    path: paths[0] as string,
+    path: paths[0],
     paths,
     branch,
     counts,
@@ -121,7 +122,7 @@ export function alreadyArchived(
 export async function dryRunResult(
   context: Context,
   workspaceId: string,
-  paths: string[],
+  paths: Roots,
   inspection: Inspection,
   removes: boolean,
 ): Promise<ArchiveResult> {
@@ -129,7 +130,7 @@ export async function dryRunResult(
   return {
     status: "dry-run",
     workspaceId,
-    path: paths[0] as string,
+    path: paths[0],
     paths,
     branch: git.branch,
     checkouts: [],

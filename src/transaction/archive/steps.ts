@@ -19,6 +19,7 @@ import { hasSnapshots, newSnapshotId, snapshotFile } from "../../store/layout.js
 import { nextSnapshotId, readWorkspace, tidyWorkspace, updateWorkspace } from "../../store/records.js";
 import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { interrupted, takeBack } from "../failure.js";
 import { type Captured, capture, digestOfNotice, removePartials } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
@@ -55,7 +56,7 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
   const reused = await steps.reuse?.(inspection);
   const captured = reused ?? (await save(context, start, inspection, steps));
   if (!steps.remove) {
-    clearJournal(context.store, start.paths[0] as string);
+    clearJournal(context.store, start.paths[0]);
     const isNews = (notice: Notice): boolean =>
       !captured.isUnchanged && !captured.told?.includes(digestOfNotice(notice));
     context.notices.push(...(inspection.slimmed ? inspection.notices.filter(isNews) : inspection.notices));
@@ -113,7 +114,7 @@ export async function runArchiveSteps(context: Context, start: ArchiveJournal, s
   }
 }
 
-export function newJournal({ origin }: Context, workspaceId: string, paths: string[], steps: Steps): ArchiveJournal {
+export function newJournal({ origin }: Context, workspaceId: string, paths: Roots, steps: Steps): ArchiveJournal {
   const { message, exclude, fullHistory, plain, unlock, deleteBranch } = steps;
   const ids = { token: newToken(), workspaceId, snapshotId: newSnapshotId([]) };
   return { phase: "capturing", ...ids, origin, paths, message, exclude, fullHistory, plain, unlock, deleteBranch };
@@ -121,7 +122,7 @@ export function newJournal({ origin }: Context, workspaceId: string, paths: stri
 
 /** The journal on disk decides how far an archive is: a write that reported a failure may have landed. */
 function latest({ store }: Context, start: ArchiveJournal): ArchiveJournal {
-  const onDisk = readJournal(store, start.paths[0] as string);
+  const onDisk = readJournal(store, start.paths[0]);
   return isArchive(onDisk) ? onDisk : start;
 }
 
@@ -188,7 +189,7 @@ export async function undoArchive({ store }: Context, journal: ArchiveJournal): 
   }
   tidyWorkspace(store, workspaceId);
   if (hidden.length > 0) await writeJournal(store, { ...journal, phase: "fencing", repositories: undefined });
-  else clearJournal(store, paths[0] as string);
+  else clearJournal(store, paths[0]);
   return hidden.map(({ location }) => location);
 }
 

@@ -56,7 +56,7 @@ export function likenessOf(inspection: Inspection): Likeness {
 }
 
 /** A cache or an inner worktree that comes or goes is no change. Anything else that is left out must be named. */
-function outlineOf(of: Pick<Manifest, "roots" | "indexes" | "leftOut" | "repositories">): string {
+function outlineOf(of: Pick<Manifest, "indexes" | "leftOut" | "repositories"> & { roots: string[] }): string {
   const lacking = of.leftOut?.filter(({ reason }) => reason !== "disposable" && reason !== "worktree");
   return JSON.stringify([of.roots, lacking ?? []]) + gitOutlineOf(of);
 }

@@ -19,6 +19,7 @@ import {
   type Workspace,
 } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { mapRoots, type Roots } from "../../system/lists.js";
 import { requireAllSaved } from "../../tree/left-out.js";
 import { checkoutAround, latestOf, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
 import { withWorkspace } from "../recover.js";
@@ -53,8 +54,8 @@ export async function archiveWorkspace(
   const steps = { ...(await stepsFor(context, options, remove)), decide, slim: checkpoint === "slim" };
   if (checkpoint === "whole") steps.exclude = [];
   // Not for `capture`: its caller may go on to remove the checkout, and named only a part of it.
-  const paths = remove && steps.keep && !plain ? given.map(checkoutAround) : given;
-  const path = paths[0] as string;
+  const paths = remove && steps.keep && !plain ? mapRoots(given, checkoutAround) : given;
+  const path = paths[0];
   context.subject.path = path;
   requireSafeRoots(context, paths);
   // With no store nothing can be half done, and bad input should not make one.
@@ -110,15 +111,10 @@ async function identify(
   return id === undefined ? { id: newWorkspaceId(path), isNew: true } : { id };
 }
 
-async function dryRun(
-  context: Context,
-  paths: string[],
-  options: ArchiveOptions,
-  steps: Steps,
-): Promise<ArchiveResult> {
-  if (!paths.some(fs.exists)) return findArchived(context, paths[0] as string, options.workspaceId);
+async function dryRun(context: Context, paths: Roots, options: ArchiveOptions, steps: Steps): Promise<ArchiveResult> {
+  if (!paths.some(fs.exists)) return findArchived(context, paths[0], options.workspaceId);
   requireWorkspaceRoots(paths, options.plain ?? false);
-  const { id } = await identify(context, paths[0] as string, options.workspaceId);
+  const { id } = await identify(context, paths[0], options.workspaceId);
   await requireUnpinned(context, id, paths);
   const inspection = await inspect(context, rootAreas(paths), steps);
   if (!options.hook) requireAllSaved(inspection.areas, inspection.leftOut);
@@ -147,10 +143,10 @@ function noteEarlierWork({ notices }: Context, workspace: Workspace, path: strin
  * A checkout that was pinned by its path got an id of ours. When a host archives it under its own, the pin goes
  * along. The caller holds the locks of the paths and of `id`.
  */
-async function carryPin({ store }: { store: string }, id: string, paths: string[]): Promise<void> {
+async function carryPin({ store }: { store: string }, id: string, paths: Roots): Promise<void> {
   const pinned = (await readWorkspaces(store)).filter((workspace) => workspace.pinned && workspace.id !== id);
   const earlier = pinned.filter((workspace) => paths.some((path) => ownersOf([workspace], path).length > 0));
-  const path = paths[0] as string;
+  const path = paths[0];
   const identity = folderIdOf(path);
   if (earlier.length === 0 || identity === undefined) return;
   if (ownersOf([readWorkspace(store, id)], path).length === 0) {

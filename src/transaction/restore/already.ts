@@ -9,6 +9,7 @@ import { rootAreas } from "../../snapshot/manifest.js";
 import { checkoutAt, ownersOf } from "../../store/checkouts.js";
 import { readWorkspace, readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { isVacantFolder } from "../../system/platform/finder.js";
 import { inspect } from "../archive/inspect.js";
 import { isEqual, type Likeness } from "./compare.js";
@@ -25,11 +26,11 @@ export interface Asked {
 export async function isAlreadyRestored(
   context: Context,
   selection: Selection,
-  paths: string[],
+  paths: Roots,
   { filesOnly, acceptChanged }: Asked,
 ): Promise<boolean> {
   const { workspaceId, snapshotId } = selection;
-  const path = paths[0] as string;
+  const path = paths[0];
   if (!paths.every((root) => fs.ifPresent(() => fs.lstat(root))?.isDirectory() && !isVacantFolder(root))) return false;
   const workspace = readWorkspace(context.store, workspaceId);
   const checkout = checkoutAt(workspace, path);
@@ -84,13 +85,13 @@ async function noteChanges(
 async function equalsSnapshot(
   context: Context,
   { workspaceId, snapshotId, file }: Selection,
-  paths: string[],
+  paths: Roots,
   likeness: Likeness,
 ): Promise<boolean> {
   if (!fs.exists(file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
   const wanted = await withSnapshot(context, file, readWanted);
   // A stranger may be as large as a home folder, and is nearly always told by the names at its top.
-  const names = new Set(fs.readdir(paths[0] as string).map((name) => `files/${name}`));
+  const names = new Set(fs.readdir(paths[0]).map((name) => `files/${name}`));
   const isMissing = ({ path, type, dropped }: (typeof wanted.entries)[number]): boolean =>
     /^files\/(?!\.git$)[^/]+$/.test(path) && !names.has(path) && !dropped && type !== "deleted" && type !== "socket";
   if (wanted.entries.some(isMissing)) return false;

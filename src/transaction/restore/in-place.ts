@@ -12,6 +12,7 @@ import { folderIdOf } from "../../store/checkouts.js";
 import { newToken, writeJournal } from "../../store/journal.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { isWithin } from "../../system/names.js";
 import { listHolds } from "../../system/platform/processes.js";
 import { syncDisks } from "../../system/platform/sync-disks.js";
@@ -64,7 +65,7 @@ export interface Manner {
 const MOST_SYNCED_SINGLY = 16;
 
 /** Looks at a checkout that may go back. */
-export async function lookAt(context: Context, paths: string[]): Promise<Inspection> {
+export async function lookAt(context: Context, paths: Roots): Promise<Inspection> {
   // A key or a store inside the checkout would be removed like any file that the snapshot lacks.
   requireSafeRoots(context, paths);
   const roots = rootAreas(paths);
@@ -181,7 +182,7 @@ function journalOf(
   const inPlace = { checkpoint, file, staging, git, kind: only ? "paths" : isUndo ? "undo" : undefined } as const;
   return {
     ...{ workspaceId, snapshotId, paths, origin, token, phase: "unpacking", madeFolders: [] },
-    identity: folderIdOf(paths[0] as string),
+    identity: folderIdOf(paths[0]),
     plan: { token, filesOnly: false, originalPaths: paths, privateAreas: [], worktrees: [], inPlace },
   };
 }

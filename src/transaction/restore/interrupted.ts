@@ -21,7 +21,7 @@ import { readWanted } from "./wanted.js";
 export type Settled = "finished" | "undid" | "gave up";
 
 export async function settleInPlace(context: Context, journal: InPlaceJournal, mayRewrite: boolean): Promise<Settled> {
-  const path = journal.paths[0] as string;
+  const path = journal.paths[0];
   if (!hasBegun(journal)) {
     await abandon(context, journal);
     context.notices.push({

@@ -6,33 +6,29 @@ import { quote, quoteSome } from "../../report/text.js";
 import { type Checkout, checkoutAt, folderIdOf, isLive, markOf, ownersOf } from "../../store/checkouts.js";
 import { withWorkspaceLock } from "../../store/locks.js";
 import { readWorkspace, readWorkspaces, updateWorkspace } from "../../store/records.js";
+import type { Roots } from "../../system/lists.js";
 import { isWithin } from "../../system/names.js";
 import { isSamePlace } from "../../system/same-place.js";
 
 const PATIENCE_MS = 30_000;
 
 /** The checkout that was named by its path; else the one at the snapshot's path; else the workspace's only one. */
-export function checkoutToGoBackIn(
-  { store }: Context,
-  workspaceId: string,
-  paths: string[],
-  named: string[],
-): string[] {
+export function checkoutToGoBackIn({ store }: Context, workspaceId: string, paths: Roots, named: string[]): Roots {
   const workspace = readWorkspace(store, workspaceId);
   if (paths.length > 1) return paths;
   const known = [...named, ...paths].find((path) => checkoutAt(workspace, path));
   if (known !== undefined) return [known];
   const live = workspace.checkouts.filter(isLive).map(({ path }) => path);
-  if (live.length < 2) return live.length === 1 ? live : paths;
+  if (live.length < 2) return live[0] === undefined ? paths : [live[0]];
   const message = `${quote(workspaceId)} has several checkouts: ${quoteSome(live, 5)}`;
   throw new WsArchiveError("AMBIGUOUS", message, "choose one with --to DIR");
 }
 
-export async function requireOwnCheckout({ store }: Context, workspaceId: string, paths: string[]): Promise<void> {
+export async function requireOwnCheckout({ store }: Context, workspaceId: string, paths: Roots): Promise<void> {
   const others = (await readWorkspaces(store)).filter(({ id }) => id !== workspaceId);
   const workspace = readWorkspace(store, workspaceId);
-  const checkout = checkoutAt(workspace, paths[0] as string);
-  const marked = workspace.snapshots.find(({ id }) => id === checkout?.snapshotId)?.paths ?? [];
+  const checkout = checkoutAt(workspace, paths[0]);
+  const marked: string[] = workspace.snapshots.find(({ id }) => id === checkout?.snapshotId)?.paths ?? [];
   function isOwn(path: string, index: number): boolean {
     const [folder, mark] = [folderIdOf(path), checkout?.marks?.[marked.indexOf(path)]];
     if (!checkout || folder === undefined) return false;
@@ -58,7 +54,7 @@ export async function requireOwnCheckout({ store }: Context, workspaceId: string
 export async function endOtherLines(
   context: Context,
   workspaceId: string,
-  paths: string[],
+  paths: Roots,
   touched: string[],
 ): Promise<void> {
   const isAffected = (checkout: Checkout): boolean =>

@@ -20,6 +20,7 @@ import { isWorkspaceId, newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { withWorkspace } from "../recover.js";
 import { requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
@@ -57,10 +58,8 @@ export function restorePatchFolder(
   if ((snapshot ?? map) !== undefined || filesOnly || inPlace || dryRun)
     throw usage("which has one state", "give only --to and --repo");
   if (repo !== undefined && all.length > 1) throw usage("of several repositories", "leave out --repo");
-  const paths = targetsOf(
-    all.map(({ project }) => project.projectPath),
-    to,
-  );
+  // A record has a project at least.
+  const paths = targetsOf(all.map(({ project }) => project.projectPath) as Roots, to);
   const targets = all.map((patches, index) => ({
     patches,
     repo: repo ?? patches.project.projectPath,
@@ -68,18 +67,18 @@ export function restorePatchFolder(
   }));
   const session = basename(dirname(stateDir));
   const isInXum = basename(dirname(dirname(stateDir))) === "sessions" && isWorkspaceId(session);
-  return restorePatches(context, isInXum ? session : newWorkspaceId(paths[0] as string), targets);
+  return restorePatches(context, isInXum ? session : newWorkspaceId(paths[0]), targets);
 }
 
 export async function restorePatches(context: Context, id: string, targets: PatchTarget[]): Promise<UnarchiveResult> {
   const { store, signal, notices } = context;
   const paths = targets.map(({ path }) => givenPath(path));
+  if (!isRoots(paths)) throw new WsArchiveError("USAGE", "one checkout would lie in another", "give each its own path");
   // This tells a second run that the checkout came from these patches.
   const digest = createHash("sha256").update(JSON.stringify(targets.map(({ patches }) => patches)));
   const snapshotId = PATCH_SNAPSHOT + digest.digest("hex").slice(0, 8);
-  const common = { workspaceId: id, snapshotId, path: paths[0] as string, paths, notices };
+  const common = { workspaceId: id, snapshotId, path: paths[0], paths, notices };
   Object.assign(context.subject, { workspaceId: id, snapshotId, path: common.path });
-  if (!isRoots(paths)) throw new WsArchiveError("USAGE", "one checkout would lie in another", "give each its own path");
   await requireGit(signal);
   const projects: Project[] = [];
   for (const { patches, repo } of targets) {
@@ -105,7 +104,7 @@ export async function restorePatches(context: Context, id: string, targets: Patc
   );
 }
 
-function patchSource(context: Context, paths: string[], projects: Project[]): RestoreSource {
+function patchSource(context: Context, paths: Roots, projects: Project[]): RestoreSource {
   const { signal, notices } = context;
   const describe = ({ patches, repository }: Project, index: number, head: string): SharedCheckout =>
     describeWorktree(patches, repository, { index, path: paths[index] as string, head });

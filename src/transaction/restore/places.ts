@@ -7,6 +7,7 @@ import { formatBytes, quote, shellWord } from "../../report/text.js";
 import { type Area, areaOf, type Entry } from "../../snapshot/entry.js";
 import { readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { mapRoots, type Roots } from "../../system/lists.js";
 import { foldName, isWithin } from "../../system/names.js";
 import { isVacantFolder } from "../../system/platform/finder.js";
 import { mountPoints } from "../../system/platform/mounts.js";
@@ -14,13 +15,13 @@ import { liesWithin } from "../../system/same-place.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { requireFolderPossible } from "../places.js";
 
-export function targetsOf(roots: string[], to: string | undefined): string[] {
-  if (to === undefined) return roots.map((root) => fs.canonical(root));
+export function targetsOf(roots: Roots, to: string | undefined): Roots {
+  if (to === undefined) return mapRoots(roots, (root) => fs.canonical(root));
   const folder = givenPath(to);
   if (roots.length === 1) return [folder];
   const names = roots.map((root) => foldName(basename(root)));
   const isUnique = (name: string): boolean => names.indexOf(name) === names.lastIndexOf(name);
-  return roots.map((root, index) =>
+  return mapRoots(roots, (root, index) =>
     join(folder, basename(root) + (isUnique(names[index] as string) ? "" : `-${index}`)),
   );
 }

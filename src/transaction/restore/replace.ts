@@ -87,7 +87,7 @@ export async function replace(
 /** Takes back a going back that has replaced nothing. */
 export async function abandon(context: Context, journal: InPlaceJournal): Promise<void> {
   await discard(context, journal);
-  clearJournal(context.store, journal.paths[0] as string);
+  clearJournal(context.store, journal.paths[0]);
 }
 
 export function undoHint({ workspaceId, plan: { inPlace } }: InPlaceJournal): string {
@@ -98,7 +98,7 @@ export function undoHint({ workspaceId, plan: { inPlace } }: InPlaceJournal): st
 export async function discard({ pool }: Context, journal: InPlaceJournal): Promise<void> {
   const { git, staging } = journal.plan.inPlace;
   // A repository that has taken the checkout's place gets none of its refs, and may lack their commits.
-  const isThere = folderIdOf(journal.paths[0] as string) === journal.identity;
+  const isThere = folderIdOf(journal.paths[0]) === journal.identity;
   await releaseInPlace(isThere ? git : { ...git, held: [] });
   for (const { location } of staging) await discardStaging(pool, location);
 }
@@ -110,7 +110,7 @@ export async function discard({ pool }: Context, journal: InPlaceJournal): Promi
 export async function close({ store }: Context, journal: InPlaceJournal, whole: boolean): Promise<void> {
   const { workspaceId, snapshotId } = journal;
   const { checkpoint, kind } = journal.plan.inPlace;
-  const checkout = { path: journal.paths[0] as string, identity: journal.identity as string, snapshotId };
+  const checkout = { path: journal.paths[0], identity: journal.identity as string, snapshotId };
   const boot = await bootId();
   if (kind !== "paths")
     await updateWorkspace(store, workspaceId, (record) => {

@@ -5,6 +5,7 @@ import { formatBytes, quoteSome } from "../../report/text.js";
 import { areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
 import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
+import type { Roots } from "../../system/lists.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { droppedNotice } from "../../tree/exclude.js";
@@ -66,7 +67,7 @@ function noteCopies({ notices }: Context, { linkedBytes = 0 }: Manifest): void {
 export async function noteOldPaths(
   { notices }: Context,
   roots: string[],
-  paths: string[],
+  paths: Roots,
   entries: Entry[],
 ): Promise<void> {
   const leadsBack = ({ target }: Entry): boolean =>

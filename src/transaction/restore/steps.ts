@@ -150,7 +150,7 @@ function isPlaced(journal: RestoreJournal): boolean {
 
 async function place({ store }: Context, journal: RestoreJournal): Promise<void> {
   const { workspaceId, snapshotId, identity, whole = false } = journal;
-  const path = journal.paths[0] as string;
+  const path = journal.paths[0];
   for (const root of stagedRoots(journal)) {
     if (!fs.exists(root.location)) continue;
     if (isVacantFolder(root.path)) rmdirIfVacant(root.path);
@@ -180,7 +180,7 @@ async function undo({ store, pool }: Context, journal: RestoreJournal): Promise<
   await undoRestore(plan);
   for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await discardStaging(pool, location);
   for (const folder of journal.madeFolders.toReversed()) rmdirIfVacant(folder);
-  clearJournal(store, journal.paths[0] as string);
+  clearJournal(store, journal.paths[0]);
 }
 
 function missingParents(path: string): string[] {

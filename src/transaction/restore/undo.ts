@@ -17,6 +17,7 @@ import { withSharedStore } from "../../store/locks.js";
 import { isUndoSnapshot } from "../../store/order.js";
 import { readWorkspace, type SnapshotRecord } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import type { Roots } from "../../system/lists.js";
 import { isWithin } from "../../system/names.js";
 import type { Inspection } from "../archive/inspect.js";
 import { isCheckout, isSubmodule, lastRootsOf, workspaceAt } from "../places.js";
@@ -30,7 +31,7 @@ import { withSelected } from "./workspace.js";
 /** A checkout that has snapshots. */
 export interface Here {
   workspaceId: string;
-  paths: string[];
+  paths: Roots;
   /** The folder that relative paths start from. */
   folder: string;
 }
@@ -46,7 +47,7 @@ export async function findHere(context: Context, given = "."): Promise<Here> {
     if (owner) {
       const roots = lastRootsOf(owner);
       if (roots.length === 1 || roots.includes(top))
-        return { workspaceId: owner.id, paths: roots.length === 1 ? [top] : roots, folder };
+        return { workspaceId: owner.id, paths: roots.length === 1 ? [top] : (roots as Roots), folder };
       const hint = `name the folder around them: ws-unarchive ${shellWord(owner.id)} --in-place --to DIR`;
       throw new WsArchiveError(
         "PATH_CHANGED",
@@ -107,7 +108,7 @@ export async function withDestination<T>(
 export function lineOf({ store }: Context, { workspaceId, paths }: Here, pastUndone = false): string[] {
   const workspace = readWorkspace(store, workspaceId);
   const { snapshots, spans = [] } = workspace;
-  const checkout = checkoutAt(workspace, paths[0] as string);
+  const checkout = checkoutAt(workspace, paths[0]);
   const ours = snapshots.filter((one) => one.paths[0] === paths[0] || one.checkout === checkout?.identity);
   const before = (id: string): SnapshotRecord | undefined => ours.findLast((one) => compareSnapshotIds(one.id, id) < 0);
   function atOrBefore(id: string): SnapshotRecord | undefined {
@@ -133,8 +134,7 @@ export function entriesNamed({ paths, folder }: Here, given: string[]): string[]
     const entry = entryAt(roots, join(givenPath(dirname(path)), basename(path))) ?? entryAt(roots, givenPath(path));
     const unusable = (problem: string, hint: string): WsArchiveError =>
       new WsArchiveError("USAGE", `${quote(name)} ${problem}`, hint, { paths: [path] });
-    if (entry === undefined)
-      throw unusable(`lies outside ${quote(paths[0] as string)}`, "name a path inside that checkout");
+    if (entry === undefined) throw unusable(`lies outside ${quote(paths[0])}`, "name a path inside that checkout");
     if (/\/\.git(\/|$)/i.test(entry))
       throw unusable("is git's own", "git state comes back with ws-archive undo and no path");
     return entry;

@@ -16,6 +16,7 @@ import { withSharedStore } from "../../store/locks.js";
 import { isUndoSnapshot, orderOf } from "../../store/order.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { mapRoots, type Roots } from "../../system/lists.js";
 import { journalsAbout, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
 import { lookAt, planFor, restoreInPlace } from "./in-place.js";
@@ -82,12 +83,12 @@ async function choose(
   context: Context,
   name: string,
   { snapshot, to, map, inPlace }: Choices,
-): Promise<{ selection: Selection; paths: string[] }> {
+): Promise<{ selection: Selection; paths: Roots }> {
   const selection = await locateSnapshot(context, name, snapshot, inPlace ? "on-disk" : "not-on-disk");
   // A checkout that went back stayed where it was, wherever that snapshot had been taken.
   const { snapshots } = readWorkspace(context.store, selection.workspaceId);
   const undoId = snapshot === undefined && snapshots.find(({ id }) => id === selection.snapshotId)?.returnedAfter;
-  const paths = targetsOf((snapshots.find(({ id }) => id === undoId) ?? selection).paths.map(map), to);
+  const paths = targetsOf(mapRoots((snapshots.find(({ id }) => id === undoId) ?? selection).paths, map), to);
   if (!inPlace || to !== undefined) return { selection, paths };
   return { selection, paths: checkoutToGoBackIn(context, selection.workspaceId, paths, asPath(context, name)) };
 }
@@ -95,12 +96,12 @@ async function choose(
 async function restore(
   context: Context,
   selection: Selection,
-  paths: string[],
+  paths: Roots,
   choices: Choices,
 ): Promise<UnarchiveResult> {
   const { workspaceId, snapshotId } = selection;
   const { notices } = context;
-  const common = { workspaceId, snapshotId, path: paths[0] as string, paths, checkouts: [], notices };
+  const common = { workspaceId, snapshotId, path: paths[0], paths, checkouts: [], notices };
   context.subject.path = common.path;
   await requireUnpinned(context, workspaceId, []);
   noteOthers(context, selection);
@@ -140,7 +141,7 @@ async function restore(
 async function goBack(
   context: Context,
   selection: Selection,
-  paths: string[],
+  paths: Roots,
   { dryRun = false, map }: Choices,
 ): Promise<Pick<UnarchiveResult, "status" | "inPlace" | "counts" | "bytes" | "dropped">> {
   const { workspaceId, snapshotId, file } = selection;
@@ -209,7 +210,7 @@ function noteLaterWork({ store, notices }: Context, { workspaceId, snapshotId }:
 /** Restoring at the old path of a workspace that was renamed would make a second, outdated checkout. */
 function requireMovedTo({ store }: Context, { workspaceId, paths }: Selection, expected: string): void {
   if (ownersOf([readWorkspace(store, workspaceId)], expected).length > 0) return;
-  const message = `${quote(workspaceId)} was archived from ${quote(paths[0] as string)}, and is expected at ${quote(expected)}`;
+  const message = `${quote(workspaceId)} was archived from ${quote(paths[0])}, and is expected at ${quote(expected)}`;
   const hint = `restore it there with ws-unarchive ${shellWord(workspaceId)} --to ${shellWord(expected)}`;
   throw new WsArchiveError("PATH_CHANGED", message, hint, { paths: [expected] });
 }
