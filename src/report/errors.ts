@@ -98,10 +98,9 @@ export interface Notice {
   paths?: string[];
 }
 
-/** The notices that say what this system cannot save, check or put back. The self-test reports them as its limits. */
+/** The notices that say what this system cannot save or put back. The self-test reports them as its limits. */
 export const SYSTEM_LIMITS = {
   flags: "flags-unsaved",
-  writers: "writers-unchecked",
   readingXattrs: "xattrs-unread",
   xattrs: "xattrs-not-set",
   owners: "owners-not-set",

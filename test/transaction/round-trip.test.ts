@@ -115,13 +115,12 @@ test("what links lead to outside is neither saved nor touched", async () => {
   expect(lstatSync(join(box.ws, "shared")).nlink).toBe(1);
 });
 
-test("a socket is named, removed and not restored", async () => {
+test("a socket is removed and not restored", async () => {
   const box = plainBox({ file: "content" });
   const server = createServer().listen(join(box.ws, "sock"));
   onTestFinished(() => void server.close());
   await once(server, "listening");
-  const { archived } = await roundTrip(box);
-  expect(noticeOf(archived, "sockets").paths).toEqual(["sock"]);
+  await roundTrip(box);
   expect(readdirSync(box.ws)).toEqual(["file"]);
 });
 

@@ -99,13 +99,14 @@ export async function jjObstacle(roots: Area[], entries: Entry[]): Promise<WsArc
 /** Refuses if a process stays at work in the areas. Returns the notice for those that stop only an agent. */
 export async function waitForHolders(
   context: Context,
-  first: Hold[],
+  first: Hold[] | undefined,
   areas: Area[],
   entries: Entry[],
   guards: Guards,
 ): Promise<Notice[]> {
   const deadline = performance.now() + PATIENCE_MS;
-  for (let holds = first; ; holds = (await listHolds(context.signal)) ?? []) {
+  for (let holds = first; ; holds = await listHolds(context.signal)) {
+    if (!holds) throw cannotLook();
     const holders = await othersIn(holds, areas, entries, guards);
     const blocking = holders.find((holder) => isBlocking(context, holder, entries));
     if (!blocking) return inUse(holders);

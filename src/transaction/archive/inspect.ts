@@ -111,7 +111,7 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   if (options.remove) requireAllSaved(areas, privateTree.leftOut);
   const privateEntries = privateTree.entries.filter(({ path }) => !ours.includes(path));
   let entries = privateEntries.concat(tree.entries);
-  cautions.push(...(await waitForHolders(context, (!keep && holds) || [], areas, entries, options)));
+  cautions.push(...(await waitForHolders(context, keep ? [] : holds, areas, entries, options)));
 
   const localBase = slim || options.slimmed !== undefined;
   const git = await readGitState(layout, areas, entries, { fullHistory, localBase, keep, alsoBranches, signal });
@@ -133,14 +133,14 @@ export async function inspect(context: Context, roots: Area[], options: InspectO
   const { dropped, notices: excludeNotices } = await markExcluded(roots, tree.entries, options.exclude, deleted);
   await markHardLinks(tree);
 
-  const { sockets, ...totals } = await tally(entries.concat(deleted), git.commits);
+  const totals = await tally(entries.concat(deleted), git.commits);
   const notices = [
     ...layout.notices,
     ...git.notices,
     ...excludeNotices,
     ...unsavedNotice(areas, leftOut),
     ...hugeNotices(context, areas, bulky ? leftOut : []),
-    ...blindSpots(areas, keep ? [] : holds, sockets),
+    ...attributesNotice(),
   ];
   const linkedBytes = forRemoval ? await linkedToOutside(tree) : 0;
   notices.push(...cautions, ...freesNothing(linkedBytes));
@@ -234,35 +234,24 @@ async function digestIndexes({ checkouts }: GitState): Promise<Record<string, st
   return digests;
 }
 
-async function tally(entries: Entry[], commits: number): Promise<{ counts: Counts; bytes: number; sockets: string[] }> {
+async function tally(entries: Entry[], commits: number): Promise<{ counts: Counts; bytes: number }> {
   const counts: Counts = { commits, changed: 0, untracked: 0, ignored: 0, files: 0 };
-  const sockets: string[] = [];
   let bytes = 0;
-  await eachPaced(entries, ({ type, path, git, staged, dropped, link, size }) => {
+  await eachPaced(entries, ({ type, git, staged, dropped, link, size }) => {
     if (dropped) return;
     if (git === "changed" || staged || type === "deleted") counts.changed++;
-    if (type === "socket") sockets.push(path);
     if (type === "folder" || type === "deleted" || type === "socket") return;
     if (git === "untracked" || git === "ignored") counts[git]++;
     if (link === undefined) bytes += size;
     counts.files++;
   });
-  return { counts, bytes, sockets };
+  return { counts, bytes };
 }
 
-/** Says what could not be saved or checked. */
-function blindSpots(areas: Area[], holds: Hold[] | undefined, sockets: string[]): Notice[] {
-  const notices: Notice[] = [];
-  if (!holds) {
-    const message = "Processes with files open here could not be looked for: this system has neither /proc nor lsof.";
-    notices.push({ code: SYSTEM_LIMITS.writers, message });
-  }
-  if (!canUseXattrs()) {
-    const message =
-      "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
-    notices.push({ code: SYSTEM_LIMITS.readingXattrs, message });
-  }
-  return notices.concat(noticeAbout(areas, "sockets", "Sockets hold no data and are not restored", sockets));
+function attributesNotice(): Notice[] {
+  const message =
+    "Extended attributes and ACLs, if any, are not saved: the optional package @napi-rs/xattr is missing.";
+  return canUseXattrs() ? [] : [{ code: SYSTEM_LIMITS.readingXattrs, message }];
 }
 
 function noticeAbout(areas: Area[], code: string, lead: string, members: string[]): Notice[] {
