@@ -1,10 +1,11 @@
 // Which paths a patch may have to cover, and their two versions. Paths are relative to the entry `top`.
 
 import type { View } from "../call/view.js";
+import { GITLINK } from "../git/files/index-file.js";
 import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { requireCommit } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
-import { GITLINK, treeChanges } from "../git/saved/trees.js";
+import { treeChanges } from "../git/saved/trees.js";
 import { quote } from "../report/text.js";
 import { contentOf, digest } from "../snapshot/content.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";

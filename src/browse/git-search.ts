@@ -1,10 +1,11 @@
 // Looks for text in the work that git holds for a checkout: staged versions, tags, and commits with their files.
 
 import type { View } from "../call/view.js";
+import { GITLINK } from "../git/files/index-file.js";
 import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { type Commit, localTrunk, readCommit, walkCommits } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
-import { GITLINK, versionsAddedBy } from "../git/saved/trees.js";
+import { versionsAddedBy } from "../git/saved/trees.js";
 import { throwIfAborted } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
 import type { GitVersion } from "../snapshot/entry.js";

@@ -38,7 +38,7 @@ interface Recorded extends HasCheckouts {
 
 type Noted = Pick<Checkout, "path" | "identity" | "wasUndone"> & { snapshotId: string };
 
-export const isCheckout = shape<Checkout>({
+export const isCheckoutRecord = shape<Checkout>({
   path: isText,
   identity: isText,
   snapshotId: optional(isText),

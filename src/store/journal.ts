@@ -11,7 +11,7 @@ import * as fs from "../system/fs.js";
 import type { Roots } from "../system/lists.js";
 import { isPlainAbsolute } from "../system/names.js";
 import { isText, listOf, oneOf, optional, shape, textWhere, tryJson } from "../system/shape.js";
-import { type Checkout, isCheckout } from "./checkouts.js";
+import { type Checkout, isCheckoutRecord } from "./checkouts.js";
 import { type Ground, groundOf, isGround } from "./ground.js";
 import { digestName, isWorkspaceId, journalsFolder, storeNamesIn } from "./layout.js";
 import type { JournalPlan } from "./restore-plan.js";
@@ -88,7 +88,7 @@ export const isArchive = shape<ArchiveJournal>({
   exclude: optional(listOf(isText)),
   fullHistory: flag,
   reused: flag,
-  checkouts: optional(listOf(isCheckout)),
+  checkouts: optional(listOf(isCheckoutRecord)),
   plain: flag,
   unlock: (value) => flag(value) || isText(value),
   deleteBranch: flag,

@@ -90,7 +90,7 @@ export function withWorkspaceLock<T>(holder: LockHolder, id: string, action: () 
 }
 
 /** Take no other lock while holding one that is named by the caller. */
-export function withNamedLock<T>(holder: LockHolder, name: string, action: () => Promise<T>): Promise<T> {
+function withNamedLock<T>(holder: LockHolder, name: string, action: () => Promise<T>): Promise<T> {
   fs.mkdirs(locksFolder(holder.store), 0o700);
   const file = join(locksFolder(holder.store), digestName(name));
   return sayingForWhom(holder, file, "the workspace", (held) => withFileLock(file, holder.signal, held), action);

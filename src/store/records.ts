@@ -23,7 +23,7 @@ import * as fs from "../system/fs.js";
 import type { Roots } from "../system/lists.js";
 import { isCount, isText, listOf, oneOf, optional, shape } from "../system/shape.js";
 import { eachPaced } from "../system/threads/pace.js";
-import { type Checkout, isCheckout } from "./checkouts.js";
+import { type Checkout, isCheckoutRecord } from "./checkouts.js";
 import {
   claimsFolder,
   compareSnapshotIds,
@@ -166,7 +166,7 @@ const isSnapshotRecord = shape<SnapshotRecord>({
 
 const isRecord = shape<WorkspaceRecord>({
   id: isText,
-  checkouts: listOf(isCheckout),
+  checkouts: listOf(isCheckoutRecord),
   snapshots: listOf(isSnapshotRecord),
   spans: optional(listOf(shape<Bridge>({ id: isSnapshotId, parent: optional(isSnapshotId) }))),
   lastNumber: optional(isCount),

@@ -33,7 +33,7 @@ import { type Captured, reloadCapture } from "./archive/capture.js";
 import { fencedRoots } from "./archive/fence.js";
 import { noteLeftovers, recordRemoval, remove } from "./archive/remove.js";
 import { runArchiveSteps, undoArchive } from "./archive/steps.js";
-import { type Settled, settleInPlace } from "./restore/interrupted.js";
+import { type Interruption, settleInPlace } from "./restore/interrupted.js";
 import { isInPlace } from "./restore/replace.js";
 import { settleRestore } from "./restore/steps.js";
 
@@ -102,7 +102,7 @@ export function recover(
   context: Context,
   found: Journal,
   { cautious = false, mayRewrite = false }: { cautious?: boolean | undefined } & Pick<Claim, "mayRewrite"> = {},
-): Promise<Settled | undefined> {
+): Promise<Interruption | undefined> {
   const { paths, workspaceId, token } = found;
   if (isRemoval(found)) return finishRemoval(context, found, cautious);
   return withPathLocks(context, paths, () =>
@@ -136,10 +136,10 @@ async function finishRemoval(
   context: Context,
   journal: RemovalJournal,
   cautious: boolean,
-): Promise<Settled | undefined> {
+): Promise<Interruption | undefined> {
   const file = fileOfJournal(context.store, journal);
   const roots = fencedRoots(journal);
-  async function finish(): Promise<Settled | undefined> {
+  async function finish(): Promise<Interruption | undefined> {
     if (!fs.exists(file)) return undefined;
     requireGround(context, journal, cautious);
     if (roots.some(({ location }) => fs.exists(location))) {

@@ -3,6 +3,7 @@ import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { type Area, displayPath, type Entry, homeOf } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
+import { addTo } from "../system/lists.js";
 import { isWithin } from "../system/names.js";
 import { type Hold, processName } from "../system/platform/processes.js";
 import { eachPaced } from "../system/threads/pace.js";
@@ -21,8 +22,7 @@ export async function holdersIn(holds: Hold[], areas: Area[], entries: Entry[]):
   for (const hold of holds) {
     const area = areas.find(({ location }) => isWithin(hold.path, location));
     if (area) found.push({ hold, path: area.name + hold.path.slice(area.location.length) });
-    else if (hold.dev !== undefined && devices.has(hold.dev))
-      byInode.set(hold.ino, [...(byInode.get(hold.ino) ?? []), hold]);
+    else if (hold.dev !== undefined && devices.has(hold.dev)) addTo(byInode, hold.ino, hold);
   }
   if (byInode.size === 0) return found;
   await eachPaced(entries, ({ ino, path, type }) => {

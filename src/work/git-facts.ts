@@ -122,7 +122,7 @@ export function commitsInLine({ heads, moves }: GitFacts): Set<string> {
 }
 
 /** Newest first. The stash is a reflog, and its ref outlasts a log that has expired. */
-export function stashOf({ refs, logs }: GitRefs): StashEntry[] {
+function stashOf({ refs, logs }: GitRefs): StashEntry[] {
   const entries = (logs.get(STASH) ?? []).map(({ to: oid, message, time }) => ({ oid, message, time })).reverse();
   const oid = refs.get(STASH);
   return oid === undefined || entries[0]?.oid === oid ? entries : [{ oid, message: "", time: 0 }, ...entries];

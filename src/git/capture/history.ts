@@ -2,7 +2,7 @@
 import type { BranchRecord, SharedRecord, StashEntry } from "../../snapshot/git-record.js";
 import { isOn, sectionOf } from "../files/config.js";
 import { isBare, namesIn, type Repository, readBytes, readLines, readText, repositoryIdOf } from "../files/disk.js";
-import { listReflog, type ReflogEntry, reflogText, STASH } from "../files/ref-history.js";
+import { listReflog, type RefHistoryEntry, reflogText, STASH } from "../files/ref-history.js";
 import { branchesHeld, branchLeft, branchOf, HEADS, headRef, operationIn, resolveNames } from "../files/refs.js";
 import { defaultBranchRefs, type GitRemote, isMirror, remotesOf, upstreamRef } from "../files/remotes.js";
 import { type GitCall, gitText, ifDeclined } from "../run.js";
@@ -165,11 +165,11 @@ async function countCommits(call: GitCall, head?: string, trunk?: string): Promi
  * HEAD, and before git 2.36 only the name's last part. Those count if this worktree's HEAD has been at their commit.
  */
 async function ownStash(call: GitCall, branches: string[], head: string | undefined): Promise<StashEntry[]> {
-  const list = (ref: string): Promise<ReflogEntry[]> => listReflog(call, ref).catch(ifDeclined(() => []));
+  const list = (ref: string): Promise<RefHistoryEntry[]> => listReflog(call, ref).catch(ifDeclined(() => []));
   const entries = await list(STASH);
-  const madeOn = ({ subject }: ReflogEntry): string => /^(?:WIP on|On) ([^:]+):/.exec(subject)?.[1] ?? "";
+  const madeOn = ({ subject }: RefHistoryEntry): string => /^(?:WIP on|On) ([^:]+):/.exec(subject)?.[1] ?? "";
   const vague = ["(no branch)", ...branches.filter((name) => name.includes("/")).map((name) => name.split("/").pop())];
-  const isVague = (entry: ReflogEntry): boolean => vague.includes(madeOn(entry));
+  const isVague = (entry: RefHistoryEntry): boolean => vague.includes(madeOn(entry));
   const visited = new Set([head, ...(entries.some(isVague) ? await list("HEAD") : []).map(({ oid }) => oid)]);
   return entries
     .filter((entry) => branches.includes(madeOn(entry)) || (isVague(entry) && visited.has(entry.parent)))

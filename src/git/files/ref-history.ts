@@ -4,7 +4,7 @@ import { type Repository, readText } from "./disk.js";
 
 export const STASH = "refs/stash";
 
-export interface ReflogEntry {
+export interface RefHistoryEntry {
   oid: string;
   /** `NAME <ADDRESS>`. */
   who: string;
@@ -17,7 +17,7 @@ export interface ReflogEntry {
 }
 
 /** The entries of a ref that exists, newest first. No plumbing prints them; these flags keep `log` from running gpg. */
-export async function listReflog(call: GitCall, ref: string): Promise<ReflogEntry[]> {
+export async function listReflog(call: GitCall, ref: string): Promise<RefHistoryEntry[]> {
   const format = "--format=%H%n%gn <%ge>%n%gd%n%gs%n%P%n%s";
   const args = ["log", "-g", "-z", "--no-show-signature", "--no-notes", "--encoding=UTF-8", "--date=raw", format];
   const records = await gitLines([...args, "--stdin"], { ...call, input: `${ref}\n` }, "\0");

@@ -6,11 +6,11 @@ import type { GitVersion } from "../../snapshot/entry.js";
 import { oidLength } from "../../snapshot/git-record.js";
 import { LIMITS } from "../../snapshot/limits.js";
 import { decodeName } from "../../system/names.js";
+import { GITLINK } from "../files/index-file.js";
 import { type Commit, readCommit } from "./history.js";
 import type { GitObjects } from "./objects.js";
 
 export const TREE = "40000";
-export const GITLINK = "160000";
 
 /** A path that is no folder, and its versions in two trees. */
 export interface TreeChange {

@@ -19,7 +19,7 @@ const ABSENT = {
   note: "It has no folder now. unarchive_workspace brings back its last snapshot.",
 };
 
-export async function checkpoint(
+export async function callCheckpoint(
   { archiver, options, passOn }: Call,
   { state, path }: Reachable,
   { message }: { message?: string | undefined },
@@ -37,7 +37,7 @@ export async function checkpoint(
   return { ...namesOf(workspaceId, path), status: "checkpointed", snapshotId, paths: firstFew(unsaved, quoted), note };
 }
 
-export async function recover(
+export async function callRecover(
   { archiver, options, passOn }: Call,
   { state, path }: Reachable,
   { paths, snapshot }: { paths: string[]; snapshot?: string | undefined },
@@ -68,7 +68,7 @@ export async function recover(
   };
 }
 
-export async function archive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {
+export async function callArchive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {
   const { state, path, workspaceId } = workspace;
   if (state === "live") {
     const result = await passOn(archiver.archive({ ...options, path, background: true }));
@@ -86,7 +86,7 @@ export async function archive({ archiver, options, passOn }: Call, workspace: Re
   );
 }
 
-export async function unarchive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {
+export async function callUnarchive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {
   const { state, path, workspaceId } = workspace;
   if (workspaceId === undefined) return { status: "already_unarchived" };
   const restoring = archiver.unarchive({ ...options, workspace: workspaceId, expectedPath: path, acceptChanged: true });

@@ -2,7 +2,7 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { firstFew, quoted } from "../wording.js";
-import { archive, type Call, checkpoint, recover, unarchive } from "./actions.js";
+import { type Call, callArchive, callCheckpoint, callRecover, callUnarchive } from "./actions.js";
 import { listCheckpoints, listWorkspaces, namesOf } from "./listing.js";
 import { type Access, findInScope, type Reachable, type Scope } from "./scope.js";
 
@@ -52,7 +52,7 @@ export const TOOLS: Record<string, Tool> = {
     ...onWorkspace(
       "use",
       named.extend({ message: z.string().max(1000).optional().describe("A short note. It is stored unencrypted.") }),
-      checkpoint,
+      callCheckpoint,
     ),
   },
   list_checkpoints: {
@@ -74,7 +74,7 @@ export const TOOLS: Record<string, Tool> = {
         paths: z.array(z.string().min(1).max(4096)).min(1).max(100).describe("Relative to the workspace's top folder."),
         snapshot: z.string().max(100).optional().describe("A snapshotId. The default is the newest that has the path."),
       }),
-      recover,
+      callRecover,
     ),
   },
   archive_workspace: {
@@ -84,7 +84,7 @@ export const TOOLS: Record<string, Tool> = {
     // The specification keeps `false` for tools that only add.
     annotations: { ...ADDS, destructiveHint: true },
     action: "archive",
-    ...onWorkspace("archive", named, archive),
+    ...onWorkspace("archive", named, callArchive),
   },
   unarchive_workspace: {
     title: "Unarchive a workspace",
@@ -92,7 +92,7 @@ export const TOOLS: Record<string, Tool> = {
       "Bring an archived worktree back to where it was, with its branch and all its files. Nothing is overwritten.",
     annotations: ADDS,
     action: "unarchive",
-    ...onWorkspace("unarchive", named, unarchive),
+    ...onWorkspace("unarchive", named, callUnarchive),
   },
 };
 

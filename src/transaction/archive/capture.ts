@@ -60,7 +60,7 @@ export interface CaptureOptions {
 
 const SPARE_BYTES = 1e9;
 
-export async function capture(
+export async function takeSnapshot(
   context: Context,
   keyring: Keyring,
   inspection: Inspection,

@@ -21,7 +21,7 @@ import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
 import type { Roots } from "../../system/lists.js";
 import { interrupted, takeBack } from "../failure.js";
-import { type Captured, capture, digestOfNotice, removePartials } from "./capture.js";
+import { type Captured, digestOfNotice, removePartials, takeSnapshot } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
 import { type Removal, remove } from "./remove.js";
@@ -138,7 +138,7 @@ async function save(
     const workspace = readWorkspace(store, start.workspaceId);
     const [snapshotId, repositories] = [nextSnapshotId(workspace), repositoriesOf(inspection.git.record)];
     const journal = { ...start, snapshotId, repositories, reused: undefined, checkouts: workspace.checkouts };
-    return await capture(context, keyring, inspection, journal, steps);
+    return await takeSnapshot(context, keyring, inspection, journal, steps);
   } catch (cause) {
     if (!isAmong(cause, FULL)) throw cause;
     throw new WsArchiveError(

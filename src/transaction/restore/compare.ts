@@ -34,7 +34,7 @@ export interface Likeness {
   filesOnly?: boolean;
 }
 
-export interface Rules {
+export interface CompareRules {
   shareOf(path: string): Share;
   /** Paths that differ whatever is in them. */
   stale?: string[];
@@ -57,7 +57,7 @@ export async function compare(
   present: Present,
   { manifest, entries }: Wanted,
   strictness: Strictness,
-  { shareOf, stale = [] }: Rules,
+  { shareOf, stale = [] }: CompareRules,
 ): Promise<Comparison> {
   const isRelinked = relinkedFiles(present.repositories, manifest.repositories);
   const isRoot = process.geteuid?.() === 0;
@@ -85,7 +85,7 @@ export async function compare(
 async function narrow(
   present: Present,
   saved: Entry[],
-  shareOf: Rules["shareOf"],
+  shareOf: CompareRules["shareOf"],
 ): Promise<{ have: Entry[]; wanted: Entry[]; blocked: string[] }> {
   const onDisk = await byPath(present.entries);
   const staying = new Set<string>();
@@ -138,7 +138,7 @@ export async function isEqual(
   wanted: Wanted,
   { strictness, hashFrom, filesOnly }: Likeness,
 ): Promise<boolean> {
-  const present = await presentOf(inspection.roots, inspection.entries, stateOf(inspection), wanted);
+  const present = await presentOf(inspection.roots, inspection.entries, ownStateOf(inspection), wanted);
   const gitDirs = (await gitDirsIn(wanted.entries)).sort((a, b) => b.length - a.length);
   function inGit(path: string): string | undefined {
     const gitDir = gitDirs.find((folder) => isWithin(path, folder));
@@ -180,7 +180,7 @@ export async function hashCandidates(
   context: Context,
   present: Present,
   wanted: Wanted,
-  shareOf: Rules["shareOf"],
+  shareOf: CompareRules["shareOf"],
   from = 0,
 ): Promise<void> {
   const saved = await byPath(wanted.entries);
@@ -194,7 +194,7 @@ export async function hashCandidates(
 
 type State = Pick<Manifest, "repositories" | "leftOut" | "indexes">;
 
-export function stateOf({ git, leftOut, indexes }: Inspection): State {
+export function ownStateOf({ git, leftOut, indexes }: Inspection): State {
   return { repositories: git.record, leftOut, indexes };
 }
 

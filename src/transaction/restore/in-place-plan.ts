@@ -268,7 +268,7 @@ export async function requireTouchable(
   });
 }
 
-export async function describeChanges(
+export async function inPlaceChanges(
   { areas, refs, own }: Plan,
   { remove, moves }: Comparison,
 ): Promise<InPlaceChanges> {

@@ -31,13 +31,13 @@ import { type Inspection, inspect } from "../archive/inspect.js";
 import { bulkyPaths, innerWorktrees } from "../archive/slim.js";
 import { takeBack } from "../failure.js";
 import { requireNotAmong, requireSafeRoots } from "../places.js";
-import { type Comparison, hashCandidates, presentOf, stateOf } from "./compare.js";
+import { type Comparison, hashCandidates, ownStateOf, presentOf } from "./compare.js";
 import {
   type Destination,
-  describeChanges,
   differenceOf,
   findRestless,
   hasWorkToDo,
+  inPlaceChanges,
   isLog,
   mayWrite,
   type Plan,
@@ -47,7 +47,7 @@ import {
 } from "./in-place-plan.js";
 import { endOtherLines } from "./own-checkout.js";
 import { isMountPoint, requireRoom } from "./places.js";
-import { abandon, close, hasBegun, type InPlaceJournal, replace, undoHint } from "./replace.js";
+import { abandon, closeGoingBack, hasBegun, type InPlaceJournal, replace, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
 import { noteUnset } from "./steps.js";
 
@@ -76,7 +76,11 @@ export async function lookAt(context: Context, paths: Roots): Promise<Inspection
 
 export async function planFor(context: Context, destination: Destination, inspection: Inspection): Promise<Plan> {
   const { roots, entries } = inspection;
-  return planGoingBack(context, destination, await presentOf(roots, entries, stateOf(inspection), destination.wanted));
+  return planGoingBack(
+    context,
+    destination,
+    await presentOf(roots, entries, ownStateOf(inspection), destination.wanted),
+  );
 }
 
 /** Undefined if the checkout equals the snapshot already. */
@@ -208,7 +212,7 @@ async function carryOut(
     await writeJournal(context.store, journal);
     const staying = await replace(unstoppable(context), journal, plan, difference, unset);
     [left, busy] = [staying.filter((path) => !logs.has(path)), staying.filter((path) => logs.has(path))];
-    await close(context, journal, left.length === 0);
+    await closeGoingBack(context, journal, left.length === 0);
   } catch (cause) {
     const state = `going back is unfinished. ${undoHint(journal)}`.trim();
     await takeBack(context, journal, cause, {
@@ -251,7 +255,7 @@ async function conclude(
   );
   const stays = ({ path }: Entry): boolean => logs.includes(path);
   const { remove, moves } = difference;
-  return describeChanges(plan, {
+  return inPlaceChanges(plan, {
     ...difference,
     remove: remove.filter((entry) => !stays(entry)),
     moves: moves.filter(({ entry }) => !stays(entry)),

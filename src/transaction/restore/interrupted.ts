@@ -14,13 +14,17 @@ import { isRestorable } from "../../tree/unpack.js";
 import { isRefreshed, type Present, presentOf } from "./compare.js";
 import { lookAt, planFor, restoreInPlace } from "./in-place.js";
 import { isLog, type Plan } from "./in-place-plan.js";
-import { abandon, close, discard, hasBegun, type InPlaceJournal, undoHint } from "./replace.js";
+import { abandon, closeGoingBack, discard, hasBegun, type InPlaceJournal, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
 import { readWanted } from "./wanted.js";
 
-export type Settled = "finished" | "undid" | "gave up";
+export type Interruption = "finished" | "undid" | "gave up";
 
-export async function settleInPlace(context: Context, journal: InPlaceJournal, mayRewrite: boolean): Promise<Settled> {
+export async function settleInPlace(
+  context: Context,
+  journal: InPlaceJournal,
+  mayRewrite: boolean,
+): Promise<Interruption> {
   const path = journal.paths[0];
   if (!hasBegun(journal)) {
     await abandon(context, journal);
@@ -32,7 +36,7 @@ export async function settleInPlace(context: Context, journal: InPlaceJournal, m
     return "undid";
   }
   await discard(context, journal);
-  await close(context, journal, false);
+  await closeGoingBack(context, journal, false);
   const mayFinish = mayRewrite && context.origin === "user" && journal.plan.inPlace.kind !== "paths";
   let outcome: InPlaceChanges | string = "Nothing more was changed";
   // A folder that has taken the checkout's place is none of our business.

@@ -107,7 +107,7 @@ export async function discard({ pool }: Context, journal: InPlaceJournal): Promi
  * A checkout that is a mixture gets no parent, so that no later snapshot of it passes for a descendant of either.
  * Putting back some paths is an edit like any other.
  */
-export async function close({ store }: Context, journal: InPlaceJournal, whole: boolean): Promise<void> {
+export async function closeGoingBack({ store }: Context, journal: InPlaceJournal, whole: boolean): Promise<void> {
   const { workspaceId, snapshotId } = journal;
   const { checkpoint, kind } = journal.plan.inPlace;
   const checkout = { path: journal.paths[0], identity: journal.identity as string, snapshotId };
