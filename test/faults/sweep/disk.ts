@@ -23,12 +23,17 @@ export function clearTree(root) {
   for (const name of fs.readdirSync(root)) fs.rmSync(`${root}/${name}`, { recursive: true });
 }
 
+/** The store's own folder stays, because the names of its refs come from that folder's inode. */
 export function writeTree(root, entries) {
-  clearTree(root);
+  const store = `${root}/store`;
+  const keepsStore = fs.existsSync(store) && entries.some(({ path }) => path === "/store");
+  if (keepsStore) clearTree(store);
+  for (const name of fs.readdirSync(root))
+    if (!keepsStore || name !== "store") fs.rmSync(`${root}/${name}`, { recursive: true });
   const firstNames = new Map();
   for (const { path, stats, target, bytes } of entries) {
     if (firstNames.has(stats.ino)) fs.linkSync(firstNames.get(stats.ino), root + path);
-    else if (stats.isDirectory()) fs.mkdirSync(root + path, stats.mode);
+    else if (stats.isDirectory()) fs.mkdirSync(root + path, { mode: stats.mode, recursive: true });
     else if (target !== undefined) fs.symlinkSync(target, root + path);
     else fs.writeFileSync(root + path, bytes ?? "", { mode: stats.mode });
     if (stats.isFile() && !bytes) fs.truncateSync(root + path, stats.size);
