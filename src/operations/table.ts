@@ -185,7 +185,7 @@ export const OPERATIONS = {
     { ...DELETION, olderThanMs: count, keepLast: count, maxBytes: count, noWork: flag, thin: flag },
     { changes: true },
   ),
-  /** Drops the dependency folders of archived snapshots, and keeps all work. It does not ask. */
+  /** Drops the disposable files of archived snapshots, and keeps all work. It does not ask. */
   slim: operation(
     slim,
     { ...DELETION, olderThanMs: count, exclude: texts, only: kind(shape({ snapshots }), plan.wanted) },

@@ -75,7 +75,7 @@ export interface SnapshotRecord {
   /** The commits that those refs hold. Releases before 0.3.0 wrote none. */
   bases?: string[] | undefined;
   layers: string[];
-  /** Whether `slim` has dropped its dependency folders. */
+  /** Whether `slim` has dropped its disposable files. */
   slimmed?: true | undefined;
   /** A digest of all that it holds, by which an unchanged checkout is told while the key is locked. */
   state?: string | undefined;

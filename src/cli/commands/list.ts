@@ -90,7 +90,7 @@ function printStore({ workspaces, totals }: ListResult, { here }: Flags): void {
       headline(newest?.message),
     ];
   });
-  sayTable(["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "WORK", "PATH", "MESSAGE"], rows, ["FREES"]);
+  sayTable(["WORKSPACE", "STATE", "BRANCH", "SAVED", "STORED", "WORK", "PATH", "MESSAGE"], rows, ["STORED"]);
   sayWrapped(`${plural(workspaces.length, "workspace")}, ${describeTotals(totals)}`);
   printWaysToShrink(totals);
 }
@@ -98,7 +98,7 @@ function printStore({ workspaces, totals }: ListResult, { here }: Flags): void {
 function printWaysToShrink(totals: ListResult["totals"]): void {
   if (!totals.isWorthShrinking) return;
   const ways = [
-    totals.slimBytes > 0 && `ws-archive slim would free about ${formatBytes(totals.slimBytes)}`,
+    totals.slimBytes > 0 && `ws-archive slim would free up to ${formatBytes(totals.slimBytes)}`,
     totals.noWorkBytes > 0 && `ws-archive prune --no-work would free ${formatBytes(totals.noWorkBytes)}`,
     totals.thinBytes > 0 && `ws-archive prune --thin would free about ${formatBytes(totals.thinBytes)}`,
   ].filter(Boolean);

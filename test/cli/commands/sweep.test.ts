@@ -16,7 +16,9 @@ test.skipIf(!works("script -qec true /dev/null"))("at a terminal, tables fit and
       .split(/\r?\n/);
   const status = shown("status");
   expect(status.join("\n")).toMatch(/^landed +landed +\d+ kB +just now +clean +merged( \(origin\/main\))?$/m);
-  expect(status.slice(-2).join()).toMatch(/^3 worktrees in \.\.\/trees, .*sweep --merged would take 1 /);
+  expect(status.slice(-2).join()).toMatch(
+    /^3 worktrees in \.\.\/trees, .*sweep --merged would take 1, free .* store up to /,
+  );
   expect(Math.max(...status.map((line) => line.length))).toBeLessThanOrEqual(80);
 
   expect(shown("sweep --idle 30d", "n").join("\n")).toMatch(/5 weeks ago.*Archive 1 worktree.*nothing was archived/s);

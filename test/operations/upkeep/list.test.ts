@@ -22,7 +22,7 @@ test("it shows each workspace, and the history of one", async () => {
   const [age, size] = [expect.stringMatching(/^just now$|minutes? ago$/), expect.stringMatching(/^\d+ kB$/)];
   const work = expect.stringMatching(/^1 changed, 1 untracked, 2 ignored$/);
   expect(rows()).toEqual([
-    ["WORKSPACE", "STATE", "BRANCH", "SAVED", "FREES", "WORK", "PATH", "MESSAGE"],
+    ["WORKSPACE", "STATE", "BRANCH", "SAVED", "STORED", "WORK", "PATH", "MESSAGE"],
     ["three", "gone", "three", age, size, work, join(box.root, "trees/three")],
     ["two", "live, pinned", "two", age, size, work, join(box.root, "trees/two"), "still here"],
     ["one", "archived", "one", age, size, work, path],
@@ -70,7 +70,7 @@ test("it counts a layer once, and says what is saved", async () => {
     savedBytes: bytes - ownBytes - sharedBytes,
   });
   expect(box.run("ws-archive", ["list"]).stdout).toMatch(
-    /38 MB of files in 19 MB, of which 19 MB is shared among them\nws-archive slim would free about 19 MB/,
+    /38 MB of files in 19 MB, of which 19 MB is shared among them\nws-archive slim would free up to 19 MB/,
   );
 });
 
