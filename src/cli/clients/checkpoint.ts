@@ -1,7 +1,7 @@
 // `hook checkpoint`: saves the checkout that an agent works in. A client hands plain output to the model, so this
 // prints only a `systemMessage`, which goes to the person, or the denial of a tool.
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { readGitFile } from "../../git/files/disk.js";
 import type { Notice } from "../../index.js";
@@ -9,7 +9,7 @@ import { quoted } from "../../lifecycle/wording.js";
 import { UNSEEN, unless } from "../../report/expected.js";
 import { printable, quote, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
-import { isSamePlace } from "../../system/same-place.js";
+import { isSamePlace, liesWithin } from "../../system/same-place.js";
 import { asFailure, sayJson, usageError } from "../output.js";
 import { openSession } from "../session.js";
 import { type Event, readEvent } from "./event.js";
@@ -24,26 +24,24 @@ const DEADLINE_MS = (HOOK_SECONDS - 30) * 1000;
 export async function checkpointOnEvent(_: unknown, command: Command): Promise<void> {
   const event = await readEvent(LARGEST_EVENT_MIB, HINT);
   const folders = foldersAround(event);
-  const isExit = event.hook_event_name === "PreToolUse" && removesWorktree(event);
-  // Claude Code deletes a subagent's worktree when that stops, unless git sees a change there.
-  const mayGo = isExit || event.hook_event_name === "SubagentStop" || event.hook_event_name === "WorktreeRemove";
-  const doomed = mayGo ? clientsWorktree(folders) : undefined;
+  const doomed = aboutToGo(event, folders);
   const path = doomed ?? folders.find((folder) => has(folder, ".git") || has(folder, ".jj"));
   if (path === undefined) return;
 
-  const mayDeny = isExit && doomed !== undefined;
+  const mayDeny = doomed !== undefined && event.hook_event_name === "PreToolUse";
   const deadline = mayDeny ? [AbortSignal.timeout(DEADLINE_MS)] : [];
   try {
     const { archiver, signal } = await openSession(command, { unattended: true });
-    const { workspaceId, notices } = await archiver.checkpoint({
+    const result = await archiver.checkpoint({
       path,
       origin: "agent",
       hook: {},
       signal: AbortSignal.any([signal, ...deadline]),
       ...(doomed && { whole: true, message: "before a client's removal" }),
     });
-    const saved = `Saved all of ${quote(path)}. Restore with: ws-unarchive ${shellWord(workspaceId)}`;
-    answer(notices, mayDeny ? saved : undefined);
+    // A worktree that has lost its `.git` is saved as a part of the checkout around it.
+    const restore = result.path === path ? ` Restore with: ws-unarchive ${shellWord(result.workspaceId)}` : "";
+    answer(result.notices, mayDeny ? `Saved all of ${quote(result.path)}.${restore}` : undefined);
   } catch (error) {
     const { code, message, hint, notices } = asFailure(error);
     if (!doomed && ["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return;
@@ -60,8 +58,17 @@ function answer(notices: Notice[], outcome: string | undefined, hookSpecificOutp
   if (lines.length > 0) sayJson({ systemMessage, hookSpecificOutput });
 }
 
-function removesWorktree({ tool_name, tool_input }: Event): boolean {
-  return tool_name === "ExitWorktree" && (tool_input as Event | undefined)?.action !== "keep";
+/** The worktree that the client may delete after this event. */
+function aboutToGo({ hook_event_name: name, tool_name, tool_input }: Event, folders: string[]): string | undefined {
+  const worktree = clientsWorktree(folders);
+  if (worktree === undefined || name === "WorktreeRemove") return worktree;
+  if (name === "SubagentStop") {
+    // Claude Code deletes a subagent's own worktree, unless git sees a change there. The session's stays.
+    const session = process.env.CLAUDE_PROJECT_DIR;
+    return session && liesWithin(session, worktree) && !basename(worktree).startsWith("agent-") ? undefined : worktree;
+  }
+  const isExit = name === "PreToolUse" && tool_name === "ExitWorktree";
+  return isExit && (tool_input as Event | undefined)?.action !== "keep" ? worktree : undefined;
 }
 
 /**

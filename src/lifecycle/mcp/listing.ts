@@ -14,6 +14,7 @@ export async function listWorkspaces(scope: Scope, { options }: { options: CallO
     ...namesOf(workspaceId, path, branch),
     state: "live",
     ...facts,
+    mergedInto: facts.mergedInto && bounded(facts.mergedInto),
   }));
   const stored = (await storedWorkspaces(scope, worktrees, options)).map((workspace) => {
     const { id, state, path, pinned } = workspace;

@@ -9,8 +9,8 @@ const PACKAGES = "mkdir node_modules; touch node_modules/left.js node_modules/.p
 const EXIT = { hook_event_name: "PreToolUse", tool_name: "ExitWorktree", tool_input: { action: "remove" } };
 
 /** What the hook answers, which must be all that it says. */
-function send(run, event) {
-  const { status, stdout, stderr } = run("ws-archive", HOOK, { input: JSON.stringify(event) });
+function send(run, event, options) {
+  const { status, stdout, stderr } = run("ws-archive", HOOK, { ...options, input: JSON.stringify(event) });
   expect([status, stderr]).toEqual([0, ""]);
   return stdout && JSON.parse(stdout);
 }
@@ -64,4 +64,12 @@ test("if it cannot save all, it denies the tool that would delete, and no other"
   });
   box.sh("mkdir -p $HOME/.config/ws-archive; echo { >$HOME/.config/ws-archive/config.json");
   expect(decision(EXIT)).toBe("deny");
+});
+
+test("a subagent that shares the session's worktree costs only a checkpoint", () => {
+  const box = fleet("mess");
+  const stop = () =>
+    send(box.run, { hook_event_name: "SubagentStop", cwd: box.ws }, { env: { CLAUDE_PROJECT_DIR: box.ws } });
+  stop();
+  expect([stop(), box.snapshots().length]).toEqual(["", 1]);
 });
