@@ -80,7 +80,7 @@ function deleteByHand({ world, model }, [which, what]) {
 /** Leaves in the repository only what a checkout, the remote or one of our refs holds. */
 function collect({ world }) {
   const unused = "git for-each-ref --format='%(if)%(worktreepath)%(then)%(else)delete %(refname)%(end)' refs/heads";
-  const steps = `git worktree prune; ${unused} | sed /^$/d | git update-ref --stdin`;
+  const steps = `git worktree prune; ${unused} | sed -e /^$/d -e /heads.main$/d | git update-ref --stdin`;
   sh(world.repo, `${steps}; git reflog expire --expire=now --all; git repack -adq; git prune`);
 }
 

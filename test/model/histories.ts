@@ -8,12 +8,13 @@ import fc from "fast-check";
 import { hideOtherProcesses } from "../faults/sweep/library.js";
 import { CALLS, plansLike } from "./calls.js";
 import { EDITS } from "./edits.js";
+import { IN_MAIN } from "./main-checkout.js";
 import { createModel, promised } from "./model.js";
 import { createWorld, sh, stateOf } from "./world.js";
 
 const { folder, seed, steps, without, shrink } = JSON.parse(process.argv[2]);
 const WANTED = new RegExp(`^(?!.*(${without}))`);
-const STEPS = { ...EDITS, ...CALLS };
+const STEPS = { ...EDITS, ...CALLS, ...IN_MAIN };
 
 const choice = fc.noBias(fc.nat(1199));
 const kinds = Object.entries(STEPS).filter(([name]) => WANTED.test(name));

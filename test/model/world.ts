@@ -1,4 +1,4 @@
-// The real side of the model-based test: a repository, four places for worktrees, and a store.
+// The real side of the model-based test: a repository, four places for worktrees inside and outside it, and a store.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -6,17 +6,24 @@ import { join } from "node:path";
 
 const SET_UP = `
 git init -q --template= repo; cd repo
-echo start >tracked; printf 'ignored\\nnode_modules/\\n' >.gitignore; git add .; git commit -qm start
+echo start >tracked; printf 'ignored\\nnode_modules/\\n.trees/\\n' >.gitignore; git add .; git commit -qm start
 git config remote.origin.url nowhere; git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
-git update-ref refs/remotes/origin/main HEAD`;
+git update-ref refs/remotes/origin/main HEAD; git switch -qc own; mkdir .trees`;
 
 export function createWorld(library, root) {
   rmSync(root, { recursive: true, force: true });
   mkdirSync(root);
   sh(root, SET_UP);
   const where = { store: `${root}/store`, identity: `${root}/keys/key`, config: false };
-  const places = ["a", "b", "c", "d"].map((name) => `${root}/trees/${name}`);
-  return { root, where, places, repo: `${root}/repo`, archiver: library.createArchiver(where) };
+  const places = ["trees/a", "repo/.trees/b", "trees/c", "repo/.trees/d"].map((name) => `${root}/${name}`);
+  return {
+    root,
+    where,
+    places,
+    repo: `${root}/repo`,
+    archiver: library.createArchiver(where),
+    createArchiver: library.createArchiver,
+  };
 }
 
 export function sh(cwd, script) {
@@ -49,9 +56,11 @@ export function stateOf(path, first = ":") {
 
 export function filesOf(path) {
   const [files, dependencies] = [{}, {}];
-  for (const name of readdirSync(path, { recursive: true })) {
+  const tops = readdirSync(path, { withFileTypes: true }).filter(({ name }) => name !== ".git" && name !== ".trees");
+  const within = (folder) => readdirSync(join(path, folder), { recursive: true }).map((name) => join(folder, name));
+  for (const name of tops.flatMap((top) => (top.isDirectory() ? within(top.name) : top.name))) {
     const stats = lstatSync(join(path, name));
-    if (name === ".git" || stats.isDirectory()) continue;
+    if (stats.isDirectory()) continue;
     // The one large file is blank, and is there to make the folder worth a layer.
     const content = stats.size > 1e6 ? stats.size : blobId(readFileSync(join(path, name)));
     (name.startsWith("node_modules/") ? dependencies : files)[name] = content;

@@ -3,12 +3,13 @@
 import archive from "./scenarios/archive.js";
 import checkpoint from "./scenarios/checkpoint.js";
 import git from "./scenarios/git.js";
+import goingBack from "./scenarios/going-back.js";
 import mirror from "./scenarios/mirror.js";
 import restore from "./scenarios/restore.js";
 import retention from "./scenarios/retention.js";
 import { EITHER_COMMAND, none } from "./scenarios/steps.js";
 
-export const SCENARIOS = [...archive, ...checkpoint, ...restore, ...git, ...retention, ...mirror].map(
+export const SCENARIOS = [...archive, ...checkpoint, ...restore, ...goingBack, ...git, ...retention, ...mirror].map(
   ({ errors = none, ...scenario }) => ({
     prepare: [],
     errors,

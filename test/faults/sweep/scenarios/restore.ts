@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { fingerprint } from "../../../support/fingerprint.js";
 import {
   AFTER_TAKEN_PATH,
   aboutLayers,
+  adoptCheckout,
+  afterCheckpoint,
   archiveAndCollect,
   every,
   moving,
@@ -24,13 +26,6 @@ async function checkpointAndGoAstray(world) {
   world.astray = fingerprint(world.ws);
 }
 
-function adoptCheckout({ store, ws }) {
-  const file = `${store}/records/w.json`;
-  const text = readFileSync(file, "utf8");
-  const { ino, birthtimeNs } = statSync(ws, { bigint: true });
-  writeFileSync(file, text.replaceAll(JSON.parse(text).checkouts[0].identity, `${ino}-${birthtimeNs}`));
-}
-
 /** Whichever command settles the interruption, each of the two states can then be had. */
 function thenBothStates(operation) {
   return async (world) => {
@@ -41,10 +36,6 @@ function thenBothStates(operation) {
     assert.deepEqual(fingerprint(world.ws), world.astray);
   };
 }
-
-/** The calls of the checkpoint are an archive's, and have had their faults. */
-const afterCheckpoint = (point) =>
-  !/\.partial|\/store\/locks|^(lstat|access|readdir|realpath|read|fstat|close)\w* /.test(point);
 
 /** A salvage that was undone leaves room for a restore. One that went through is whole, since nothing was damaged. */
 async function afterSalvage(world) {

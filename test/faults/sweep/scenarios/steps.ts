@@ -1,6 +1,6 @@
 // The steps that scenarios are made of.
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 
 // Which calls get a fault. A plain archive and a plain restore take every call. The others take those in which they differ, and
 // kill only before a call that changes the disk: a kill before any other leaves what a kill before the next one does.
@@ -9,6 +9,17 @@ export const none = () => false;
 export const changing = (_, { changes }) => changes;
 export const moving = (point) => /^(rename|link) /.test(point);
 export const aboutLayers = (point) => /\/store\/(shared|cache)|\.layer\.|node_modules/.test(point);
+/** The calls of an undo snapshot are an archive's, and have had their faults. */
+export const afterCheckpoint = (point) =>
+  !/\.partial|\/store\/locks|^(lstat|access|readdir|realpath|read|fstat|close)\w* /.test(point);
+
+/** Makes the record of the workspace `w` know the copy of its checkout. */
+export function adoptCheckout({ store, ws }, path = ws) {
+  const file = `${store}/records/w.json`;
+  const text = readFileSync(file, "utf8");
+  const { ino, birthtimeNs } = statSync(path, { bigint: true });
+  writeFileSync(file, text.replaceAll(JSON.parse(text).checkouts[0].identity, `${ino}-${birthtimeNs}`));
+}
 
 export const DEPENDENCIES = "mkdir node_modules; truncate -s 16M node_modules/blank; echo library >node_modules/lib.js";
 
