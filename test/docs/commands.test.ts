@@ -39,7 +39,8 @@ test("each command has a section with its own flags, and no others", () => {
 
 test("each field of a result that a command prints is in a JSON shape", () => {
   const shapes = page.match(/```.*?```|`\{.*?\}`|JSON [^.]*adds `\w+/gs).join();
-  const notPrinted = /Options$|^(Archiver|Progress|PruneRules|SearchScope|IdentifyResult|WorktreesResult)$/;
+  const notPrinted =
+    /Options$|^(Archiver|Progress|PruneRules|SearchScope|IdentifyResult|RecoverFilesResult|WorktreesResult)$/;
   const exported = new Set(sources.get("index.ts").match(/\b[A-Z]\w+(?=,| \})/g));
   const interfaces = [...[...sources.values()].join().matchAll(/^export interface (\w+)[^{]*\{\n(.*?)^\}/gms)];
   const fields = interfaces
