@@ -254,7 +254,7 @@ test("a worktree that was emptied comes back, and one of another repository in i
   box.sh('git clone -q "$REMOTE" other; git -C other worktree add -q "$WS"', box.root);
   expect((await failureOf(box.back())).code).toBe("OTHER_WORKSPACE");
 
-  box.sh(`${EMPTY}; git -C "$REPO" branch -m task later; mv "$REPO" "$ROOT/moved"`);
+  box.sh(`${EMPTY}; git -C "$REPO" update-ref -d refs/heads/task; mv "$REPO" "$ROOT/moved"`);
   expect((await box.back("1", { map: { [box.repo]: join(box.root, "moved") } })).status).toBe("restored");
   expect([fingerprint(box.ws), litter(box)]).toEqual([good, []]);
 });

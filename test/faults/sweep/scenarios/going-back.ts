@@ -20,7 +20,7 @@ async function checkpointAndGoAstray(world) {
   world.sh(`cd repo; git tag -d v1; git stash drop -q; git reset -q --hard origin/main; rm -r .env notes; echo astray >app.txt
     git commit -qam astray; git branch later; git worktree add -q -b late .xum/trees/late
     (cd .xum/trees/inner; echo theirs >app.txt; git stash -q; echo theirs >theirs; git add theirs; git commit -qm theirs)
-    git update-ref -d ORIG_HEAD; git reflog expire --expire=now HEAD main; git repack -adq; git prune; cd ..; ${stamp(2021)}`);
+    git reflog expire --expire=now HEAD main; git reset -q; git repack -adq; git prune; cd ..; ${stamp(2021)}`);
   world.astray = ownState(world.repo);
   world.others = othersOf(world);
 }
