@@ -69,7 +69,7 @@ const DESTROYING = {
   "git/bases.ts": ["dropBases"],
   "git/delete-branch.ts": ["deleteBranches"],
   "git/restore/attach.ts": ["finishRestore", "undoRestore"],
-  "git/restore/in-place.ts": ["finishInPlace"],
+  "git/restore/in-place.ts": ["moveRefs", "finishInPlace"],
   "snapshot/reencrypt.ts": ["reencrypt"],
   "snapshot/rewrite.ts": ["replaceFile"],
   "tree/remove.ts": ["removeAreas", "removeEntries"],

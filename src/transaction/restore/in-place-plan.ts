@@ -50,7 +50,6 @@ export interface Plan {
 
 /** The files of a git directory that say what the checkout is in the middle of, or which part of it is there. */
 const TELLING = /^(rebase-|sequencer|MERGE_HEAD|BISECT_|refs\/(bisect|worktree)\/|config\.worktree|info\/sparse)/;
-const LOG = /(\.log(\.\d+)?|\/nohup\.out|\/logs?\/.+)$/;
 
 export function savedOf({ reader, wanted: { manifest, entries } }: Destination): Saved {
   return { reader, entries, repositories: manifest.repositories, createdAt: manifest.createdAt };
@@ -236,8 +235,9 @@ export async function findRestless(
   return found;
 }
 
-export function isLog({ path }: Entry): boolean {
-  return LOG.test(path);
+/** A folder called `log` may hold source, unless git ignores it. */
+export function isLog({ path, git }: Entry): boolean {
+  return /(\.log(\.\d+)?|\/nohup\.out)$/.test(path) || (git === "ignored" && /\/logs?\//.test(path));
 }
 
 /** Refuses what could be seen to stop the replacement halfway. What is not touched may be anyone's, or on another disk. */

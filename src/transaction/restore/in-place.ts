@@ -6,7 +6,7 @@ import { isDamaged } from "../../git/index.js";
 import { prepareInPlace, requireBranchesAsPlanned } from "../../git/restore/in-place.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
-import { type Area, areaOf, displayPath, type Entry, locate } from "../../snapshot/entry.js";
+import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import { type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { folderIdOf } from "../../store/checkouts.js";
 import { newToken, writeJournal } from "../../store/journal.js";
@@ -247,7 +247,8 @@ async function conclude(
   }
   notices.push(...refs.flatMap((one) => one.notices));
   note("restless", "Still being written, and so left as it is", [...(plan.busy ?? []), ...logs]);
-  const lost = destination.only ? [] : own.apart.filter((path) => !fs.exists(locate(areas, path)));
+  const saved = destination.only ? [] : destination.wanted.manifest.repositories.map(({ prefix }) => prefix);
+  const lost = own.apart.filter((path) => saved.includes(path) && !fs.exists(locate(areas, path)));
   note(
     "worktree-not-restored",
     "A linked worktree is a workspace of its own, and does not come back with this one",
@@ -296,14 +297,18 @@ async function stage(
 
   // As in any restore, the snapshot stands in for files that a power cut empties. But an empty object or HEAD would
   // break a repository that others use.
-  const isShared = ({ path, type }: Entry): boolean =>
-    type === "file" && /^(stays|private)$/.test(own.inGit(path)?.fate ?? "");
-  const synced = await filterPaced(files, isShared);
+  function isVital({ path, type }: Entry): boolean {
+    const { fate, name = "" } = own.inGit(path) ?? {};
+    return (
+      type === "file" && (fate === "stays" || fate === "private") && /^(HEAD$|index$|objects\/|reftable\/)/.test(name)
+    );
+  }
+  const synced = await filterPaced(files, isVital);
   if (synced.length <= MOST_SYNCED_SINGLY) {
     for (const { path } of synced) await syncPath(locate(staging, path));
     return;
   }
-  const problem = await syncDisks(new Set(synced.map(({ path }) => (areaOf(staging, path) as Area).location)), signal);
+  const problem = await syncDisks(new Set(synced.map(({ path }) => dirname(locate(staging, path)))), signal);
   if (problem !== undefined)
     throw new WsArchiveError("IO", `the disk could not be synced: ${problem}`, "check the disk");
 }
