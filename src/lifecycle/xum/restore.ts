@@ -1,12 +1,9 @@
 // What the adapter does on every unarchive: decide from xum's record and the store what is to come back.
 
-import { join } from "node:path";
 import type { ListedWorkspace, UnarchiveOptions, UnarchiveResult } from "../../index.js";
-import { WsArchiveError } from "../../index.js";
-import { quote } from "../../report/text.js";
-import { isXumRecord, STATE_DIR, type XumRecord } from "../../snapshot/xum-record.js";
 import { adoptCheckout } from "./archive.js";
 import { clearRecord, findStored, isAway, requirePerson, rootsOf, type XumJob } from "./job.js";
+import { restoreFromRecord } from "./patches.js";
 import { isOurs, reportBranches } from "./record.js";
 import type { XumWorkspace } from "./types.js";
 
@@ -44,26 +41,4 @@ function newPlace(job: XumJob, stored: ListedWorkspace | undefined, roots: strin
   requirePerson(job, "choose where a workspace is restored");
   const before = stored?.snapshots.at(-1)?.paths ?? [];
   return { map: Object.fromEntries(before.map((path, index) => [path, roots[index] ?? path])) };
-}
-
-// Where the checkouts of one of xum's own patch snapshots belong.
-/** The folder and the places come from xum's config, so the host vouches for them whoever asked. */
-function restoreFromRecord(job: XumJob, workspace: XumWorkspace, record: XumRecord): Promise<UnarchiveResult> {
-  const { archiver, workspaceId, given, call } = job;
-  const { sessionDir, projects = [] } = workspace;
-  if (sessionDir === undefined) throw lacking("sessionDir");
-  const listed = isXumRecord(record) ? record.projects : [];
-  const checkouts = listed.map(({ projectPath }) => {
-    if (listed.length === 1) return { repo: given.workspaceMetadata?.projectPath ?? projectPath, path: workspace.path };
-    const path = projects.find((project) => project.projectPath === projectPath)?.path;
-    if (path === undefined) throw lacking(`worktree for the project ${quote(projectPath)}`);
-    return { repo: projectPath, path };
-  });
-  const options = { workspaceId, stateDir: join(sessionDir, STATE_DIR), record, checkouts };
-  return archiver.unarchivePatches({ ...call, ...options, origin: "user", askedBy: call.origin });
-}
-
-function lacking(what: string): WsArchiveError {
-  const message = `the record is of a patch snapshot, and getWorkspace gave no ${what}`;
-  return new WsArchiveError("USAGE", message, "have getWorkspace give it");
 }

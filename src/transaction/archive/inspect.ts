@@ -264,7 +264,7 @@ function noticeAbout(areas: Area[], code: string, lead: string, members: string[
 export const NOTEWORTHY_BYTES = 1 << 20;
 
 /** The disk space of such files, less those that a person has excluded, and those of git's that a clone shares. */
-export async function linkedToOutside({ entries, inodes }: Tree): Promise<number> {
+async function linkedToOutside({ entries, inodes }: Tree): Promise<number> {
   const sizes = new Map<string, number>();
   await eachPaced(inodes, ([first, ...rest]) => {
     if (first && rest.length + 1 < first.names && !first.path.includes("/.git/"))
@@ -278,7 +278,7 @@ export async function linkedToOutside({ entries, inodes }: Tree): Promise<number
   return bytes;
 }
 
-export function freesNothing(linkedBytes: number): Notice[] {
+function freesNothing(linkedBytes: number): Notice[] {
   if (linkedBytes < NOTEWORTHY_BYTES) return [];
   const message = `${formatBytes(linkedBytes)} of files are hard links to files elsewhere, such as a package manager's cache. Removing them frees no disk, and storing them takes some. If they can be installed again, leave them out with --exclude (such as --exclude node_modules/), or drop them later with ws-archive slim.`;
   return [{ code: "hard-links", message }];
