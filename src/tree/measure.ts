@@ -1,6 +1,5 @@
 // Measures folders about as quickly as `du`. It goes the same way as walk.ts, but saves nothing, so it passes over what it cannot read.
 
-import type { Stats } from "node:fs";
 import { isAmong, UNSEEN, unless } from "../report/expected.js";
 import type { Entry } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
@@ -74,6 +73,7 @@ const BLOCK = 512;
 const MOMENT_MS = 250;
 const PACKAGE = /\/node_modules\/(@[^/]+\/)?[^/.@][^/]*$/;
 
+type Stats = ReturnType<typeof fs.lstatQuickly>;
 type Score = (file: Stats, folder: Stats) => number;
 /** The file with the highest score of each kind stands for its package. */
 const TELLING: Score[] = [
