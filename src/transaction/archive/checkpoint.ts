@@ -17,7 +17,7 @@ export async function takeCheckpoint(
     Pick<CaptureOptions, "goingBackTo">,
 ): Promise<Captured> {
   const steps = { remove: false, keep: true, inPlace: true, exclude: [], fullHistory: false, ...options };
-  return (await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps)).captured;
+  return take(context, workspaceId, paths, steps);
 }
 
 /** What `checkpoint` does, for a caller that holds the workspace's locks. */
@@ -28,5 +28,14 @@ export async function takeTurnCheckpoint(
   { message }: Pick<Steps, "message">,
 ): Promise<Captured> {
   const steps = { ...(await stepsFor(context, { keep: true, ifChanged: true, message }, false)), slim: true };
-  return (await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps)).captured;
+  return take(context, workspaceId, paths, steps);
+}
+
+/** What is news of a checkpoint that a person asked for is noise in the account of going back. */
+async function take(context: Context, workspaceId: string, paths: Roots, steps: Steps): Promise<Captured> {
+  const { notices } = context;
+  const known = notices.length;
+  const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);
+  notices.push(...notices.splice(known).filter(({ code }) => code !== "restless" && code !== "stash-saved"));
+  return captured;
 }

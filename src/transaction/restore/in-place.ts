@@ -98,6 +98,8 @@ export async function restoreInPlace(
   if (jj) throw jj;
   if (manner.dryRun) await hashCandidates(context, first.present, wanted, first.shareOf);
   let [plan, difference] = await aroundBusyFiles(context, first, inspection.held);
+  if (plan.busy && manner.after === undefined && !(await hasWorkToDo(context, plan)))
+    return void (await conclude(context, plan, difference, []));
   await requireTouchable(plan, difference);
   await requireNoWriter(context, plan, difference);
   if (manner.dryRun) return conclude(context, plan, difference, []);

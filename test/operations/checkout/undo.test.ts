@@ -44,10 +44,12 @@ describe("undo", () => {
     const fd = fs.openSync(`${box.path}/out.txt`, "a");
     box.sh("echo 3 | tee -a a.log new.log >>out.txt");
     const onProgress = when("replace", () => box.sh("echo 4 >>new.log"));
-    const result = await box.undo({ onProgress }).finally(() => fs.closeSync(fd));
+    const result = await box.undo({ onProgress });
     expect(result).toMatchObject({ added: [".env"], replaced: ["a.log"], removed: [] });
     expect(noticeOf(result, "restless").paths).toEqual(["out.txt", "new.log"]);
     expect(box.sh("cat a.log new.log out.txt | xargs")).toBe("1 3 4 1 2 3");
+    box.sh("touch -r . ../time; rm new.log; touch -r ../time .");
+    expect((await box.back().finally(() => fs.closeSync(fd))).status).toBe("already-restored");
   });
 
   test("leaves disposable files alone and out of its snapshot, but puts back a hand edit among them", async () => {
