@@ -5,10 +5,10 @@ interface Give {
   /** It is not made narrower than this while any other column can be left out. */
   least: number;
   /**
-   * What becomes of a cell that is too wide. It loses its `end` or its `start`; or a `list` goes on in the next line;
+   * What becomes of a cell that is too wide. It loses its `end` or its `start`; or a `list` or `words` wrap;
    * or it is an `id`, which is needed whole, and the rest of its row moves down.
    */
-  cut: "end" | "start" | "list" | "id";
+  cut: "end" | "start" | "list" | "words" | "id";
   /** Columns with a rank are left out when narrowing is not enough, the lowest first. */
   rank?: number;
 }
@@ -25,7 +25,8 @@ const GIVES: Record<string, Give> = {
   PATH: { least: 20, cut: "start", rank: 1 },
   BY: { least: 5, cut: "end", rank: 2 },
   BRANCH: { least: 10, cut: "end", rank: 3 },
-  CHANGES: { least: 14, cut: "list", rank: 4 },
+  SIZE: { least: 20, cut: "end", rank: 4 },
+  CHANGES: { least: 24, cut: "words" },
   MESSAGE: { least: 14, cut: "end", rank: 5 },
   SNAPSHOT: { least: 13, cut: "id", rank: 6 },
 };
@@ -103,7 +104,7 @@ function layOutRow(row: string[], columns: Column[], room: number): string[] {
   let [top, offset] = [0, 0];
   for (const { index, width, cut, isRight } of columns) {
     const cell = row[index] ?? "";
-    const parts = cut === "list" ? wrap(cell, width, /(?<=,) | (?=\()/) : [cell];
+    const parts = cut === "list" ? wrap(cell, width, /(?<=,) | (?=\()/) : cut === "words" ? wrap(cell, width) : [cell];
     for (const [down, part] of parts.entries()) {
       const text = shorten(part, cut === "id" ? room - offset : width, cut);
       const line = lines[top + down] ?? "";

@@ -2,9 +2,9 @@
 // file unchanged, and the remote cannot give it back.
 
 import { isRepository, readText } from "../git/files/disk.js";
-import { gitText, ifDeclined } from "../git/run.js";
+import { gitText } from "../git/run.js";
 import type { GitFiles } from "../git/saved/directory.js";
-import { FORBIDDEN, unless } from "../report/expected.js";
+import { FORBIDDEN, ignoring, unless } from "../report/expected.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { GitRecord } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
@@ -43,8 +43,9 @@ export async function findFiltered(
 /** Where git looks for the attributes that hold in all of the user's repositories. */
 async function usersAttributes(repository: string | undefined): Promise<string> {
   const gitDir = repository !== undefined && isRepository(repository) ? repository : undefined;
+  // Reading a snapshot needs no git.
   const named = await gitText(["config", "--path", "core.attributesFile"], { gitDir, accept: [1] }).catch(
-    ifDeclined(() => ""),
+    ignoring(["GIT_MISSING", "GIT_FAILED"]),
   );
   const { HOME, XDG_CONFIG_HOME } = process.env;
   return named || `${XDG_CONFIG_HOME || `${HOME}/.config`}/git/attributes`;

@@ -106,12 +106,15 @@ function printWaysToShrink(totals: ListResult["totals"]): void {
 }
 
 function printHistory({ workspaces, totals }: ListResult): void {
+  // There is no room for a column of messages beside the changes.
+  const isNarrow = process.stdout.isTTY && process.stdout.columns < 120;
   for (const workspace of workspaces) {
     const { id, path, snapshots, missing } = workspace;
     sayWrapped(`${quote(id)}: ${stateOf(workspace)}${path ? `, ${shortPath(path)}` : ""}`);
-    const rows = snapshots
-      .toReversed()
-      .map((snapshot) => [
+    const rows = snapshots.toReversed().map((snapshot) => {
+      const changes = snapshot.changes ? describeChanges(snapshot.changes) : workOf(snapshot);
+      const message = headline(snapshot.message);
+      return [
         snapshot.id,
         fateOf(snapshot),
         snapshot.branch ?? "-",
@@ -119,9 +122,9 @@ function printHistory({ workspaces, totals }: ListResult): void {
         snapshot.origin ?? "?",
         formatBytes(snapshot.ownBytes),
         snapshot.onlyCopy === undefined ? "?" : snapshot.onlyCopy ? "yes" : "no",
-        snapshot.changes ? describeChanges(snapshot.changes) : workOf(snapshot),
-        headline(snapshot.message),
-      ]);
+        ...(isNarrow && message ? [`${changes} (${message})`] : [changes, message]),
+      ];
+    });
     const heading = ["SNAPSHOT", "STATE", "BRANCH", "SAVED", "BY", "SIZE", "ONLY COPY", "CHANGES", "MESSAGE"];
     if (rows.length > 0) sayTable(heading, rows, ["SIZE"]);
     const last = snapshots.find((snapshot) => snapshot.id === workspace.last);
@@ -146,7 +149,7 @@ function fateOf({ fate, offloaded, slimmed, noWork, undo }: ListedSnapshot): str
   return [
     undo && fate === "kept" ? "before undo" : FATES[fate],
     offloaded && "offloaded",
-    slimmed && "slimmed",
+    slimmed && fate !== "kept" && "slimmed",
     noWork && "no work",
   ]
     .filter(Boolean)

@@ -83,14 +83,14 @@ test("reads a submodule's file from its own index and commits", async () => {
   await expect(box.text("sub", { commit: "HEAD" })).rejects.toMatchObject(failure("USAGE", "submodule"));
 });
 
-test("a SHA-256 worktree needs git for changed files, and says so", async () => {
+test("a SHA-256 worktree needs no git for changed files", async () => {
   const box = browsing();
   box.sh(`${SHA256_WORKTREE}; echo staged >app.txt; git add .; echo later >app.txt`);
   await box.keep();
   expect(await box.text("app.txt", { staged: true })).toBe("staged\n");
   expect(box.alone("cat", "w", "app.txt", "--staged")).toMatchObject({
-    status: 4,
-    stderr: expect.stringContaining("SHA-256"),
+    status: 0,
+    stdout: "staged\n",
   });
   expect(box.alone("cat", "w", "notes.txt", "--staged")).toMatchObject({
     stdout: "notes\n",

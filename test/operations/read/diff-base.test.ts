@@ -25,7 +25,7 @@ test("the patch leads from the base to the disk, through commits and uncommitted
   await keep();
   const { patch, files, notices } = await archiver.diff({ workspace: "w", base: true });
   const [patched, actual] = trees(box, patch, base);
-  expect([patched, notices]).toEqual([actual, []]);
+  expect([patched, notices.map(({ code }) => code)]).toEqual([actual, ["ignored-left-out"]]);
   expect(files.map(({ path, status }) => `${status} ${path}`)).toEqual([
     "added bin\udce9",
     "added lib",

@@ -109,7 +109,7 @@ test("prints what git diff prints, with no git, and counts as it does", async ()
   await box.keep();
   const { stdout, stderr } = box.alone("diff", "w");
   expect(stdout.trim()).toBe(box.sh("git add -N .; git diff --full-index HEAD"));
-  expect(stderr).toBe("");
+  expect(stderr).toMatch(/^note: The patch leaves out 2 ignored files \(40 kB\), such as \.env\..*\n$/);
   const { files, patch } = box.json("ws-archive", ["diff", "w"]);
   expect(patch).toBe(stdout);
   expect(files.map(({ added, removed, path }) => `${added}\t${removed}\t${path}`).join("\n")).toBe(
@@ -124,7 +124,11 @@ test("a clean checkout, and work that was staged and undone, give no patch", asy
   const box = browsing();
   box.sh("echo x >app.txt; git add .; echo app >app.txt; echo ignored >x.log");
   await box.keep();
-  expect(box.alone("diff", "w")).toMatchObject({ status: 0, stdout: "", stderr: "" });
+  expect(box.alone("diff", "w")).toMatchObject({
+    status: 0,
+    stdout: "",
+    stderr: expect.stringContaining("1 ignored file"),
+  });
 });
 
 test("applies in the middle of a conflict, and in a standalone clone", async () => {
@@ -136,14 +140,12 @@ test("applies in the middle of a conflict, and in a standalone clone", async () 
   expectToApply(box, box.alone("diff", "w").stdout, path);
 });
 
-test("with SHA-256 it uses git, or gives the rest and fails", async () => {
+test("with SHA-256 it needs no git either", async () => {
   const box = browsing();
   box.sh(`${SHA256_WORKTREE}; echo more >>app.txt; printf '\\0' >binary`);
   await box.keep();
   expectToApply(box, await patchOf(box));
-  const { status, stdout, stderr } = box.alone("diff", "w");
-  expect([status, stdout.match(/^diff .*/gm)]).toEqual([4, ["diff --git a/binary b/binary"]]);
-  expect(stderr).toMatch(/lacks app.txt.*SHA-256/);
+  expectToApply(box, box.alone("diff", "w").stdout);
 });
 
 test("each checkout has a patch of its own, and the first names the others", async () => {
@@ -187,7 +189,7 @@ test("against another snapshot or a folder, the patch turns that into this one",
   box.sh("rm plan.md; echo x >>app.txt; save; chmod +x notes.txt; printf '\\0' >bin; ln -sfn b link; echo other >.env");
   await box.keep();
   box.sh(
-    `cd "$ROOT/copy"; echo x >stray.log; mkdir -p own/.next; touch own/.next/o; echo .next >own/.gitignore; mkfifo pipe`,
+    `cd "$ROOT/copy"; echo x >stray.log; mkdir -p own/.next; touch own/.next/o; echo "*" >own/.gitignore; mkfifo pipe`,
   );
   const expected = [
     "modified .env",
@@ -206,7 +208,7 @@ test("against another snapshot or a folder, the patch turns that into this one",
   expect((await box.archiver.diff({ workspace: "w" })).notices).toMatchObject([
     { code: "ignored-left-out", paths: expect.arrayContaining([".env"]) },
   ]);
-  box.sh(`cd "$ROOT/copy"; rm .git; node ${COMMAND} diff w --against . | git apply`);
+  box.sh(`cd "$ROOT/copy"; rm -r .git own/.next; node ${COMMAND} diff w --against . | git apply`);
   expect(await pathsOf(box, { against: `${box.root}/copy` })).toEqual([]);
   await expect(patchOf(box, { against: "9" })).rejects.toMatchObject({ code: "NO_SUCH_SNAPSHOT" });
   await expect(patchOf(box, { against: "nothing" })).rejects.toMatchObject({ code: "NO_SUCH_WORKSPACE" });

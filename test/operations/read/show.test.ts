@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { browsing, SHA256_WORKTREE, WITH_SUBMODULE } from "../../support/browse.js";
+import { browsing, WITH_SUBMODULE } from "../../support/browse.js";
 
 const show = (box, options = {}) => box.archiver.show({ workspace: "w", ...options });
 const subjects = async (box) => (await show(box)).checkouts[0].unpushed.map(({ subject }) => subject);
@@ -58,18 +58,15 @@ test("gives the status and the log, with no repository and no git", async () => 
   expect(box.alone("show", "w", "--all").stdout).toMatch(/file +0\d{3} +4 B .* ignored +node_modules\/a\/1\n/);
 });
 
-test("leaves out what the upstream or the default branch has, merged or not", async () => {
+test("leaves out what the default branch has, and what was pushed while the repository has its branch", async () => {
   const box = browsing();
   box.sh(`${STEP}; step pushed; git push -qu origin task; step one
     (cd "$REPO"; step trunk1; step trunk2; git push -q origin main); git merge -q --no-commit origin/main 2>&1; step merge; step two`);
   await box.keep();
-  box.sh("git branch --unset-upstream");
-  await box.keep({ workspaceId: "unset" });
-  for (const script of ["true", 'rm -rf "$REPO"']) {
+  expect(await subjects(box)).toEqual(["two", "merge", "one"]);
+  for (const script of ["git checkout -q --detach; git branch -qD task", 'rm -rf "$REPO"']) {
     box.sh(script);
-    expect(await subjects(box)).toEqual(["two", "merge", "one"]);
-    const { checkouts } = await show(box, { workspace: "unset" });
-    expect(checkouts[0].unpushed.map(({ subject }) => subject)).toEqual(["two", "merge", "one", "pushed"]);
+    expect(await subjects(box)).toEqual(["two", "merge", "one", "pushed"]);
   }
 });
 
@@ -117,13 +114,13 @@ test("covers submodules, further roots, new repositories and plain folders", asy
 
 test("says when the history cannot be read", async () => {
   const box = browsing();
-  box.sh(`${SHA256_WORKTREE}; touch new`);
+  box.sh("head -c 33M /dev/zero >big; save big; git rm -q big; save small; touch new");
   await box.keep();
-  expect(await subjects(box)).toEqual(["start"]);
+  expect(await subjects(box)).toEqual(["small", "big"]);
   expect(box.alone("show", "w")).toMatchObject({
     status: 0,
     stdout: expect.stringContaining("new"),
-    stderr: expect.stringContaining("SHA-256"),
+    stderr: expect.stringContaining("too much to read in memory"),
   });
 });
 

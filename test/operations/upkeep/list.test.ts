@@ -36,8 +36,9 @@ test("it shows each workspace, and the history of one", async () => {
       age,
       "agent",
       size,
-      "yes",
-      expect.stringMatching(/^no content changed$|ignored$/),
+      // The checkpoint before it has the same.
+      "no",
+      "no content changed",
     ],
     [expect.stringMatching(/^0001-/), "checkpoint", "one", age, "user", size, "no", work, "before the \\x1b[2Jrebase"],
   ]);
