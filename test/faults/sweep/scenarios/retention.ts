@@ -28,7 +28,7 @@ async function withOtherToForget(world) {
 /** The records and the cache are where releases before 0.3.0 kept them. */
 function withOldLayout({ store }) {
   mkdirSync(`${store}/claims`);
-  for (const id of ["w", "other"]) {
+  for (const id of readdirSync(`${store}/workspaces`)) {
     const { snapshots } = JSON.parse(readFileSync(`${store}/records/${id}.json`, "utf8"));
     writeFileSync(`${store}/claims/${id}`, JSON.stringify(snapshots));
     renameSync(`${store}/records/${id}.json`, `${store}/workspaces/${id}/record.json`);
