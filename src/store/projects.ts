@@ -2,11 +2,13 @@
 // to look, which keeps the time to archive from growing with the store. Losing it costs space, never data.
 import { isLayerId } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { listOf } from "../system/shape.js";
+import { isCount, listOf, shape } from "../system/shape.js";
 import { cachedNames, readCache, writeCache } from "./cache.js";
 import { digestName, layerFile } from "./layout.js";
 
 const MOST_LAYERS = 16;
+const LARGE_BYTES = 256 << 10;
+const SIZES = "sizes";
 
 const nameOf = (project: string): string => `${digestName(`project ${project}`)}.json`;
 
@@ -38,4 +40,34 @@ export function dropAbsentLayers(store: string): void {
 
 function presentIn(store: string, name: string): string[] {
   return (readCache(store, name, listOf(isLayerId)) ?? []).filter((id) => fs.exists(layerFile(store, id)));
+}
+
+/** Notes, by a remainder of its length that does not give a file away, each large file of a new layer. */
+export function noteLargeFiles(store: string, layer: string, sizes: number[]): void {
+  const marks = marksOf(sizes);
+  if (marks.length === 0) return;
+  const present = largeFiles(store).filter((one) => fs.exists(layerFile(store, one.layer)));
+  writeCache(store, SIZES, [...present, { layer, marks }]);
+}
+
+/** The layers that may hold a large file of one of these lengths, newest first. */
+export function layersLikelyToHold(store: string, sizes: number[]): string[] {
+  const wanted = new Set(marksOf(sizes));
+  const likely =
+    wanted.size === 0 ? [] : largeFiles(store).filter(({ marks }) => marks.some((mark) => wanted.has(mark)));
+  return likely.map(({ layer }) => layer).reverse();
+}
+
+function marksOf(sizes: number[]): number[] {
+  return [...new Set(sizes.filter((size) => size >= LARGE_BYTES).map((size) => size % 65_521))];
+}
+
+function largeFiles(store: string): { layer: string; marks: number[] }[] {
+  return (
+    readCache(
+      store,
+      SIZES,
+      listOf(shape<{ layer: string; marks: number[] }>({ layer: isLayerId, marks: listOf(isCount) })),
+    ) ?? []
+  );
 }

@@ -9,7 +9,7 @@ const IN_STORE = [
   /^workspaces\/[^/]+(\/pinned)?$/,
   /^records\/[^/]+\.json$/,
   /^shared\/[0-9a-f]+\.tar\.zst\.age$/,
-  /^cache\/([0-9a-f]+\.json|verified|work)$/,
+  /^cache\/([0-9a-f]+\.json|sizes|verified|work)$/,
   SNAPSHOT,
 ];
 const IN_REPOSITORY = /(^|\/)(locked|tmp_[^/]*|[^/]*\.(lock|keep|tmp)|[^/]*ws-(archive|restore)[^/]+)$/;

@@ -12,7 +12,7 @@ import { FORMAT } from "../../snapshot/manifest.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { type Output, SnapshotWriter } from "../../snapshot/writer.js";
 import { layerFile, newLayerId } from "../../store/layout.js";
-import { projectLayers } from "../../store/projects.js";
+import { layersLikelyToHold, noteLargeFiles, projectLayers } from "../../store/projects.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -73,6 +73,7 @@ const LEAST_NEW_BYTES = 32 << 10;
 const SCRAPS = { count: 24, bytes: 256 << 10 };
 /** Looking into a layer takes about as long as storing this much. */
 const BYTES_FOR_A_LOOK = 64 << 10;
+const MOST_GUESSES = 16;
 /** For this few sizes, searching a layer's list as text is quicker than parsing it. */
 const FEW_SIZES = 24;
 
@@ -141,6 +142,12 @@ export async function shareFiles(context: Context, work: Work, files: Entry[], s
     layer === undefined ? places.get(sha256) : { layer: remembered[layer] as string, offset, size },
   );
   if (isWritten && !layers.includes(id)) fs.unlink(partial.layer);
+  else if (isWritten && frequent)
+    noteLargeFiles(
+      context.store,
+      id,
+      unread.filter(({ path }) => !(path in inspection.indexes)).map(({ size }) => size),
+    );
   const members = frequent ? pieces.members() : undefined;
   return { layers, created: layers.includes(id) ? id : undefined, read: unread, members };
 }
@@ -172,16 +179,21 @@ function layersToSearch({ store }: Context, sharing: Sharing, pending: Entry[], 
   const { memory, frequent, inspection } = sharing;
   const ofProject = projectLayers(store, projectOf(inspection));
   if (!frequent) return ofProject;
+  // Git writes an index anew at every turn, and never as it was before.
+  const sought = pending.filter(({ path }) => !(path in inspection.indexes));
+  if (sought.length === 0) return [];
   const all = new Set([
     ...memory.layers.slice(0, 2),
     ...ofProject.slice(0, 3),
     ...memory.older.toReversed(),
     ...ofProject,
   ]);
-  // Git writes an index anew at every turn, and never as it was before.
-  const sought = pending.filter(({ path }) => !(path in inspection.indexes));
-  const most = sought.length === 0 ? 0 : 4 + bytesOf(sought) / BYTES_FOR_A_LOOK;
-  return [...all].filter((layer) => !scraps.has(layer)).slice(0, most);
+  const likely = layersLikelyToHold(
+    store,
+    sought.map(({ size }) => size),
+  ).filter((layer) => all.has(layer));
+  const order = new Set([...likely, ...[...all].slice(0, MOST_GUESSES)]);
+  return [...order].filter((layer) => !scraps.has(layer)).slice(0, 4 + bytesOf(sought) / BYTES_FOR_A_LOOK);
 }
 
 /** Whether a layer is there, and opens for everyone who can open the new snapshot. */

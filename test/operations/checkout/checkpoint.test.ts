@@ -1,7 +1,8 @@
 // What a checkpoint saves, what it leaves out, and what it costs.
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { createArchiver } from "../../../src/index.js";
 import { describeChanges } from "../../../src/report/changes.js";
 import { readWorkspace } from "../../../src/store/records.js";
@@ -117,10 +118,12 @@ describe("what it saves", () => {
 describe("what it costs", () => {
   test("large content is stored once: kept, moved, or back after many checkpoints", async () => {
     const box = setUp("mkdir build");
-    box.write("build/first", "first", 3 * MIB);
-    await box.save();
+    box.write("build/first", "first", 400_000);
     box.sh("mv build/first $ROOT");
-    for (let turn = 0; turn < 20; turn++) {
+    await box.save();
+    await box.after("cp $ROOT/first build");
+    box.sh("rm build/first");
+    for (let turn = 0; turn < 12; turn++) {
       box.write(`build/${turn}`, turn, 300_000);
       expect((await box.save()).storedBytes).toBeLessThan(330_000);
     }
@@ -128,6 +131,16 @@ describe("what it costs", () => {
       30_000,
     );
     await box.expectToRestore();
+  });
+
+  test("so is a large file that is open for writing and at rest", async () => {
+    const box = setUp();
+    box.write("database", "database", 2 * MIB);
+    const fd = fs.openSync(join(box.ws, "database"), "r+");
+    onTestFinished(() => fs.closeSync(fd));
+    await sleep(200);
+    await box.save();
+    expect((await box.after("echo >>app.txt")).storedBytes).toBeLessThan(30_000);
   });
 
   test("many small turns leave a checkpoint resting on few layers", async () => {

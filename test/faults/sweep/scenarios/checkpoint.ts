@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { aboutLayers, archive, archiveAgain, changing, restoreAll, withLayer } from "./steps.js";
+import { aboutLayers, adoptCheckout, archive, archiveAgain, changing, restoreAll, withLayer } from "./steps.js";
 
 const checkpoint = (world) => ["archive", { ...archive(world)[1], keep: true, ifChanged: true }];
 const aboutCaches = (point) => /cache\/verified/.test(point);
@@ -19,7 +19,7 @@ async function checkpointAgain(world) {
   await archiveAgain(world);
 }
 
-const turn = ({ ws }) => ["checkpoint", { path: ws }];
+const turn = ({ ws }) => ["checkpoint", { path: ws, workspaceId: "w" }];
 /** Enough that both the files and the pack go into a layer. */
 const results = (name) => `cd trees/task; head -c 40000 /dev/urandom >${name}; git add ${name}`;
 
@@ -42,6 +42,7 @@ export default [
   {
     name: "a turn's checkpoint",
     prepare: [withEarlierTurn],
+    afterCopy: adoptCheckout,
     operation: turn,
     errors: (point, call) => aboutLayers(point) || changing(point, call),
     ways: { checkpoint: turnAgain, archive: archiveAgain },
