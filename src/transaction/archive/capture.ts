@@ -70,8 +70,7 @@ export async function takeSnapshot(
   const { store, signal } = context;
   const { workspaceId } = journal;
   const { entries, git } = inspection;
-  // Where a write may leave no trace in a file's times, the recheck and the removal go by content alone.
-  const settledBefore = hasTrueTimes(inspection.areas) ? Date.parse(inspection.createdAt) * 1000 : 0;
+  const settledBefore = settledBeforeOf(inspection);
   // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
   const ifChanged = options.ifChanged === true && !options.remove && !options.inPlace;
   const frequent = ifChanged || options.inPlace === true;
@@ -111,6 +110,11 @@ export async function takeSnapshot(
   }
   if (changed.length > 0) context.notices.push(changedNotice(inspection.areas, changed));
   return { manifest: written.manifest, entries: written.entries, storedBytes, settledBefore, changed, told };
+}
+
+/** Where a write may leave no trace in a file's times, the recheck and the removal go by content alone. */
+export function settledBeforeOf({ areas, createdAt }: Inspection): number {
+  return hasTrueTimes(areas) ? Date.parse(createdAt) * 1000 : 0;
 }
 
 /** Nobody watches a checkpoint that is taken at every turn, and a full disk would stop the work that it protects. */

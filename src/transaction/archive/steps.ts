@@ -21,7 +21,7 @@ import { withdrawSnapshot } from "../../store/remnants.js";
 import * as fs from "../../system/fs.js";
 import type { Roots } from "../../system/lists.js";
 import { interrupted, takeBack } from "../failure.js";
-import { type Captured, digestOfNotice, removePartials, takeSnapshot } from "./capture.js";
+import { type Captured, digestOfNotice, removePartials, settledBeforeOf, takeSnapshot } from "./capture.js";
 import { currentRoots, fence, recheck, unfence } from "./fence.js";
 import { type Inspection, type InspectOptions, inspect } from "./inspect.js";
 import { type Removal, remove } from "./remove.js";
@@ -62,6 +62,8 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
     context.notices.push(...(inspection.slimmed ? inspection.notices.filter(isNews) : inspection.notices));
     return { captured, leftovers: [] };
   }
+  // Every file will have been read since the inspection: by the capture, or for an earlier capture by the recheck.
+  const proven = { ...captured, settledBefore: settledBeforeOf(inspection) };
   try {
     const journal = await fence(context, latest(context, start), captured);
     // A process may have entered since the decision, and that shows in no file.
@@ -75,8 +77,6 @@ async function archiveOnce(context: Context, start: ArchiveJournal, steps: Attem
   context.notices.push(...inspection.notices);
   const detachWith = steps.background ? await steps.key() : undefined;
   const { linkedBytes } = inspection;
-  // Every file has been read since the inspection: by the capture, or for an earlier capture by the recheck.
-  const proven = { ...captured, settledBefore: Date.parse(inspection.createdAt) * 1000 };
   return { captured, linkedBytes, ...(await remove(context, latest(context, start), proven, detachWith)) };
 }
 
