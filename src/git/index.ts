@@ -7,7 +7,7 @@ export type { BranchWish } from "./capture/history.js";
 export { findCheckouts, unsavedGitState } from "./capture/layout.js";
 export { gitMembers, PackAgain } from "./capture/members.js";
 export { hasCheckout, removalObstacles } from "./capture/obstacles.js";
-export { gitEssence, readGitState, sharedStateUnchanged } from "./capture/state.js";
+export { branchMoved, gitEssence, readGitState } from "./capture/state.js";
 export type { GitState } from "./capture/types.js";
 export { deleteBranches } from "./delete-branch.js";
 export { fetchBranch } from "./fetch.js";

@@ -1,7 +1,7 @@
 // A repository with damaged objects. Git's own walk stops at the first, so a checkpoint walks by itself.
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
-import { type ObjectFormat, oidLength } from "../../snapshot/git-record.js";
+import { type GitRecord, type ObjectFormat, oidLength, sharedCheckouts } from "../../snapshot/git-record.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { GITLINK } from "../files/index-file.js";
 import { asInput, complaintOf, type GitCall, gitRecords, gitStream } from "../run.js";
@@ -114,5 +114,12 @@ export function repositoryDamaged(commonDir: string, problem: string): WsArchive
     `the repository ${quote(commonDir)} is damaged, so the git state cannot all be saved: ${problem}`,
     `save all that can be read with --keep; git --git-dir ${shellWord(commonDir)} fsck lists the damage`,
     { paths: [commonDir] },
+  );
+}
+
+/** The refusal for each repository of which a snapshot lacks objects. */
+export function lackingObjects(record: GitRecord): WsArchiveError[] {
+  return sharedCheckouts(record).flatMap(({ shared }) =>
+    shared.damaged ? repositoryDamaged(shared.repository, "the snapshot lacks objects that git could not read") : [],
   );
 }

@@ -1,6 +1,6 @@
 // Why a workspace can be saved but not removed.
 import { dirname } from "node:path";
-import { throwIfAborted, WsArchiveError } from "../../report/errors.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { succeeds, UNREACHABLE, UNWRITABLE, unless } from "../../report/expected.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import { type Area, homeOf } from "../../snapshot/entry.js";
@@ -12,23 +12,16 @@ import { isSamePlace } from "../../system/same-place.js";
 import { isRepository, namesIn, readGitFile, readRepository, readValue } from "../files/disk.js";
 import { entryAt, follow, followToEntry, now } from "../places.js";
 import { isOurLock, lockedError, readLock } from "../worktree-lock.js";
-import { repositoryDamaged } from "./damage.js";
+import { lackingObjects } from "./damage.js";
 
 const OR_KEEP = "or take a snapshot without removing the checkout with --keep";
 
 /** The obstacles as they are now, from the record alone. */
-export async function removalObstacles(
-  record: GitRecord,
-  roots: Area[],
-  signal?: AbortSignal,
-): Promise<WsArchiveError[]> {
-  throwIfAborted(signal);
+export function removalObstacles(record: GitRecord, roots: Area[]): WsArchiveError[] {
   const areas = [...roots, ...privateAreasOf(record)];
   const held = record.filter(({ gitDir }) => !gitDir.startsWith("/")).map(({ gitDir }) => homeOf(areas, gitDir));
   return [
-    ...sharedCheckouts(record).flatMap(({ shared }) =>
-      shared.damaged ? repositoryDamaged(shared.repository, "the snapshot lacks objects that git could not read") : [],
-    ),
+    ...lackingObjects(record),
     ...sharedCheckouts(record).flatMap(({ prefix, shared }) =>
       worktreeObstacles(areas, homeOf(areas, prefix), shared.privateDir),
     ),

@@ -53,8 +53,8 @@ export async function readGitState(
   return { record, branch, commits, keep: options.keep ?? false, notices, layout, checkouts };
 }
 
-/** Whether the branches that the record names are still where they were. */
-export async function sharedStateUnchanged(record: GitRecord, signal?: AbortSignal): Promise<boolean> {
+/** The refusal, unless the branches that the record names are still where they were. */
+export async function branchMoved(record: GitRecord, signal?: AbortSignal): Promise<WsArchiveError | undefined> {
   const answers = await mapTogether(sharedCheckouts(record), async ({ shared: { repository, branches, damaged } }) => {
     const tips = await branchTips(
       { gitDir: repository, signal },
@@ -63,7 +63,9 @@ export async function sharedStateUnchanged(record: GitRecord, signal?: AbortSign
     // Git gives no tip for a branch whose commit it cannot read.
     return branches.every(({ tip }, index) => tip === tips[index] || (damaged && tips[index] === undefined));
   });
-  return answers.every(Boolean);
+  if (answers.every(Boolean)) return undefined;
+  const message = "the workspace is active: its branch keeps moving";
+  return new WsArchiveError("ACTIVE", message, "let git finish, and run it again");
 }
 
 /** The same for two records that hold the same state. A fetch moves the base and the upstream, and changes no work. */

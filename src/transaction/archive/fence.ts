@@ -3,15 +3,15 @@
 import { dirname } from "node:path";
 import { beginPhase, type Context } from "../../call/context.js";
 import {
+  branchMoved,
   isOurLock,
   lockPrivate,
   privateAreasOf,
   removalObstacles,
-  sharedStateUnchanged,
   unlockPrivate,
 } from "../../git/index.js";
 import { markPrivate, mayLiftLock, temporaryOf } from "../../git/worktree-lock.js";
-import { codeOf, WsArchiveError } from "../../report/errors.js";
+import { codeOf, type WsArchiveError } from "../../report/errors.js";
 import type { Area } from "../../snapshot/entry.js";
 import { type ArchiveJournal, type JournalHead, writeJournal } from "../../store/journal.js";
 import { renameDurably, syncPath } from "../../system/durable.js";
@@ -77,7 +77,6 @@ export async function recheck(
   captured: Captured,
   rules: HolderRules,
 ): Promise<WsArchiveError | undefined> {
-  const { signal } = context;
   const { manifest, entries } = captured;
   const roots = fencedRoots(journal);
   const baseline = await baselineOf(journal, captured);
@@ -87,14 +86,9 @@ export async function recheck(
   const difference = await findDifference(beginPhase(context, "recheck", entries.length), baseline, entries);
   if (difference !== undefined) return keepsChanging(baseline.areas, difference);
   // A lock that the snapshot lacks has just shown as a difference, or has stopped the fence.
-  const obstacles = await removalObstacles(manifest.repositories, roots, signal);
+  const obstacles = removalObstacles(manifest.repositories, roots);
   const obstacle = obstacles.find(({ code }) => code !== "WORKTREE_LOCKED") ?? (await jjObstacle(roots, entries));
-  if (obstacle || (await sharedStateUnchanged(manifest.repositories, signal))) return obstacle;
-  return new WsArchiveError(
-    "ACTIVE",
-    "the workspace is active: its branch keeps moving",
-    "let git finish, and run it again",
-  );
+  return obstacle ?? branchMoved(manifest.repositories, context.signal);
 }
 
 async function baselineOf(journal: ArchiveJournal, captured: Captured): Promise<Baseline> {

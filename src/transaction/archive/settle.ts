@@ -1,8 +1,8 @@
 // The recheck of a checkpoint. There is no fence, so the workspace may have changed while it was read: files are read
 // again one by one, and any other change makes the whole attempt start again.
 import { beginPhase, type Context } from "../../call/context.js";
-import { sharedStateUnchanged } from "../../git/index.js";
-import { type Notice, WsArchiveError } from "../../report/errors.js";
+import { branchMoved } from "../../git/index.js";
+import type { Notice } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry } from "../../snapshot/entry.js";
 import type { SnapshotWriter } from "../../snapshot/writer.js";
@@ -71,23 +71,24 @@ export async function settle(
   const { areas, entries, git, createdAt, ours, leftOut } = inspection;
   const trustsFolders = hasTrueTimes(areas);
   const baseline = { areas, settledBefore: Date.parse(createdAt) * 1000, ours, leftOut, trustsFolders };
-  const differing = await findDifferences(beginPhase(context, "recheck", read.length), baseline, entries, read);
+  const [isGitPath, isOthers] = [gitPathTest(inspection), othersTest(inspection)];
+  const isOwnState = ({ path }: Entry): boolean => isGitPath(path) && !isOthers(path);
+  // Git's state was read after the walk, so it fits a file that was only remembered only if that has not changed since.
+  const remembered = await filterPaced(entries, (entry) => entry.layer !== undefined && isOwnState(entry));
+  const checked = read.concat(remembered);
+  const differing = await findDifferences(beginPhase(context, "recheck", checked.length), baseline, entries, checked);
   // A file that could not be read at its turn has no hash, even if it looks unchanged by now.
   await eachPaced(read, (entry) => isUnread(entry) && differing.add(entry));
-  if (!(await sharedStateUnchanged(git.record, context.signal))) {
-    const message = "the workspace is active: its branch keeps moving";
-    throw new WsArchiveError("ACTIVE", message, "let git finish, and run it again");
-  }
+  const moved = await branchMoved(git.record, context.signal);
+  if (moved) throw moved;
   if (differing.size + postponed.size === 0) return { entries, changed: [] };
 
-  const [isGitPath, isOthers] = [gitPathTest(inspection), othersTest(inspection)];
   const isStandalone = await standaloneTest(inspection);
   for (const entry of differing) {
     // Whether a tracked file is clean was decided before it changed.
     const canReadAgain =
       isStandalone(entry) && entry.git !== "clean" && differing.size <= MOST_READ_AGAIN && !isOthers(entry.path);
-    const isOwnState = isGitPath(entry.path) && !isOthers(entry.path);
-    const canStay = isLastAttempt && !isOwnState && (isStandalone(entry) || !isUnread(entry));
+    const canStay = isLastAttempt && !isOwnState(entry) && (isStandalone(entry) || !isUnread(entry));
     if (!canReadAgain && !canStay) throw keepsChanging(areas, entry.path);
   }
   const gone = new Set<Entry>();

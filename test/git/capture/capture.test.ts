@@ -156,9 +156,9 @@ test("a base is held, checked and dropped, packed or not", async () => {
   }
   box.expectSound();
   const status = async () => (await git.checkBases(record))[0].status;
-  expect([await status(), await git.sharedStateUnchanged(record)]).toEqual(["present", true]);
+  expect([await status(), await git.branchMoved(record)]).toEqual(["present", undefined]);
   box.sh('rm -rf "$REPO"; git init -q "$REPO"');
-  expect([await status(), await git.sharedStateUnchanged(record)]).toEqual(["base-missing", false]);
+  expect([await status(), (await git.branchMoved(record))?.code]).toEqual(["base-missing", "ACTIVE"]);
   box.sh('rm -rf "$REPO"');
   expect(await status()).toBe("repository-missing");
 });
@@ -169,12 +169,12 @@ test("our lock holds off a prune, and a person's lock is never taken or removed"
   const [{ path }] = git.privateAreasOf(record);
   await git.lockPrivate(path, "0a0a0a0a");
   box.sh('mv "$WS" "$ROOT/x"; git -C "$REPO" worktree prune; mv "$ROOT/x" "$WS"');
-  expect([git.isOurLock(path), await git.removalObstacles(record, roots)]).toEqual([true, []]);
+  expect([git.isOurLock(path), git.removalObstacles(record, roots)]).toEqual([true, []]);
   await git.unlockPrivate(path, "0a0a0a0a");
   box.sh('git worktree lock --reason mine "$WS"');
   await expect(git.lockPrivate(path, "0a0a0a0a")).rejects.toMatchObject({ code: "WORKTREE_LOCKED" });
   await git.unlockPrivate(path, "0a0a0a0a");
-  expect((await git.removalObstacles(record, roots))[0].message).toContain("mine");
+  expect(git.removalObstacles(record, roots)[0].message).toContain("mine");
 });
 
 test.for([

@@ -1,16 +1,17 @@
 // How much is read is taken from the kernel's count for this process, which includes its threads. The packages
 // compress to almost nothing, so that reading a layer does not count for much.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SnapshotWriter } from "../../../src/snapshot/writer.js";
-import { hasTrueCtime } from "../../../src/system/platform/disks.js";
+import { hasTrueCtime, isInMemory } from "../../../src/system/platform/disks.js";
 import { canUseXattrs, readXattrs, writeXattrs } from "../../../src/system/platform/xattrs.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { archiverOf, noticeOf } from "../../support/library.js";
+import { lacks } from "../../support/programs.js";
 import { sandbox } from "../../support/sandbox.js";
 import { spoil } from "../../support/upkeep.js";
 
@@ -189,4 +190,45 @@ testHere("nor is one that does not state its id, after another workspace has ver
   await checkpoint(join(box.root, "other"));
   expect(fs.readdirSync(join(box.root, "store/shared"))).toHaveLength(1);
   expect((await checkpoint(box.ws)).status).toBe("captured");
+});
+
+const WRITE_THROUGH_MAPPING = `import mmap, sys
+with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as memory: memory[0] = memory[0] ^ 1`;
+
+test.skipIf(!isInMemory("/dev/shm") || lacks("python3"))(
+  "where a write need not move times, each file is read once more before it is deleted",
+  async () => {
+    const box = sandbox();
+    const around = fs.mkdtempSync("/dev/shm/ws-test-");
+    onTestFinished(() => fs.rmSync(around, { recursive: true }));
+    box.sh(`mkdir ${around}/task; echo draft >${around}/task/plan`);
+    await letTimesSettle();
+    let file = "";
+    function onProgress({ phase }) {
+      if (phase !== "remove" || file) return;
+      file = join(around, fs.readdirSync(around)[0], "plan");
+      execFileSync("python3", ["-c", WRITE_THROUGH_MAPPING, file]);
+    }
+    const { leftovers } = await archiverOf(box).archive({ path: `${around}/task`, plain: true, onProgress });
+    expect(leftovers).toEqual([file]);
+    expect(fs.readFileSync(file, "utf8")).toBe("eraft\n");
+  },
+);
+
+testHere("what is staged between the walk and the reading of git's state is in the checkpoint", async () => {
+  const box = sandbox();
+  box.sh("head -c 40000 /dev/urandom >asset; mkdir many; touch many/file-{1..600}; git add many");
+  await letTimesSettle();
+  const checkpoint = (env) => JSON.parse(box.run("ws-archive", ["checkpoint", box.ws, "--json"], { env }).stdout);
+  const { workspaceId } = checkpoint();
+  // The first question about this checkout's commits comes after the walk, and before the index is read.
+  const git = box.sh("command -v git");
+  const stage = `mkdir ${box.root}/once 2>/dev/null && env -i ${git} -C ${box.ws} add asset`;
+  fs.mkdirSync(`${box.root}/bin`);
+  const script = `#!/bin/sh\ncase "$*" in *cat-file*) ${stage};; esac\nexec ${git} "$@"\n`;
+  fs.writeFileSync(`${box.root}/bin/git`, script, { mode: 0o755 });
+  checkpoint({ PATH: `${box.root}/bin:${process.env.PATH}` });
+  checkpoint();
+  const { path } = await archiverOf(box).unarchive({ workspace: workspaceId, to: `${box.root}/copy` });
+  expect(box.sh("git status --short asset", path)).toBe("A  asset");
 });
