@@ -20,6 +20,7 @@ import { type Captured, reloadCapture } from "../../transaction/archive/capture.
 import { requireNoneMissing } from "../../transaction/archive/gone.js";
 import type { Inspection } from "../../transaction/archive/inspect.js";
 import { type ArchiveResult, alreadyArchived, archivedResult } from "../../transaction/archive/result.js";
+import { sharesOwnWork } from "../../transaction/archive/share.js";
 import { newJournal, runArchiveSteps } from "../../transaction/archive/steps.js";
 import { requireSafeRoots, requireWorkspaceRoots } from "../../transaction/places.js";
 import { withWorkspace } from "../../transaction/recover.js";
@@ -82,8 +83,9 @@ async function releaseSnapshot(context: Context, id: string, snapshot: SnapshotR
     const captured = await withSnapshot(context, file, (reader) => reloadCapture(context, reader)).catch(
       ignoring(UNOPENED, KEYLESS),
     );
+    if (!captured || (await sharesOwnWork(context, captured.entries))) return undefined;
     // The ref may have been deleted since, and without it nothing keeps the base once the worktree is gone.
-    if (captured) await holdBases(git.record, { store: context.store, workspaceId: id }, context.signal);
+    await holdBases(git.record, { store: context.store, workspaceId: id }, context.signal);
     return captured;
   }
   const exclude = context.origin === "user" ? (manifest?.dropped?.patterns ?? []) : [];

@@ -100,6 +100,13 @@ export async function shareableFiles({ settings }: Context, entries: Entry[], fr
   return trackedBytes >= LEAST_TRACKED_BYTES || bytesOf(files) >= LEAST_DEPENDENCY_BYTES ? files : [];
 }
 
+/** Whether layers hold any of a snapshot's files that an archive would have in its own tar. */
+export async function sharesOwnWork(context: Context, entries: Entry[]): Promise<boolean> {
+  const shared = await filterPaced(entries, (entry) => entry.layer !== undefined && hasOwnContent(entry));
+  const shareable = new Set(shared.length === 0 ? [] : await shareableFiles(context, entries, false));
+  return shared.some((entry) => !shareable.has(entry));
+}
+
 /**
  * Sets `layer`, `offset` and `sha256` on the files that end up in a layer, and reads only those whose hash or place is
  * not remembered. Nothing is verified here: that is for the read-back.
@@ -192,8 +199,8 @@ function layersToSearch({ store }: Context, sharing: Sharing, pending: Entry[], 
     store,
     sought.map(({ size }) => size),
   ).filter((layer) => all.has(layer));
-  const order = new Set([...likely, ...[...all].slice(0, MOST_GUESSES)]);
-  return [...order].filter((layer) => !scraps.has(layer)).slice(0, 4 + bytesOf(sought) / BYTES_FOR_A_LOOK);
+  const guesses = [...all].slice(0, MOST_GUESSES).filter((layer) => !scraps.has(layer));
+  return [...new Set([...likely, ...guesses])].slice(0, 4 + bytesOf(sought) / BYTES_FOR_A_LOOK);
 }
 
 /** Whether a layer is there, and opens for everyone who can open the new snapshot. */

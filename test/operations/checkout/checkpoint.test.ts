@@ -133,7 +133,18 @@ describe("what it costs", () => {
     await box.expectToRestore();
   });
 
-  test("so is a large file that is open for writing and at rest", async () => {
+  test("but an archive holds its own work, also when it follows a checkpoint that shared it", async () => {
+    const box = setUp();
+    box.write("thesis", "thesis", MIB);
+    await box.archiver.capture({ path: box.ws, workspaceId: "w", ifChanged: true });
+    const work = fingerprint(box.ws);
+    await box.archiver.release({ workspaceId: "w" });
+    for (const layer of box.layers()) fs.rmSync(layer);
+    await box.archiver.unarchive({ workspace: "w" });
+    expect(fingerprint(box.ws)).toEqual(work);
+  });
+
+  test("a large file that is open for writing and at rest is stored once", async () => {
     const box = setUp();
     box.write("database", "database", 2 * MIB);
     const fd = fs.openSync(join(box.ws, "database"), "r+");
