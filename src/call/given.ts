@@ -19,6 +19,7 @@ export function givenPath(path: string): string {
 export function noSuchPath(
   path: string,
   hint = "check the path; ws-archive list shows what is archived",
+  olderIn?: string,
 ): WsArchiveError {
-  return new WsArchiveError("NO_SUCH_PATH", `${quote(path)} does not exist`, hint, { paths: [path] });
+  return new WsArchiveError("NO_SUCH_PATH", `${quote(path)} does not exist`, hint, { paths: [path], olderIn });
 }

@@ -114,6 +114,8 @@ export interface ErrorDetails {
   cause?: unknown;
   /** What is wrong with a damaged file, without its name. */
   problem?: string | undefined;
+  /** For a path at which nothing is: the workspace that has an older snapshot of it. */
+  olderIn?: string | undefined;
 }
 
 /** The one error type that the library throws. */
@@ -131,14 +133,18 @@ export class WsArchiveError extends Error {
   readonly notices: Notice[] = [];
   /** @internal What is wrong with a damaged file, for a caller that names the file in its own way. */
   readonly problem: string | undefined;
+  /** @internal For a path at which nothing is: the workspace that has an older snapshot of it. */
+  readonly olderIn: string | undefined;
 
-  constructor(code: ErrorCode, message: string, hint: string, { paths = [], cause, problem }: ErrorDetails = {}) {
+  constructor(code: ErrorCode, message: string, hint: string, details: ErrorDetails = {}) {
+    const { paths = [], cause, problem, olderIn } = details;
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
     this.kind = KINDS[code];
     this.hint = hint;
     this.paths = paths;
     this.problem = problem;
+    this.olderIn = olderIn;
   }
 }
 

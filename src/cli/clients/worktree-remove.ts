@@ -2,7 +2,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { ArchiveOptions, ArchiveResult, Notice } from "../../index.js";
+import type { ArchiveOptions, ArchiveResult, Notice, WsArchiveError } from "../../index.js";
 import { quote, shellWord } from "../../report/text.js";
 import { asFailure, reportNotices, say, sayJson, usageError } from "../output.js";
 import { openSession, type Session } from "../session.js";
@@ -79,16 +79,21 @@ async function lookUp(session: Session, path: string): Promise<ArchiveResult | G
     const { workspaceId, notices } = result;
     if (!notices.some(({ code }) => code === "state-unknown")) return result;
     // A later worktree may have been there, and have gone unsaved.
-    return gone(path, ` (an earlier snapshot comes back with ws-unarchive ${shellWord(workspaceId)})`, notices);
+    return gone(path, earlier(workspaceId), notices);
   } catch (error) {
     const { code, kind, message: cause, hint, notices } = asFailure(error);
     if (kind === "aborted") throw error;
     // Undoing an interrupted archive has brought it back.
     if (holdsAnything(path)) return archiveOrCheckpoint(session, path);
-    const older = hint.includes("ws-unarchive") ? ` (${hint})` : "";
-    const more = NOTHING_THERE.includes(code) ? older : ` now (${cause}; ${hint})`;
+    const more = NOTHING_THERE.includes(code) ? earlier((error as WsArchiveError).olderIn) : ` now (${cause}; ${hint})`;
     return gone(path, more, notices);
   }
+}
+
+function earlier(workspaceId: string | undefined): string {
+  return workspaceId === undefined
+    ? ""
+    : ` (an earlier snapshot comes back with ws-unarchive ${shellWord(workspaceId)})`;
 }
 
 function gone(path: string, more: string, notices: Notice[]): Gone {

@@ -23,13 +23,13 @@ export async function findArchived(context: Context, path: string, id: string | 
   const older = `an older snapshot of it comes back with ws-unarchive ${shellWord(workspace.id)}`;
   for (const other of workspaces) requireNoneMissing(other, snapshot, path);
   if (snapshot.fate === "kept" || workspaces.some((other) => cameLater(other, workspace, snapshot, path))) {
-    throw noSuchPath(path, `it was not archived, but ${older}`);
+    throw noSuchPath(path, `it was not archived, but ${older}`, workspace.id);
   }
   // A caller that names the workspace asks about that one, whatever has had its path since.
   const repository = id === undefined ? stillRegisteredIn(snapshot, path) : undefined;
   if (repository !== undefined) {
     const later = `${quote(repository)} has another worktree registered there, which was not archived`;
-    throw noSuchPath(path, `${later}; ${older}`);
+    throw noSuchPath(path, `${later}; ${older}`, workspace.id);
   }
   // Git keeps no trace of a later worktree that was removed with its registration.
   if (snapshot.fate === "unknown" || (id === undefined && snapshot.vacated !== stampAround(path))) {

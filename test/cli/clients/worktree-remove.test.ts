@@ -79,3 +79,10 @@ test("of a worktree that has lost its .git, the files are saved", async () => {
   await box.archiver.unarchive({ workspace: box.ws });
   expect(box.sh("cat plan.md")).toBe("a plan");
 });
+
+test("of a worktree that went unsaved, it names the workspace that has an earlier snapshot", async () => {
+  const box = fleet("mess");
+  await box.archiver.checkpoint({ path: box.ws, workspaceId: "earlier" });
+  box.sh("git -C $REPO worktree remove -f $WS", box.root);
+  expect(send(box, { worktree_path: box.ws }).stderr).toMatch(/nothing was saved .*ws-unarchive earlier\)/);
+});
