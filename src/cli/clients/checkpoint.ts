@@ -25,7 +25,7 @@ export async function checkpointOnEvent(_: unknown, command: Command): Promise<v
   const event = await readEvent(LARGEST_EVENT_MIB, HINT);
   const folders = foldersAround(event);
   const doomed = aboutToGo(event, folders);
-  const path = doomed ?? folders.find((folder) => has(folder, ".git") || has(folder, ".jj"));
+  const path = doomed ?? folders.find(isCheckout);
   if (path === undefined) return;
 
   const mayDeny = doomed !== undefined && event.hook_event_name === "PreToolUse";
@@ -41,7 +41,9 @@ export async function checkpointOnEvent(_: unknown, command: Command): Promise<v
     });
     // A worktree that has lost its `.git` is saved as a part of the checkout around it.
     const restore = result.path === path ? ` Restore with: ws-unarchive ${shellWord(result.workspaceId)}` : "";
-    answer(result.notices, mayDeny ? `Saved all of ${quote(result.path)}.${restore}` : undefined);
+    // A server's log is written at every turn, and is saved again at the next.
+    const notices = result.notices.filter(({ code }) => doomed || code !== "restless");
+    answer(notices, mayDeny ? `Saved all of ${quote(result.path)}.${restore}` : undefined);
   } catch (error) {
     const { code, message, hint, notices } = asFailure(error);
     if (!doomed && ["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return;
@@ -61,7 +63,9 @@ function answer(notices: Notice[], outcome: string | undefined, hookSpecificOutp
 /** The worktree that the client may delete after this event. */
 function aboutToGo({ hook_event_name: name, tool_name, tool_input }: Event, folders: string[]): string | undefined {
   const worktree = clientsWorktree(folders);
-  if (worktree === undefined || name === "WorktreeRemove") return worktree;
+  // That event names the folder itself, and the hook that made it may have made a clone.
+  if (name === "WorktreeRemove") return folders.slice(0, 1).find(isCheckout) ?? worktree;
+  if (worktree === undefined) return undefined;
   if (name === "SubagentStop") {
     // Claude Code deletes a subagent's own worktree, unless git sees a change there. The session's stays.
     const session = process.env.CLAUDE_PROJECT_DIR;
@@ -92,6 +96,10 @@ function clientsWorktree(folders: string[]): string | undefined {
     folders.find((folder) => dirname(folder).endsWith("/.claude/worktrees") && has(folder, ".")) ??
     folders.find(isLinked)
   );
+}
+
+function isCheckout(folder: string): boolean {
+  return has(folder, ".git") || has(folder, ".jj");
 }
 
 function has(folder: string, name: string): boolean {

@@ -56,7 +56,7 @@ export async function readHistory(
   const others = ["HEAD^{tree}", STASH, ...remotes.flatMap(defaultBranchRefs), ...(upstream ? [upstream] : [])];
   const local = localBase && checkout.members !== undefined && !isMirror(settings) ? LOCAL_TRUNKS : [];
   const { tips, unreadable } = await readTips(call, repository, own, [...others, ...local]);
-  if (unreadable.length > 0) await requireReadableObjects(commonDir, signal);
+  if (unreadable.length > 0 && !keep) await requireReadableObjects(commonDir, signal);
 
   const head = tips.get("HEAD");
   const trunkOf = (remote: GitRemote): string | undefined =>

@@ -1,5 +1,6 @@
 // What a snapshot holds from the shared repository: the pack, LFS objects and rerere's files.
 
+import { codeOf } from "../../report/errors.js";
 import { plural, quote } from "../../report/text.js";
 import { neededBase, type SharedCheckout } from "../../snapshot/git-record.js";
 import { chunksOf } from "../../system/chunks.js";
@@ -50,7 +51,7 @@ export async function* gitMembers(state: GitState, signal?: AbortSignal): AsyncG
 
 async function select(state: GitState, checkout: CheckoutState, signal: AbortSignal | undefined): Promise<Selection> {
   const record = checkout.record as SharedCheckout;
-  const { partial, commonDir } = checkout.repository;
+  const { partial } = checkout.repository;
   const call = { gitDir: checkout.gitDir, signal, slow: true };
   const { head } = await readTracked(checkout, signal);
   const trees = new Set(checkout.tree === undefined ? [] : [checkout.tree]);
@@ -64,7 +65,7 @@ async function select(state: GitState, checkout: CheckoutState, signal: AbortSig
   );
   let lost: string[] = [];
   if (present.length < candidates.size) {
-    await requireReadableObjects(commonDir, signal);
+    await requireReadable(state, checkout, signal);
     for (const oid of present) candidates.delete(oid);
     lost = partial ? [] : await stagedAmong(checkout, candidates, signal);
   }
@@ -85,6 +86,14 @@ async function stagedAmong(checkout: CheckoutState, oids: Set<string>, signal?: 
   const isStaged = ({ path, mode, oid, intentToAdd }: IndexEntry): boolean =>
     oids.has(oid) && mode !== GITLINK && !intentToAdd && head.get(path)?.oid !== oid;
   return (await filterPaced(index?.entries ?? [], isStaged, signal)).map(({ oid }) => oid);
+}
+
+/** A checkpoint takes objects that it may not open for damaged ones, and so saves the rest. */
+async function requireReadable(state: GitState, checkout: CheckoutState, signal?: AbortSignal): Promise<void> {
+  if (checkout.record.shared?.damaged) return;
+  await requireReadableObjects(checkout.repository.commonDir, signal).catch((error) => {
+    throw state.keep && codeOf(error) === "UNREADABLE" ? giveUp(state, checkout, error.message) : error;
+  });
 }
 
 function giveUp({ keep }: GitState, { record, repository }: CheckoutState, problem: string): never {
@@ -123,7 +132,7 @@ async function* pack(state: GitState, checkout: CheckoutState, selection: Select
   } catch (error) {
     const complaint = complaintOf(error);
     if (complaint === undefined) throw error;
-    await requireReadableObjects(checkout.repository.commonDir, selection.call.signal);
+    await requireReadable(state, checkout, selection.call.signal);
     // A file such as ORIG_HEAD may name a commit whose history an earlier gc has already taken.
     const broken = new Set(hasBegun || selection.intact ? [] : await findBroken(selection, selection.tips));
     const isEssential =

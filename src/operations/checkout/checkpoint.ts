@@ -17,7 +17,8 @@ export interface CheckpointOptions extends CallOptions, Pick<ArchiveOptions, "wo
   path?: string | undefined;
   /**
    * For a checkout that something else is about to delete. It always takes a snapshot, reads every byte and leaves out
-   * nothing. If anything cannot be read, it saves the rest and then rejects.
+   * nothing. If anything cannot be read, git's state cannot all be saved or the store is only in memory, it saves what it
+   * can and then rejects.
    */
   whole?: boolean | undefined;
 }

@@ -1,5 +1,6 @@
 // The checkpoints that going back takes: before it replaces a checkout's files, and after it has put back some.
 import type { Context } from "../../call/context.js";
+import { requireNoneWithheld } from "../../git/capture/readable.js";
 import type { Roots } from "../../system/lists.js";
 import type { Captured, CaptureOptions } from "./capture.js";
 import { stepsFor } from "./options.js";
@@ -17,7 +18,9 @@ export async function takeCheckpoint(
     Pick<CaptureOptions, "goingBackTo">,
 ): Promise<Captured> {
   const steps = { remove: false, keep: true, inPlace: true, exclude: [], fullHistory: false, ...options };
-  return take(context, workspaceId, paths, steps);
+  const captured = await take(context, workspaceId, paths, steps);
+  await requireNoneWithheld(captured.manifest.repositories, context.signal);
+  return captured;
 }
 
 /** What `checkpoint` does, for a caller that holds the workspace's locks. */

@@ -2,18 +2,22 @@
 // and the recheck makes those again that the comparison of files would miss.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../call/context.js";
+import { lackingObjects } from "../../git/capture/damage.js";
+import { requireNoneWithheld } from "../../git/capture/readable.js";
 import type { GitLayout } from "../../git/capture/types.js";
 import { unsavedGitState } from "../../git/index.js";
 import { mayLiftLock, readLock, type Unlock } from "../../git/worktree-lock.js";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
+import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
 import { isInLowerLayer } from "../../system/platform/disks.js";
 import { checkFlags } from "../../system/platform/flags.js";
 import { type Hold, listHolds, processName } from "../../system/platform/processes.js";
 import { liesWithin } from "../../system/same-place.js";
 import { describeProcess, type Holder, holderRefusal, holdersIn } from "../../tree/holders.js";
 import { jjDependents, jjRepositoryOf } from "../../tree/jj.js";
+import { requireAllSaved } from "../../tree/left-out.js";
 import { onlyInMemory, requireApart, requireNotAmong } from "../places.js";
 
 export interface Guards {
@@ -69,6 +73,20 @@ export async function requireRemovable(
 
   for (const root of roots) if (isInLowerLayer(root.location)) throw lowerLayer(root.path);
   return notices;
+}
+
+/** For a snapshot that has been taken: fails if it lacks something that could not be read. */
+export async function requireWhole({ signal }: Context, manifest: Manifest): Promise<void> {
+  const outcome = `; the rest is in snapshot ${manifest.snapshot} of ${quote(manifest.workspace)}`;
+  requireAllSaved(areasOf(manifest), manifest.leftOut, outcome);
+  await requireNoneWithheld(manifest.repositories, signal, outcome);
+}
+
+/** For a snapshot on whose strength somebody else deletes: the refusals of an archive that guard against a loss. */
+export function requireLasting(context: Context, { roots, repositories }: Manifest): void {
+  const refusals = [onlyInMemory(context, rootAreas(roots)), ...roots.map(unsavedGitState)];
+  const refusal = [...refusals, ...lackingObjects(repositories)].find(Boolean);
+  if (refusal) throw refusal;
 }
 
 export function lowerLayer(path: string): WsArchiveError {

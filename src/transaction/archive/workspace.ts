@@ -5,7 +5,7 @@ import { requireUnpinned } from "../../call/origin.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { requireGit } from "../../git/index.js";
 import { quote } from "../../report/text.js";
-import { areasOf, type Manifest, rootAreas } from "../../snapshot/manifest.js";
+import { rootAreas } from "../../snapshot/manifest.js";
 import { folderIdOf, ownersOf, setCheckout } from "../../store/checkouts.js";
 import { newWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
@@ -24,6 +24,7 @@ import { requireAllSaved } from "../../tree/left-out.js";
 import { checkoutAround, latestOf, requireSafeRoots, requireWorkspaceRoots } from "../places.js";
 import { withWorkspace } from "../recover.js";
 import { findArchived } from "./gone.js";
+import { requireLasting, requireWhole } from "./guards.js";
 import { inspect } from "./inspect.js";
 import { type ArchiveOptions, pathsOf, stepsFor } from "./options.js";
 import { type ArchiveResult, archivedResult, dryRunResult } from "./result.js";
@@ -79,8 +80,10 @@ export async function archiveWorkspace(
         noteEarlierWork(context, workspace, path);
         const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
         noteStanding(context, workspace, steps);
-        // A script may remove the checkout if this succeeds. A hook has failed already, and says what was saved.
-        if (checkpoint ? checkpoint === "whole" : !options.hook) requireWhole(archived.captured.manifest);
+        const { manifest } = archived.captured;
+        // A script may remove the checkout if this succeeds. A removal's hook has failed already, and says what was saved.
+        if (checkpoint ? checkpoint === "whole" : !(steps.keep && options.hook)) await requireWhole(context, manifest);
+        if (checkpoint === "whole") requireLasting(context, manifest);
         return archivedResult(context, archived, steps.remove);
       },
     );
@@ -95,11 +98,6 @@ export async function archiveWorkspace(
       });
     return archived;
   });
-}
-
-function requireWhole(manifest: Manifest): void {
-  const outcome = `; the rest is in snapshot ${manifest.snapshot} of ${quote(manifest.workspace)}`;
-  requireAllSaved(areasOf(manifest), manifest.leftOut, outcome);
 }
 
 async function identify(
@@ -117,7 +115,7 @@ async function dryRun(context: Context, paths: Roots, options: ArchiveOptions, s
   const { id } = await identify(context, paths[0], options.workspaceId);
   await requireUnpinned(context, id, paths);
   const inspection = await inspect(context, rootAreas(paths), steps);
-  if (!options.hook) requireAllSaved(inspection.areas, inspection.leftOut);
+  if (!(steps.keep && options.hook)) requireAllSaved(inspection.areas, inspection.leftOut);
   await writingKey(context, true);
   context.notices.push(...inspection.notices);
   noteStanding(context, readWorkspace(context.store, id), steps);

@@ -1,5 +1,8 @@
-import { existsSync } from "node:fs";
-import { expect, test } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { isInMemory } from "../../../src/system/platform/disks.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { fleet } from "../../support/fleet.js";
 import { asOrdinaryUser } from "../../support/user.js";
@@ -72,4 +75,52 @@ test("a subagent that shares the session's worktree costs only a checkpoint", ()
     send(box.run, { hook_event_name: "SubagentStop", cwd: box.ws }, { env: { CLAUDE_PROJECT_DIR: box.ws } });
   stop();
   expect([stop(), box.snapshots().length]).toEqual(["", 1]);
+});
+
+test("at WorktreeRemove it saves all of a clone too", async () => {
+  const box = fleet(`git clone -q $REMOTE $ROOT/clone; cd $ROOT/clone; ${PACKAGES}`);
+  const path = `${box.root}/clone`;
+  const before = fingerprint(path);
+  send(box.run, { hook_event_name: "WorktreeRemove", worktree_path: path });
+  box.sh("rm -rf $ROOT/clone");
+  await box.archiver.unarchive({ workspace: path });
+  expect(fingerprint(path)).toEqual(before);
+});
+
+test.for([
+  ["its repository has moved", "mv $REPO $REPO-moved"],
+  ["a commit is damaged", "work a; rm -f $REPO/.git/objects/$(git rev-parse HEAD: | sed 's,..,&/,')"],
+])("it saves the files and denies the deletion if %s", ([, script]) => {
+  const box = fleet(`mess; ${script}`);
+  expect(send(box.run, { ...EXIT, cwd: box.ws }).hookSpecificOutput?.permissionDecision).toBe("deny");
+  expect(box.snapshots()).toHaveLength(1);
+});
+
+test.skipIf(!isInMemory("/dev/shm"))("it denies the deletion if the store is only in memory", () => {
+  const box = fleet("mess");
+  const env = { WS_ARCHIVE_STORE: mkdtempSync("/dev/shm/ws-test-") };
+  onTestFinished(() => rmSync(env.WS_ARCHIVE_STORE, { recursive: true }));
+  expect(send(box.run, { ...EXIT, cwd: box.ws }, { env }).hookSpecificOutput?.permissionDecision).toBe("deny");
+});
+
+test.for(["$WS", "$REPO"])("a git object that cannot be read does not cost the checkpoint of %s", async (place) => {
+  const object = "$REPO/.git/objects/$(git rev-parse HEAD | sed 's,..,&/,')";
+  const box = fleet(`cd ${place}; work a; mess; chmod 0 ${object}`);
+  const [cwd, run] = [box.sh(`echo ${place}`), asOrdinaryUser(box)];
+  send(run, { hook_event_name: "Stop", cwd });
+  expect(box.snapshots()).toHaveLength(1);
+  expect(run("ws-archive", ["cat", cwd, ".env"]).stdout).toContain("swordfish");
+  // A script may remove the checkout if this succeeds.
+  expect(JSON.parse(run("ws-archive", [cwd, "--keep", "--json"]).stdout).results[0].error.code).toBe("UNREADABLE");
+  expect(box.snapshots()).toHaveLength(2);
+});
+
+test("it says nothing of a log that is written while a turn's checkpoint is taken", async () => {
+  const box = fleet("mess");
+  send(box.run, { hook_event_name: "Stop", cwd: box.ws });
+  const script = "exec >>server.log; echo >&2; while sleep 0.01; do echo line; done";
+  const server = spawn("sh", ["-c", script], { cwd: box.ws });
+  onTestFinished(() => void server.kill());
+  await once(server.stderr, "data");
+  expect([send(box.run, { hook_event_name: "Stop", cwd: box.ws }), box.snapshots().length]).toEqual(["", 2]);
 });
