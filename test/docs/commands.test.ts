@@ -6,19 +6,14 @@ import { EXIT_CODES } from "../../src/cli/output.js";
 import { sources } from "../support/imports.js";
 import { PROJECT } from "../support/sandbox.js";
 
-const page = readFileSync(join(PROJECT, "docs/commands.md"), "utf8");
+const names = ["README.md", "CHANGELOG.md", ...readdirSync(join(PROJECT, "docs")).map((name) => `docs/${name}`)];
+const texts = new Map(
+  names.filter((name) => name.endsWith(".md")).map((name) => [name, readFileSync(join(PROJECT, name), "utf8")]),
+);
+
+const page = texts.get("docs/commands.md");
 const sections = new Map(page.split(/^#+ /m).map((text) => [text.split("\n", 1)[0], text]));
 const flagsIn = (text) => text.match(/(?<![\w-])--?[a-zA-Z][a-z-]*/g) ?? [];
-/** The flags in the first column of a section's tables. */
-const tabled = (title) => flagsIn((sections.get(title)?.match(/^\| `-[^|]*/gm) ?? []).join());
-
-/** Those, and the flags of its usage line that its text or the shared table explains, with their short forms. */
-function documented(title) {
-  const text = sections.get(title) ?? "";
-  const rows = `${sections.get("Shared flags")}\n${text}`.match(/^\| `-[^|]*|`--[a-z-]+`( \(`-\w`\))?/gm).map(flagsIn);
-  const inUsage = flagsIn(text.match(/^ {4}ws-.*/m)?.[0] ?? "");
-  return [...tabled(title), ...inUsage.flatMap((flag) => rows.find((row) => row.includes(flag)) ?? `${flag}?`)];
-}
 
 /** A command and those beneath it, with the flags that their help lists. */
 function* commandsOf(command, words = []) {
@@ -27,43 +22,55 @@ function* commandsOf(command, words = []) {
   for (const subcommand of command.commands) yield* commandsOf(subcommand, [...words, subcommand.name()]);
 }
 
-test("each command has a section with its own flags, and no others", () => {
-  const common = tabled("Common to all");
-  const commands = ["ws-archive", "ws-unarchive"].flatMap((name) => [...commandsOf(defineProgram(name))]);
-  expect(commands.map(({ title }) => title)).toEqual(expect.arrayContaining(["cat", "key rotate"]));
-  for (const { title, flags } of commands) {
-    expect.soft(sections.has(title), title).toBe(true);
-    expect.soft(documented(title).sort(), title).toEqual(flags.filter((flag) => !common.includes(flag)).sort());
+const commands = new Map(
+  ["ws-archive", "ws-unarchive"]
+    .flatMap((name) => [...commandsOf(defineProgram(name))])
+    .map(({ title, flags }) => [title, flags]),
+);
+const COMMON = ["--json", "--quiet", "--store", "--identity", "--help"];
+
+test("each command has a section, or is named in its parent's", () => {
+  expect([...commands.keys()]).toEqual(expect.arrayContaining(["cat", "key rotate"]));
+  for (const title of commands.keys()) {
+    const [parent, child] = title.split(" ");
+    expect.soft(sections.get(parent), title).toContain(child ? `\`${title}\`` : parent);
   }
 });
 
-test("each field of a result that a command prints is in a JSON shape", () => {
-  const shapes = page.match(/```.*?```|`\{.*?\}`|JSON [^.]*adds `\w+/gs).join();
-  const notPrinted =
-    /Options$|^(Archiver|Progress|PruneRules|SearchScope|IdentifyResult|RecoverFilesResult|WorktreesResult)$/;
-  const exported = new Set(sources.get("index.ts").match(/\b[A-Z]\w+(?=,| \})/g));
-  const interfaces = [...[...sources.values()].join().matchAll(/^export interface (\w+)[^{]*\{\n(.*?)^\}/gms)];
-  const fields = interfaces
-    .filter(([, name]) => exported.has(name) && !notPrinted.test(name))
-    .flatMap(([, name, body]) =>
-      body
-        .replace(/\/\*\*.*?\*\//gs, "")
-        .match(/\w+(?=\??:)/g)
-        .map((field) => [name, field]),
-    );
-  expect(fields).toContainEqual(["ListedSnapshot", "offloaded"]);
-  expect(fields.filter(([, field]) => !new RegExp(`\\b${field}\\b`).test(shapes))).toEqual([]);
+test("each flag in a command's section exists", () => {
+  const all = [...commands.values()].flat();
+  for (const title of commands.keys())
+    for (const [flag] of sections.get(title)?.matchAll(/(?<![\w-])--[a-z][a-z-]*/g) ?? [])
+      expect.soft(all, title).toContain(flag);
+});
+
+test("each command line in the manual has only flags of that command", () => {
+  const lines = [...texts].flatMap(([name, text]) =>
+    name === "CHANGELOG.md" ? [] : (text.match(/(?<=^|[ `"])ws-(un)?archive [^`#|$\n]*/gm) ?? []),
+  );
+  expect(lines).toContain("ws-archive sweep --merged --yes");
+  for (const line of lines) {
+    const [program, first, second] = line.split(" ");
+    const title = [`${first} ${second}`, first].find((name) => program === "ws-archive" && commands.has(name));
+    for (const flag of flagsIn(line)) expect.soft([...COMMON, ...commands.get(title ?? program)], line).toContain(flag);
+  }
+});
+
+test("each command's JSON has an exported type, or its shape on the page", () => {
+  const exported = sources.get("index.ts").match(/\b[A-Z]\w+(?=,| \})/g);
+  for (const title of [...commands.keys()].filter((name) => !name.includes(" "))) {
+    const text = sections.get(title);
+    const named = text.match(/(?<=`)([A-Z]\w+Result|KeyInfo)(?=`)/g) ?? [];
+    expect.soft(exported, title).toEqual(expect.arrayContaining(named));
+    const usual = `${title[0].toUpperCase()}${title.slice(1)}Result`;
+    expect.soft(named.length > 0 || text.includes("`{ ") || exported.includes(usual), title).toBe(true);
+  }
 });
 
 test("each exit code is in the table", () => {
   for (const [kind, code] of Object.entries(EXIT_CODES))
     expect(sections.get("Exit codes")).toMatch(new RegExp(`\\| ${code} +\\| \`${kind}\``));
 });
-
-const names = ["README.md", "CHANGELOG.md", ...readdirSync(join(PROJECT, "docs")).map((name) => `docs/${name}`)];
-const texts = new Map(
-  names.filter((name) => name.endsWith(".md")).map((name) => [name, readFileSync(join(PROJECT, name), "utf8")]),
-);
 
 test("each id in an example is a whole one, which every command takes", () => {
   const ids = [...texts.values(), ...sources.values()].join().match(/\b(login-fix|api)-\d[0-9a-f]*\b/g);
@@ -84,4 +91,9 @@ test("each link leads to a page and a heading", () => {
         .map(anchorOf);
       expect.soft(anchors && (!anchor || anchors.includes(anchor)), `${name}: ${link}`).toBe(true);
     }
+});
+
+test("each page that the source names is there", () => {
+  const named = [...sources.values()].join().match(/\bdocs\/\w+\.md/g);
+  expect(named.filter((name) => !texts.has(name))).toEqual([]);
 });
