@@ -18,13 +18,13 @@ const STAND_INS = {
     xum.create("${ID}", process.env.WS);`,
 };
 
-test.each(["library.md", "xum.md"])("the examples of %s print what they say", (page) => {
+test.each(["README.md", "docs/library.md", "docs/xum.md"])("the examples of %s print what they say", (page) => {
   const { addProject, node, root, sh } = hostSandbox();
   sh("mess");
   addProject("api");
   symlinkSync(join(PROJECT, "node_modules/ai"), join(root, "node_modules/ai"));
   for (const [name, source] of Object.entries(STAND_INS)) writeFileSync(join(root, name), source);
-  const blocks = readFileSync(join(PROJECT, "docs", page), "utf8").matchAll(/^```js\n(.*?)^```$/gms);
+  const blocks = readFileSync(join(PROJECT, page), "utf8").matchAll(/^```js\n(.*?)^```$/gms);
   const program = [...blocks].map(([, code]) => code).join("\n");
   const printed = [...program.matchAll(/console\.log\(.*\); \/\/ (.*)/g)].map(([, line]) => `${line}\n`);
   expect(printed.length).toBeGreaterThan(0);
