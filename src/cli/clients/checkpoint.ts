@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import { readGitFile } from "../../git/files/disk.js";
 import type { Notice } from "../../index.js";
 import { quoted } from "../../lifecycle/wording.js";
-import { UNSEEN, unless } from "../../report/expected.js";
+import { ignoring, UNSEEN, unless } from "../../report/expected.js";
 import { printable, quote, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace, liesWithin } from "../../system/same-place.js";
@@ -30,14 +30,19 @@ export async function checkpointOnEvent(_: unknown, command: Command): Promise<v
 
   const mayDeny = doomed !== undefined && event.hook_event_name === "PreToolUse";
   const deadline = mayDeny ? [AbortSignal.timeout(DEADLINE_MS)] : [];
+  let instead = "";
   try {
     const { archiver, signal } = await openSession(command, { unattended: true });
-    const result = await archiver.checkpoint({
-      path,
-      origin: "agent",
-      hook: {},
-      signal: AbortSignal.any([signal, ...deadline]),
-      ...(doomed && { whole: true, message: "before a client's removal" }),
+    const options = { path, origin: "agent", hook: {}, signal: AbortSignal.any([signal, ...deadline]) } as const;
+    const whole = doomed && { whole: true, message: "before a client's removal" };
+    const result = await archiver.checkpoint({ ...options, ...whole }).catch(async (error) => {
+      // Nothing can stop this deletion, and the work may fit where all of the worktree does not.
+      if (!doomed || mayDeny || asFailure(error).code !== "NO_SPACE") throw error;
+      const slim = await archiver.checkpoint(options).catch(ignoring(["NO_ROOM", "NO_SPACE"]));
+      if (slim)
+        instead = ` An ordinary checkpoint was taken. Restore with: ws-unarchive ${shellWord(slim.workspaceId)}`;
+      error.notices.push(...(slim?.notices ?? []));
+      throw error;
     });
     // A worktree that has lost its `.git` is saved as a part of the checkout around it.
     const restore = result.path === path ? ` Restore with: ws-unarchive ${shellWord(result.workspaceId)}` : "";
@@ -47,7 +52,7 @@ export async function checkpointOnEvent(_: unknown, command: Command): Promise<v
   } catch (error) {
     const { code, message, hint, notices } = asFailure(error);
     if (!doomed && ["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return;
-    const failed = `${doomed ? "Not all was saved" : "No checkpoint was taken"} of ${quote(path)}: ${message}; ${hint}.`;
+    const failed = `${doomed ? "Not all was saved" : "No checkpoint was taken"} of ${quote(path)}: ${message}; ${hint}.${instead}`;
     const permissionDecisionReason = `The worktree could not be saved, so it must stay: ${code}: ${quoted(message)}. Tell the user.`;
     const denial = { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason };
     answer(notices, failed, mayDeny ? denial : undefined);

@@ -46,9 +46,11 @@ export async function readGitState(
   if (!isGitRecord(JSON.parse(JSON.stringify(record)))) {
     throw new WsArchiveError("GIT_FAILED", "the git state cannot be recorded", "run git fsck in the workspace");
   }
-  const locks = await staleLocks(record, entries, new Date().toISOString());
-  notices.push(...borrowingNotices(record), ...stashNotices(record), ...staleLockNotice(areas, locks, "archive"));
-  if (!options.keep) notices.push(...inwardNotices(record, areas));
+  notices.push(...borrowingNotices(record));
+  if (!options.keep) {
+    const locks = await staleLocks(record, entries, new Date().toISOString());
+    notices.push(...stashNotices(record), ...staleLockNotice(areas, locks, "archive"), ...inwardNotices(record, areas));
+  }
   const branch = checkouts[0]?.record.branch;
   return { record, branch, commits, keep: options.keep ?? false, notices, layout, checkouts };
 }

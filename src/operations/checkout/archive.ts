@@ -1,8 +1,9 @@
 // `archive` and `capture`.
 
 import type { Context } from "../../call/context.js";
+import type { ArchiveOptions } from "../../transaction/archive/options.js";
 import type { ArchiveResult } from "../../transaction/archive/result.js";
-import { type ArchiveOptions, archiveWorkspace } from "../../transaction/archive/workspace.js";
+import { archiveWorkspace } from "../../transaction/archive/workspace.js";
 
 export type { ArchiveOptions };
 

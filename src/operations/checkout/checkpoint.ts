@@ -7,8 +7,9 @@ import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { readWorkspaces } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import type { ArchiveOptions } from "../../transaction/archive/options.js";
 import type { ArchiveResult } from "../../transaction/archive/result.js";
-import { type ArchiveOptions, archiveWorkspace } from "../../transaction/archive/workspace.js";
+import { archiveWorkspace } from "../../transaction/archive/workspace.js";
 import { checkoutAround, isCheckout, isSubmodule, lastRootsOf, workspaceAt } from "../../transaction/places.js";
 
 /** Options of {@link Archiver.checkpoint}. */

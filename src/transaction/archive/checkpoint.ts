@@ -39,6 +39,6 @@ async function take(context: Context, workspaceId: string, paths: Roots, steps: 
   const { notices } = context;
   const known = notices.length;
   const { captured } = await runArchiveSteps(context, newJournal(context, workspaceId, paths, steps), steps);
-  notices.push(...notices.splice(known).filter(({ code }) => code !== "restless" && code !== "stash-saved"));
+  notices.push(...notices.splice(known).filter(({ code }) => code !== "restless"));
   return captured;
 }

@@ -30,8 +30,6 @@ import { type ArchiveOptions, pathsOf, stepsFor } from "./options.js";
 import { type ArchiveResult, archivedResult, dryRunResult } from "./result.js";
 import { newJournal, runArchiveSteps, type Steps, writingKey } from "./steps.js";
 
-export type { ArchiveOptions };
-
 export interface Intent {
   /** False for `capture`, which leaves the removal to a later call. */
   remove: boolean;
@@ -76,10 +74,8 @@ export async function archiveWorkspace(
         // A harness may remove the worktree whatever its hook answers, so a pin must not stop the checkpoint.
         if (!(steps.keep && options.hook)) await requireUnpinned(context, id, paths, !steps.slim);
         await carryPin(context, id, paths);
-        const workspace = readWorkspace(context.store, id);
-        noteEarlierWork(context, workspace, path);
+        noteEarlierWork(context, readWorkspace(context.store, id), path);
         const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
-        noteStanding(context, workspace, steps);
         const { manifest } = archived.captured;
         // A script may remove the checkout if this succeeds. A removal's hook has failed already, and says what was saved.
         if (checkpoint ? checkpoint === "whole" : !(steps.keep && options.hook)) await requireWhole(context, manifest);
@@ -118,14 +114,7 @@ async function dryRun(context: Context, paths: Roots, options: ArchiveOptions, s
   if (!(steps.keep && options.hook)) requireAllSaved(inspection.areas, inspection.leftOut);
   await writingKey(context, true);
   context.notices.push(...inspection.notices);
-  noteStanding(context, readWorkspace(context.store, id), steps);
   return dryRunResult(context, id, paths, inspection, steps.remove);
-}
-
-function noteStanding(context: Context, { id, pinned }: Workspace, { remove }: Steps): void {
-  if (!pinned || !remove) return;
-  const message = `${quote(id)} is pinned. That stops only agents from archiving it, and the pin stays.`;
-  context.notices.push({ code: "pinned", message });
 }
 
 /** An id that is used again hides the work that was archived under it. */
@@ -136,7 +125,6 @@ function noteEarlierWork({ notices }: Context, workspace: Workspace, path: strin
   notices.push({ code: "id-reused", message });
 }
 
-// Keeps a pin on a checkout whose workspace changes its id.
 /**
  * A checkout that was pinned by its path got an id of ours. When a host archives it under its own, the pin goes
  * along. The caller holds the locks of the paths and of `id`.

@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { isInMemory } from "../../../src/system/platform/disks.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { fleet } from "../../support/fleet.js";
-import { asOrdinaryUser } from "../../support/user.js";
+import { asOrdinaryUser, canMount, withMounts } from "../../support/user.js";
 
 const HOOK = ["hook", "checkpoint"];
 const PACKAGES = "mkdir node_modules; touch node_modules/left.js node_modules/.package-lock.json";
@@ -123,4 +123,13 @@ test("it says nothing of a log that is written while a turn's checkpoint is take
   onTestFinished(() => void server.kill());
   await once(server.stderr, "data");
   expect([send(box.run, { hook_event_name: "Stop", cwd: box.ws }), box.snapshots().length]).toEqual(["", 2]);
+});
+
+test.skipIf(!canMount)("where all of a subagent's worktree does not fit, its work is still saved", () => {
+  const box = fleet(
+    `mess; ${PACKAGES}; head -c 12M /dev/urandom >node_modules/left.js; touch -t 202001010000 node_modules/*`,
+  );
+  writeFileSync(`${box.root}/event`, JSON.stringify({ hook_event_name: "SubagentStop", cwd: box.ws }));
+  const run = withMounts(box, "mkdir -p store; mount -t tmpfs -o size=10m,mode=700 none store; exec <event");
+  expect(JSON.parse(run("ws-archive", HOOK).stdout).systemMessage).toMatch(/Not all was saved.*checkpoint was taken/);
 });

@@ -57,17 +57,14 @@ describe("a locked worktree", () => {
   });
 });
 
-test("a person is told of a pin, of a process inside and of links into a cache", async () => {
+test("a person is told of a process inside and of links into a cache", async () => {
   const box = plainBox({ "node_modules/large": noise(2 << 20), own: "content" });
   const archiver = archiverOf(box);
   const inside = spawn("sh", ["-c", "ln node_modules/large ../../cache; echo; read line"], { cwd: box.ws });
   onTestFinished(() => void inside.kill());
   await new Promise((resolve) => inside.stdout.once("data", resolve));
   const archive = (options) => archiver.archive({ path: box.ws, plain: true, ...options });
-  await archive({ keep: true });
-  await archiver.pin({ workspace: box.ws });
   for (const result of [await archive({ dryRun: true }), await archive()]) {
-    expect(noticeOf(result, "pinned")).toBeDefined();
     expect(noticeOf(result, "in-use").message).toContain(`process ${inside.pid}`);
     expect(noticeOf(result, "hard-links").message).toContain("--exclude");
     expect([result.linkedBytes >= 2 << 20, result.freedBytes < 1 << 20]).toEqual([true, true]);
