@@ -154,15 +154,16 @@ function cannotLook(): WsArchiveError {
   return new WsArchiveError("IN_USE", message, `mount /proc or install lsof, or ${OR_KEEP}`);
 }
 
-/** A writer counts whoever it is. A working folder does not if it is ours, or that of a hook's caller. */
-function othersIn(
+/** Writers first, whoever they are. A working folder does not count if it is ours, or that of a hook's caller. */
+async function othersIn(
   holds: Hold[],
   areas: Area[],
   entries: Entry[],
   { callers = [] }: Pick<Guards, "callers">,
 ): Promise<Holder[]> {
   const counts = ({ kind, pid }: Hold): boolean => kind === "write" || (pid !== process.pid && !callers.includes(pid));
-  return holdersIn(holds.filter(counts), areas, entries);
+  const holders = await holdersIn(holds.filter(counts), areas, entries);
+  return holders.sort((a, b) => Number(b.hold.kind === "write") - Number(a.hold.kind === "write"));
 }
 
 /** A git command that holds the index may wait with its files closed, as `git commit -a` does at the editor. */
