@@ -34,6 +34,9 @@ const MOST_READ_AGAIN = 100;
 /** In microseconds: a file that was written this shortly before the walk is likely to be written again. */
 const RECENT = 5_000_000;
 const JUST_NOW = 100_000;
+/** Up to this, a file costs little to store again at each turn. */
+const SMALL_BYTES = 32 << 10;
+const LARGE_BYTES = 1 << 20;
 const SHARED =
   /^($|\/(objects|worktrees|refs|logs\/refs|packed-refs|config|gc|lfs|rr-cache|reftable|info)\b(?!\/bisect|\.worktree))/;
 /** If one goes before it is read, `git gc` has moved its content into a pack that the walk did not find. */
@@ -42,7 +45,7 @@ const OBJECT = /\/objects\/([0-9a-f]{2}\/[0-9a-f]+|pack\/pack-[0-9a-f]+\.(pack|i
 /**
  * The files to read once, with care, at the end: those that are open for writing, such as a log, and in the last
  * attempt large ones that were just written. Read in the usual way, they would have to be stored twice. They go into no
- * layer, so a `frequent` checkpoint reads in the usual way a large open file that is at rest, such as a database.
+ * layer, so a `frequent` checkpoint reads in the usual way an open file that is at rest, such as a database.
  */
 export async function filesToPostpone(
   inspection: Inspection,
@@ -52,11 +55,10 @@ export async function filesToPostpone(
   const { entries, held, createdAt } = inspection;
   const [recently, justNow] = [RECENT, JUST_NOW].map((ago) => Date.parse(createdAt) * 1000 - ago) as [number, number];
   const files = await filterPaced(entries, ({ ino, size, ctime, layer }) => {
-    const [isLarge, isRecent] = [size > 1 << 20, ctime > recently];
     if (layer !== undefined) return false;
     return held?.has(ino)
-      ? !frequent || isLastAttempt || !isLarge || ctime > justNow
-      : isLastAttempt && isLarge && isRecent;
+      ? !frequent || isLastAttempt || size <= SMALL_BYTES || ctime > justNow
+      : isLastAttempt && size > LARGE_BYTES && ctime > recently;
   });
   return new Set(files.length === 0 ? [] : files.filter(await standaloneTest(inspection)));
 }

@@ -144,15 +144,18 @@ describe("what it costs", () => {
     expect(fingerprint(box.ws)).toEqual(work);
   });
 
-  test("a large file that is open for writing and at rest is stored once", async () => {
-    const box = setUp();
-    box.write("database", "database", 2 * MIB);
-    const fd = fs.openSync(join(box.ws, "database"), "r+");
-    onTestFinished(() => fs.closeSync(fd));
-    await sleep(200);
-    await box.save();
-    expect((await box.after("echo >>app.txt")).storedBytes).toBeLessThan(30_000);
-  });
+  test.for([200_000, 2 * MIB])(
+    "a file of %i bytes that is open for writing and at rest is stored once",
+    async (size) => {
+      const box = setUp();
+      box.write("database", "database", size);
+      const fd = fs.openSync(join(box.ws, "database"), "r+");
+      onTestFinished(() => fs.closeSync(fd));
+      await sleep(200);
+      await box.save();
+      expect((await box.after("echo >>app.txt")).storedBytes).toBeLessThan(30_000);
+    },
+  );
 
   test("many small turns leave a checkpoint resting on few layers", async () => {
     const box = setUp();
