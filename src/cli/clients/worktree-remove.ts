@@ -60,7 +60,11 @@ async function checkpoint(session: Session, path: string): Promise<Notice[]> {
   try {
     // The files can still be saved where the git state is out of reach: its repository has moved, or `.git` is lost.
     const { workspaceId, snapshotId, notices } = await archive(session, { path, keep: true }).catch((error) => {
-      if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(asFailure(error).code)) throw error;
+      const { code } = asFailure(error);
+      // The work may fit where all of the worktree does not.
+      if (code === "NO_SPACE")
+        return session.call((archiver, options) => archiver.checkpoint({ ...options, ...AS_HOOK, path }));
+      if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(code)) throw error;
       return archive(session, { path, keep: true, plain: true });
     });
     const restore = `ws-unarchive ${shellWord(workspaceId)} --snapshot ${snapshotId}`;

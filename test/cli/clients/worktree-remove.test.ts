@@ -6,6 +6,7 @@ import { command, signalAt } from "../../faults/stage.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { fleet } from "../../support/fleet.js";
 import { PROJECT } from "../../support/sandbox.js";
+import { canMount, withMounts } from "../../support/user.js";
 
 const HOOK = ["hook", "worktree-remove"];
 const send = (box, event) => box.run("ws-archive", HOOK, { input: JSON.stringify(event) });
@@ -85,4 +86,13 @@ test("of a worktree that went unsaved, it names the workspace that has an earlie
   await box.archiver.checkpoint({ path: box.ws, workspaceId: "earlier" });
   box.sh("git -C $REPO worktree remove -f $WS", box.root);
   expect(send(box, { worktree_path: box.ws }).stderr).toMatch(/nothing was saved .*ws-unarchive earlier\)/);
+});
+
+test.skipIf(!canMount)("where all of a worktree does not fit, its work is still saved", () => {
+  const box = fleet(
+    "mess; mkdir node_modules; cd node_modules; head -c 12M /dev/urandom >a; touch -t 202001010000 a .package-lock.json",
+  );
+  box.sh(`echo '{"worktree_path": "${box.ws}"}' >$ROOT/event`);
+  const run = withMounts(box, `mkdir -p store; mount -t tmpfs -o size=10m,mode=700 none store; exec <event`);
+  expect(run("ws-archive", HOOK).stderr).toContain("A checkpoint was taken");
 });
