@@ -1,4 +1,6 @@
 // ws-archive undo [PATH...]
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { InPlaceChanges, UndoOptions, UndoResult } from "../../index.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
@@ -40,11 +42,15 @@ function print(result: UndoResult, { paths = [], snapshot }: UndoOptions): void 
   else sayWrapped(`Nothing to undo: that snapshot has no other state of ${what}.`);
   if (status === "undone" || status === "dry-run") printChanges(result, status === "dry-run");
   if (undoSnapshotId === undefined) return;
-  const words = paths.map((path) => shellWord(path.startsWith("-") ? `./${path}` : path));
-  say("Take this back with: ", [
-    "bold",
-    ["ws-archive undo", ...words, "--snapshot", numberOf(undoSnapshotId)].join(" "),
-  ]);
+  say("Take this back with: ", ["bold", `${sameCommand(result.path, paths)} --snapshot ${numberOf(undoSnapshotId)}`]);
+}
+
+/** The shell's own folder may be among what has just gone. */
+function sameCommand(top: string, paths: string[]): string {
+  // Node remembers the folder from when the paths were looked up.
+  const isGone = !existsSync(process.cwd());
+  const words = paths.map((path) => shellWord(isGone ? resolve(path) : path.replace(/^-/, "./-")));
+  return [...(isGone ? [`cd ${shellWord(top)} &&`] : []), "ws-archive undo", ...words].join(" ");
 }
 
 function printChanges(changes: InPlaceChanges, isDry: boolean): void {

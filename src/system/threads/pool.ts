@@ -2,7 +2,9 @@
 import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
+import { succeeds, UNSEEN } from "../../report/expected.js";
 import { addonBase } from "../addons.js";
+import { realpath } from "../fs.js";
 import { OLD_MEGABYTES, YOUNG_MEGABYTES } from "./garbage.js";
 import { type Job, type JobReply, type JobRequest, receiveError, type Wire } from "./job.js";
 
@@ -20,6 +22,7 @@ interface Task {
   threads: number;
   resolve(output: unknown): void;
   reject(error: Error): void;
+  runHere(): void;
 }
 
 interface Thread {
@@ -50,6 +53,8 @@ export class Pool {
   #users = 0;
   #nextId = 0;
   #memoryBefore = 0;
+  /** Node starts no thread in a process whose folder has been removed, as going back or an archive may do. */
+  #canStart = HAS_THREADS;
 
   constructor(source: string, wire: Wire, size = Math.min(availableParallelism(), MOST_THREADS)) {
     this.#source = source;
@@ -64,7 +69,7 @@ export class Pool {
 
   /** Threads start on demand, and end when the last user is done. */
   async use<T>(action: () => Promise<T>): Promise<T> {
-    if (this.#users++ === 0) this.#memoryBefore = process.memoryUsage.rss();
+    if (this.#users++ === 0) [this.#memoryBefore, this.#canStart] = [process.memoryUsage.rss(), HAS_THREADS];
     try {
       return await action();
     } finally {
@@ -73,21 +78,25 @@ export class Pool {
   }
 
   async run<Input, Output>(job: Job<Input, Output>, input: Input, load: Load): Promise<Output> {
-    if (!HAS_THREADS || (this.#threads.length === 0 && isLight(load))) {
-      await nextTurn();
-      return job.run(input);
-    }
+    const runHere = (): Promise<Output> => nextTurn().then(() => job.run(input));
+    if (!this.#canStart || (this.#threads.length === 0 && isLight(load))) return runHere();
     return new Promise((resolve, reject) => {
       const request = { id: this.#nextId++, name: job.name, input: this.#wire.send(input) };
       const threads = this.#threadsFor(job, load);
-      this.#queue.push({ request, threads, resolve: resolve as Task["resolve"], reject });
+      this.#queue.push({
+        request,
+        threads,
+        resolve: resolve as Task["resolve"],
+        reject,
+        runHere: () => resolve(runHere()),
+      });
       this.#dispatch();
     });
   }
 
   /** Says what work is coming, so that threads can start while the caller does other things. */
   expect(load: Load): void {
-    if (HAS_THREADS && !isLight(load)) this.#startThreads(Math.min(this.size, MOST_FOR_FRAMES));
+    if (this.#canStart && !isLight(load)) this.#startThreads(Math.min(this.size, MOST_FOR_FRAMES));
   }
 
   /** Gives back the memory that the threads have gathered, if nobody else is using them. New ones start on demand. */
@@ -137,7 +146,7 @@ export class Pool {
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_MEGABYTES, maxOldGenerationSizeMb: OLD_MEGABYTES },
     });
     const thread: Thread = { worker, tasks: new Map() };
-    let failure = new Error("a worker thread ended early");
+    let failure: NodeJS.ErrnoException = new Error("a worker thread ended early");
     worker.on("message", (reply: JobReply) => {
       const task = thread.tasks.get(reply.id);
       thread.tasks.delete(reply.id);
@@ -151,10 +160,20 @@ export class Pool {
     worker.on("exit", () => {
       if (!this.#threads.includes(thread)) return;
       this.#threads = this.#threads.filter((other) => other !== thread);
-      for (const task of [...thread.tasks.values(), ...this.#queue.splice(0)]) task.reject(failure);
+      // Which error that gives depends on how far the start had come when the folder went.
+      const neverStarted = failure.code !== "ERR_WORKER_OUT_OF_MEMORY" && isFolderGone();
+      if (neverStarted) this.#canStart = false;
+      for (const task of [...thread.tasks.values(), ...this.#queue.splice(0)]) {
+        if (neverStarted) task.runHere();
+        else task.reject(failure);
+      }
     });
     return thread;
   }
+}
+
+function isFolderGone(): boolean {
+  return !succeeds(UNSEEN, () => realpath("."));
 }
 
 function isLight({ entries = 0, bytes = 0 }: Load): boolean {
