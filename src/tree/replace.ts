@@ -1,8 +1,7 @@
 // Renames staged entries into a checkout. What each replaces is checked just before against the snapshot that holds it,
 // and nothing is renamed through a link. A rename writes to no file, so a hard link to the outside keeps its content.
-// It can be run again after a kill: what is no longer staged is in place.
 // Not prevented: a write between an entry's last check and the rename.
-import { IMMOVABLE, isAmong } from "../report/expected.js";
+import { IMMOVABLE, isAmong, succeeds, UNSUPPORTED } from "../report/expected.js";
 import { type Area, type Entry, locate } from "../snapshot/entry.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
@@ -58,14 +57,15 @@ export function resetFolder(areas: Area[], folder: Entry): void {
 function tryMove({ baseline, staging }: Input, { entry, over }: Move): boolean {
   const [from, to] = [locate(staging, entry.path), locate(baseline.areas, entry.path)];
   try {
-    if (!fs.exists(from)) return fs.exists(to) && Number(fs.lstat(to).ino) !== over?.ino;
     const folder = parentOf(to);
     if (fs.ifPresent(() => fs.realpath(folder)) !== folder) return false;
     if (over ? isUnchanged(baseline, over, to) === false : fs.exists(to)) return false;
     makeWritable(folder);
-    return fs.renameUnlessTaken(from, to);
+    // No snapshot holds a file that appears there at the last moment. A rename would replace it, and a link fails.
+    const isLinked = !over && entry.type === "file" && succeeds([...UNSUPPORTED, "EMLINK"], () => fs.link(from, to));
+    return isLinked || fs.renameUnlessTaken(from, to);
   } catch (error) {
-    if (isAmong(error, IMMOVABLE)) return false;
+    if (isAmong(error, IMMOVABLE, ["EEXIST"])) return false;
     throw error;
   }
 }
