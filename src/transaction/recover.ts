@@ -89,6 +89,12 @@ export function journalsAbout(
   });
 }
 
+/** For a dry run, which settles nothing. */
+export function noteUnsettled(context: Context, paths: string[], id: string): void {
+  const message = "Another operation on this workspace is running or was interrupted. A real run settles that first.";
+  if (journalsAbout(context, paths, id).length > 0) context.notices.push({ code: "interrupted", message });
+}
+
 function sharesPath(journal: Journal, paths: string[]): boolean {
   return journal.paths.some((own) => paths.some((path) => isSamePlace(own, path)));
 }

@@ -20,6 +20,9 @@ test("after --all with a map, every command finds the repository at its new plac
   );
   await archiver.unarchive({ workspace, snapshot: "1", inPlace: true });
   expect(box.sh("git status --short; git log -1 --format=%s", `${root}/new/one`)).toBe("work");
+  box.sh("rm .git app.txt", `${root}/new/one`);
+  await archiver.undo({ path: `${root}/new/one` });
+  expect(box.sh("git status --short; git log -1 --format=%s", `${root}/new/one`)).toBe("work");
   await archiver.forget({ workspace });
   expect(box.sh("git for-each-ref refs/ws-archive", `${root}/new/repo`)).toBe("");
 });

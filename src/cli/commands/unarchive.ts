@@ -34,7 +34,7 @@ export function defineUnarchive(program: Command): void {
     .description("Bring back an archived workspace as it was. Nothing is lost, and the snapshot stays.")
     .usage("WORKSPACE [options]")
     .argument("[workspace]", "an id, its path, folder name or branch, a snapshot file, or xum's archive-state folder")
-    .option("--snapshot <id>", "this snapshot, by its id or a prefix (default: the last)")
+    .option("--snapshot <id>", "its id, its number, or -1 for the newest (default: the last state)")
     .option("--in-place", "take a checkpoint of the checkout, then make it equal to the snapshot")
     .option("--to <dir>", "restore to another place")
     .option("--repo <dir>", "the repository, if it has moved")

@@ -13,10 +13,10 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
 import { ownerOf } from "../capture/obstacles.js";
 import { appended, formatSection, parseGitConfig, sectionOf, settingOf, withSetting } from "../files/config.js";
-import { isRepository, readRepository, removeOurs } from "../files/disk.js";
+import { isRepository, readLines, readRepository, removeOurs } from "../files/disk.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { branchOf, gitAsOwner, HEADS, headRef, presentObjects, resolveNames, updateRefs } from "../files/refs.js";
-import { ifDeclined } from "../run.js";
+import { git, ifDeclined } from "../run.js";
 import { branchesInUse, renameInFiles } from "./branches.js";
 import { addLfsObjects, addRerere } from "./extras.js";
 import { releaseHistory } from "./history.js";
@@ -75,6 +75,7 @@ export async function requireBranchesAsPlanned({ repository, moves, ours }: RefP
 export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
   const { repository, moves, ownRefs } = plan;
   const gitDir = repository.commonDir;
+  await addLostBoundaries(plan, token);
   const commands = moves.map(({ name, from, to }) => {
     if (to === undefined) return `delete ${HEADS}${name} ${from}`;
     return from === undefined ? `create ${HEADS}${name} ${to}` : `update ${HEADS}${name} ${to} ${from}`;
@@ -97,6 +98,19 @@ export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
   if (creations.length > 0) await updateRefs({ gitDir }, creations, ["-m", "ws-archive: put back"]);
   await addBranchSettings(plan, token);
   plan.lostStash = await putBackStash(repository, plan.saved.stash, plan.lostStash, token);
+}
+
+/** Git drops a shallow boundary with its commit. Back without it, that commit would have parents that are nowhere. */
+async function addLostBoundaries({ repository: { commonDir: gitDir }, saved }: RefPlan, token: string): Promise<void> {
+  const known = new Set(readLines(`${gitDir}/shallow`));
+  for (const oid of saved.shallow.filter((one) => !known.has(one))) {
+    const args = ["rev-list", "--quiet", "--ignore-missing", "--single-worktree", oid, "--not", "--all", "--"];
+    const isWhole = await git(args, { gitDir, slow: true }).then(
+      () => true,
+      ifDeclined(() => false),
+    );
+    if (!isWhole) await editShared(gitDir, "shallow", token, (text) => appended(text, `${oid}\n`));
+  }
 }
 
 /**

@@ -13,7 +13,7 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
 import { registrationsOf } from "../capture/obstacles.js";
 import { isRepository, readGitFile, readRepository } from "../files/disk.js";
-import { presentObjects } from "../files/refs.js";
+import { presentObjects, resolveNames } from "../files/refs.js";
 import { gitLines, ifDeclined } from "../run.js";
 import { type GitFiles, readRefs } from "../saved/directory.js";
 
@@ -41,13 +41,15 @@ export interface OwnState {
   inGit(path: string): { gitDir: string; name: string; fate: Fate } | undefined;
   /** The folders that are left alone whole: linked worktrees, and later clones that such worktrees need. */
   apart: string[];
+  /** Those of them that stand where the snapshot has files of the checkout's own. */
+  inTheWay: string[];
   /** The snapshot's checkouts that go back. */
   checkouts: CheckoutRecord[];
 }
 
 /**
  * What becomes of a git directory. `private` is a linked worktree's. One that `stays` is a repository that git is asked
- * to change. One that is `lost` gets all that it lacks, and one that is `replaced` is files like any other, but for its
+ * to change. One that is `lost`, or bare, gets all that it lacks, and one that is `replaced` is files, but for its
  * objects. The snapshot lacks the last two: one `goes` with the nested clone that it is part of, or is `left`.
  */
 type Fate = "private" | "stays" | "lost" | "replaced" | "goes" | "left";
@@ -77,17 +79,21 @@ export async function findOwnState(present: OnDisk, saved: Saved, signal?: Abort
     if (privateDirs.includes(gitDir)) return "private";
     const location = locate(present.areas, gitDir);
     if (!has.includes(gitDir) || !isRepository(location)) return had.includes(gitDir) ? "lost" : "left";
-    const hasWorktrees = registrationsOf([], location).length > 0;
+    // A worktree that has been archived still needs the ref that holds its base.
+    const isNeeded = async (): Promise<boolean> =>
+      registrationsOf([], location).length > 0 ||
+      (await heldRefs(location, signal).catch(ifDeclined(() => []))).length > 0;
     const isModule = all.some((outer) => isWithin(gitDir, `${outer}/modules`));
     if (had.includes(gitDir)) {
       const checkout = checkouts.find((one) => one.gitDir === gitDir);
-      if (hasWorktrees || (isModule && !checkout)) return "stays";
-      return checkout && !(await isMadeAnew(location, checkout, saved, signal)) ? "stays" : "replaced";
+      // A bare repository has no state of this checkout's, so none of its branches moves.
+      if (!checkout) return isModule || (await isNeeded()) ? "stays" : "lost";
+      return (await isMadeAnew(location, checkout, saved, signal)) && !(await isNeeded()) ? "replaced" : "stays";
     }
     const before = saved.entries.find(({ path }) => path === gitDir)?.type;
     const top = basename(gitDir) === ".git" ? parentOf(gitDir) : gitDir;
     if (isModule || before === "folder" || (ROOT.test(top) && before === undefined)) return "left";
-    if (!hasWorktrees && (await heldRefs(location, signal).catch(ifDeclined(() => []))).length === 0) return "goes";
+    if (!(await isNeeded())) return "goes";
     if (ROOT.test(top)) throw othersNeed(location);
     apart.push(top);
     return "left";
@@ -95,7 +101,7 @@ export async function findOwnState(present: OnDisk, saved: Saved, signal?: Abort
 
   const fates = new Map<string, Fate>();
   for (const gitDir of all.filter((one) => !one.startsWith("/") && !isApart(one) && !isOfOtherWorktree(one)))
-    fates.set(gitDir, await fateOf(gitDir));
+    if (!(await isFixture(present, saved, gitDir, signal))) fates.set(gitDir, await fateOf(gitDir));
   const going = [...fates].filter(([, fate]) => fate === "goes").map(([gitDir]) => gitDir);
   for (const gitDir of fates.keys()) if (going.some((outer) => isWithin(gitDir, outer))) fates.set(gitDir, "goes");
   const gitDirs = [...fates.keys()];
@@ -131,16 +137,46 @@ export async function findOwnState(present: OnDisk, saved: Saved, signal?: Abort
       ? "missing"
       : "others";
   }
-  return { shareOf, inGit, apart, checkouts };
+  const wasApart = (folder: string): boolean =>
+    saved.repositories.some(({ kind, prefix }) => kind === "linked" && !ROOT.test(prefix) && isWithin(folder, prefix));
+  const inTheWay = await coveringFiles(
+    apart.filter((folder) => !wasApart(folder)),
+    saved,
+  );
+  return { shareOf, inGit, apart, inTheWay, checkouts };
 }
 
-/** The folders among the entries that are git directories. */
+/** The folders among the entries that are git directories. A `.git` counts even if it has lost its refs. */
 export async function gitDirsIn(entries: Entry[]): Promise<string[]> {
-  const marks = await filterPaced(entries, ({ path }) => /\/(HEAD|objects|commondir)$/.test(path));
+  const marks = await filterPaced(entries, ({ path }) => /\/(HEAD|objects|refs|commondir)$/.test(path));
   const has = new Set(marks.map(({ path }) => path));
+  const isWhole = (folder: string): boolean =>
+    has.has(`${folder}/objects`) && (has.has(`${folder}/refs`) || folder.endsWith("/.git"));
   return [...new Set(marks.map(({ path }) => parentOf(path)))].filter(
-    (folder) => has.has(`${folder}/HEAD`) && (has.has(`${folder}/objects`) || has.has(`${folder}/commondir`)),
+    (folder) => has.has(`${folder}/HEAD`) && (isWhole(folder) || has.has(`${folder}/commondir`)),
   );
+}
+
+/** A bare repository that the snapshot's commit tracked, as tests have them, is files like any other. */
+async function isFixture(present: OnDisk, saved: Saved, gitDir: string, signal?: AbortSignal): Promise<boolean> {
+  const holds = ({ kind, prefix }: CheckoutRecord): boolean => kind !== "bare" && isWithin(gitDir, prefix);
+  const around = saved.repositories.findLast(holds);
+  const now = present.repositories.find(({ prefix }) => prefix === around?.prefix);
+  if (!around?.head || !now || /\/\.git(\/|$)|\n/.test(gitDir)) return false;
+  if (registrationsOf([], locate(present.areas, gitDir)).length > 0) return false;
+  const call = { gitDir: now.gitDir.startsWith("/") ? now.gitDir : locate(present.areas, now.gitDir), signal };
+  const name = `${around.head}:${gitDir.slice(around.prefix.length + 1)}/HEAD`;
+  return (await resolveNames(call, [name]).catch(ifDeclined(() => [])))[0] !== undefined;
+}
+
+/** Those of the folders that are left alone where the snapshot has ordinary files. */
+async function coveringFiles(apart: string[], { entries }: Saved): Promise<string[]> {
+  const folders = apart.filter((folder) => !IN_TRANSIT.test(folder));
+  const isCovered = ({ path, type, dropped }: Entry): boolean =>
+    type !== "folder" && type !== "deleted" && !dropped && folders.some((folder) => isWithin(path, folder));
+  const files = folders.length === 0 ? [] : await filterPaced(entries, isCovered);
+  const wasCheckout = (folder: string): boolean => files.some(({ path }) => path === `${folder}/.git`);
+  return folders.filter((folder) => !wasCheckout(folder) && files.some(({ path }) => isWithin(path, folder)));
 }
 
 /** The files of a git directory in the snapshot. */

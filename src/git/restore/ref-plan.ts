@@ -56,6 +56,8 @@ interface SavedRefs {
   refs: Map<string, string>;
   /** Newest first. */
   stash: StashEntry[];
+  /** A clone's shallow boundaries. Those of a linked worktree come with its pack. */
+  shallow: string[];
   settingsOf(branch: string): BranchRecord["settings"];
 }
 
@@ -146,6 +148,7 @@ async function readSaved(saved: Saved, checkout: CheckoutRecord, common: string)
       branches: [...shared.branches, ...unborn.map((name) => ({ name, idle: true as const }))],
       refs: new Map(),
       stash: shared.stash ?? [],
+      shallow: [],
       settingsOf: (name) => shared.branches.find((one) => one.name === name)?.settings ?? [],
     };
   }
@@ -163,6 +166,7 @@ async function readSaved(saved: Saved, checkout: CheckoutRecord, common: string)
     })),
     refs,
     stash: stash.map(({ to, message, time }) => ({ oid: to, message: message || "stash", time })).reverse(),
+    shallow: (await readSavedText(files, "shallow"))?.match(/^[0-9a-f]{40,64}$/gm) ?? [],
     settingsOf: (name) => sectionOf(settings, `branch.${name}`),
   };
 }

@@ -8,8 +8,7 @@ import { quote } from "../../report/text.js";
 import { type Checkout, isLive } from "../../store/checkouts.js";
 import { snapshotIdsOf, type Workspace } from "../../store/records.js";
 import { isWithin } from "../../system/names.js";
-import { parsePathMap } from "../../transaction/restore/map.js";
-import { isVacant } from "../../transaction/restore/places.js";
+import { isVacant, parsePathMap } from "../../transaction/restore/places.js";
 import type { UnarchiveResult } from "../../transaction/restore/result.js";
 import { restoreWorkspace } from "../../transaction/restore/workspace.js";
 

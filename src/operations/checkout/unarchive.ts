@@ -7,8 +7,8 @@ import type { RemoteChoice } from "../../mirror/remote.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
-import { parsePathMap } from "../../transaction/restore/map.js";
 import { restorePatchFolder } from "../../transaction/restore/patches.js";
+import { parsePathMap } from "../../transaction/restore/places.js";
 import type { UnarchiveResult } from "../../transaction/restore/result.js";
 import { restoreWorkspace } from "../../transaction/restore/workspace.js";
 

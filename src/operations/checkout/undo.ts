@@ -9,7 +9,7 @@ import { readWorkspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { takeTurnCheckpoint } from "../../transaction/archive/checkpoint.js";
 import { lookAt, planFor, restoreInPlace } from "../../transaction/restore/in-place.js";
-import { type Destination, hasOtherState } from "../../transaction/restore/in-place-plan.js";
+import { hasOtherState } from "../../transaction/restore/in-place-plan.js";
 import type { InPlaceChanges } from "../../transaction/restore/result.js";
 import {
   entriesNamed,
@@ -17,9 +17,10 @@ import {
   findSources,
   type Here,
   lineOf,
-  withDestination,
   withHere,
+  withSnapshotOf,
 } from "../../transaction/restore/undo.js";
+import type { Destination } from "../../transaction/restore/wanted.js";
 
 /** Options of {@link Archiver.undo}. */
 export interface UndoOptions extends CallOptions {
@@ -89,7 +90,7 @@ export async function undo(context: Context, options: UndoOptions): Promise<Undo
 async function undoAll(context: Context, here: Here, { snapshot, dryRun }: UndoOptions): Promise<Part[]> {
   const inspection = await lookAt(context, here.paths);
   for (const id of snapshot === undefined ? lineOf(context, here, true) : [snapshot]) {
-    const part = await withDestination(context, here, id, async (destination): Promise<Part | undefined> => {
+    const part = await withSnapshotOf(context, here, id, async (destination): Promise<Part | undefined> => {
       const plan = await planFor(context, destination, inspection);
       if (snapshot === undefined && !(await hasOtherState(context, plan, inspection.held))) return undefined;
       const changes = await restoreInPlace(context, plan, inspection, { dryRun, isUndo: true });
@@ -150,7 +151,7 @@ async function putBack(
   const parts: Part[] = [];
   for (const [id, only] of sources) {
     if (parts.length > 0 && !dryRun) inspection = await lookAt(context, here.paths);
-    await withDestination(context, here, id, async (destination) => {
+    await withSnapshotOf(context, here, id, async (destination) => {
       const plan = await planFor(context, { ...destination, only, onlyMissing }, inspection);
       const changes = await restoreInPlace(context, plan, inspection, { dryRun, named });
       if (changes) parts.push([destination, changes]);

@@ -1,8 +1,6 @@
 // Whether what is at a restore's place counts as that restore. The record only nominates: the disk is compared.
 import type { Context } from "../../call/context.js";
-import { withSnapshot } from "../../call/open.js";
 import type { Selection } from "../../catalog/resolve.js";
-import { fetchIfOffloaded } from "../../mirror/offloaded.js";
 import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { rootAreas } from "../../snapshot/manifest.js";
@@ -14,7 +12,7 @@ import { isVacantFolder } from "../../system/platform/finder.js";
 import { inspect } from "../archive/inspect.js";
 import { isEqual, type Likeness } from "./compare.js";
 import { PATCH_SNAPSHOT } from "./steps.js";
-import { readWanted } from "./wanted.js";
+import { readWanted, withSource } from "./wanted.js";
 
 export interface Asked {
   filesOnly?: boolean | undefined;
@@ -84,12 +82,11 @@ async function noteChanges(
 
 async function equalsSnapshot(
   context: Context,
-  { workspaceId, snapshotId, file }: Selection,
+  selection: Selection,
   paths: Roots,
   likeness: Likeness,
 ): Promise<boolean> {
-  if (!fs.exists(file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
-  const wanted = await withSnapshot(context, file, readWanted);
+  const wanted = await withSource(context, selection, readWanted);
   // A stranger may be as large as a home folder, and is nearly always told by the names at its top.
   const names = new Set(fs.readdir(paths[0]).map((name) => `files/${name}`));
   const isMissing = ({ path, type, dropped }: (typeof wanted.entries)[number]): boolean =>

@@ -2,37 +2,23 @@
 // whether there is anything to undo. It changes nothing.
 import { dirname } from "node:path";
 import type { Context } from "../../call/context.js";
-import { branchOf } from "../../git/files/refs.js";
 import { findOwnState, type OwnState, type Saved, type Share } from "../../git/restore/own-state.js";
-import { commitsLost, planRefs, type RefPlan } from "../../git/restore/ref-plan.js";
+import { planRefs, type RefPlan } from "../../git/restore/ref-plan.js";
 import { codeOf, type ErrorCode, WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
 import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import { type LeftOut, leftOutTest } from "../../snapshot/manifest.js";
-import type { SnapshotReader } from "../../snapshot/reader.js";
 import * as fs from "../../system/fs.js";
 import { isWithin, parentOf } from "../../system/names.js";
 import { mountPoints } from "../../system/platform/mounts.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { byPath } from "../../tree/difference.js";
+import { unsaved } from "../../tree/left-out.js";
 import { hashEntries } from "../../tree/read-file.js";
 import { isRestorable } from "../../tree/unpack.js";
 import { disposableOnDisk } from "../../work/disposable/index.js";
 import { type Comparison, compare, hashCandidates, isRefreshed, leftAloneTest, type Present } from "./compare.js";
-import type { InPlaceChanges } from "./result.js";
-import type { Target } from "./steps.js";
-import type { Wanted } from "./wanted.js";
-
-/** The snapshot to go back to. */
-export interface Destination extends Target {
-  file: string;
-  reader: SnapshotReader;
-  wanted: Wanted;
-  /** Only these entries, with what is in them, and no git state. */
-  only?: string[] | undefined;
-  /** Of those, only what is missing, and nothing in a git directory. */
-  onlyMissing?: boolean | undefined;
-}
+import type { Destination } from "./wanted.js";
 
 export interface Plan {
   destination: Destination;
@@ -121,16 +107,37 @@ async function sharesOfPaths(
   };
 }
 
-export function differenceOf(
-  { present, destination, shareOf, refs }: Plan,
+export async function differenceOf(
+  { present, destination, shareOf, refs, own }: Plan,
   strictness: "exact" | "content",
 ): Promise<Comparison> {
   const stale = refs.flatMap(({ checkout, names }) => (names.size > 0 ? `${checkout.gitDir}/HEAD` : []));
-  return compare(present, destination.wanted, strictness, { shareOf, stale });
+  const difference = await compare(present, destination.wanted, strictness, { shareOf, stale });
+  return {
+    ...difference,
+    blocked: [...difference.blocked, ...own.inTheWay.filter((path) => isAsked(destination, path))],
+  };
+}
+
+export function isAsked({ only }: Destination, path: string): boolean {
+  return only?.some((name) => overlap(name, path)) ?? true;
+}
+
+export function overlap(one: string, other: string): boolean {
+  return isWithin(one, other) || isWithin(other, one);
+}
+
+/** What the snapshot holds and cannot be read now. It stays, and the checkout is not known to equal the snapshot. */
+export function unreadOf({ present, destination, own }: Plan): LeftOut[] {
+  const isHeld = (path: string): boolean =>
+    destination.wanted.entries.some((one) => one.path === path && isRestorable(one));
+  return unsaved(destination.onlyMissing ? [] : present.leftOut).filter(
+    ({ path }) => isAsked(destination, path) && own.shareOf(path) === "own" && isHeld(path),
+  );
 }
 
 /** Whether going back would do anything. What git does by itself, such as refreshing an index, is no change. */
-export function hasWorkToDo(context: Context, plan: Plan): Promise<boolean> {
+export async function hasWorkToDo(context: Context, plan: Plan): Promise<boolean> {
   const { refs, own, destination } = plan;
   const hasRefs = refs.some(
     ({ moves, lost, lostStash, ownRefs }) => [moves, lost, lostStash, ownRefs].flat().length > 0,
@@ -140,16 +147,15 @@ export function hasWorkToDo(context: Context, plan: Plan): Promise<boolean> {
     if (name === "index") return !destination.wanted.manifest.indexes;
     return name === undefined || !(type === "folder" || name === "HEAD" || isRefreshed(name));
   }
-  return hasRefs
-    ? Promise.resolve(true)
-    : differs(context, plan, "exact", async ({ remove, add, folders }) =>
-        [remove, add, folders].some((entries) => entries.some(counts)),
-      );
+  const matters = async ({ remove, add, folders }: Comparison): Promise<boolean> =>
+    [remove, add, folders].some((entries) => entries.some(counts));
+  return hasRefs || differs(context, plan, "exact", matters);
 }
 
 /** Whether a person would call the checkout's own state another than the snapshot's. */
-export function hasOtherState(context: Context, plan: Plan, held: Set<number> | undefined): Promise<boolean> {
+export async function hasOtherState(context: Context, plan: Plan, held: Set<number> | undefined): Promise<boolean> {
   const { own } = plan;
+  if (unreadOf(plan).length > 0) return true;
   return differs(context, plan, "content", async (difference) => {
     const { remove, add, folders } = difference;
     const aside = await findRestless(
@@ -159,8 +165,10 @@ export function hasOtherState(context: Context, plan: Plan, held: Set<number> | 
       (file, saved) => isLog(file) || !!(held?.has(file.ino) || saved?.restless),
     );
     function counts({ path }: Entry): boolean {
-      const name = own.inGit(path)?.name;
-      return name === undefined ? !aside.has(path) : TELLING.test(name);
+      const place = own.inGit(path);
+      if (!place) return !aside.has(path);
+      // A bare repository is in no list of checkouts, so only its files show that it has come or gone.
+      return (place.fate === "lost" || place.fate === "goes" ? /^(HEAD$|refs\/)/ : TELLING).test(place.name);
     }
     // A new folder counts by what is in it.
     return [remove.filter(({ type }) => type !== "folder"), add, folders].some((entries) => entries.some(counts));
@@ -172,11 +180,11 @@ export async function differingPaths(context: Context, plan: Plan): Promise<stri
   const { only = [], onlyMissing, wanted } = plan.destination;
   await hashCandidates(context, plan.present, wanted, plan.shareOf);
   const { remove, add, folders, blocked } = await differenceOf(plan, "content");
-  const isBlocked = (name: string): boolean =>
-    !onlyMissing && blocked.some((path) => isWithin(name, path) || isWithin(path, name));
+  const stuck = [...(onlyMissing ? [] : blocked), ...unreadOf(plan).map(({ path }) => path)];
   return only.filter(
     (name) =>
-      isBlocked(name) || [remove, add, folders].some((entries) => entries.some(({ path }) => isWithin(path, name))),
+      stuck.some((path) => overlap(name, path)) ||
+      [remove, add, folders].some((entries) => entries.some(({ path }) => isWithin(path, name))),
   );
 }
 
@@ -266,32 +274,6 @@ export async function requireTouchable(
     if (!mayWrite(folder, true))
       throw refusal(path, "UNDELETABLE", "its folder cannot be written", "take it over (chown)");
   });
-}
-
-export async function inPlaceChanges(
-  { areas, refs, own }: Plan,
-  { remove, moves }: Comparison,
-): Promise<InPlaceChanges> {
-  const changes: InPlaceChanges = { added: [], replaced: [], removed: [], branches: [], putBack: [], gitState: false };
-  const { branches, putBack } = changes;
-  for (const plan of refs) {
-    for (const move of plan.moves) branches.push({ ...move, commitsLost: await commitsLost(plan, move) });
-    for (const [ref] of plan.lost)
-      putBack.push({ kind: branchOf(ref) ? "branch" : "tag", name: ref.replace(/^refs\/\w+\//, "") });
-    for (const { message } of plan.lostStash) putBack.push({ kind: "stash", name: message });
-    changes.gitState ||= branches.length + putBack.length + plan.ownRefs.length > 0;
-  }
-  function note(list: string[], { path, type }: Entry): void {
-    if (own.inGit(path)) changes.gitState = true;
-    else list.push(displayPath(areas, path) + (type === "folder" ? "/" : ""));
-  }
-  const gone = new Set<string>();
-  await eachPaced(remove, (entry) => {
-    if (!gone.has(parentOf(entry.path))) note(changes.removed, entry);
-    gone.add(entry.path);
-  });
-  await eachPaced(moves, ({ entry, over }) => note(over ? changes.replaced : changes.added, entry));
-  return changes;
 }
 
 /** A missing folder is made. With `orOwn`, one of this user's own counts: it can be made writable. */

@@ -11,9 +11,7 @@ import { type LeftOut, rootAreas } from "../../snapshot/manifest.js";
 import { folderIdOf } from "../../store/checkouts.js";
 import { newToken, writeJournal } from "../../store/journal.js";
 import { syncPath } from "../../system/durable.js";
-import * as fs from "../../system/fs.js";
 import type { Roots } from "../../system/lists.js";
-import { isWithin } from "../../system/names.js";
 import { listHolds } from "../../system/platform/processes.js";
 import { syncDisks } from "../../system/platform/sync-disks.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -22,6 +20,7 @@ import type { Unset } from "../../tree/create.js";
 import { foldersAround } from "../../tree/difference.js";
 import { hiddenRoots } from "../../tree/hidden.js";
 import { holderRefusal, holdersIn } from "../../tree/holders.js";
+import { requireAllSaved } from "../../tree/left-out.js";
 import { keepsChanging } from "../../tree/read-file.js";
 import { unpack } from "../../tree/unpack.js";
 import { disposableOnDisk } from "../../work/disposable/index.js";
@@ -31,25 +30,27 @@ import { type Inspection, inspect } from "../archive/inspect.js";
 import { bulkyPaths, innerWorktrees } from "../archive/slim.js";
 import { takeBack } from "../failure.js";
 import { requireNotAmong, requireSafeRoots } from "../places.js";
+import { accountOf } from "./account.js";
 import { type Comparison, hashCandidates, ownStateOf, presentOf } from "./compare.js";
 import {
-  type Destination,
   differenceOf,
   findRestless,
   hasWorkToDo,
-  inPlaceChanges,
   isLog,
   mayWrite,
+  overlap,
   type Plan,
   planGoingBack,
   requireTouchable,
   savedOf,
+  unreadOf,
 } from "./in-place-plan.js";
 import { endOtherLines } from "./own-checkout.js";
 import { isMountPoint, requireRoom } from "./places.js";
 import { abandon, closeGoingBack, hasBegun, type InPlaceJournal, replace, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
 import { noteUnset } from "./steps.js";
+import type { Destination } from "./wanted.js";
 
 export interface Manner {
   dryRun?: boolean | undefined;
@@ -92,17 +93,21 @@ export async function restoreInPlace(
 ): Promise<InPlaceChanges | undefined> {
   const { destination, refs } = first;
   const { workspaceId, snapshotId, paths, wanted, only } = destination;
-  if (manner.after === undefined && !(await hasWorkToDo(context, first))) return undefined;
+  async function isDone(plan: Plan): Promise<boolean> {
+    if (manner.after !== undefined || (await hasWorkToDo(context, plan))) return false;
+    requireAllSaved(plan.areas, unreadOf(plan), ", so it can be neither compared with the snapshot nor replaced");
+    return true;
+  }
+  if (await isDone(first)) return undefined;
   // jj keeps what its workspaces share among the files.
   const jj = only ? undefined : await jjObstacle(inspection.roots, inspection.entries);
   if (jj) throw jj;
   if (manner.dryRun) await hashCandidates(context, first.present, wanted, first.shareOf);
   let [plan, difference] = await aroundBusyFiles(context, first, inspection.held);
-  if (plan.busy && manner.after === undefined && !(await hasWorkToDo(context, plan)))
-    return void (await conclude(context, plan, difference, []));
+  if (plan.busy && (await isDone(plan))) return void (await accountOf(context, plan, difference, []));
   await requireTouchable(plan, difference);
   await requireNoWriter(context, plan, difference);
-  if (manner.dryRun) return conclude(context, plan, difference, []);
+  if (manner.dryRun) return accountOf(context, plan, difference, []);
 
   // What is replaced is decided again from the undo snapshot, and checked against it.
   let checkpoint: string | undefined;
@@ -156,7 +161,7 @@ async function beside(
   named: string[] | undefined,
 ): Promise<LeftOut[]> {
   const bulk = named ? (await bulkyPaths(context, roots, entries)).leftOut : [];
-  const isNamed = ({ path }: LeftOut): boolean => !!named?.some((name) => isWithin(path, name) || isWithin(name, path));
+  const isNamed = ({ path }: LeftOut): boolean => !!named?.some((name) => overlap(name, path));
   return [...innerWorktrees(roots, git.layout), ...bulk.filter((one) => !isNamed(one))];
 }
 
@@ -224,7 +229,7 @@ async function carryOut(
     throw cause;
   }
   noteUnset(context, areas, unset);
-  if (left.length === 0) return conclude(context, plan, difference, busy);
+  if (left.length === 0) return accountOf(context, plan, difference, busy);
   const paths = left.slice(0, 100).map((path) => displayPath(areas, path));
   const message = `going back to snapshot ${destination.snapshotId} is done but for ${quoteSome(paths)}, which changed meanwhile or could not be replaced`;
   throw new WsArchiveError(
@@ -233,36 +238,6 @@ async function carryOut(
     `stop what is writing there, and run it again. ${undoHint(journal)}`.trim(),
     { paths },
   );
-}
-
-/** Says what changes, and what differs and stays. */
-async function conclude(
-  { notices }: Context,
-  plan: Plan,
-  difference: Comparison,
-  logs: string[],
-): Promise<InPlaceChanges> {
-  const { areas, refs, own, destination } = plan;
-  function note(code: string, lead: string, names: string[]): void {
-    const paths = names.slice(0, 100).map((path) => displayPath(areas, path));
-    if (paths.length > 0) notices.push({ code, message: `${lead}: ${quoteSome(paths, 5)}.`, paths });
-  }
-  notices.push(...refs.flatMap((one) => one.notices));
-  note("restless", "Still being written, and so left as it is", [...(plan.busy ?? []), ...logs]);
-  const saved = destination.only ? [] : destination.wanted.manifest.repositories.map(({ prefix }) => prefix);
-  const lost = own.apart.filter((path) => saved.includes(path) && !fs.exists(locate(areas, path)));
-  note(
-    "worktree-not-restored",
-    "A linked worktree is a workspace of its own, and does not come back with this one",
-    lost,
-  );
-  const stays = ({ path }: Entry): boolean => logs.includes(path);
-  const { remove, moves } = difference;
-  return inPlaceChanges(plan, {
-    ...difference,
-    remove: remove.filter((entry) => !stays(entry)),
-    moves: moves.filter(({ entry }) => !stays(entry)),
-  });
 }
 
 /** A rename needs the staging folder on the same mount: beside a root if that can be, and otherwise in it. */

@@ -16,7 +16,7 @@ import { lookAt, planFor, restoreInPlace } from "./in-place.js";
 import { isLog, type Plan } from "./in-place-plan.js";
 import { abandon, closeGoingBack, discard, hasBegun, type InPlaceJournal, undoHint } from "./replace.js";
 import type { InPlaceChanges } from "./result.js";
-import { readWanted } from "./wanted.js";
+import { readWanted, withDestination } from "./wanted.js";
 
 export type Interruption = "finished" | "undid" | "gave up";
 
@@ -60,16 +60,11 @@ async function finish(context: Context, journal: InPlaceJournal): Promise<InPlac
   if (!fs.exists(undoFile) || !fs.exists(file)) return "One of the two snapshots is missing now";
   try {
     const undo = await withSnapshot(context, undoFile, readWanted);
-    return await withSnapshot(context, file, async (reader) => {
-      const wanted = await readWanted(reader);
+    return await withDestination(context, { workspaceId, snapshotId, paths, file }, async (destination) => {
       const inspection = await lookAt(context, paths);
-      const plan = await planFor(context, { workspaceId, snapshotId, paths, file, reader, wanted }, inspection);
-      const before = await presentOf(
-        inspection.roots,
-        await filterPaced(undo.entries, isRestorable),
-        undo.manifest,
-        wanted,
-      );
+      const plan = await planFor(context, destination, inspection);
+      const entries = await filterPaced(undo.entries, isRestorable);
+      const before = await presentOf(inspection.roots, entries, undo.manifest, destination.wanted);
       if (await wasWorkedIn(plan, before)) return "It has been worked in since";
       return (await restoreInPlace(context, plan, inspection, {
         after: checkpoint,

@@ -1,5 +1,5 @@
 // Where a restore goes, and the refusals that concern that place.
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { WsArchiveError } from "../../report/errors.js";
@@ -14,6 +14,21 @@ import { mountPoints } from "../../system/platform/mounts.js";
 import { liesWithin } from "../../system/same-place.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { requireFolderPossible } from "../places.js";
+
+/** Gives the new place of a path. An entry's name, which is not absolute, stays as it is. */
+export type PathMap = (path: string) => string;
+
+/** For `--map OLD=NEW`. Of several old folders that hold a path, the innermost decides. */
+export function parsePathMap(map: Record<string, string> = {}): PathMap {
+  // A snapshot has the path with its links resolved on the old machine, which may or may not be this one.
+  const rules = Object.entries(map)
+    .flatMap(([old, to]) => [givenPath(old), resolve(old)].map((from) => ({ from, to: givenPath(to) })))
+    .sort((a, b) => b.from.length - a.from.length);
+  return (path) => {
+    const rule = path.startsWith("/") ? rules.find(({ from }) => isWithin(path, from)) : undefined;
+    return rule ? resolve(rule.to, `./${path.slice(rule.from.length)}`) : path;
+  };
+}
 
 export function targetsOf(roots: Roots, to: string | undefined): Roots {
   if (to === undefined) return mapRoots(roots, (root) => fs.canonical(root));

@@ -15,7 +15,8 @@ import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { discardStaging } from "../../tree/discard.js";
 import { ASIDE, Salvaged } from "../../tree/salvaged.js";
 import { type SalvageFindings, salvageByHeaders, salvageByList } from "./salvage.js";
-import { type RestoreSource, runRestoreSteps, type Target } from "./steps.js";
+import { type RestoreSource, runRestoreSteps } from "./steps.js";
+import type { Target } from "./wanted.js";
 
 /** What a salvage got. Its lists hold paths relative to the first root, or absolute elsewhere. */
 export interface Salvage {

@@ -34,9 +34,7 @@ import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { takeBack } from "../failure.js";
 import { pathTaken, requireVacant } from "./places.js";
-
-/** Which snapshot of which workspace is restored, and where. */
-export type Target = Pick<JournalHead, "workspaceId" | "snapshotId" | "paths">;
+import type { Target } from "./wanted.js";
 
 /** What a restore is made from: a snapshot, the intact part of a damaged one, or xum's patches. */
 export interface RestoreSource extends Pick<PlanOptions, "repo" | "filesOnly" | "mayBeInUse" | "originalPaths"> {

@@ -9,8 +9,8 @@ import { locateSnapshot } from "../../catalog/resolve.js";
 import { entryAt } from "../../git/places.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
-import { homeOf } from "../../snapshot/entry.js";
-import { rootAreas } from "../../snapshot/manifest.js";
+import { displayPath, homeOf } from "../../snapshot/entry.js";
+import { leftOutTest, rootAreas } from "../../snapshot/manifest.js";
 import { checkoutAt } from "../../store/checkouts.js";
 import { compareSnapshotIds } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
@@ -21,12 +21,11 @@ import type { Roots } from "../../system/lists.js";
 import { isWithin } from "../../system/names.js";
 import type { Inspection } from "../archive/inspect.js";
 import { isCheckout, isSubmodule, lastRootsOf, workspaceAt } from "../places.js";
-import { journalsAbout, withWorkspace } from "../recover.js";
+import { noteUnsettled, withWorkspace } from "../recover.js";
 import { planFor } from "./in-place.js";
-import { type Destination, differingPaths, type Plan } from "./in-place-plan.js";
+import { differingPaths, type Plan } from "./in-place-plan.js";
 import { requireOwnCheckout } from "./own-checkout.js";
-import { readWanted } from "./wanted.js";
-import { withSelected } from "./workspace.js";
+import { type Destination, withDestination } from "./wanted.js";
 
 /** A checkout that has snapshots. */
 export interface Here {
@@ -80,15 +79,12 @@ export async function withHere<T>(
     return withSharedStore(context, () =>
       withWorkspace(context, { paths, mayRewrite, identify: async () => ({ id }) }, run),
     );
-  if (journalsAbout(context, paths, id).length > 0) {
-    const message = "Another operation on this workspace is running or was interrupted. A real run settles that first.";
-    context.notices.push({ code: "interrupted", message });
-  }
+  noteUnsettled(context, paths, id);
   return run();
 }
 
 /** Opens a snapshot of the workspace as a place to go back to. */
-export async function withDestination<T>(
+export async function withSnapshotOf<T>(
   context: Context,
   { workspaceId, paths }: Here,
   snapshot: string,
@@ -96,21 +92,23 @@ export async function withDestination<T>(
 ): Promise<T> {
   const selection = await locateSnapshot(context, workspaceId, snapshot);
   context.subject.path = paths[0];
-  return withSelected(context, { ...selection, paths }, async (reader) =>
-    use({ ...selection, paths, reader, wanted: await readWanted(reader) }),
-  );
+  return withDestination(context, { ...selection, paths }, use);
 }
 
 /**
  * The checkpoints that the checkout has come through, newest first. Where a parent is unknown or has been pruned, the
- * line goes on with the snapshot before. With `pastUndone`, the target of an `undo` that nothing has followed is last.
+ * line goes on with the state before. With `pastUndone`, the target of an `undo` that nothing has followed is last.
  */
 export function lineOf({ store }: Context, { workspaceId, paths }: Here, pastUndone = false): string[] {
   const workspace = readWorkspace(store, workspaceId);
   const { snapshots, spans = [] } = workspace;
   const checkout = checkoutAt(workspace, paths[0]);
   const ours = snapshots.filter((one) => one.paths[0] === paths[0] || one.checkout === checkout?.identity);
-  const before = (id: string): SnapshotRecord | undefined => ours.findLast((one) => compareSnapshotIds(one.id, id) < 0);
+  function before(id: string): SnapshotRecord | undefined {
+    const last = ours.findLast((one) => compareSnapshotIds(one.id, id) < 0);
+    // After an undo snapshot the checkout was at its target, and no longer in the state that it holds.
+    return snapshots.find((one) => one.id === last?.goingBackTo && one.returnedAfter !== undefined) ?? last;
+  }
   function atOrBefore(id: string): SnapshotRecord | undefined {
     const bridged = spans.find((span) => span.id === id)?.parent;
     const known = snapshots.find((one) => one.id === id);
@@ -156,24 +154,34 @@ export async function findSources(
   const { snapshots } = readWorkspace(context.store, here.workspaceId);
   const others = snapshots.filter((one) => snapshot === undefined && !isUndoSnapshot(one) && !line.includes(one.id));
   const sources = new Map<string, string[]>();
+  const unseen = new Set<string>();
   let [open, lastSeen] = [only, ""];
   for (const id of [...line, ...others.map((one) => one.id).reverse()]) {
     if (!line.includes(id)) open = open.filter((name) => !inspection.entries.some(({ path }) => path === name));
     if (open.length === 0) break;
-    await withDestination(context, here, id, async (destination) => {
+    await withSnapshotOf(context, here, id, async (destination) => {
       const { entries, manifest } = destination.wanted;
       const meant = entries.filter(({ path }) => open.some((name) => isWithin(path, name)));
       const seen = JSON.stringify([manifest.leftOut, meant.map((one) => [one.path, one.mode, one.sha256, one.target])]);
       if (seen === lastSeen) return;
       lastSeen = seen;
-      const plan = await planFor(context, { ...destination, only: open, onlyMissing }, inspection);
-      requireNotApart(plan, open);
+      const isLeftOut = leftOutTest(manifest.leftOut?.filter(({ reason }) => reason !== "worktree"));
+      for (const name of open.filter(isLeftOut)) unseen.add(name);
+      // Nothing is known of a path in a snapshot that left it out. That an older one lacks it is no cause to delete it.
+      const asked = open.filter((name) => !unseen.has(name) || meant.some(({ path }) => path === name));
+      if (asked.length === 0) return;
+      const plan = await planFor(context, { ...destination, only: asked, onlyMissing }, inspection);
+      requireNotApart(plan, asked);
       const found = await differingPaths(context, plan);
       if (found.length > 0) sources.set(destination.snapshotId, found);
       open = open.filter((name) => !found.includes(name));
     });
   }
-  return sources;
+  const lacking = open.find((name) => unseen.has(name));
+  if (lacking === undefined || onlyMissing || snapshot !== undefined) return sources;
+  const name = displayPath(inspection.roots, lacking);
+  const hint = "install or make it again; a snapshot that is taken with --keep holds such files too";
+  throw new WsArchiveError("NO_SUCH_FILE", `checkpoints have left out ${quote(name)}, so it cannot be put back`, hint);
 }
 
 function requireNotApart({ own, areas }: Plan, names: string[]): void {

@@ -1,15 +1,10 @@
 // Restores one workspace by name: finds the snapshot, takes the locks, and decides what there is to do.
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
-import { manifestNow } from "../../call/moved.js";
-import { withSnapshot } from "../../call/open.js";
 import { requireUnpinned } from "../../call/origin.js";
 import { locateSnapshot, noteOthers, type Selection } from "../../catalog/resolve.js";
-import { fetchIfOffloaded } from "../../mirror/offloaded.js";
-import { damaged, WsArchiveError } from "../../report/errors.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
-import { mapRepositories } from "../../snapshot/git-record.js";
-import type { SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt, ownersOf } from "../../store/checkouts.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { withSharedStore } from "../../store/locks.js";
@@ -17,16 +12,15 @@ import { isUndoSnapshot, orderOf } from "../../store/order.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { mapRoots, type Roots } from "../../system/lists.js";
-import { journalsAbout, recover, withWorkspace } from "../recover.js";
+import { journalsAbout, noteUnsettled, recover, withWorkspace } from "../recover.js";
 import { type Asked, isAlreadyRestored } from "./already.js";
 import { lookAt, planFor, restoreInPlace } from "./in-place.js";
-import type { PathMap } from "./map.js";
 import { checkoutToGoBackIn, requireOwnCheckout } from "./own-checkout.js";
-import { isVacant, requireGoodPlaces, targetsOf } from "./places.js";
+import { isVacant, type PathMap, requireGoodPlaces, targetsOf } from "./places.js";
 import type { UnarchiveResult } from "./result.js";
 import { noteLeftOut, noteOldPaths, snapshotSource } from "./snapshot.js";
 import { runRestoreSteps } from "./steps.js";
-import { readWanted } from "./wanted.js";
+import { readWanted, withDestination, withSource } from "./wanted.js";
 
 /** The options of `unarchive`, once they are checked. */
 export interface Choices extends Asked {
@@ -45,11 +39,7 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
   if (!fs.exists(store)) await locateSnapshot(context, name, choices.snapshot);
   if (choices.dryRun) {
     const { selection, paths } = await choose(context, name, choices);
-    if (journalsAbout(context, paths, selection.workspaceId).length > 0) {
-      const message =
-        "Another operation on this workspace is running or was interrupted. A real run settles that first.";
-      context.notices.push({ code: "interrupted", message });
-    }
+    noteUnsettled(context, paths, selection.workspaceId);
     return restore(context, selection, paths, choices);
   }
   // A restore to another place is no request to change the checkout.
@@ -118,13 +108,13 @@ async function restore(
   await requireGoodPlaces(context, workspaceId, paths);
   if (choices.dryRun) return { status: "dry-run", ...common };
 
-  return withSelected(context, selection, async (reader) => {
-    const { roots, counts, bytes, dropped } = reader.manifest;
+  return withSource(context, { ...selection, map: choices.map }, async (reader, manifest) => {
+    const { roots, counts, bytes, dropped, repositories } = manifest;
     // The entry list is read while git is asked about the repository. A refusal from there may leave it unused.
     const reading = readWanted(reader);
     const settled = reading.catch(() => undefined);
     const source = snapshotSource(context, reader, reading, {
-      repositories: mapRepositories(manifestNow(context, reader.manifest).repositories, choices.map),
+      repositories,
       repo: choices.repo === undefined ? undefined : givenPath(choices.repo),
       filesOnly: choices.filesOnly,
       mayBeInUse:
@@ -144,22 +134,16 @@ async function goBack(
   paths: Roots,
   { dryRun = false, map }: Choices,
 ): Promise<Pick<UnarchiveResult, "status" | "inPlace" | "counts" | "bytes" | "dropped">> {
-  const { workspaceId, snapshotId, file } = selection;
-  await requireOwnCheckout(context, workspaceId, paths);
-  return withSelected(context, selection, async (reader) => {
-    const manifest = {
-      ...reader.manifest,
-      repositories: mapRepositories(manifestNow(context, reader.manifest).repositories, map),
-    };
-    const wanted = { ...(await readWanted(reader)), manifest };
+  await requireOwnCheckout(context, selection.workspaceId, paths);
+  return withDestination(context, { ...selection, paths, map }, async (destination) => {
     const inspection = await lookAt(context, paths);
-    const plan = await planFor(context, { workspaceId, snapshotId, paths, file, reader, wanted }, inspection);
+    const plan = await planFor(context, destination, inspection);
     const inPlace = await restoreInPlace(context, plan, inspection, { dryRun });
     if (!inPlace) {
       noteEarlier(context, selection);
       return { status: "already-restored" };
     }
-    const { counts, bytes, dropped } = reader.manifest;
+    const { counts, bytes, dropped } = destination.wanted.manifest;
     if (dropped) {
       const message = `What the snapshot left out stays as it is: ${quoteSome(dropped.paths, 5)}.`;
       context.notices.push({ code: "excluded", message, paths: dropped.paths });
@@ -184,19 +168,6 @@ function noteEarlier({ store, notices }: Context, { workspaceId, snapshotId }: S
     notices.push({ code: "earlier-snapshot", message: `The checkout equals snapshot ${snapshotId}. ${way}` });
 }
 
-export async function withSelected<T>(
-  context: Context,
-  { workspaceId, snapshotId, file, paths }: Selection,
-  use: (reader: SnapshotReader) => Promise<T>,
-): Promise<T> {
-  if (!fs.exists(file)) await fetchIfOffloaded(context, workspaceId, snapshotId);
-  return withSnapshot(context, file, (reader) => {
-    if (reader.manifest.roots.length !== paths.length)
-      throw damaged("it is not the snapshot that its record describes");
-    return use(reader);
-  });
-}
-
 /** Numbers start again once a store has lost a workspace's snapshots, so one that comes back can outrank later work. */
 function noteLaterWork({ store, notices }: Context, { workspaceId, snapshotId }: Selection): void {
   const { snapshots } = readWorkspace(store, workspaceId);
@@ -207,6 +178,7 @@ function noteLaterWork({ store, notices }: Context, { workspaceId, snapshotId }:
   const message = `Snapshot ${snapshotId} has the highest number, but ${latest.id} was taken later. Reach that one with --snapshot.`;
   notices.push({ code: "diverged", message });
 }
+
 /** Restoring at the old path of a workspace that was renamed would make a second, outdated checkout. */
 function requireMovedTo({ store }: Context, { workspaceId, paths }: Selection, expected: string): void {
   if (ownersOf([readWorkspace(store, workspaceId)], expected).length > 0) return;

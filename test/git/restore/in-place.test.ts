@@ -149,6 +149,60 @@ describe("a clone", () => {
     box.expectSound();
   });
 
+  test("that is shallow gets back the boundary of a commit that comes back", async () => {
+    const box = goingBack({ isMain: true, script: 'git worktree remove "$WS"; git branch -D task; echo 1 >one; save' });
+    const cut = "git rev-parse HEAD >.git/shallow; git reflog expire --expire=now --all; git gc -q --prune=now";
+    box.sh(`git remote remove origin; ${cut}`);
+    await box.save();
+    box.sh(`echo 2 >one; save; ${cut}`);
+    await box.undo();
+    expect(box.sh("git rev-list --count HEAD; cat one")).toBe("1\n1");
+    box.expectSound();
+  });
+
+  test("that was made anew keeps the ref that an archived worktree of it needs", async () => {
+    const box = goingBack({ isMain: true, script: 'git worktree remove "$WS"' });
+    await box.save();
+    box.sh(`rm -rf .git; git init -q; save anew; git remote add origin nowhere
+      git update-ref refs/remotes/origin/main HEAD; git worktree add -q "$ROOT/later"`);
+    await box.archiver.archive({ path: `${box.root}/later` });
+    const held = box.sh("git for-each-ref refs/ws-archive refs/heads/later");
+    await box.undo();
+    expect([held.split("\n").length, box.sh("git for-each-ref refs/ws-archive refs/heads/later")]).toEqual([2, held]);
+  });
+
+  test("is refused where a later worktree stands in the place of its files", async () => {
+    const box = goingBack({ isMain: true, script: "mkdir notes; echo idea >notes/idea" });
+    await box.save();
+    box.sh("rm -r notes; git worktree add -q notes");
+    expect(await failureOf(box.undo())).toMatchObject({ code: "PATH_TAKEN", paths: [`${box.path}/notes`] });
+    box.sh('git worktree move notes "$ROOT/notes"');
+    expect((await box.undo()).added).toEqual(["notes/"]);
+  });
+
+  test("moves no branch of a bare repository inside it, and brings back one that was deleted", async () => {
+    const box = goingBack({ isMain: true, script: "git clone -q --bare . build/hub.git" });
+    await box.save();
+    box.sh("echo 1 >one; save; git push -q build/hub.git main main:later");
+    const refs = box.sh("git -C build/hub.git for-each-ref");
+    await box.undo();
+    expect(box.sh("git -C build/hub.git for-each-ref")).toBe(refs);
+    await box.save();
+    box.sh("rm -rf build/hub.git");
+    await box.undo();
+    expect(box.sh("git -C build/hub.git for-each-ref")).toBe(refs);
+  });
+
+  test("takes a tracked repository, and a folder that only looks like one, for files", async () => {
+    const script = `git init -q --bare fixture.git; git push -q fixture.git main; save
+      mkdir -p build/objects; echo 1 | tee build/HEAD build/objects/a >build/settings`;
+    const box = goingBack({ isMain: true, script });
+    await box.save();
+    box.sh("git push -q fixture.git main; echo 2 | tee build/objects/a >build/settings");
+    await box.undo();
+    expect(box.sh("git status --short; cat build/objects/a build/settings")).toBe("1\n1");
+  });
+
   test("does not bring back a worktree that was inside it, and says so", async () => {
     const box = goingBack({ isMain: true, script: "git worktree add -q .xum/trees/gone; echo 1 >.env" });
     await box.keep();

@@ -1,7 +1,9 @@
 import * as fs from "node:fs";
 import { describe, expect, test } from "vitest";
+import { updateWorkspace } from "../../../src/store/records.js";
 import { goingBack, when } from "../../support/going-back.js";
 import { failureOf, litter, noticeOf } from "../../support/library.js";
+import { asOrdinaryUser } from "../../support/user.js";
 
 const PACKAGES = `mkdir -p node_modules/a; echo {} >node_modules/a/package.json; echo code >node_modules/a/index.js
   echo {} >node_modules/.package-lock.json; find node_modules -exec touch -t 202001010000 {} +`;
@@ -83,6 +85,60 @@ describe("undo", () => {
 
     await box.undo({ path: `${box.path}/lib`, paths, snapshot: result.undoSnapshotId });
     expect(box.sh("cat lib/code.js; ls -A | grep -c '^.env' || true")).toBe("junk\n0");
+  });
+
+  test("after a restart, passes over the state that an earlier undo took back", async () => {
+    const box = await afterEdits(["echo good >n", "echo wreck >n"]);
+    await box.undo();
+    await updateWorkspace(box.store, "w", ({ checkouts }) => Object.assign(checkouts[0], { unsynced: "another boot" }));
+    box.sh("echo next >n");
+    await box.save();
+    await box.undo();
+    expect(box.sh("cat n")).toBe("good");
+  });
+
+  test("goes through in a folder that it removes, and says how to take that back from there", async () => {
+    const box = await afterEdits(["mess"]);
+    const cwd = `${box.path}/new/deep`;
+    box.sh("mkdir -p new/deep; for n in $(seq 300); do echo $n >new/deep/$n; done; rm .env");
+    const { stdout, stderr } = box.run("ws-archive", ["undo"], { cwd });
+    expect([stderr, box.sh("ls -d .env new* 2>/dev/null || true"), litter(box)]).toEqual(["", ".env", []]);
+    expect(stdout).toContain(`cd ${box.path} && ws-archive undo --snapshot 2`);
+    box.sh("mkdir -p new/deep; echo 1 >new/deep/1");
+    expect(box.run("ws-archive", ["undo", ".."], { cwd })).toMatchObject({
+      stderr: "",
+      stdout: expect.stringContaining(`&& ws-archive undo ${box.path}/new --snapshot 3`),
+    });
+  });
+
+  test("deletes no path for which checkpoints have nothing, and names what does not come back", async () => {
+    const box = await afterEdits(["echo 1 >n", `${PACKAGES}; echo 2 >n`]);
+    const refusal = await failureOf(box.undo({ paths: ["node_modules/a"] }));
+    expect([refusal.code, refusal.message]).toEqual(["NO_SUCH_FILE", expect.stringContaining("left out")]);
+    box.sh("mkdir build; truncate -s 3G build/model");
+    await box.save();
+    expect((await failureOf(box.undo({ paths: ["build/model"], dryRun: true }))).code).toBe("NO_SUCH_FILE");
+    box.sh("rm -r build node_modules n");
+    expect(noticeOf(await box.undo(), "left-out").paths.sort()).toEqual(["build", "node_modules"]);
+  });
+
+  test("does not take a folder that can no longer be read for one that is unchanged", async () => {
+    const box = goingBack({ isMain: true, script: 'git worktree remove "$WS"' });
+    const runAs = asOrdinaryUser(box);
+    const run = (...args) => runAs("ws-archive", args, { cwd: box.path });
+    for (const turn of ["1", "2"]) {
+      fs.writeFileSync(`${box.path}/app.txt`, turn);
+      expect(run("checkpoint").status).toBe(0);
+    }
+    box.sh("chmod 0 lib");
+    for (const args of [[], ["lib/code.js"], ["--snapshot", "2"]])
+      expect(run("undo", ...args).stderr).toMatch(/^error: lib cannot be read/);
+    expect(box.sh("cat app.txt")).toBe("2");
+    box.sh("echo 3 >app.txt");
+    expect([run("undo").stderr, box.sh("cat app.txt; chmod 755 lib")]).toEqual([
+      expect.stringContaining("left as it is: lib."),
+      "2",
+    ]);
   });
 
   test("refuses what it cannot mean, and changes nothing", async () => {
