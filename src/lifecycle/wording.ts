@@ -41,11 +41,11 @@ export function firstFew(items: readonly string[], write: (item: string) => stri
 }
 
 /** A message holds names, and may hold the words of git or of the system, so all of it is quoted. */
-export function describeError(error: WsArchiveError): string {
+export function describeError(error: WsArchiveError, next = "Tell the user."): string {
   const { code, kind, message } = error;
   if (kind === "aborted") return `${code}: stopped on request. Nothing was lost.`;
   const cause = `${code}: ${quoted(message, LONGEST_SENTENCE)}.`;
-  if (kind !== "refused") return `${cause} Tell the user.`;
+  if (kind !== "refused") return `${cause} ${next}`;
   return `${cause} Nothing was changed. ${isBusy(error) ? "Try again when that has ended." : "Only the user can settle this."}`;
 }
 

@@ -1,9 +1,10 @@
 // What the tools do to one workspace. They only translate: the operations hold an agent to its rules.
-import type { Archiver, CallOptions, Notice } from "../../index.js";
+import type { Archiver, CallOptions, ErrorCode, Notice, RecoverFilesResult, WsArchiveError } from "../../index.js";
+import { ignoring } from "../../report/expected.js";
 import { plural } from "../../report/text.js";
 import { hasNoSnapshot, isOccupied } from "../host.js";
 import { archivedOutcome, unarchivedOutcome } from "../result.js";
-import { describeNotices, firstFew, quoted } from "../wording.js";
+import { describeError, describeNotices, firstFew, quoted } from "../wording.js";
 import { namesOf } from "./listing.js";
 import type { Reachable } from "./scope.js";
 
@@ -19,13 +20,20 @@ const ABSENT = {
   note: "It has no folder now. unarchive_workspace brings back its last snapshot.",
 };
 
+/** What a model can put right by itself in a call of `recover_files`. */
+const FOR_A_SLIP: Partial<Record<ErrorCode, string>> = {
+  USAGE: "Give paths from the workspace's top folder, outside .git and through no link.",
+  NO_SUCH_SNAPSHOT: "list_checkpoints shows those that there are.",
+  AMBIGUOUS: "Give the whole snapshotId.",
+};
+
 export async function callCheckpoint(
   { archiver, options, passOn }: Call,
   { state, path }: Reachable,
   { message }: { message?: string | undefined },
 ): Promise<object> {
   if (state !== "live") return ABSENT;
-  const result = await passOn(archiver.checkpoint({ ...options, path, message: message || undefined }));
+  const result = await passOn(archiver.checkpoint({ ...options, path, message }));
   const { status, workspaceId, snapshotId, counts, leftOut = [], notices } = result;
   // The person hears of these once, but a model that is about to take a risk must know each time.
   const unsaved = leftOut.filter(({ reason }) => reason !== "disposable").map((left) => left.path);
@@ -43,9 +51,17 @@ export async function callRecover(
   { paths, snapshot }: { paths: string[]; snapshot?: string | undefined },
 ): Promise<object> {
   if (state !== "live") return ABSENT;
-  const { restored, skipped, notices } = await passOn(
-    archiver.recoverFiles({ ...options, path, paths, snapshot: snapshot || undefined }),
+  return passOn(archiver.recoverFiles({ ...options, path, paths, snapshot })).then(
+    (result) => recoveredOutcome(result, snapshot),
+    (error: WsArchiveError) => {
+      const next = FOR_A_SLIP[error.code];
+      if (next === undefined) throw error;
+      return { status: "error", error: describeError(error, next) };
+    },
   );
+}
+
+function recoveredOutcome({ restored, skipped, notices }: RecoverFilesResult, snapshot: string | undefined): object {
   const passedOver = (reason: string, why: string): string[] => {
     const names = skipped.filter((skip) => skip.reason === reason).map((skip) => skip.path);
     return names.length > 0 ? [`${why}: ${firstFew(names, quoted)?.join(", ")}.`] : [];
@@ -58,14 +74,8 @@ export async function callRecover(
     ...describeNotices(notices),
   ].join(" ");
   const status = restored.length > 0 ? "recovered" : unknown.length > 0 ? "not_found" : "already_present";
-  return {
-    status,
-    paths: firstFew(
-      restored.map((back) => back.path),
-      quoted,
-    ),
-    note,
-  };
+  const paths = restored.map(({ path }) => path);
+  return { status, paths: firstFew(paths, quoted), note };
 }
 
 export async function callArchive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {
@@ -77,13 +87,9 @@ export async function callArchive({ archiver, options, passOn }: Call, workspace
   // Whatever is at its path now is not this workspace, and may be out of scope.
   if (isOccupied(path)) return state === "archived" ? { status: "already_archived" } : ABSENT;
   // This also finishes an archive that was interrupted.
-  return passOn(archiver.archive({ ...options, path, workspaceId, background: true })).then(
-    archivedOutcome,
-    (error) => {
-      if (error.code === "NO_SUCH_PATH") return ABSENT;
-      throw error;
-    },
-  );
+  const finishing = archiver.archive({ ...options, path, workspaceId, background: true });
+  const result = await passOn(finishing).catch(ignoring(["NO_SUCH_PATH"]));
+  return result ? archivedOutcome(result) : ABSENT;
 }
 
 export async function callUnarchive({ archiver, options, passOn }: Call, workspace: Reachable): Promise<object> {

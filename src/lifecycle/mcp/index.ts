@@ -11,6 +11,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Archiver, Notice, Progress, WsArchiveError } from "../../index.js";
+import { toWsArchiveError } from "../../report/errors.js";
 import { formatCount } from "../../report/text.js";
 import { failedOutcome } from "../result.js";
 import { quoted } from "../wording.js";
@@ -90,10 +91,9 @@ function rootsIn({ inputResponses }: Request): string[] {
   });
 }
 
-/** The library rejects only with its own errors. Anything else is a bug here, which the SDK reports. */
+/** The library is another bundle, so its errors are known by their name. */
 function failed(error: WsArchiveError): object {
-  if (error.name !== "WsArchiveError") throw error;
-  return failedOutcome(error);
+  return failedOutcome(error.name === "WsArchiveError" ? error : toWsArchiveError(error));
 }
 
 function answer(result: object): CallToolResult {

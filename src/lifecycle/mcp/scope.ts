@@ -1,9 +1,12 @@
 // What a model can reach: the checkouts of the server's repositories, and their archived worktrees. Its word is only
 // compared with their names, and never reaches an operation.
 import { basename, resolve } from "node:path";
-import type { Archiver, CallOptions, ListedSnapshot, ListedWorkspace, WsArchiveError } from "../../index.js";
+import type { Archiver, CallOptions, ListedSnapshot, ListedWorkspace } from "../../index.js";
+import { ignoring, UNSEEN, unless } from "../../report/expected.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace, liesWithin } from "../../system/same-place.js";
+
+const NO_REPOSITORY = ["NOT_A_CHECKOUT", "NO_SUCH_PATH", "NOT_A_FOLDER"];
 
 export interface Scope {
   archiver: Archiver;
@@ -24,12 +27,7 @@ export async function scopeOf(archiver: Archiver, folders: string[], folder: str
 export async function scopeAmong(archiver: Archiver, folders: string[]): Promise<Scope | undefined> {
   const usable: string[] = [];
   for (const folder of folders) {
-    await archiver.worktrees({ repositories: [folder] }).then(
-      () => usable.push(folder),
-      (error: WsArchiveError) => {
-        if (!["NOT_A_CHECKOUT", "NO_SUCH_PATH", "NOT_A_FOLDER"].includes(error.code)) throw error;
-      },
-    );
+    if (await archiver.worktrees({ repositories: [folder] }).catch(ignoring(NO_REPOSITORY))) usable.push(folder);
   }
   return usable[0] === undefined ? undefined : scopeOf(archiver, usable, usable[0]);
 }
@@ -41,6 +39,7 @@ export interface Reachable {
   /** A worktree that was never captured has none. */
   workspaceId?: string | undefined;
   branch?: string | undefined;
+  isMain?: true;
 }
 
 /** The workspaces that have no worktree on disk, the most recently archived first. */
@@ -71,7 +70,10 @@ export function lastOf({ snapshots, last }: ListedWorkspace): ListedSnapshot | u
 /** What a tool does to a workspace. Only one that leaves the folder where it is reaches a main checkout. */
 export type Access = "use" | "archive" | "unarchive";
 
-/** All that a name can mean. Of two that share it, a restore means the one that is not on disk, and all else the other. */
+/**
+ * All that a name can mean. Of two that share it, a restore means the one that is not on disk, and all else the other.
+ * A main checkout is found for any intent, or its name would pass for the start of some worktree's id.
+ */
 export async function findInScope(
   scope: Scope,
   name: string,
@@ -80,9 +82,10 @@ export async function findInScope(
 ): Promise<Reachable[]> {
   const repositories = [...scope.repositories, ...scope.mainCheckouts];
   const { worktrees, mainCheckouts } = await scope.archiver.worktrees({ ...options, repositories });
-  const onDisk = [...worktrees, ...(intent === "use" ? mainCheckouts : [])].map(
-    (checkout): Reachable => ({ ...checkout, state: "live" }),
-  );
+  const onDisk = [
+    ...worktrees.map((checkout): Reachable => ({ ...checkout, state: "live" })),
+    ...mainCheckouts.map((checkout): Reachable => ({ ...checkout, state: "live", isMain: true })),
+  ];
   const stored = (await storedWorkspaces(scope, worktrees, options)).map(
     (workspace): Reachable => ({
       state: workspace.state,
@@ -95,15 +98,15 @@ export async function findInScope(
   const byId = all.filter(({ workspaceId }) => workspaceId === name);
   if (byId.length > 0 || name.includes("\0")) return byId;
   const place = resolve(scope.folder, name);
-  const named = all.filter(
-    ({ path, branch }) => basename(path) === name || branch === name || isSamePlace(path, place),
-  );
+  let named = all.filter(({ path, branch }) => basename(path) === name || branch === name || isSamePlace(path, place));
   if (named.length === 0) {
-    const isFolder = intent === "use" && /^\.{0,2}(\/|$)/.test(name) && fs.exists(place);
+    const isThere = unless(UNSEEN, () => fs.lstat(place)) !== undefined;
+    const isFolder = name === "." || (intent === "use" && /^\.{0,2}(\/|$)/.test(name) && isThere);
     if (!isFolder) return all.filter(({ workspaceId }) => workspaceId?.startsWith(name));
-    const around = onDisk.filter(({ path }) => liesWithin(place, path));
-    return around.sort((a, b) => b.path.length - a.path.length).slice(0, 1);
+    const around = (isThere ? onDisk : all).filter(({ path }) => liesWithin(place, path));
+    named = around.filter(({ path }) => around.every((other) => other.path.length <= path.length));
   }
+  if (intent !== "use" && named.some(({ isMain }) => !isMain)) named = named.filter(({ isMain }) => !isMain);
   const fitting = named.filter(({ state }) => (state === "live") !== (intent === "unarchive"));
   // A path that was used more than once means its newest workspace.
   return (fitting.length > 0 ? fitting : named).filter(

@@ -34,6 +34,13 @@ const named = z.object({
     .describe('Its id, path, folder name or branch. "." is the one in which the client started.'),
 });
 
+/** Models write null or "" for a key that they do not use. */
+const optionalText = (most: number, description: string) =>
+  z
+    .preprocess((given) => (given === null || given === "" ? undefined : given), z.string().max(most).optional())
+    .optional()
+    .describe(description);
+
 export const TOOLS: Record<string, Tool> = {
   list_workspaces: {
     title: "List workspaces",
@@ -51,7 +58,7 @@ export const TOOLS: Record<string, Tool> = {
     action: "checkpoint",
     ...onWorkspace(
       "use",
-      named.extend({ message: z.string().max(1000).optional().describe("A short note. It is stored unencrypted.") }),
+      named.extend({ message: optionalText(1000, "A short note. It is stored unencrypted.") }),
       callCheckpoint,
     ),
   },
@@ -72,7 +79,7 @@ export const TOOLS: Record<string, Tool> = {
       "use",
       named.extend({
         paths: z.array(z.string().min(1).max(4096)).min(1).max(100).describe("Relative to the workspace's top folder."),
-        snapshot: z.string().max(100).optional().describe("A snapshotId. The default is the newest that has the path."),
+        snapshot: optionalText(100, "A snapshotId. The default is the newest that has the path."),
       }),
       callRecover,
     ),
@@ -108,6 +115,10 @@ function onWorkspace<Schema extends z.ZodObject & z.ZodType<{ workspace: string 
       const mains = intent === "use" ? firstFew(scope.mainCheckouts, quoted) : undefined;
       const note = `${quoted(input.workspace)} is no linked worktree of this repository. list_workspaces shows those that are.`;
       return { status: "invalid_scope", note: mains ? `${note} The main checkout is ${mains.join(" or ")}.` : note };
+    }
+    if (intent !== "use" && matches.every(({ isMain }) => isMain)) {
+      const note = `${quoted(input.workspace)} is the main checkout, which always stays. checkpoint_workspace saves it.`;
+      return { status: "invalid_scope", note };
     }
     if (matches.length > 1) {
       const names = matches.map(({ workspaceId, path }) => workspaceId ?? path);

@@ -162,3 +162,35 @@ test("a model reads the timeline, and puts back only what is missing outside git
   for (const answer of [await recover(["\x1b[2J"]), await call("list_checkpoints", ".")])
     expect(answer.error).toMatch(/^PINNED/);
 });
+
+test("the main checkout's name never passes for the start of a worktree's id", async () => {
+  const box = fleet("tree repo-fix; tree main-fix");
+  const { call } = await connect(box, box.repo);
+  for (const name of ["repo", "main"]) {
+    await call("checkpoint", `${name}-fix`);
+    const refusal = { status: "invalid_scope", note: expect.stringContaining("main checkout") };
+    expect(await call("archive", name)).toMatchObject(refusal);
+    expect(existsSync(box.at(`${name}-fix`))).toBe(true);
+  }
+});
+
+test('"." is the worktree in which the client started, from a subfolder too', async () => {
+  const box = fleet("mess");
+  const { call } = await connect(box, `${box.ws}/lib`);
+  expect(await call("archive", ".")).toMatchObject({ status: "archived", path: box.ws });
+  expect(await call("unarchive", ".")).toMatchObject({ status: "unarchived", path: box.ws });
+});
+
+test("a model's slip gets a step that the model can take, and null stands for no value", async () => {
+  const box = fleet("mess");
+  const { client, call } = await connect(box, box.ws);
+  const { inputSchema } = (await client.listTools()).tools.find(({ name }) => name === "checkpoint_workspace");
+  expect(inputSchema).toMatchObject({ properties: { message: { type: "string" } }, required: ["workspace"] });
+  expect((await call("checkpoint", ".", {}, { message: null })).status).toBe("checkpointed");
+  expect((await call("list_checkpoints", `./${"n".repeat(300)}`)).status).toBe("invalid_scope");
+  box.sh("rm .env");
+  const recover = (paths, snapshot) => call("recover_files", ".", {}, { paths, snapshot });
+  expect((await recover([".env"], "9")).error).toMatch(/^NO_SUCH_SNAPSHOT.*list_checkpoints/);
+  expect((await recover(["../.env"])).error).toMatch(/^USAGE.*top folder/);
+  expect((await recover([".env"], null)).status).toBe("recovered");
+});
