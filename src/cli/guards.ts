@@ -2,18 +2,20 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command, Option } from "commander";
+import { UNSEEN, unless } from "../report/expected.js";
 import { nearest } from "../report/near.js";
 import { quote, shellWord } from "../report/text.js";
 import { usageError } from "./output.js";
 import type { CommonFlags } from "./session.js";
 
-/** Words that people try as commands, and what does that job. NAME stands for the word that follows. */
+/** Words that people try as commands, and what does that job. A word in capitals stands for the word that follows. */
 const GUESSES: [words: string, job: string, command: string][] = [
   ["restore unarchive resume recover unpack open get", "bring a workspace back", "ws-unarchive NAME"],
   ["archive create new add pack stash", "archive a checkout", "ws-archive PATH"],
-  ["save snapshot snap backup capture commit keep", "save a checkout and leave it", "ws-archive checkpoint"],
+  ["save snapshot snap backup capture commit keep", "save a checkout and leave it", "ws-archive checkpoint [PATH]"],
   ["revert rollback rewind reset back", "go back to a checkpoint", "ws-archive undo"],
-  ["ls history snapshots checkpoints timeline", "see workspaces and snapshots", "ws-archive list"],
+  ["ls history snapshots checkpoints timeline", "see workspaces and snapshots", "ws-archive list [NAME]"],
+  ["worktrees du", "see each worktree's size and work", "ws-archive status [PATH]"],
   ["info inspect view describe", "see what a snapshot holds", "ws-archive show NAME"],
   ["rm remove delete del drop", "delete a workspace's snapshots", "ws-archive forget NAME"],
   ["gc clean cleanup purge", "delete old snapshots", "ws-archive prune --dry-run"],
@@ -26,10 +28,15 @@ const GUESSES: [words: string, job: string, command: string][] = [
   ["version", "see the version", "ws-archive --version"],
 ];
 
-export function hintForGuess([word = "", next]: string[]): string | undefined {
+/** What was meant by a first word that is neither a command nor a folder, if that can be guessed. */
+export function hintForGuess(program: Command): string | undefined {
+  const [word, next] = program.args.slice(program.args[0] === "help" ? 1 : 0);
+  if (!isUnknownWord(program, word) || word.startsWith("-")) return undefined;
   const [, job, command] = GUESSES.find(([words]) => words.split(" ").includes(word.toLowerCase())) ?? [];
-  const name = next && !next.startsWith("-") ? shellWord(next) : undefined;
-  return command && `to ${job}, run ${command.replace(/NAME|PATH|TEXT|CLIENT/, (stand) => name ?? stand)}`;
+  const [near] = nearest(word, namesOf(program));
+  if (command === undefined) return near && `did you mean ws-archive ${near}?`;
+  const name = next && !next.startsWith("-") ? ` ${shellWord(next)}` : undefined;
+  return `to ${job}, run ${command.replace(/ \[?[A-Z]+\]?$/, (stand) => name ?? (stand.includes("[") ? "" : stand))}`;
 }
 
 /** In `-m $NOTE --keep` with no note, the message would be "--keep" and the checkout would go. */
@@ -61,21 +68,20 @@ export function rejectStrayOptions(program: Command, action: Command): void {
  */
 export async function rejectUnknownCommand(program: Command, action: Command): Promise<void> {
   const [first, ...rest] = program.args;
-  if (action !== program || !first || first.includes("/") || isFolder(first)) return;
-  const commands = program.commands.map((command) => command.name());
-  const [near] = nearest(first, commands);
-  const guess = hintForGuess(program.args) ?? (near && `did you mean ws-archive ${near}?`);
+  if (action !== program || !isUnknownWord(program, first)) return;
+  const guess = hintForGuess(program);
   if ((!guess && rest.length === 0) || (await isKnownWorkspace(first, program.opts()))) return;
   const hint = `${guess ?? "ws-archive --help lists the commands"} (for a path, write ${shellWord(`./${first}`)})`;
   throw usageError(`${quote(first)} is neither a command nor a folder`, hint);
 }
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
+function isUnknownWord(program: Command, word: string | undefined): word is string {
+  if (!word || word.includes("/") || program.commands.length === 0 || namesOf(program).includes(word)) return false;
+  return !unless(UNSEEN, () => statSync(word).isDirectory());
+}
+
+function namesOf({ commands }: Command): string[] {
+  return commands.map((command) => command.name());
 }
 
 /** So that `ws-archive a b` can be run again. A prefix or a branch does not count: `rm` may well be one. */

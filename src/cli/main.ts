@@ -54,15 +54,18 @@ export async function main(name: "ws-archive" | "ws-unarchive"): Promise<void> {
   // It speaks of future versions of the AWS SDK, on every run.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
   standInForLostFolder();
+  const program = defineProgram(name);
   try {
-    await defineProgram(name).parseAsync();
+    await program.parseAsync();
   } catch (error) {
     const json = process.argv.includes("--json");
-    if (!(error instanceof CommanderError)) reportError(error, json);
-    else if (error.code === "commander.help") process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
-    else if (error.exitCode !== 0) {
+    if (!(error instanceof CommanderError)) return reportError(error, json);
+    const guessed = hintForGuess(program);
+    if (error.code.startsWith("commander.help")) {
+      if (guessed) warn(["cyan", "hint: "], guessed);
+      if (error.exitCode !== 0) process.exitCode = EXIT_CODES.usage;
+    } else if (error.exitCode !== 0) {
       const message = error.message.replace(/^error: /, "").replaceAll("\n", " ");
-      const guessed = name === "ws-archive" ? hintForGuess(process.argv.slice(2)) : undefined;
       reportError(usageError(message, guessed ?? `run ${name} --help, or ${name} COMMAND --help`), json);
     }
   }

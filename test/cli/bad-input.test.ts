@@ -36,6 +36,10 @@ test("before the first run, bad input gets a short error and its exit code, and 
     ["ws-archive lsit trees/task", 2, /did you mean ws-archive list/],
     ["ws-archive restore task", 2, /run ws-unarchive task/],
     ["ws-archive restore task --to there", 2, /run ws-unarchive task/],
+    ["ws-archive -q restore task --to there", 2, /run ws-unarchive task/],
+    ["ws-archive snapshot trees/task", 2, /run ws-archive checkpoint trees\/task/],
+    ["ws-archive snapshot", 2, /run ws-archive checkpoint \(/],
+    ["ws-archive undoo --snapshot 1", 2, /did you mean ws-archive undo/],
     ["ws-archive ls", 2, /run ws-archive list/],
     ["ws-archive trees/task --kepe", 2, /--kepe.*--keep/],
     ["ws-archive trees/task --id", 2, /--id.*missing/],
@@ -78,4 +82,12 @@ test("with a workspace in the store, bad input changes nothing but the log", asy
   const unchanging = ([path, { mode }]) => !/^\.\/store\/(log|locks)/.test(path) && !mode.startsWith("40");
   const look = () => Object.entries(fingerprint(box.root, { filesOnly: true }).files).filter(unchanging);
   expectErrors(box, cases, look);
+});
+
+test("help that is asked for a guessed command ends with the right one", () => {
+  const { run } = sandbox();
+  for (const line of ["help restore", "restore --help"])
+    expect(run("ws-archive", line.split(" ")).stderr).toMatch(/hint: .*run ws-unarchive NAME\n$/);
+  for (const line of ["help", "--help", "help list", "list --help"])
+    expect(run("ws-archive", line.split(" "))).toMatchObject({ status: 0, stderr: "" });
 });
