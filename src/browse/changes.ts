@@ -6,7 +6,7 @@ import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../git/saved/ch
 import { requireCommit } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { treeChanges } from "../git/saved/trees.js";
-import { quote } from "../report/text.js";
+import { quote, quoteSome } from "../report/text.js";
 import { contentOf, digest } from "../snapshot/content.js";
 import type { Entry, GitVersion } from "../snapshot/entry.js";
 import { type LeftOut, leftOutTest, rootAreas } from "../snapshot/manifest.js";
@@ -62,7 +62,7 @@ export async function changesFromCommit(view: View, objects: GitObjects, start: 
 
 /** From the files of `other` to those of `view`. */
 export async function changesFromSnapshot(view: View, other: View, top: string): Promise<Change[]> {
-  const pairs = await pairFiles(await sideOfSnapshot(other, top), await sideOfSnapshot(view, top));
+  const pairs = await pairFiles(view, await sideOfSnapshot(other, top), await sideOfSnapshot(view, top));
   const differs = ({ before, after }: Pair): boolean =>
     !before ||
     !after ||
@@ -89,7 +89,7 @@ export async function changesFromFolder(view: View, folder: string, top: string)
   });
   const disk = await sideOf(entries, "files", (await disposableOnDisk(context, areas, entries)).entries, leftOut);
   const changes: Change[] = [];
-  for (const { path, before, after } of await pairFiles(disk, snapshot)) {
+  for (const { path, before, after } of await pairFiles(view, disk, snapshot)) {
     const content = before && contentOnDisk(`${folder}/${path}`, fs.lstat(`${folder}/${path}`), context.signal);
     const mayBeSame = before && after && modeOf(before) === modeOf(after) && before.size === after.size;
     if (content && mayBeSame && (before.target ?? (await digest(content, "sha256"))) === (after.target ?? after.sha256))
@@ -114,6 +114,8 @@ interface Side {
   disposable: Set<Entry>;
   /** Whether a path was excluded or left out, so that nothing is known of it. */
   lacks(path: string): boolean;
+  /** The topmost of those paths that may hold work. */
+  unknown: string[];
 }
 
 interface Pair {
@@ -132,11 +134,17 @@ async function sideOf(all: Entry[], top: string, disposable: Set<Entry>, leftOut
     ({ path }): LeftOut => ({ path, reason: "disposable" }),
   );
   const isLeftOut = leftOutTest([...leftOut, ...excluded]);
-  return { entries: await entriesIn(all, top), disposable, lacks: (path) => isLeftOut(`${top}/${path}`) };
+  const unknown = leftOut
+    .filter(({ path, reason }) => reason !== "disposable" && reason !== "worktree" && path.startsWith(`${top}/`))
+    .map(({ path }) => path.slice(top.length + 1));
+  return { entries: await entriesIn(all, top), disposable, lacks: (path) => isLeftOut(`${top}/${path}`), unknown };
 }
 
 /** The files that either side has and that a tool cannot make again, ignored or not. */
-async function pairFiles(olds: Side, news: Side): Promise<Pair[]> {
+async function pairFiles({ context }: View, olds: Side, news: Side): Promise<Pair[]> {
+  const paths = [...new Set([...olds.unknown, ...news.unknown])];
+  const message = `Not compared, because it was too large for a checkpoint or could not be read: ${quoteSome(paths, 5)}.`;
+  if (paths.length > 0) context.notices.push({ code: "left-out", message, paths: paths.slice(0, 100) });
   const pairs: Pair[] = [];
   function add(path: string): void {
     const [before, after] = [olds, news]

@@ -2,8 +2,8 @@
 import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { type View, withView } from "../call/view.js";
 import { noteOthers, selectSnapshot } from "../catalog/resolve.js";
+import { withSharedStore } from "../store/locks.js";
 import * as fs from "../system/fs.js";
-import { withFolderLock } from "../system/platform/lock.js";
 
 /** What every call that reads one snapshot takes. */
 export interface SnapshotOptions extends CallOptions {
@@ -22,8 +22,8 @@ export interface SnapshotResult extends WithNotices {
 }
 
 /** Keeps `prune` and the key commands from changing layers under a reader. It makes no store. */
-export function whileStoreStays<T>({ store, signal }: Context, action: () => Promise<T>): Promise<T> {
-  return fs.exists(store) ? withFolderLock(store, { shared: true, signal }, action) : action();
+export function whileStoreStays<T>(context: Context, action: () => Promise<T>): Promise<T> {
+  return fs.exists(context.store) ? withSharedStore(context, action) : action();
 }
 
 /** Opens the snapshot that the options name. */

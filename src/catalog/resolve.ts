@@ -3,9 +3,10 @@ import { join } from "node:path";
 import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
 import { withSnapshot } from "../call/open.js";
+import type { Viewed } from "../call/view.js";
 import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
-import { DAMAGE, isAmong } from "../report/expected.js";
+import { DAMAGE, succeeds } from "../report/expected.js";
 import { quoteSome } from "../report/text.js";
 import { readHeader } from "../snapshot/payload.js";
 import { isWorkspaceId, snapshotFile, storeNamesIn, workspaceFolder } from "../store/layout.js";
@@ -33,10 +34,7 @@ export interface SnapshotFile {
   paths?: Roots | undefined;
 }
 
-export interface Selection {
-  workspaceId: string;
-  snapshotId: string;
-  file: string;
+export interface Selection extends Viewed {
   /** Where its roots were. */
   paths: Roots;
   /** Other workspaces that were archived from the same path, newest first. */
@@ -134,16 +132,8 @@ async function fileNamed(
   return path;
 }
 
-function hasAgeHeader(path: string): boolean {
-  const fd = fs.open(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
-  try {
-    return readHeader(fd).length > 0;
-  } catch (error) {
-    if (isAmong(error, DAMAGE)) return false;
-    throw error;
-  } finally {
-    fs.close(fd);
-  }
+export function hasAgeHeader(path: string): boolean {
+  return succeeds(DAMAGE, () => fs.withFile(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, readHeader));
 }
 
 /** In a store that is synced, a snapshot that has not arrived yet must not be passed over for an older one. */

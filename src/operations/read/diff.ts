@@ -15,12 +15,12 @@ import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { type View, withView } from "../../call/view.js";
 import { snapshotsNamed } from "../../catalog/names.js";
-import { type Selection, selectSnapshot } from "../../catalog/resolve.js";
+import { hasAgeHeader, type Selection, selectSnapshot } from "../../catalog/resolve.js";
 import { checkoutsOf, isGitInternal, savedCheckoutAround } from "../../git/saved/checkouts.js";
 import { forkPoint, localTrunk } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { codeOf, throwIfAborted, WsArchiveError } from "../../report/errors.js";
-import { formatBytes, plural, quote, quoteSome } from "../../report/text.js";
+import { formatBytes, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { collector, STREAM_IT, type Write } from "../../snapshot/content.js";
 import { isWorkspaceId } from "../../store/layout.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
@@ -90,13 +90,9 @@ function topOf(view: View, folder = "."): string {
   ]);
   const top = entryNameOf(view.roots, folder);
   if (tops.has(top)) return top;
-  const hint = `it has ${quoteSome(
-    [...tops].map((name) => view.display(name)),
-    10,
-  )}`;
-  throw new WsArchiveError("NO_SUCH_FILE", `the snapshot has no checkout at ${quote(folder)}`, hint, {
-    paths: [folder],
-  });
+  const names = [...tops].map((name) => view.display(name));
+  const message = `the snapshot has no checkout at ${quote(folder)}`;
+  throw new WsArchiveError("NO_SUCH_FILE", message, `it has ${quoteSome(names, 10)}`, { paths: [folder] });
 }
 
 /** With no remote to give a base, the local trunk does. With neither, all history is work, and every file is new. */
@@ -129,7 +125,13 @@ async function selectOther({ context, selection }: View, name: string): Promise<
   const path = givenPath(name);
   const stats = fs.ifPresent(() => fs.lstat(path));
   if (stats?.isDirectory()) return path;
-  return isSnapshot && !stats ? own() : selectSnapshot(context, name);
+  if (isSnapshot && !stats) return own();
+  return selectSnapshot(context, name).catch((error) => {
+    const isOtherFile = stats?.isFile() && codeOf(error) === "DAMAGED" && !hasAgeHeader(path);
+    if (!isOtherFile && codeOf(error) !== "NO_SUCH_WORKSPACE") throw error;
+    const hint = `give --against a folder, or a number from ws-archive list ${shellWord(selection.workspaceId)}`;
+    throw new WsArchiveError("NO_SUCH_WORKSPACE", `${quote(name)} is no snapshot, workspace or folder`, hint);
+  });
 }
 
 /** A file whose committed version is not to be had does not stop the rest, but the call fails in the end. */

@@ -1,5 +1,6 @@
 // `verify`: reads everything, and asks each repository whether it still has the base.
 import { basename } from "node:path";
+import { whileStoreStays } from "../../browse/view.js";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { manifestNow } from "../../call/moved.js";
 import { checkLayer, checkSnapshot } from "../../call/open.js";
@@ -12,7 +13,6 @@ import { displayPath } from "../../snapshot/entry.js";
 import { areasOf, type Manifest } from "../../snapshot/manifest.js";
 import type { LayerChecks, Problem } from "../../snapshot/verify.js";
 import { EXTENSION, layerFile, listLayerIds, listWorkspaceIds, snapshotFile } from "../../store/layout.js";
-import { withSharedStore } from "../../store/locks.js";
 import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import { vanishedSnapshots } from "../../store/remnants.js";
 import { sizeOf, sum } from "../../store/sizes.js";
@@ -73,8 +73,7 @@ export async function verify(context: Context, options: VerifyOptions): Promise<
   if (options.workspace === undefined && options.snapshot !== undefined) {
     throw new WsArchiveError("USAGE", "--snapshot needs a workspace", "name the workspace too");
   }
-  const run = (): Promise<VerifyResult> => verifyAll(context, options);
-  return fs.exists(context.store) ? withSharedStore(context, run) : run();
+  return whileStoreStays(context, () => verifyAll(context, options));
 }
 
 async function verifyAll(context: Context, { workspace, snapshot }: VerifyOptions): Promise<VerifyResult> {

@@ -241,3 +241,13 @@ test("a prefix of two commits is refused, and git objects that were corrupt are 
   await expect(box.text("app.txt", { staged: true })).rejects.toMatchObject(failure("DAMAGED", "git objects"));
   await expect(box.archiver.cat({ workspace: "w", file: "app.txt" })).resolves.toMatchObject({ size: 6 });
 });
+
+test("a reader that has to wait for the store says for whom", async () => {
+  const box = browsing();
+  await box.keep();
+  const readings = [];
+  const waitToRead = (tell) => readings.push(box.text("app.txt", { onProgress: (at) => at.waitingFor && tell(at) }));
+  const { waitingFor } = await withExclusiveStore(box, () => new Promise(waitToRead));
+  expect(waitingFor).toMatch(/to finish with the store$/);
+  await Promise.all(readings);
+});

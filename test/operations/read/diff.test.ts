@@ -211,7 +211,22 @@ test("against another snapshot or a folder, the patch turns that into this one",
   box.sh(`cd "$ROOT/copy"; rm -r .git own/.next; node ${COMMAND} diff w --against . | git apply`);
   expect(await pathsOf(box, { against: `${box.root}/copy` })).toEqual([]);
   await expect(patchOf(box, { against: "9" })).rejects.toMatchObject({ code: "NO_SUCH_SNAPSHOT" });
-  await expect(patchOf(box, { against: "nothing" })).rejects.toMatchObject({ code: "NO_SUCH_WORKSPACE" });
+  for (const against of ["nothing", `${box.ws}/app.txt`])
+    await expect(patchOf(box, { against })).rejects.toMatchObject({
+      code: "NO_SUCH_WORKSPACE",
+      hint: expect.stringContaining("--against"),
+    });
+});
+
+test("what one side left out is named, and does not pass for unchanged", async () => {
+  const box = browsing();
+  box.sh("mess; mkdir build; truncate -s 3G build/model");
+  await box.archiver.checkpoint({ path: box.ws, workspaceId: "w" });
+  box.sh("rm -r build");
+  expect(await box.archiver.diff({ workspace: "w", against: box.ws })).toMatchObject({
+    files: [],
+    notices: [{ code: "left-out", paths: ["build"] }],
+  });
 });
 
 test("streams a patch that is too large to hold, from a loose object too", async () => {
