@@ -72,7 +72,7 @@ export type { Repacked } from "./retention/repack/shrink.js";
 export type { Write } from "./snapshot/content.js";
 export type { EntryType, GitClass } from "./snapshot/entry.js";
 export type { Operation as GitOperation } from "./snapshot/git-record.js";
-export type { Counts, Dropped, Origin } from "./snapshot/manifest.js";
+export type { Counts, Dropped, LeftOut, Origin } from "./snapshot/manifest.js";
 export type { Problem } from "./snapshot/verify.js";
 export type { Fate } from "./store/records.js";
 export { isPlatformSupported } from "./system/platform/support.js";

@@ -107,12 +107,7 @@ async function selectAll(context: Context, { workspace: name, snapshot }: Search
   const describe = (workspace: Workspace, snapshotId: string): Viewed & { order: number } => {
     const record = workspace.snapshots.find(({ id }) => id === snapshotId);
     const file = snapshotFile(store, workspace.id, snapshotId);
-    return {
-      workspaceId: workspace.id,
-      snapshotId,
-      file,
-      order: orderOf(record),
-    };
+    return { workspaceId: workspace.id, snapshotId, file, order: orderOf(record) };
   };
   const selections = (await readWorkspaces(store))
     .filter(({ id }) => !one || id === one.workspaceId || one.others.includes(id))
@@ -122,11 +117,8 @@ async function selectAll(context: Context, { workspace: name, snapshot }: Search
         .map((id) => describe(workspace, id)),
     );
   if (snapshot !== undefined && selections.length === 0) {
-    throw new WsArchiveError(
-      "NO_SUCH_SNAPSHOT",
-      `no workspace has a snapshot ${quote(snapshot)}`,
-      "ws-archive list WORKSPACE shows its snapshots",
-    );
+    const hint = "ws-archive list WORKSPACE shows its snapshots";
+    throw new WsArchiveError("NO_SUCH_SNAPSHOT", `no workspace has a snapshot ${quote(snapshot)}`, hint);
   }
   return selections.sort((a, b) => b.order - a.order);
 }

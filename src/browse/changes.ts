@@ -167,7 +167,7 @@ async function entriesIn(all: Entry[], top: string): Promise<Map<string, Entry>>
   return entries;
 }
 
-function hasContent({ type, dropped }: Entry): boolean {
+export function hasContent({ type, dropped }: Entry): boolean {
   return (type === "file" || type === "symlink") && !dropped;
 }
 

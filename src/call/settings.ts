@@ -17,8 +17,6 @@ export interface Settings {
   store: string;
   /** The key file, absolute. */
   identity: string;
-  /** The config file that was read, if any. */
-  configFile: string | undefined;
   /** Patterns, in gitignore syntax, of ignored files to leave out. */
   exclude: string[];
   /** The names of the dependency and build folders whose files snapshots share. */
@@ -53,7 +51,6 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
       fromEnvironment("WS_ARCHIVE_IDENTITY") ??
       inConfig(config.identity) ??
       join(configFolder(), "identity.txt"),
-    configFile: file,
     exclude: config.exclude ?? [],
     sharedFolders: config.sharedFolders ?? [...SHARED_FOLDERS],
     trunks: config.trunks ?? [...TRUNKS],

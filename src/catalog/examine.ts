@@ -3,7 +3,7 @@ import type { Context } from "../call/context.js";
 import { reaches } from "../call/origin.js";
 import { gitMembers } from "../git/capture/members.js";
 import { readRepository } from "../git/files/disk.js";
-import { readReflog } from "../git/files/reflog.js";
+import { readReflog } from "../git/files/ref-history.js";
 import type { GitState } from "../git/index.js";
 import { findStanding } from "../git/merged.js";
 import { findTrunks, type Trunks } from "../git/trunks.js";

@@ -138,11 +138,8 @@ function requirePresent({ id, missing }: Workspace, snapshotId: string): string 
   if (!missing.some((record) => record.id === snapshotId)) return snapshotId;
   const message = `the file of snapshot ${snapshotId} of ${quote(id)} is missing from the store`;
   const forget = `ws-archive forget ${shellWord(id)} --snapshot ${snapshotId}`;
-  throw new WsArchiveError(
-    "DAMAGED",
-    message,
-    `put it back, name another with --snapshot, or give it up with ${forget}`,
-  );
+  const hint = `put it back, name another with --snapshot, or give it up with ${forget}`;
+  throw new WsArchiveError("DAMAGED", message, hint);
 }
 
 /** The one snapshot of a workspace that an id or a prefix means. A number needs no leading zeros, and -1 is the newest. */
@@ -170,26 +167,15 @@ export function noSuchWorkspace(
   workspaces: Workspace[],
   otherwise = "ws-archive list shows what the store holds",
 ): WsArchiveError {
-  const word = basename(name).toLowerCase();
-  const wordsOf = (workspace: Workspace): string[] => [
-    workspace.id,
-    ...namesOf(workspace),
-    workspace.id.replace(/-[0-9a-f]+$/, ""),
-  ];
-  const near = workspaces.filter((workspace) => nearest(word, wordsOf(workspace)).length > 0).map(({ id }) => id);
-  const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : otherwise;
+  const idsWhere = (fits: (workspace: Workspace) => boolean): string[] => workspaces.filter(fits).map(({ id }) => id);
+  const wordsOf = (one: Workspace): string[] => [one.id, ...namesOf(one), one.id.replace(/-[0-9a-f]+$/, "")];
   // Only a command that discards gets here with a folder's name or a branch.
-  const named = workspaces.filter((workspace) => isNameable(workspace) && namesOf(workspace).includes(name));
-  if (named.length > 0) {
-    const message = `${quote(name)} is no id or path, and a command that discards takes nothing else`;
-    return new WsArchiveError(
-      "NO_SUCH_WORKSPACE",
-      message,
-      `did you mean ${quoteSome(
-        named.map(({ id }) => id),
-        5,
-      )}?`,
-    );
-  }
-  return new WsArchiveError("NO_SUCH_WORKSPACE", `no workspace ${quote(name)} is in the store`, hint);
+  const named = idsWhere((workspace) => isNameable(workspace) && namesOf(workspace).includes(name));
+  const near = named.length > 0 ? named : idsWhere((one) => nearest(basename(name), wordsOf(one)).length > 0);
+  const message =
+    named.length > 0
+      ? `${quote(name)} is no id or path, and a command that discards takes nothing else`
+      : `no workspace ${quote(name)} is in the store`;
+  const hint = near.length > 0 ? `did you mean ${quoteSome(near, 5)}?` : otherwise;
+  return new WsArchiveError("NO_SUCH_WORKSPACE", message, hint);
 }

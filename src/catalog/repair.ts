@@ -3,7 +3,7 @@
 import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { repositoriesOf } from "../git/index.js";
-import { FULL, ignoring, isAmong, KEYLESS, MISSING, UNOPENED, UNWRITABLE } from "../report/expected.js";
+import { FULL, ignoring, KEYLESS, MISSING, UNOPENED, UNWRITABLE } from "../report/expected.js";
 import { compareSnapshotIds, snapshotFile } from "../store/layout.js";
 import { withWorkspaceLock } from "../store/locks.js";
 import {
@@ -27,7 +27,7 @@ export async function repairRecords(context: Context): Promise<Workspace[]> {
     if (rebuilt.length === 0) continue;
     workspace.snapshots = [...workspace.snapshots, ...rebuilt].sort((a, b) => compareSnapshotIds(a.id, b.id));
     workspace.unrecorded = workspace.unrecorded.filter((id) => !rebuilt.some((record) => record.id === id));
-    await saveIfWritable(context, workspace.id, rebuilt);
+    await save(context, workspace.id, rebuilt).catch(ignoring(FULL, UNWRITABLE));
   }
   return workspaces;
 }
@@ -39,14 +39,10 @@ async function rebuild(context: Context, workspaceId: string, id: string): Promi
   return manifest ? [{ ...recordOf(manifest, repositoriesOf(manifest.repositories), "unknown"), id }] : [];
 }
 
-async function saveIfWritable(context: Context, id: string, rebuilt: SnapshotRecord[]): Promise<void> {
-  try {
-    await withWorkspaceLock(context, id, async () => {
-      const { unrecorded } = readWorkspace(context.store, id);
-      const missing = rebuilt.filter((record) => unrecorded.includes(record.id));
-      if (missing.length > 0) await updateWorkspace(context.store, id, (record) => record.snapshots.push(...missing));
-    });
-  } catch (error) {
-    if (!isAmong(error, FULL, UNWRITABLE)) throw error;
-  }
+function save(context: Context, id: string, rebuilt: SnapshotRecord[]): Promise<void> {
+  return withWorkspaceLock(context, id, async () => {
+    const { unrecorded } = readWorkspace(context.store, id);
+    const missing = rebuilt.filter((record) => unrecorded.includes(record.id));
+    if (missing.length > 0) await updateWorkspace(context.store, id, (record) => record.snapshots.push(...missing));
+  });
 }

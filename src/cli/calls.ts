@@ -56,3 +56,10 @@ export function calls<M extends Method>(
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
+
+/** The argument and the option that name one snapshot. */
+export function withSnapshotArgument(command: Command): Command {
+  return command
+    .argument("<workspace>", "an id, the path that it was archived from, or a snapshot file")
+    .option("--snapshot <id>", "this snapshot: its id, its number, or -1 for the newest (default: the last)");
+}

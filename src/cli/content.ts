@@ -1,26 +1,15 @@
 // Prints a file's content or a patch: as it is to a pipe or a file, and escaped on a terminal.
 import { isUtf8 } from "node:buffer";
 import type { Command } from "commander";
-import type { Archiver, CallOptions, Notice } from "../index.js";
+import type { CatOptions, CatResult, DiffOptions, DiffResult, Write } from "../index.js";
 import { printable } from "../report/text.js";
-import { reportNotices, sayJson } from "./output.js";
+import { optionsOf } from "./calls.js";
+import { hasColour, reportNotices, sayJson } from "./output.js";
 import { openSession } from "./session.js";
 
-type Write = (chunk: Uint8Array) => Promise<void>;
+const COLOURS: Record<string, number> = { "diff ": 1, "--- ": 1, "+++ ": 1, "@@": 36, "+": 32, "-": 31 };
 
-interface ContentCommand<R> {
-  /** `write` is absent with --json. */
-  use(archiver: Archiver, options: CallOptions & { write?: Write }): Promise<R>;
-  /** The key under which the result has the bytes when it gets no `write`. */
-  field: keyof R;
-  /** Adds colour to text that has been escaped. */
-  paint?(text: string): string;
-}
-
-export async function runContentCall<R extends { notices: Notice[] }>(
-  command: Command,
-  { use, field, paint = (text) => text }: ContentCommand<R>,
-): Promise<void> {
+export async function printContent(command: Command, method: "cat" | "diff"): Promise<void> {
   const session = await openSession(command);
   const { stdout } = process;
   const decoder = new TextDecoder();
@@ -42,15 +31,17 @@ export async function runContentCall<R extends { notices: Notice[] }>(
   async function show(text: string): Promise<void> {
     if (text === "") return;
     endsLine = text.endsWith("\n");
-    const colour = !process.env.NO_COLOR && process.env.TERM !== "dumb";
     const escaped = text.replaceAll("\r\n", "\n").replace(/[^\t\n]+/g, printable);
-    await put(colour ? paint(escaped) : escaped);
+    await put(method === "diff" && hasColour(stdout) ? paintPatch(escaped) : escaped);
   }
   const write: Write = stdout.isTTY ? (chunk) => show(decoder.decode(chunk, { stream: true })) : put;
+  const output = session.json ? {} : { write, binary: !stdout.isTTY };
+  const choices = { ...optionsOf(command), ...output } as CatOptions & DiffOptions;
   try {
-    const result = await session.call((archiver, options) =>
-      use(archiver, session.json ? options : { ...options, write }),
+    const result = await session.call(
+      (archiver, options) => archiver[method]({ ...options, ...choices }) as Promise<CatResult & DiffResult>,
     );
+    const field = method === "cat" ? "content" : "patch";
     if (session.json) sayJson({ ...result, ...encode(field, result[field] as Uint8Array) });
     await show(decoder.decode());
     if (!endsLine) await show("\n");
@@ -61,14 +52,11 @@ export async function runContentCall<R extends { notices: Notice[] }>(
   }
 }
 
-function encode(field: PropertyKey, bytes: Uint8Array): object {
-  const encoding = isUtf8(bytes) ? "utf8" : "base64";
-  return { [field]: Buffer.from(bytes).toString(encoding), encoding };
+function paintPatch(text: string): string {
+  return text.replace(/^(diff |--- |\+\+\+ |@@|\+|-).*/gm, (line, start) => `\x1b[${COLOURS[start]}m${line}\x1b[0m`);
 }
 
-/** The argument and the option that name one snapshot. */
-export function withSnapshotArgument(command: Command): Command {
-  return command
-    .argument("<workspace>", "an id, the path that it was archived from, or a snapshot file")
-    .option("--snapshot <id>", "this snapshot: its id, its number, or -1 for the newest (default: the last)");
+function encode(field: string, bytes: Uint8Array): object {
+  const encoding = isUtf8(bytes) ? "utf8" : "base64";
+  return { [field]: Buffer.from(bytes).toString(encoding), encoding };
 }

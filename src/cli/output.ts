@@ -104,16 +104,15 @@ function roomFor(print: typeof say): number {
   return stream.isTTY ? stream.columns || 80 : Number.POSITIVE_INFINITY;
 }
 
+export function hasColour(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+}
+
 function writeLine(stream: NodeJS.WriteStream, pieces: Styled[]): void {
-  const colour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  const colour = hasColour(stream);
   const texts = pieces.map((piece) => {
     if (typeof piece === "string") return printable(piece);
     return colour ? `\x1b[${STYLES[piece[0]]}m${printable(piece[1])}\x1b[0m` : printable(piece[1]);
   });
   stream.write(`${texts.join("")}\n`);
-}
-
-/** Nothing was found, perhaps because a snapshot could not be read. */
-export function searchExitCode({ matches, unreadable }: { matches: unknown[]; unreadable: unknown[] }): number {
-  return matches.length > 0 ? 0 : EXIT_CODES[unreadable.length > 0 ? "damaged" : "not-found"];
 }

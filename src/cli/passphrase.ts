@@ -80,12 +80,8 @@ export function typeKeys(before: string, keys: string): Typing {
 async function readPassphraseFile(variable: string, signal?: AbortSignal): Promise<string> {
   const path = (process.env[variable] as string).replace(/^~(?=\/)/, () => homedir());
   // The path is not repeated: by a slip, it may be the passphrase.
-  const unusable = (problem: string): Promise<never> =>
-    fail(
-      "KEY_LOCKED",
-      `the file that ${variable} names ${problem}`,
-      "set it to the path of a file whose first line is the passphrase",
-    );
+  const hint = "set it to the path of a file whose first line is the passphrase";
+  const unusable = (problem: string) => fail("KEY_LOCKED", `the file that ${variable} names ${problem}`, hint);
   const bytes = await readSmall(createReadStream(path), signal).catch((error) => {
     if (signal?.aborted) throw error;
     return unusable(`cannot be read (${error.code})`);

@@ -1,6 +1,7 @@
 // What the commands that use a remote share.
 import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
+import { UNSEEN, unless } from "../report/expected.js";
 import { plural } from "../report/text.js";
 
 export const REMOTE_HELP = "s3://BUCKET/PREFIX or a folder (default: the config file's remote)";
@@ -29,9 +30,5 @@ function wasPushedTo(path: string): boolean {
 }
 
 function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
+  return unless(UNSEEN, () => readdirSync(folder)) ?? [];
 }

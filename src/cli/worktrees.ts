@@ -39,12 +39,8 @@ export function describePlace(worktrees: WorktreeStatus[]): string {
 /** The shortest way to write a path in this shell. */
 export function shortPath(path: string): string {
   const home = homedir();
-  const spellings = [path, path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path];
-  try {
-    spellings.push(relative(process.cwd(), path) || ".");
-  } catch {
-    // The current folder has been removed.
-  }
+  const fromHome = path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+  const spellings = [path, fromHome, relative(process.cwd(), path) || "."];
   const shortest = spellings.reduce((best, next) => (next.length < best.length ? next : best));
   return shortest.startsWith("~/") && quote(shortest.slice(1)) === shortest.slice(1) ? shortest : quote(shortest);
 }

@@ -1,6 +1,6 @@
 // Whether a branch has had commits that no trunk had when it began, and which trunk now has them all.
 import type { CheckoutRecord } from "../snapshot/git-record.js";
-import { type ReflogEntry, readReflog } from "./files/reflog.js";
+import { type ReflogEntry, readReflog } from "./files/ref-history.js";
 import { HEADS } from "./files/refs.js";
 import { findLanding, type Landing } from "./landed.js";
 import { type GitCall, gitLines, gitText, ifDeclined } from "./run.js";

@@ -287,11 +287,8 @@ function exitError(args: string[], call: GitCall, child: ChildProcess, stderr: s
   const marked = lines.filter((line) => /^(fatal|error):/.test(line));
   const said = printable((marked.length > 0 ? marked : lines).slice(-3).join("; ").slice(0, 600));
   if (/No space left|Out of diskspace|quota exceeded/i.test(stderr)) {
-    return new WsArchiveError(
-      "NO_SPACE",
-      `the disk of ${quote(call.gitDir ?? "the repository")} is full (git ${args[0]}: ${said})`,
-      "free some space there, then run it again",
-    );
+    const message = `the disk of ${quote(call.gitDir ?? "the repository")} is full (git ${args[0]}: ${said})`;
+    return new WsArchiveError("NO_SPACE", message, "free some space there, then run it again");
   }
   if (child.exitCode === null) return failed(args, call, `it was ended by ${child.signalCode}`);
   const isFault = !said || /Input\/output error|Out of memory|Cannot allocate|Too many open files/i.test(stderr);

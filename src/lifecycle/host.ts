@@ -1,10 +1,10 @@
 // What the tool and the adapter share in dealing with a host.
 
 import type { ArchiveOptions, Archiver } from "../index.js";
-import { codeOf, toWsArchiveError } from "../report/errors.js";
+import { ignoring, isAmong } from "../report/expected.js";
 import * as fs from "../system/fs.js";
 import { isFinderFile } from "../system/platform/finder.js";
-import { isBusy } from "./wording.js";
+import { BUSY } from "./wording.js";
 
 /** Calls a listener of the host's. What is done is done, whatever the listener throws or rejects with. */
 export async function tell(listener: () => unknown): Promise<void> {
@@ -17,11 +17,7 @@ export async function tell(listener: () => unknown): Promise<void> {
 
 /** Makes the refusals that stopping the workspace's processes would not lift. */
 export async function requireArchivable(archiver: Archiver, options: ArchiveOptions): Promise<void> {
-  try {
-    await archiver.archive({ ...options, dryRun: true });
-  } catch (error) {
-    if (!isBusy(toWsArchiveError(error))) throw error;
-  }
+  await archiver.archive({ ...options, dryRun: true }).catch(ignoring(BUSY));
 }
 
 /** Whether a folder with something in it is at the path. */
@@ -30,5 +26,5 @@ export function isOccupied(path: string): boolean {
 }
 
 export function hasNoSnapshot(error: unknown): boolean {
-  return codeOf(error) === "NO_SUCH_WORKSPACE" || codeOf(error) === "NO_SUCH_SNAPSHOT";
+  return isAmong(error, ["NO_SUCH_WORKSPACE", "NO_SUCH_SNAPSHOT"]);
 }

@@ -9,7 +9,7 @@ const MOST_NAMES = 10;
 const MOST_NOTICES = 3;
 
 /** These end when some process does. */
-const BUSY: ErrorCode[] = ["ACTIVE", "IN_USE", "OPEN_FOR_WRITING"];
+export const BUSY: ErrorCode[] = ["ACTIVE", "IN_USE", "OPEN_FOR_WRITING"];
 
 export function isBusy({ code }: WsArchiveError): boolean {
   return BUSY.includes(code);

@@ -171,10 +171,8 @@ export function codeOf(error: unknown): string | undefined {
   return typeof code === "string" ? code : undefined;
 }
 
-function isNoSpace(error: unknown): boolean {
-  const code = codeOf(error);
-  return code === "ENOSPC" || code === "EDQUOT" || code === "NO_SPACE";
-}
+/** The disk, or this user's share of it, is full. */
+export const FULL: readonly string[] = ["ENOSPC", "EDQUOT", "NO_SPACE"];
 
 /** Gives anything thrown a code and a next step. */
 export function toWsArchiveError(error: unknown): WsArchiveError {
@@ -182,7 +180,7 @@ export function toWsArchiveError(error: unknown): WsArchiveError {
   const { message = String(error), name, syscall, path } = (error ?? {}) as NodeJS.ErrnoException;
   const details = { cause: error };
   if (name === "AbortError") return aborted(error);
-  if (isNoSpace(error)) {
+  if (FULL.includes(codeOf(error) ?? "")) {
     const disk = path === undefined ? "the disk" : `the disk of ${quote(String(path))}`;
     return new WsArchiveError("NO_SPACE", `${disk} is full`, "free some space there, then run it again", details);
   }

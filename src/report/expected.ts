@@ -1,6 +1,8 @@
 // The errors that a caller may expect, as named sets of codes. Any other failure proves nothing, and is thrown.
 import { codeOf } from "./errors.js";
 
+export { FULL } from "./errors.js";
+
 export type Expected = readonly string[];
 
 /** Nothing is at the path. */
@@ -21,8 +23,6 @@ export const REPLACED: Expected = [...MISSING, "ELOOP", "EISDIR", "ESPIPE", "ENX
 export const OCCUPIED: Expected = ["ENOTEMPTY", "EEXIST"];
 /** The disk has no such thing as a hard link, a symbolic link or a named pipe. */
 export const UNSUPPORTED: Expected = ["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS"];
-/** The disk, or this user's share of it, is full. */
-export const FULL: Expected = ["ENOSPC", "EDQUOT", "NO_SPACE"];
 /** Stored bytes that do not read back. */
 export const DAMAGE: Expected = ["DAMAGED", "EIO"];
 /** One snapshot or layer is missing, damaged, too new, too large, or for another key. The others may be fine. */

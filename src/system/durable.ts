@@ -1,6 +1,6 @@
 // Writes that survive a power cut.
 import { dirname } from "node:path";
-import { codeOf } from "../report/errors.js";
+import { ignoring } from "../report/expected.js";
 import * as fs from "./fs.js";
 import { encodeName } from "./names.js";
 
@@ -45,10 +45,8 @@ export async function mkdirDurably(path: string, mode = 0o700): Promise<void> {
 export async function syncPath(path: string): Promise<void> {
   const fd = fs.open(path, "r");
   try {
-    await fs.fsync(fd);
-  } catch (error) {
     // Some network and FUSE file systems cannot sync a folder.
-    if (codeOf(error) !== "EINVAL" && codeOf(error) !== "ENOTSUP") throw error;
+    await fs.fsync(fd).catch(ignoring(["EINVAL", "ENOTSUP"]));
   } finally {
     fs.close(fd);
   }

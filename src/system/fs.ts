@@ -4,7 +4,7 @@ import nodeFs, { type BigIntStats, type StatsFs } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "../report/errors.js";
-import { MISSING, OCCUPIED, succeeds, UNWRITABLE, unless } from "../report/expected.js";
+import { MISSING, OCCUPIED, succeeds, UNSEEN, UNWRITABLE, unless } from "../report/expected.js";
 import { decodeName, encodeName, foldName, isWithin, otherSpellings } from "./names.js";
 import { platform } from "./platform/current.js";
 
@@ -233,7 +233,7 @@ function asListed(path: string): string {
   if (path === dirname(path)) return path;
   const [folder, name] = [asListed(dirname(path)), basename(path)];
   const folds = otherSpellings(name).some((other) => inodeAt(join(folder, other)) !== undefined);
-  if (!folds || !mayRead(folder)) return join(folder, name);
+  if (!folds || !succeeds(UNSEEN, () => access(folder, constants.R_OK))) return join(folder, name);
   const names = readdir(folder);
   const alike = names.includes(name) ? [name] : names.filter((listed) => foldName(listed) === foldName(name));
   // The look-up also makes Linux forget the guess: it shows a folder to getcwd(2) as it was last looked up.
@@ -248,15 +248,6 @@ function inodeAt(path: string): string | undefined {
     return stats && `${stats.dev}:${stats.ino}`;
   } catch {
     return undefined;
-  }
-}
-
-function mayRead(folder: string): boolean {
-  try {
-    access(folder, constants.R_OK);
-    return true;
-  } catch {
-    return false;
   }
 }
 

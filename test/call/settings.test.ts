@@ -37,10 +37,10 @@ test("the defaults follow XDG, which ignores relative paths", () => {
   expect(loadSettings({})).toEqual({
     store: `${home}/.local/share/ws-archive`,
     identity: `${home}/.config/ws-archive/identity.txt`,
-    configFile: undefined,
     exclude: [],
     sharedFolders: expect.arrayContaining(["node_modules", ".venv", "target"]),
     shareTracked: false,
+    hugeBytes: 2e9,
     trunks: expect.arrayContaining(["main", "develop", "release/*"]),
     remote: undefined,
   });
@@ -55,7 +55,7 @@ test("the defaults follow XDG, which ignores relative paths", () => {
 test("options beat the environment, which beats the file", () => {
   const { home, file } = homeWith('{ "store": "~/a", "identity": "key.txt", "remote": "s3://bucket/x" }');
   const fromFile = { store: `${home}/a`, identity: join(dirname(file), "key.txt"), remote: "s3://bucket/x" };
-  expect(loadSettings({})).toMatchObject({ ...fromFile, configFile: file });
+  expect(loadSettings({})).toMatchObject(fromFile);
   vi.stubEnv("WS_ARCHIVE_STORE", "~/b");
   vi.stubEnv("WS_ARCHIVE_IDENTITY", "b.txt");
   expect(loadSettings({})).toMatchObject({ store: `${home}/b`, identity: resolve("b.txt") });
@@ -67,7 +67,7 @@ test("options beat the environment, which beats the file", () => {
 
 test("config: false reads no file, and a named one must exist", () => {
   const { home } = homeWith("broken");
-  expect(loadSettings({ config: false }).configFile).toBeUndefined();
+  expect(loadSettings({ config: false }).exclude).toEqual([]);
   expect(errorOf(() => loadSettings({ config: join(home, "none.json") }))).toMatchObject({ code: "BAD_CONFIG" });
 });
 

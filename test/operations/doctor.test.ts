@@ -88,7 +88,9 @@ test("a store that is a file, and a missing layer, are problems", async () => {
   box.sh('rm "$ROOT/store"');
   await box.archiver.archive({ path: box.ws });
   box.sh('rm "$ROOT"/store/shared/*');
-  expect(await findings(box, "store")).toMatchObject([{ status: "problem", message: expect.stringMatching(/layers/) }]);
+  expect(await findings(box, "layers")).toMatchObject([
+    { status: "problem", message: expect.stringMatching(/layers/) },
+  ]);
 });
 
 test.each([

@@ -7,6 +7,7 @@ import { calls } from "../calls.js";
 import { confirm, requireTerminal } from "../confirm.js";
 import { EXIT_CODES, say, usageError, warn } from "../output.js";
 import { askNewPassphrase, readSmall } from "../passphrase.js";
+import { describeFiles } from "../remote.js";
 import { runCall, withExamples } from "../session.js";
 
 export function addKey(program: Command): void {
@@ -117,49 +118,40 @@ function addKeyAccess(key: Command): void {
     .command("add")
     .description("let a recovery or team key open every snapshot, old and new")
     .argument("<recipient>", "a public key, age1...")
-    .action((recipient: string, _: unknown, command: Command) =>
-      change(command, "Added the recipient", (archiver, options) => archiver.addRecipient({ ...options, recipient })),
-    );
+    .action(calls("addRecipient", printChange("Added the recipient"), reportUnchanged));
   key
     .command("remove")
     .description("take a recipient off, and encrypt every snapshot afresh without it")
     .argument("<recipient>", "a public key, age1...")
-    .action((recipient: string, _: unknown, command: Command) =>
-      change(command, "Removed the recipient", (archiver, options) =>
-        archiver.removeRecipient({ ...options, recipient }),
-      ),
-    );
+    .action(calls("removeRecipient", printChange("Removed the recipient"), reportUnchanged));
   key
     .command("rotate")
     .description("make a new key, and encrypt every snapshot afresh to it")
     .option("-y, --yes", "do not ask")
-    .action(({ yes }: { yes?: boolean }, command: Command) =>
-      change(command, "Rotated the key", async (archiver, options) => {
+    .action(async ({ yes }: { yes?: boolean }, command: Command) => {
+      async function rotate(archiver: Archiver, options: CallOptions): Promise<KeyChangeResult> {
         if (!yes) await confirmRotation(archiver, options);
         return archiver.rotateKey(options);
-      }),
-    );
+      }
+      process.exitCode = reportUnchanged(await runCall(command, rotate, printChange("Rotated the key")));
+    });
 }
 
-async function change(
-  command: Command,
-  headline: string,
-  use: (archiver: Archiver, options: CallOptions) => Promise<KeyChangeResult>,
-): Promise<void> {
-  const { unchanged } = await runCall(command, use, (result) => print(headline, result));
+function reportUnchanged({ unchanged }: KeyChangeResult): number {
   for (const { file, message } of unchanged)
     warn(["red", "error: "], `${quote(file)} keeps its old encryption: ${message}`);
   for (const hint of new Set(unchanged.map((file) => file.hint))) warn(["cyan", "hint: "], hint);
-  if (unchanged[0]) process.exitCode = EXIT_CODES[unchanged[0].kind];
+  return unchanged[0] ? EXIT_CODES[unchanged[0].kind] : 0;
 }
 
-function print(headline: string, result: KeyChangeResult): void {
-  const { snapshots, layers, unchanged, store, publicKey, recipients } = result;
-  const done = plural(snapshots, "snapshot") + (layers > 0 ? ` and ${plural(layers, "shared layer")}` : "");
-  const rest = unchanged.length > 0 ? `, but not to ${plural(unchanged.length, "other file")}` : "";
-  say([rest ? "yellow" : "green", headline], `: applied to ${done} in ${quote(store)}${rest}`);
-  say(["bold", "Public key  "], publicKey);
-  for (const recipient of recipients) say(["bold", "Recipient   "], recipient);
+function printChange(headline: string): (result: KeyChangeResult) => void {
+  return ({ snapshots, layers, unchanged, store, publicKey, recipients }) => {
+    const done = describeFiles(snapshots, layers);
+    const rest = unchanged.length > 0 ? `, but not to ${plural(unchanged.length, "other file")}` : "";
+    say([rest ? "yellow" : "green", headline], `: applied to ${done} in ${quote(store)}${rest}`);
+    say(["bold", "Public key  "], publicKey);
+    for (const recipient of recipients) say(["bold", "Recipient   "], recipient);
+  };
 }
 
 async function confirmRotation(archiver: Archiver, options: CallOptions): Promise<void> {

@@ -15,10 +15,13 @@ const WORDING: Record<PinResult["status"], [before: string, after: string]> = {
 };
 
 export function addPin(program: Command): void {
-  withExamples(define(program, "pin", "protect a workspace from agents, and its snapshots from prune"), [
-    ["ws-archive pin ../trees/login-fix", "a checkout, archived before or not"],
-    ["ws-archive pin a1b2c3d4e5", "by an id that the store knows"],
-  ]);
+  withExamples(
+    define(program, "pin", "protect a workspace from agents and sweep, and its snapshots from prune, slim and forget"),
+    [
+      ["ws-archive pin ../trees/login-fix", "a checkout, archived before or not"],
+      ["ws-archive pin a1b2c3d4e5", "by an id that the store knows"],
+    ],
+  );
   define(program, "unpin", "lift a pin");
 }
 

@@ -3,8 +3,7 @@
 import type { Command } from "commander";
 import type { ShownChange, ShownCheckout, ShownEntry, ShownGroup, ShowResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome } from "../../report/text.js";
-import { calls } from "../calls.js";
-import { withSnapshotArgument } from "../content.js";
+import { calls, withSnapshotArgument } from "../calls.js";
 import { type Style, type Styled, say, sayTable } from "../output.js";
 import { withExamples } from "../session.js";
 import { describeWork } from "../work.js";
@@ -35,19 +34,11 @@ function print(result: ShowResult): void {
   printSection("Conflicts", result.staged.filter(isConflict).map(changeLine("red")), most);
   printSection("Staged", result.staged.filter((change) => !isConflict(change)).map(changeLine("green")), most);
   printSection("Changed", result.changed.map(changeLine("red")), most);
-  printSection(
-    "Untracked",
-    result.untracked.map((path) => [path]),
-    most,
-  );
+  printSection("Untracked", result.untracked.map(plainLine), most);
   printSection("Ignored", result.ignored.map(groupLine), most);
   printSection(result.checkouts.length > 0 ? "Other files" : "Files", result.other.map(groupLine), most);
-  if (dropped)
-    printSection(
-      "Excluded, and not saved",
-      [[`${quoteSome(dropped.paths, 5)} (${plural(dropped.files, "file")})`]],
-      most,
-    );
+  const excluded = dropped ? [`${quoteSome(dropped.paths, 5)} (${plural(dropped.files, "file")})`] : [];
+  printSection("Excluded, and not saved", excluded.map(plainLine), most);
   if (!entries) return;
   say();
   sayTable(["TYPE", "MODE", "SIZE", "MODIFIED", "GIT", "PATH"], entries.map(entryRow), ["SIZE"]);
@@ -60,15 +51,9 @@ function printCheckout(checkout: ShownCheckout, most: number): void {
   say();
   say(["bold", path === "." ? "" : `${quote(path)}: `], on, at);
   if (operation) say(["yellow", `In the middle of git ${operation}`]);
-  const lines = unpushed.map(({ oid, time, subject }): Styled[] => [
-    ["yellow", oid.slice(0, 10)],
-    ` ${time.slice(0, 10)} ${subject}`,
-  ]);
+  const lines = unpushed.map(({ oid, time, subject }) => commitLine(oid, time, subject));
   printSection(moreUnpushed ? "The newest unpushed commits" : "Unpushed commits", lines, most);
-  const stashed = checkout.stash.map(({ oid, time, message }): Styled[] => [
-    ["yellow", oid.slice(0, 10)],
-    ` ${time?.slice(0, 10) ?? "-"} ${message}`,
-  ]);
+  const stashed = checkout.stash.map(({ oid, time, message }) => commitLine(oid, time, message));
   printSection("Stash", stashed, most);
 }
 
@@ -78,6 +63,12 @@ function printSection(title: string, lines: Styled[][], most: number): void {
   say(["bold", `${title}:`]);
   for (const line of lines.slice(0, most)) say("  ", ...line);
   if (lines.length > most) say(`  and ${formatCount(lines.length - most)} more; --all lists them`);
+}
+
+const plainLine = (text: string): Styled[] => [text];
+
+function commitLine(oid: string, time: string | undefined, subject: string): Styled[] {
+  return [["yellow", oid.slice(0, 10)], ` ${time?.slice(0, 10) ?? "-"} ${subject}`];
 }
 
 function changeLine(style: Style): (change: ShownChange) => Styled[] {
@@ -93,14 +84,8 @@ function groupLine({ path, files, bytes, disposable }: ShownGroup): Styled[] {
 function entryRow({ path, type, mode, size, mtime, target, git, excluded }: ShownEntry): string[] {
   const name = target === undefined ? path : `${path} -> ${target}`;
   const state = excluded ? "excluded" : (git ?? "-");
-  return [
-    type,
-    mode.toString(8).padStart(4, "0"),
-    type === "file" ? formatBytes(size) : "-",
-    formatTime(mtime),
-    state,
-    name,
-  ];
+  const length = type === "file" ? formatBytes(size) : "-";
+  return [type, mode.toString(8).padStart(4, "0"), length, formatTime(mtime), state, name];
 }
 
 function formatTime(time: string | undefined): string {

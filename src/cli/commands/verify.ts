@@ -5,6 +5,7 @@ import type { VerifiedSnapshot, VerifyResult } from "../../index.js";
 import { formatBytes, plural, quote, quoteSome } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { EXIT_CODES, say, warn } from "../output.js";
+import { describeFiles } from "../remote.js";
 import { withExamples } from "../session.js";
 
 export function addVerify(program: Command): void {
@@ -34,12 +35,8 @@ function reportDamage(result: VerifyResult): number {
 function adviceFor(codes: (string | undefined)[], hitsSnapshots: boolean): [keyof typeof EXIT_CODES, string] {
   if (codes.includes("DAMAGED")) {
     const salvage = "put back a copy of the file, or save what is intact with ws-unarchive WORKSPACE --partial";
-    return [
-      "damaged",
-      hitsSnapshots
-        ? salvage
-        : "what was checked restores all the same; ws-archive prune deletes a layer that nothing needs",
-    ];
+    const unneeded = "what was checked restores all the same; ws-archive prune deletes a layer that nothing needs";
+    return ["damaged", hitsSnapshots ? salvage : unneeded];
   }
   if (codes.includes("NEWER_FORMAT")) return ["damaged", "upgrade ws-archive"];
   if (codes.includes("KEY_MISMATCH")) return ["key", "add the key that it was made with: ws-archive key import FILE"];
@@ -50,8 +47,7 @@ function print({ status, snapshots, layers, bytes }: VerifyResult): void {
   for (const snapshot of snapshots) printSnapshot(snapshot);
   for (const { id, problem } of layers)
     if (problem) say(["red", label(problem.code)], `shared layer ${id}: ${problem.message}`);
-  const what =
-    plural(snapshots.length, "snapshot") + (layers.length > 0 ? ` and ${plural(layers.length, "shared layer")}` : "");
+  const what = describeFiles(snapshots.length, layers.length);
   const bad = [...snapshots, ...layers].filter(({ problem }) => problem).length;
   say(
     `Read ${what} (${formatBytes(bytes)}): `,
@@ -59,15 +55,8 @@ function print({ status, snapshots, layers, bytes }: VerifyResult): void {
   );
 }
 
-function printSnapshot({
-  workspaceId,
-  snapshotId,
-  file,
-  problem,
-  lostFiles,
-  lostPaths,
-  bases,
-}: VerifiedSnapshot): void {
+function printSnapshot(snapshot: VerifiedSnapshot): void {
+  const { workspaceId, snapshotId, file, problem, lostFiles, lostPaths, bases } = snapshot;
   const name = workspaceId === undefined ? quote(file) : `${quote(workspaceId)} ${snapshotId}`;
   const hasBases = bases.some(({ base }) => base) && bases.every(({ status }) => status === "present");
   if (problem) say(["red", label(problem.code)], `${name}: ${problem.message}`);

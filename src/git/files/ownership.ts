@@ -1,6 +1,6 @@
 // What we create in a repository must serve its owner and its group, whoever we are and whatever the umask is.
 import { dirname } from "node:path";
-import { codeOf } from "../../report/errors.js";
+import { succeeds } from "../../report/expected.js";
 import * as fs from "../../system/fs.js";
 import { settingOf } from "./config.js";
 import type { Repository } from "./disk.js";
@@ -28,13 +28,7 @@ export function adopt(repository: Repository, path: string): void {
 export function makeFolders(repository: Repository, path: string): void {
   if (fs.exists(path)) return;
   makeFolders(repository, dirname(path));
-  try {
-    fs.mkdir(path);
-  } catch (error) {
-    if (codeOf(error) === "EEXIST") return;
-    throw error;
-  }
-  adopt(repository, path);
+  if (succeeds(["EEXIST"], () => fs.mkdir(path))) adopt(repository, path);
 }
 
 export function writeAdopted(repository: Repository, path: string, text: string): void {

@@ -1,5 +1,6 @@
-// The history of a ref that all worktrees share, whichever way the repository keeps its refs.
-import { type GitCall, gitLines } from "../run.js";
+// The history of a ref, whichever way the repository keeps its refs.
+import type { RefFormat } from "../../snapshot/git-record.js";
+import { type GitCall, gitLines, ifDeclined } from "../run.js";
 import { type Repository, readText } from "./disk.js";
 
 export const STASH = "refs/stash";
@@ -30,7 +31,7 @@ export async function listReflog(call: GitCall, ref: string): Promise<RefHistory
 
 /** The reflog of a ref that all worktrees share, as git writes it to a file: a line an entry, oldest first. */
 export async function reflogText(
-  { commonDir, refFormat }: Repository,
+  { commonDir, refFormat }: Pick<Repository, "commonDir" | "refFormat">,
   ref: string,
   signal?: AbortSignal,
 ): Promise<string> {
@@ -40,6 +41,28 @@ export async function reflogText(
     return `${entries[at - 1]?.oid ?? "0".repeat(oid.length)} ${oid} ${who} ${when}\t${message}\n`;
   });
   return lines.join("");
+}
+
+export interface ReflogEntry {
+  /** Where the ref pointed afterwards. */
+  oid: string;
+  /** Milliseconds since 1970. */
+  time: number;
+  message: string;
+}
+
+/** Oldest first. `gitDir` is the directory that holds the ref: the private one for HEAD, else the common one. */
+export async function readReflog(
+  gitDir: string,
+  refFormat: RefFormat,
+  ref: string,
+  signal?: AbortSignal,
+): Promise<ReflogEntry[]> {
+  const text = await reflogText({ commonDir: gitDir, refFormat }, ref, signal).catch(ifDeclined(() => ""));
+  return text.split("\n").flatMap((line) => {
+    const [, oid, seconds, message = ""] = /^[0-9a-f]+ ([0-9a-f]+) [^\t]*> (\d+) [+-]\d+\t?(.*)$/s.exec(line) ?? [];
+    return oid === undefined ? [] : { oid, time: Number(seconds) * 1000, message };
+  });
 }
 
 /** The objects that a line of that text names. */

@@ -5,7 +5,7 @@ import { plural, quote, quoteSome } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { formatSection, settingOf } from "../files/config.js";
 import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../files/disk.js";
-import { asInput, complaintOf, type GitCall, git, gitRecords, gitStream, gitText } from "../run.js";
+import { asInput, type GitCall, git, gitLines, gitStream, gitText, ifDeclined } from "../run.js";
 import { damagedPatches, type Patches } from "./read.js";
 
 export interface Replay {
@@ -117,30 +117,17 @@ async function apply(call: GitCall, file: string, what: string): Promise<void> {
 }
 
 /** If git turns a patch down, the patch is at fault and not the repository. */
-async function explain<T>(running: Promise<T>, what: string): Promise<T> {
-  try {
-    return await running;
-  } catch (error) {
-    const complaint = complaintOf(error);
-    throw complaint === undefined ? error : damagedPatches(`${what} does not apply: git says ${quote(complaint)}`);
-  }
+function explain<T>(running: Promise<T>, what: string): Promise<T> {
+  const blame = (complaint: string) =>
+    Promise.reject(damagedPatches(`${what} does not apply: git says ${quote(complaint)}`));
+  return running.catch(ifDeclined(blame));
 }
 
 async function filterNotices(call: GitCall): Promise<Notice[]> {
   const input = gitStream(["ls-files", "-z"], call);
-  const fields: string[] = [];
-  const paths: string[] = [];
-  for await (const batch of gitRecords(
-    ["check-attr", "--cached", "-z", "--stdin", "filter"],
-    { ...call, input },
-    "\0",
-  )) {
-    for (const field of batch) {
-      if (fields.push(field) < 3) continue;
-      const [path, , filter] = fields.splice(0) as [string, string, string];
-      if (!["unspecified", "unset", "set"].includes(filter)) paths.push(path);
-    }
-  }
+  const fields = await gitLines(["check-attr", "--cached", "-z", "--stdin", "filter"], { ...call, input }, "\0");
+  // Each file has three: its path, the attribute and the value.
+  const paths = fields.filter((_, at) => at % 3 === 0 && !/^(unspecified|unset|set)$/.test(fields[at + 2] ?? ""));
   const message = `No filter was run, so ${quoteSome(paths)} came back as git stores them. For LFS files, run git lfs checkout.`;
   return paths.length === 0 ? [] : [{ code: "filters-not-run", message, paths: paths.slice(0, 100) }];
 }

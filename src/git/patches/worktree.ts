@@ -7,7 +7,7 @@ import { oidLength, type SharedCheckout } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { findRepository, isFolder, type Repository, readRepository, repositoryIdOf } from "../files/disk.js";
 import { presentObjects } from "../files/refs.js";
-import { complaintOf, git } from "../run.js";
+import { git, ifDeclined } from "../run.js";
 import type { Patches } from "./read.js";
 
 /** What the links hold until `attach` writes their real targets. */
@@ -17,9 +17,8 @@ export function requireRepository(folder: string): Repository {
   const commonDir = isFolder(folder) ? findRepository(folder) : undefined;
   if (commonDir !== undefined) return readRepository(commonDir);
   const message = `a patch snapshot needs its repository, and there is none at ${quote(folder)}`;
-  throw new WsArchiveError("REPOSITORY_MISSING", message, "name a clone of the project with --repo DIR", {
-    paths: [folder],
-  });
+  const hint = "name a clone of the project with --repo DIR";
+  throw new WsArchiveError("REPOSITORY_MISSING", message, hint, { paths: [folder] });
 }
 
 /** The head if the repository has all of it; otherwise the base, which the mailbox leads on from. */
@@ -39,13 +38,8 @@ async function hasWhole(repository: Repository, commit: string, signal: AbortSig
   if (commit.length !== oidLength(objectFormat)) return false;
   if ((await presentObjects(call, partial, [commit])).length === 0) return false;
   const missing = partial ? ["--missing=allow-promisor"] : [];
-  try {
-    await git(["rev-list", "--objects", "--quiet", ...missing, "--ignore-missing", commit, "--not", "--all"], call);
-    return true;
-  } catch (error) {
-    if (complaintOf(error) === undefined) throw error;
-    return false;
-  }
+  const args = ["rev-list", "--objects", "--quiet", ...missing, "--ignore-missing", commit, "--not", "--all"];
+  return (await git(args, call).catch(ifDeclined(() => undefined))) !== undefined;
 }
 
 /** The record of root number `index`, which belongs at `path` and is at the commit `head`. */

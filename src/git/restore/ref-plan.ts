@@ -8,8 +8,7 @@ import type { BranchRecord, CheckoutRecord, SharedCheckout, StashEntry } from ".
 import { ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { parseGitConfig, sectionOf } from "../files/config.js";
 import { isRepository, type Repository, readRepository } from "../files/disk.js";
-import { STASH } from "../files/ref-history.js";
-import { readReflog } from "../files/reflog.js";
+import { readReflog, STASH } from "../files/ref-history.js";
 import { branchOf, HEADS } from "../files/refs.js";
 import { asInput, gitLines, gitText, ifDeclined } from "../run.js";
 import { readRefs, readSavedText } from "../saved/directory.js";

@@ -23,7 +23,7 @@ export interface DoctorOptions extends CallOptions {
 }
 
 /** One finding. A subject can have several. */
-export interface DoctorCheck {
+export interface DoctorCheck extends Finding {
   /** What was looked at. */
   name:
     | "git"
@@ -39,14 +39,6 @@ export interface DoctorCheck {
     | "store"
     | "space"
     | "hooks";
-  /** A `problem` makes commands fail or leaves work half moved. A `warning` does neither. */
-  status: "ok" | "fixed" | "warning" | "problem";
-  /** What was found. */
-  message: string;
-  /** What to do about it. */
-  hint?: string | undefined;
-  /** The paths that it concerns. */
-  paths?: string[] | undefined;
 }
 
 /** The result of {@link Archiver.doctor}. */

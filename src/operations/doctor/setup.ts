@@ -6,9 +6,9 @@ import { requireGit } from "../../git/index.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../../keys/index.js";
 import type { Notice } from "../../report/errors.js";
-import { formatBytes, plural, quote, quoteSome, shellWord } from "../../report/text.js";
+import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
 import { hasNativeZstd } from "../../snapshot/zstd.js";
-import { hasSnapshots, layerFile, snapshotFile } from "../../store/layout.js";
+import { hasSnapshots, snapshotFile } from "../../store/layout.js";
 import { localSnapshotsOf, readWorkspaces, snapshotIdsOf } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { isInMemory } from "../../system/platform/disks.js";
@@ -16,7 +16,6 @@ import { isLocked } from "../../system/platform/lock.js";
 import { listHolds } from "../../system/platform/processes.js";
 import { requireSupportedPlatform } from "../../system/platform/support.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
-import { eachPaced } from "../../system/threads/pace.js";
 import type { Finding } from "./finding.js";
 
 /** About what the snapshot of one workspace with its dependencies takes. */
@@ -97,17 +96,7 @@ export async function checkStore({ store }: Context): Promise<Finding[]> {
     const message = `the mode of ${name} lets other users in, and its records hold paths and branch names`;
     findings.push({ status: "warning", message, hint: `run chmod 700 ${shellWord(store)}`, paths });
   }
-  findings.push(...ifInMemory(store, "--store"));
-  const incomplete: string[] = [];
-  await eachPaced(workspaces, (workspace) => {
-    if (localSnapshotsOf(workspace).some(({ layers }) => layers.some((layer) => !fs.exists(layerFile(store, layer)))))
-      incomplete.push(workspace.id);
-  });
-  if (incomplete.length > 0) {
-    const message = `shared layers that ${quoteSome(incomplete)} need are missing`;
-    findings.push({ status: "problem", message, hint: "ws-archive verify names them; put them back from a copy" });
-  }
-  return findings;
+  return [...findings, ...ifInMemory(store, "--store")];
 }
 
 function ifInMemory(path: string, flag: string): Finding[] {
@@ -121,9 +110,8 @@ export async function checkSpace({ store }: Context): Promise<Finding[]> {
   if (!Number.isFinite(free)) return [{ status: "ok", message: "the store's disk does not state its size" }];
   const message = `${formatBytes(free)} free on the store's disk`;
   if (free >= LOW_SPACE) return [{ status: "ok", message }];
-  return [
-    { status: "warning", message, hint: "free space with ws-archive prune, or choose another disk with --store" },
-  ];
+  const hint = "free space with ws-archive prune, or choose another disk with --store";
+  return [{ status: "warning", message, hint }];
 }
 
 /** A client that skips its hooks says nothing, so this is how a person learns whether they run. */

@@ -10,8 +10,9 @@ import type { LayerChecks } from "../../snapshot/verify.js";
 import { listJournals } from "../../store/journal.js";
 import { layerFile, listLayerIds, snapshotFile } from "../../store/layout.js";
 import { withExclusiveStore, withSharedStore } from "../../store/locks.js";
-import { localSnapshotsOf, readWorkspaces } from "../../store/records.js";
+import { localSnapshotsOf, readWorkspaces, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
+import { filterPaced } from "../../system/threads/pace.js";
 import type { Finding } from "./finding.js";
 
 export async function checkSnapshots({ store }: Context): Promise<Finding[]> {
@@ -35,17 +36,17 @@ export async function checkSnapshots({ store }: Context): Promise<Finding[]> {
 /** Only with `fix` are the layers read. */
 export async function checkLayers(context: Context, fix: boolean): Promise<Finding[]> {
   const { store } = context;
-  const needed = (await readWorkspaces(store)).flatMap(localSnapshotsOf).flatMap(({ layers }) => layers);
-  const paths = [...new Set(needed)].map((id) => layerFile(store, id)).filter((file) => !fs.exists(file));
+  const missingOf = (workspace: Workspace): string[] =>
+    localSnapshotsOf(workspace)
+      .flatMap(({ layers }) => layers.map((id) => layerFile(store, id)))
+      .filter((file) => !fs.exists(file));
+  const lacking = await filterPaced(await readWorkspaces(store), (workspace) => missingOf(workspace).length > 0);
+  const paths = [...new Set(lacking.flatMap(missingOf))];
+  const message = `shared layers that ${quoteSome(lacking.map(({ id }) => id))} need are missing`;
   const hint = "put the file back, or run ws-archive doctor --fix, which looks for the content elsewhere";
   const unread: Finding =
     paths.length > 0
-      ? {
-          status: "problem",
-          message: `${plural(paths.length, "shared layer is", "shared layers are")} missing`,
-          hint,
-          paths,
-        }
+      ? { status: "problem", message, hint, paths }
       : { status: "ok", message: "no shared layer is missing" };
   if (!fix || paths.length + listLayerIds(store).length === 0) return [unread];
   try {

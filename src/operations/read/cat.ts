@@ -1,5 +1,6 @@
 // `cat`: one file of a snapshot, as it was on disk, in the index or in a commit.
 import { basename } from "node:path";
+import { hasContent } from "../../browse/changes.js";
 import { entryNameOf } from "../../browse/names.js";
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
@@ -60,11 +61,8 @@ export function cat(context: Context, options: CatOptions): Promise<CatResult> {
         ? await committed(view, entry?.path ?? given, entry, commit)
         : await (staged ? inIndex : onDisk)(view, entry ?? (await notInSnapshot(view, given)));
     const path = view.display(name);
-    if (isLink)
-      context.notices.push({
-        code: "symbolic-link",
-        message: `${quote(path)} is a symbolic link; that is its target.`,
-      });
+    const message = `${quote(path)} is a symbolic link; that is its target.`;
+    if (isLink) context.notices.push({ code: "symbolic-link", message });
     const kept = collector("a file", STREAM_IT);
     for await (const chunk of content.chunks()) {
       throwIfAborted(context.signal);
@@ -98,12 +96,8 @@ async function notInSnapshot(view: View, name: string): Promise<never> {
 async function onDisk(view: View, entry: Entry): Promise<Found> {
   const { path, type } = entry;
   if (type === "deleted") {
-    throw noFile(
-      view,
-      path,
-      "had been deleted",
-      `git's version is there: add ${entry.index ? "--staged" : "--commit HEAD"}`,
-    );
+    const hint = `git's version is there: add ${entry.index ? "--staged" : "--commit HEAD"}`;
+    throw noFile(view, path, "had been deleted", hint);
   }
   if (entry.dropped) throw noFile(view, path, "was excluded from the snapshot", "ws-archive find looks in the others");
   if (type !== "file" && type !== "symlink") throw notAFile(view, path, type);
@@ -151,12 +145,12 @@ async function fromGit(
 ): Promise<Found> {
   const { mode, oid } = version;
   if (mode === TREE || mode === GITLINK) throw notAFile(view, name, mode === TREE ? "folder" : "submodule");
-  const hasContent = entry && !entry.dropped && (entry.type === "file" || entry.type === "symlink");
-  const saved = hasContent && entry.git === "clean" && entry.layer === undefined ? view.content(entry) : undefined;
+  const isSaved = entry && hasContent(entry);
+  const saved = isSaved && entry.git === "clean" && entry.layer === undefined ? view.content(entry) : undefined;
   const isSame = async (content: Content): Promise<boolean> =>
     (await blobId(content, objects.checkout.objectFormat)) === oid;
   let content = saved && (await isSame(saved)) ? saved : await objects.read(oid);
-  if (!content && !saved && hasContent && (await isSame(view.content(entry)))) content = view.content(entry);
+  if (!content && !saved && isSaved && (await isSame(view.content(entry)))) content = view.content(entry);
   if (!content) throw objects.missing(`that version of ${quote(view.display(name))}`, [view.display(name)]);
   return { name, isLink: mode === LINK, content };
 }

@@ -19,6 +19,7 @@ import { parentOf } from "../../system/names.js";
 import { liesWithin } from "../../system/same-place.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { targetsOf } from "../../transaction/restore/places.js";
+import { noteUnset } from "../../transaction/restore/steps.js";
 import type { Unset } from "../../tree/create.js";
 import { discardStaging } from "../../tree/discard.js";
 import { isRestorable, settleFolders, unpack } from "../../tree/unpack.js";
@@ -46,11 +47,10 @@ export interface ExtractResult extends SnapshotResult {
 export function extract(context: Context, options: ExtractOptions): Promise<ExtractResult> {
   const { patterns } = options;
   const to = givenPath(options.to);
-  if (liesWithin(to, context.store)) {
+  if (liesWithin(to, context.store))
     throw new WsArchiveError("STORE_INSIDE", `${quote(to)} is inside the store`, "choose another --to", {
       paths: [to],
     });
-  }
   return browse(context, options, async (view) => {
     const { roots } = view.manifest;
     const places = roots.length === 1 ? [to] : targetsOf(roots, to);
@@ -73,15 +73,11 @@ export function extract(context: Context, options: ExtractOptions): Promise<Extr
         );
         const folders = added.filter(({ type }) => type === "folder");
         await settleFolders({ pool: context.pool }, rootAreas(places), folders, unset);
-        noteUnset(view, unset);
+        noteUnset(context, view.roots, unset);
       });
     }
-    return {
-      to,
-      files: files.length,
-      bytes,
-      existing: [...present.values()].filter((type) => type !== "folder").length,
-    };
+    const existing = [...present.values()].filter((type) => type !== "folder").length;
+    return { to, files: files.length, bytes, existing };
   });
 }
 
@@ -169,30 +165,10 @@ async function withStaging(context: Context, staging: string, action: () => Prom
 function place(areas: Area[], { path, type }: Entry): void {
   const [from, to] = [locate(areas, path), homeOf(areas, path)];
   fs.mkdirs(dirname(to));
-  if (type === "file" && tryLink(from, to)) return;
+  if (type === "file" && succeeds([...UNSUPPORTED, ...OCCUPIED], () => fs.link(from, to))) return;
   if (!fs.exists(to) && fs.renameUnlessTaken(from, to)) return;
-  throw new WsArchiveError(
-    "IO",
-    `${quote(to)} appeared meanwhile, and was left as it is`,
-    "extract to an empty folder",
-    { paths: [to] },
-  );
-}
-
-function tryLink(from: string, to: string): boolean {
-  return succeeds([...UNSUPPORTED, ...OCCUPIED], () => fs.link(from, to));
-}
-
-function noteUnset(view: View, { owners, xattrs }: Unset): void {
-  for (const [what, names] of [
-    ["owner", owners],
-    ["extended attributes", xattrs],
-  ] as const) {
-    const paths = names.map((name) => view.display(name));
-    if (paths.length === 0) continue;
-    const message = `The ${what} of ${quoteSome(paths)} could not be set.`;
-    view.context.notices.push({ code: "metadata-not-set", message, paths: paths.slice(0, 100) });
-  }
+  const message = `${quote(to)} appeared meanwhile, and was left as it is`;
+  throw new WsArchiveError("IO", message, "extract to an empty folder", { paths: [to] });
 }
 
 function taken(paths: string[]): WsArchiveError {

@@ -2,7 +2,8 @@
 import { browse, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
-import { enclosingCheckout, fetchBranch, findRepository, requireGit } from "../../git/index.js";
+import { repositoryAround } from "../../catalog/worktrees.js";
+import { fetchBranch, findRepository, requireGit } from "../../git/index.js";
 import { GitObjects } from "../../git/saved/objects.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quote } from "../../report/text.js";
@@ -61,11 +62,9 @@ function isNewBranchName(name: string): boolean {
 }
 
 function chooseRepository(given: string | undefined, recorded: string | undefined): string {
-  const around = (folder: string): string | undefined =>
-    findRepository(folder) ?? findRepository(enclosingCheckout(folder) ?? folder);
   const chosen =
     given === undefined
-      ? ((recorded && findRepository(recorded)) ?? around(givenPath(".")))
+      ? ((recorded && findRepository(recorded)) ?? repositoryAround(givenPath(".")))
       : findRepository(givenPath(given));
   if (chosen) return chosen;
   const gone =

@@ -1,6 +1,7 @@
 // `find`: files by name and content, across snapshots.
 
 import { grepFiles, type Searched, type SearchScope, searchSnapshots } from "../../browse/across.js";
+import { hasContent } from "../../browse/changes.js";
 import { cluesOf, matcherOf } from "../../browse/names.js";
 import { isoTime } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
@@ -44,8 +45,7 @@ export function find(context: Context, options: FindOptions): Promise<FindResult
   return searchSnapshots<FoundFile>(context, options, async (view, add, goOn) => {
     const { workspaceId, snapshotId } = view.selection;
     const matches = await matcherOf(view.roots, [pattern]);
-    const isFound = (entry: Entry): boolean =>
-      (entry.type === "file" || entry.type === "symlink") && !entry.dropped && matches(entry);
+    const isFound = (entry: Entry): boolean => hasContent(entry) && matches(entry);
     const files = await filterPaced(await view.entriesWith(cluesOf(view.roots, [pattern])), isFound, context.signal);
     const hits = grep === undefined ? undefined : await grepFiles(view, files, { bytes: encodeName(grep) }, goOn);
     await eachPaced(files, (entry) => {

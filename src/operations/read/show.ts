@@ -159,14 +159,8 @@ export function show(context: Context, options: ShowOptions): Promise<ShowResult
 }
 
 async function readStatus(view: View, { entries }: Inventory, all: boolean | undefined): Promise<Status> {
-  const status: Status = {
-    staged: [],
-    changed: [],
-    untracked: [],
-    ignored: [],
-    other: [],
-    entries: all ? [] : undefined,
-  };
+  const status: Status = { staged: [], changed: [], untracked: [], ignored: [], other: [] };
+  if (all) status.entries = [];
   const last = { ignored: "", other: "" };
   function sumUp(kind: "ignored" | "other", top: string, entry: Entry): void {
     if (last[kind] === "" || !isWithin(entry.path, last[kind])) {
@@ -208,17 +202,8 @@ function topmost(root: string, path: string): string {
 }
 
 function describeEntry(path: string, { type, mode, size, mtime, sha256, target, git, dropped }: Entry): ShownEntry {
-  return {
-    path,
-    type,
-    mode,
-    size,
-    mtime: type === "deleted" ? undefined : isoTime(mtime),
-    sha256,
-    target,
-    git,
-    excluded: dropped,
-  };
+  const written = type === "deleted" ? undefined : isoTime(mtime);
+  return { path, type, mode, size, mtime: written, sha256, target, git, excluded: dropped };
 }
 
 async function describeCheckout(view: View, inventory: Inventory, checkout: CheckoutRecord): Promise<ShownCheckout> {

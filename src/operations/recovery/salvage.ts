@@ -1,4 +1,5 @@
-import type { CallOptions, Context, WithNotices } from "../../call/context.js";
+import type { SnapshotOptions } from "../../browse/view.js";
+import type { Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
 import { manifestNow } from "../../call/moved.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
@@ -17,11 +18,7 @@ import { nothingLeft, runSalvage, type Salvage } from "../../transaction/restore
 import { noteLeftOut } from "../../transaction/restore/snapshot.js";
 
 /** Options of {@link Archiver.salvage}. */
-export interface SalvageOptions extends CallOptions {
-  /** An id, the path that it was archived from, or a snapshot file. */
-  workspace: string;
-  /** A snapshot's id or a prefix of it. The default is the newest. */
-  snapshot?: string | undefined;
+export interface SalvageOptions extends SnapshotOptions {
   /** Where to put the files. The default is the path that the workspace had, which must be vacant. */
   to?: string | undefined;
   /** The repository to attach to, if it has moved. */

@@ -92,10 +92,7 @@ test("a SHA-256 worktree needs no git for changed files", async () => {
     status: 0,
     stdout: "staged\n",
   });
-  expect(box.alone("cat", "w", "notes.txt", "--staged")).toMatchObject({
-    stdout: "notes\n",
-    stderr: expect.stringContaining("on disk"),
-  });
+  expect(box.alone("cat", "w", "notes.txt", "--staged")).toMatchObject({ stdout: "notes\n", stderr: "" });
 });
 
 test.each([
@@ -250,4 +247,16 @@ test("a reader that has to wait for the store says for whom", async () => {
   const { waitingFor } = await withExclusiveStore(box, () => new Promise(waitToRead));
   expect(waitingFor).toMatch(/to finish with the store$/);
   await Promise.all(readings);
+});
+
+test("with the repository gone, an unchanged file that git stores otherwise is given from the disk, and said to be", async () => {
+  const box = browsing();
+  box.sh(`echo '*.bat eol=crlf' >.gitattributes; printf 'run\\r\\n' >a.bat; touch -d '1 hour ago' a.bat
+    save 2>/dev/null; git push -q origin HEAD:main`);
+  await box.keep();
+  box.sh('rm -rf "$REPO"');
+  expect(box.alone("cat", "w", "a.bat", "--staged")).toMatchObject({
+    stdout: "run\r\n",
+    stderr: expect.stringContaining("on disk"),
+  });
 });

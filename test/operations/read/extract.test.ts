@@ -121,5 +121,5 @@ test("says which attributes could not be set", async () => {
   const plain = write({ manifest: manifestFor(box.ws), entries: [{ path: "files", type: "folder" }, file] });
   writeFileSync(workspace, await encrypt(plain, box.identity));
   const { notices } = await extract(box, ["f"], { workspace });
-  expect(notices.at(-1)).toMatchObject({ message: expect.stringContaining("extended attributes"), paths: ["f"] });
+  expect(notices.at(-1)).toMatchObject({ message: expect.stringContaining("Extended attributes"), paths: ["f"] });
 });

@@ -1,16 +1,16 @@
-// ws-archive sweep [DIR...]
+// ws-archive status [DIR...], ws-archive sweep [DIR...]
 
 import type { Command } from "commander";
-import type { SkipReason, SweepOptions, SweepResult } from "../../index.js";
-import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
+import type { SkipReason, StatusResult, SweepOptions, SweepResult } from "../../index.js";
+import { formatBytes, formatCount, plural, quote, shellWord } from "../../report/text.js";
 import { collect, optionsOf } from "../calls.js";
 import { confirm, requireTerminal } from "../confirm.js";
 import { reportError, reportNotices, say, sayJson, sayWrapped, warn } from "../output.js";
-import { type CommonFlags, openSession, withExamples } from "../session.js";
+import { type CommonFlags, openSession, runCall, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
 import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees, shortPath } from "../worktrees.js";
 
-interface Flags {
+interface Flags extends CommonFlags {
   deleteBranch?: boolean;
   dryRun?: boolean;
   yes?: boolean;
@@ -24,6 +24,36 @@ const REASONS: Record<SkipReason, string> = {
   "holds-worktree": "another worktree is inside it",
   changed: "it has changed meanwhile",
 };
+
+export function addStatus(program: Command): void {
+  const command = program
+    .command("status")
+    .description("show each worktree's size, work and state")
+    .argument("[dir...]", DIRS_HELP)
+    .action(async (dirs: string[]) => {
+      await runCall(
+        command,
+        (archiver, options) => archiver.status({ ...options, dirs: chosenDirs(dirs) }),
+        (result) => printStatus(result, dirs),
+      );
+    });
+  withExamples(command, [
+    ["ws-archive status", "this repository's worktrees"],
+    ["ws-archive status ~/code", "those of every repository there"],
+  ]);
+}
+
+function printStatus({ worktrees, bytes }: StatusResult, dirs: string[]): void {
+  if (worktrees.length === 0) {
+    sayWrapped("No linked worktree was found. Name a repository, or a folder that holds some: ws-archive status DIR");
+    return;
+  }
+  printWorktrees(worktrees);
+  sayWrapped(`${plural(worktrees.length, "worktree")}${describePlace(worktrees)}, ${formatBytes(bytes)} in all`);
+  const done = worktrees.filter((one) => one.merged && !(one.trunk || one.inUse || one.locked || one.pinned));
+  const sweep = ["ws-archive sweep", ...dirs.map(shellWord), "--merged"].join(" ");
+  if (done.length > 0) sayWrapped(`${sweep} would take ${formatCount(done.length)}, ${describeCost(done)}`);
+}
 
 export function addSweep(program: Command): void {
   const command = program
@@ -47,7 +77,7 @@ export function addSweep(program: Command): void {
 }
 
 async function run(dirs: string[], _: unknown, command: Command): Promise<void> {
-  const flags = command.optsWithGlobals<Flags & CommonFlags>();
+  const flags = command.optsWithGlobals<Flags>();
   const { dryRun, yes } = flags;
   const rules = { ...optionsOf<"sweep">(command), dirs: chosenDirs(dirs) };
   const session = await openSession(command);
@@ -60,7 +90,7 @@ async function run(dirs: string[], _: unknown, command: Command): Promise<void> 
   const result =
     plan && only?.length === 0 ? { ...plan, status: "nothing-to-sweep" as const } : await call({ dryRun, only });
   if (session.json) sayJson(result);
-  else print(result, flags, plan !== undefined);
+  else printSwept(result, flags, plan !== undefined);
   reportNotices(result.notices);
   for (const { path, error } of result.failed) {
     reportError({ ...error, message: `${shortPath(path)} was not archived: ${error.message}` }, false);
@@ -76,7 +106,7 @@ async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortS
   await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, "nothing was archived", signal);
 }
 
-function print(result: SweepResult, flags: Flags & CommonFlags, wasShown: boolean): void {
+function printSwept(result: SweepResult, flags: Flags, wasShown: boolean): void {
   const { worktrees, failed, freedBytes, storedBytes } = result;
   if (worktrees.length > 0 && !wasShown) printWorktrees(worktrees, say, true);
   printSkipped(result, say);
