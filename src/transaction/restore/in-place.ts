@@ -118,7 +118,7 @@ export async function restoreInPlace(
       message: `Before ${only ? "putting back files of" : "going back to"} snapshot ${snapshotId}`,
       goingBackTo: only ? undefined : snapshotId,
       alsoBranches: refs.flatMap(({ checkout: { prefix }, moves }) => moves.map(({ name }) => ({ prefix, name }))),
-      leftOut: [...first.spared, ...(await beside(context, inspection, manner.named))],
+      leftOut: await unneeded(context, first, inspection, manner.named),
       slimmed: only ? [] : wanted.manifest.slimmed && [],
     });
     if (isDamaged(manifest.repositories) && !only) {
@@ -154,15 +154,19 @@ async function unworthyOfReading(
   return disposable;
 }
 
-/** What the undo snapshot need not hold either: inner worktrees' registrations, and bulk that is not among the paths. */
-async function beside(
+/** What the undo snapshot need not hold: what the plan spares, inner worktrees, and bulk that is not among the paths. */
+async function unneeded(
   context: Context,
+  { spared, destination: { only } }: Plan,
   { roots, entries, git }: Inspection,
-  named: string[] | undefined,
+  named: string[] = [],
 ): Promise<LeftOut[]> {
-  const bulk = named ? (await bulkyPaths(context, roots, entries)).leftOut : [];
-  const isNamed = ({ path }: LeftOut): boolean => !!named?.some((name) => overlap(name, path));
-  return [...innerWorktrees(roots, git.layout), ...bulk.filter((one) => !isNamed(one))];
+  const bulk = only ? (await bulkyPaths(context, roots, entries)).leftOut : [];
+  const apartFrom = (names: string[], list: LeftOut[]): LeftOut[] =>
+    list.filter(({ path }) => !names.some((name) => overlap(name, path)));
+  // What this snapshot left out may be about to come from another.
+  const fromOthers = named.filter((name) => !only?.includes(name));
+  return [...apartFrom(fromOthers, spared), ...innerWorktrees(roots, git.layout), ...apartFrom(named, bulk)];
 }
 
 /** A log that is being written is left to its writer, who would go on in the file that was replaced. */

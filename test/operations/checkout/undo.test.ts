@@ -122,6 +122,19 @@ describe("undo", () => {
     expect(noticeOf(await box.undo(), "left-out").paths.sort()).toEqual(["build", "node_modules"]);
   });
 
+  test("with paths from several snapshots, takes all back with one, though the first had left one out", async () => {
+    const box = goingBack({ script: `${PACKAGES}; echo 1 >n` });
+    await box.keep();
+    box.sh("echo 2 >n");
+    await box.save();
+    box.sh("echo 3 >n; echo edited >node_modules/a/index.js");
+    const paths = ["n", "node_modules/a/index.js"];
+    const { from, undoSnapshotId: snapshot } = await box.undo({ paths });
+    expect([from.length, box.sh(`cat ${paths.join(" ")}`)]).toEqual([2, "2\ncode"]);
+    await box.undo({ paths, snapshot });
+    expect(box.sh(`cat ${paths.join(" ")}`)).toBe("3\nedited");
+  });
+
   test("does not take a folder that can no longer be read for one that is unchanged", async () => {
     const box = goingBack({ isMain: true, script: 'git worktree remove "$WS"' });
     const runAs = asOrdinaryUser(box);
