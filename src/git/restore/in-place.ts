@@ -6,6 +6,7 @@ import { quote } from "../../report/text.js";
 import { type Area, homeOf, locate } from "../../snapshot/entry.js";
 import type { InPlaceTraces } from "../../snapshot/git-plans.js";
 import type { CheckoutRecord, SharedCheckout } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { withFolderLock } from "../../system/platform/lock.js";
 import { isSamePlace } from "../../system/same-place.js";
@@ -23,7 +24,7 @@ import { releaseHistory } from "./history.js";
 import { temporaryName } from "./job.js";
 import { receiveObjects } from "./objects.js";
 import type { Saved } from "./own-state.js";
-import { type RefPlan, WENT_BACK } from "./ref-plan.js";
+import { hasRefFile, type RefPlan, WENT_BACK } from "./ref-plan.js";
 import { registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
 import { editShared } from "./shared-file.js";
@@ -76,14 +77,22 @@ export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
   const { repository, moves, ownRefs } = plan;
   const gitDir = repository.commonDir;
   await addLostBoundaries(plan, token);
-  const commands = moves.map(({ name, from, to }) => {
-    if (to === undefined) return `delete ${HEADS}${name} ${from}`;
-    return from === undefined ? `create ${HEADS}${name} ${to}` : `update ${HEADS}${name} ${to} ${from}`;
-  });
   await withFolderLock(gitDir, {}, async () => {
-    if (commands.length === 0) return;
+    // In this order, or a branch that is made between the two would pass for a broken one.
+    const filed = moves.map(({ name }) => name).filter((name) => hasRefFile(repository, HEADS + name));
     await requireBranchesAsPlanned(plan);
-    await updateRefs({ gitDir: sideDoor(plan, token) }, commands, ["--create-reflog", "-m", WENT_BACK]);
+    const commands = moves.flatMap(({ name, from, to }) => {
+      if (to === undefined) return `delete ${HEADS}${name} ${from}`;
+      if (from !== undefined) return `update ${HEADS}${name} ${to} ${from}`;
+      if (!filed.includes(name)) return `create ${HEADS}${name} ${to}`;
+      // Git will not update a ref that it cannot resolve, such as one that a power cut has emptied.
+      const temporary = `${gitDir}/${temporaryName(token, "file")}`;
+      writeAdopted(repository, temporary, `${to}\n`);
+      fs.rename(temporary, `${gitDir}/${HEADS}${name}`);
+      return [];
+    });
+    if (commands.length > 0)
+      await updateRefs({ gitDir: sideDoor(plan, token) }, commands, ["--create-reflog", "-m", WENT_BACK]);
   });
   if (ownRefs.length > 0) await updateRefs({ gitDir }, ownRefs);
 

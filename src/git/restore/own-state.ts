@@ -12,7 +12,7 @@ import { isWithin, parentOf } from "../../system/names.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
 import { registrationsOf } from "../capture/obstacles.js";
-import { isRepository, readGitFile, readRepository } from "../files/disk.js";
+import { hasValidHead, isRepository, readGitFile, readRepository } from "../files/disk.js";
 import { presentObjects, resolveNames } from "../files/refs.js";
 import { gitLines, ifDeclined } from "../run.js";
 import { type GitFiles, readRefs } from "../saved/directory.js";
@@ -79,6 +79,7 @@ export async function findOwnState(present: OnDisk, saved: Saved, signal?: Abort
     if (privateDirs.includes(gitDir)) return "private";
     const location = locate(present.areas, gitDir);
     if (!has.includes(gitDir) || !isRepository(location)) return had.includes(gitDir) ? "lost" : "left";
+    if (had.includes(gitDir) && !hasValidHead(location)) return "lost";
     // A worktree that has been archived still needs the ref that holds its base.
     const isNeeded = async (): Promise<boolean> =>
       registrationsOf([], location).length > 0 ||

@@ -2,9 +2,11 @@
 // checkout's own branch moves. What the repository has lost is put back, and nothing else is touched.
 import { basename } from "node:path";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
+import { UNREACHABLE, unless } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import { homeOf } from "../../snapshot/entry.js";
 import type { BranchRecord, CheckoutRecord, SharedCheckout, StashEntry } from "../../snapshot/git-record.js";
+import * as fs from "../../system/fs.js";
 import { ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { parseGitConfig, sectionOf } from "../files/config.js";
 import { isRepository, type Repository, readRepository } from "../files/disk.js";
@@ -258,8 +260,14 @@ async function planLost(plan: RefPlan, { refs, renames }: Scene): Promise<void> 
     if (taken.has(ref) || !/^refs\/(heads|tags)\//.test(ref) || oid.startsWith("ref: ")) continue;
     const branch = branchOf(ref);
     if (branch !== undefined && (plan.names.has(branch) || (await renames()).has(branch))) continue;
-    if (blockerOf(taken, ref) === undefined) plan.lost.push([ref, oid]);
+    if (blockerOf(taken, ref) === undefined && !hasRefFile(plan.repository, ref)) plan.lost.push([ref, oid]);
   }
+}
+
+/** A ref that git does not list, and that has a file all the same, is broken. */
+export function hasRefFile({ commonDir }: Repository, ref: string): boolean {
+  const file = `${commonDir}/${ref}`;
+  return unless(UNREACHABLE, () => fs.realpath(file) === file && fs.lstat(file).isFile()) === true;
 }
 
 function planOwnRefs({ saved, ownRefs }: RefPlan, refs: Map<string, string>): void {

@@ -138,6 +138,8 @@ describe("a clone", () => {
   test.each([
     ["is gone", "rm -rf .git"],
     ["was made anew", "rm -rf .git; git init -q; save anew"],
+    ["has an empty HEAD", ": >.git/HEAD"],
+    ["has an empty ref for its branch", ": >.git/refs/heads/own"],
     ["has lost its HEAD and its objects", "rm -rf .git/HEAD .git/objects"],
   ])("whose .git %s gets it back", async (_, wreck) => {
     const box = goingBack({ isMain: true, script: `git worktree remove "$WS"; ${ON_OWN}` });
@@ -147,6 +149,13 @@ describe("a clone", () => {
     await box.undo();
     expect([box.own(), box.sh(SHARED)]).toEqual([good, shared]);
     box.expectSound();
+  });
+
+  test("leaves another branch whose ref is broken as it is", async () => {
+    const box = goingBack({ isMain: true, script: "git branch other; echo 1 >.env" });
+    await box.save();
+    box.sh("rm .env; : >.git/refs/heads/other");
+    expect(await box.undo()).toMatchObject({ added: [".env"], putBack: [] });
   });
 
   test("that is shallow gets back the boundary of a commit that comes back", async () => {
