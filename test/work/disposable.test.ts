@@ -43,6 +43,11 @@ const CASES = {
     pkg 10 node_modules/b; put 12 node_modules/a/lib/a.js; at 0 node_modules/a/lib; put 20 node_modules/.package-lock.json`,
     ...["node_modules/a/index.js", "node_modules/a/lib/a.js"],
   ],
+  patched: [
+    `pkg 0 node_modules/a '{"scripts":{"install":"make"}}'; put 5 node_modules/a/addon.node; put 60 node_modules/a/test/key.pem
+    at 0 node_modules/a/test; put 7200 node_modules/a/{index.js,README.md} node_modules/.package-lock.json`,
+    ...["index.js", "README.md", "test/key.pem"].map((name) => `node_modules/a/${name}`),
+  ],
   pnpm: [
     `for name in a b c; do pkg 0 ${PNPM}/$name@1/node_modules/$name; link 50 .pnpm/$name@1/node_modules/$name node_modules/$name; done
     at -900 ${PNPM}/a@1/node_modules/a/README.md; put 52 ${PNPM}/b@1/node_modules/b/index.js ${PNPM}/c@1/node_modules/c/package.json
@@ -59,6 +64,10 @@ const CASES = {
   bun: [
     "put -50 bun.lock; pkg 0 node_modules/a; link 0 ../a/index.js node_modules/.bin/a; put 2 node_modules/a/lib/c.js; put -90 node_modules/mine/x.js",
     ...["bun.lock", "node_modules/a/lib/c.js", "node_modules/mine/x.js"],
+  ],
+  bunEdits: [
+    "put -50 bun.lock; pkg 0 node_modules/a; put 5 node_modules/a/package.json; put 9 node_modules/a/index.js; at 0 node_modules",
+    ...["bun.lock", "node_modules/a/package.json", "node_modules/a/index.js"],
   ],
   monorepo: [
     "put 0 web/package.json; pkg 0 web/node_modules/a; put 1 node_modules/.yarn-state.yml; put 0 data/node_modules/notes.txt",
@@ -99,6 +108,15 @@ test("slim keeps exactly the work, however often it runs, and status counts the 
     expect(box.sh("git ls-files --others").split("\n").sort()).toEqual(work.sort());
   }
   expect(await ownIgnored()).toBe(work.length);
+});
+
+test("the edits that a checkpoint kept are work in it, though the packages that showed that are left out", async () => {
+  const box = fleet(
+    `${FUNCTIONS} put -50 bun.lock; pkg 0 node_modules/a; put 5 node_modules/a/{package.json,index.js}`,
+  );
+  await box.archiver.checkpoint({ path: box.ws });
+  const [{ snapshots }] = (await box.archiver.list()).workspaces;
+  expect(snapshots[0].work.ignored).toBe(2);
 });
 
 test("what is moved in among packages is work though it is old, and a sample of each package shows it", async () => {

@@ -1,6 +1,7 @@
 // Which ignored files a tool can make again. `slim` drops them and `checkpoint` leaves them out, so only evidence from
 // that tool counts, and in doubt a file is work. A name such as `out` or `build` is none: people keep results there.
-import type { Area, Entry } from "../../snapshot/entry.js";
+import { type Area, areaOf, displayPath, type Entry } from "../../snapshot/entry.js";
+import { rootAreas } from "../../snapshot/manifest.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
 import { byParent, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -108,9 +109,15 @@ const TABLE: Row[] = [
   },
 ];
 
-/** `entries` is a snapshot's whole list. */
+/**
+ * `entries` is a snapshot's whole list. What a slim one still has in a tool's folder was found to be work, on evidence
+ * that it no longer holds.
+ */
 export function disposableInSnapshot(reader: SnapshotReader, entries: Entry[]): Promise<Disposable> {
-  return findDisposable(entries, filesOfSnapshot(reader));
+  const [roots, slimmed] = [rootAreas(reader.manifest.roots), new Set(reader.manifest.slimmed)];
+  const wasJudged = (top: string): boolean =>
+    slimmed.size > 0 && !!areaOf(roots, top) && slimmed.has(displayPath(roots, top));
+  return findDisposable(entries, filesOfSnapshot(reader), wasJudged);
 }
 
 /** `entries` is all that a walk found, each folder before what is in it, with git's classes. They need no hashes. */
@@ -118,7 +125,7 @@ export function disposableOnDisk(work: Work, areas: Area[], entries: Entry[]): P
   return findDisposable(entries, filesOnDisk(work, areas));
 }
 
-async function findDisposable(entries: Entry[], files: Files): Promise<Disposable> {
+async function findDisposable(entries: Entry[], files: Files, wasJudged = (_: string) => false): Promise<Disposable> {
   const survey = await gatherClues(entries, files);
   const zones = new Map<string, Zone>();
   const remakeable = new Set<Entry>();
@@ -129,7 +136,7 @@ async function findDisposable(entries: Entry[], files: Files): Promise<Disposabl
     if (type === "folder") {
       const zone = zoneOf(survey, path, around);
       if (zone) zones.set(path, zone);
-    } else if (git === "ignored" && !dropped) around?.files?.push(entry);
+    } else if (git === "ignored" && !dropped && around?.files && !wasJudged(around.top)) around.files.push(entry);
   });
   for (const install of survey.installs) await addInstalled(survey, install, remakeable);
   for (const environment of survey.environments) await addPythonFiles(survey, environment, remakeable);

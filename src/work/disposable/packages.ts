@@ -21,6 +21,10 @@ const INSTALLERS_OWN =
 const SOURCE = /\.([cm]?[jt]sx?|json|css|vue|py|c|cc|cpp|h)$/;
 /** The slowest that a large file is expected to unpack, in bytes a microsecond. */
 const SLOWEST = 10;
+/** How long after its package was unpacked an install script is taken to have ended, in microseconds. */
+const LONGEST_SCRIPT = 15 * 60e6;
+/** A download or a build may take its time over a larger file. */
+const WRITTEN_AT_ONCE = 64 << 10;
 
 /** One node_modules folder that is in no other, with all in it. */
 export interface PackageInstall {
@@ -78,7 +82,7 @@ export async function addInstalled(evidence: Evidence, install: PackageInstall, 
     const unpacked = unpackTime(evidence, install, top, files);
     const rest = files.filter((file) => precedesMark(file) && !(file.mtime <= unpacked + PAUSE && found.add(file)));
     if (rest.length > 0) late.push({ top, unpacked, files: rest });
-    const linked = installer === "pnpm" ? evidence.at(parentOf(top))?.mtime : undefined;
+    const linked = arrivedAt(evidence, install, top);
     [firstUnpacked, lastArrived] = [Math.min(firstUnpacked, unpacked), Math.max(lastArrived, linked ?? unpacked)];
   });
   if (strays.length > 0) late.push({ unpacked: firstUnpacked, files: strays });
@@ -89,20 +93,33 @@ export async function addInstalled(evidence: Evidence, install: PackageInstall, 
     const end = endOfBurst(unpacked);
     const rest = files.filter((file) => !(file.mtime <= end && found.add(file)));
     if (rest.length === 0 || !top || !(await hasInstallScript(evidence, top))) continue;
-    // A script runs for any time before the mark. But source that was written over, or before a later install, is an edit.
-    const isEdit = ({ path, mtime }: Entry): boolean =>
-      SOURCE.test(path) && (mtime < lastArrived || mtime > (evidence.at(parentOf(path))?.mtime ?? 0) + PAUSE);
-    for (const file of rest) if (file.mtime <= installed && !isEdit(file)) found.add(file);
+    // A script runs before the mark. But a file that was written over is an edit, and so is source before a later install.
+    const isWrittenOver = ({ path, mtime }: Entry): boolean =>
+      mtime > (evidence.at(parentOf(path))?.mtime ?? 0) + PAUSE;
+    const isEdit = (file: Entry): boolean =>
+      SOURCE.test(file.path)
+        ? file.mtime < lastArrived || isWrittenOver(file)
+        : file.size <= WRITTEN_AT_ONCE && isWrittenOver(file);
+    const scripted = Math.min(installed, endOfBurst(arrivedAt(evidence, install, top) ?? unpacked) + LONGEST_SCRIPT);
+    for (const file of rest) if (file.mtime <= scripted && !isEdit(file)) found.add(file);
   }
 }
 
 /**
  * A package was unpacked when its oldest file was; its package.json may be the very one that was edited. But pnpm
  * shares files with older packages, so there it is the time of package.json, and no later than the package was linked.
+ * With no mark, as from Bun, that bound also tells a package from the edits that `slim` has left of one.
  */
 function unpackTime({ at }: Evidence, { installer }: PackageInstall, top: string, files: Entry[]): number {
-  const times = installer === "pnpm" ? [at(`${top}/package.json`), at(parentOf(top))] : files;
+  const around = at(parentOf(top));
+  const times =
+    installer === "pnpm" ? [at(`${top}/package.json`), around] : installer === "bun" ? [...files, around] : files;
   return times.reduce((oldest, entry) => Math.min(oldest, entry?.mtime ?? oldest), Number.POSITIVE_INFINITY);
+}
+
+/** When pnpm linked a package from its store, where the files may be much older. */
+function arrivedAt({ at }: Evidence, { installer }: PackageInstall, top: string): number | undefined {
+  return installer === "pnpm" ? at(parentOf(top))?.mtime : undefined;
 }
 
 /** Gives the time at which the writing that went on at a moment first paused. Packages are unpacked side by side. */
