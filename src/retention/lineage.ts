@@ -1,26 +1,32 @@
 // A workspace's lines of work: which snapshot went on from which, and what each step on the way lost.
 import type { Context } from "../call/context.js";
 import { ignoring, ignoringAll, UNOPENED } from "../report/expected.js";
+import type { Entry } from "../snapshot/entry.js";
 import { compareSnapshotIds } from "../store/layout.js";
 import { type Bridge, recordsOf, type SnapshotRecord, type Workspace, type WorkspaceRecord } from "../store/records.js";
 import { addTo } from "../system/lists.js";
+import { isSameFile } from "../work/in-snapshot.js";
 import { type Inventory, type Pieces, readInventory } from "../work/inventory.js";
 import { compareStep, type Step, slotsOf } from "../work/step.js";
+import { readVersions, type Versions } from "./versions.js";
 
-/** Inventories are kept until they hold this many entries together. */
-const ENTRIES_KEPT = 300_000;
-/** A file that is put back to what it was within this many steps has been reverted. */
-const LOOK_BACK = 8;
+/** Inventories are kept until there are this many, or they hold this many entries together. */
+const KEPT = { inventories: 32, entries: 300_000 };
 
-/** Steps are small, and both the choice of snapshots and their deletion ask for them. */
-const knownSteps = new WeakMap<Workspace, Map<string, Step | undefined>>();
+/** Both the choice of snapshots and their deletion ask for these. */
+interface Learnt {
+  steps: Map<string, Step | undefined>;
+  versions?: Promise<Versions>;
+}
+
+const learnt = new WeakMap<Workspace, Learnt>();
 
 export class Lineage {
   readonly #context: Context;
   readonly #workspace: Workspace;
   readonly #records: Map<string, SnapshotRecord>;
   readonly #children = new Map<string, string[]>();
-  readonly #steps: Map<string, Step | undefined>;
+  readonly #learnt: Learnt;
   /** The least recently used first. */
   readonly #inventories = new Map<string, Inventory | undefined>();
 
@@ -29,21 +35,25 @@ export class Lineage {
     this.#workspace = workspace;
     this.#records = new Map(recordsOf(workspace).map((record) => [record.id, record]));
     for (const id of this.#records.keys()) addTo(this.#children, this.parentOf(id) ?? "", id);
-    this.#steps = knownSteps.get(workspace) ?? new Map();
-    knownSteps.set(workspace, this.#steps);
+    this.#learnt = learnt.get(workspace) ?? { steps: new Map() };
+    learnt.set(workspace, this.#learnt);
   }
 
   /** By the records, which only nominate. It leads over snapshots that were deleted, where a bridge allows. */
   parentOf(id: string): string | undefined {
-    const named = this.#records.get(id)?.parent;
-    const bridge = this.#workspace.spans?.find((other) => other.id === named);
-    const parent = bridge ? bridge.parent : named;
+    const parent = this.#meantBy(this.#records.get(id)?.parent);
     // A parent has the lower number, so no record can lead in a circle.
-    return parent !== undefined && this.#records.has(parent) && compareSnapshotIds(parent, id) < 0 ? parent : undefined;
+    return parent !== undefined && compareSnapshotIds(parent, id) < 0 ? parent : undefined;
+  }
+
+  #meantBy(named: string | undefined): string | undefined {
+    const bridge = this.#workspace.spans?.find((other) => other.id === named);
+    const id = bridge ? bridge.parent : named;
+    return id !== undefined && this.#records.has(id) ? id : undefined;
   }
 
   /** Its parent, that one's parent, and so on. */
-  ancestorsOf(id: string): string[] {
+  #ancestorsOf(id: string): string[] {
     const line: string[] = [];
     for (let at = this.parentOf(id); at !== undefined; at = this.parentOf(at)) line.push(at);
     return line;
@@ -62,7 +72,7 @@ export class Lineage {
     kept.delete(id);
     let size = [...kept.values()].reduce((sum, other) => sum + (other?.entries.size ?? 0), 0);
     for (const [oldest, other] of kept) {
-      if (kept.size <= 2 || (size <= ENTRIES_KEPT && kept.size <= 4 * LOOK_BACK)) break;
+      if (kept.size <= 2 || (size <= KEPT.entries && kept.size <= KEPT.inventories)) break;
       kept.delete(oldest);
       size -= other?.entries.size ?? 0;
     }
@@ -84,8 +94,8 @@ export class Lineage {
       for (const child of this.childrenOf(parent)) {
         const step = await this.#stepTo(child);
         if (!step) continue;
-        const reverted = await this.#revertedIn(child);
-        const left = before.filter((slot) => !step.lost.has(slot) && !reverted.includes(slot));
+        const lost = await this.#lostIn(step, child, before);
+        const left = before.filter((slot) => !lost.has(slot));
         const settled = settledBefore.concat(left.filter((slot) => step.settled.has(slot)));
         const open = left.filter((slot) => !step.settled.has(slot));
         if (open.length + settled.length === 0) continue;
@@ -102,70 +112,83 @@ export class Lineage {
    */
   async findBridges(going: Set<string>): Promise<Bridge[]> {
     const bridges: Bridge[] = [];
-    const heirs = [...this.#records.keys()].filter((id) => !going.has(id));
-    for (const id of heirs) {
-      const line = this.ancestorsOf(id);
-      const named = this.#records.get(id)?.parent;
-      if (named === undefined || !line.slice(0, LOOK_BACK + 1).some((other) => going.has(other))) continue;
-      const gap = line.slice(0, line.findIndex((other) => !going.has(other)) + 1);
-      const parent = gap.at(-1);
-      if (parent === undefined) continue;
-      const isWhole = await this.#showsEveryLoss(parent, [id, ...gap.slice(0, -1)]).catch(ignoringAll);
-      if (!isWhole || gap.length > 1) bridges.push({ id: named, parent: isWhole ? parent : undefined });
-    }
-    for (const { parent: id } of this.#workspace.checkouts) {
-      const line = id !== undefined && going.has(id) ? [id, ...this.ancestorsOf(id)] : [];
+    const staying = [...this.#records.values()].filter(({ id }) => !going.has(id));
+    // A step is known for a revert by an earlier snapshot, and that one may be going.
+    const hasSteps = staying.some(({ id }) => this.parentOf(id) !== undefined);
+    const heirs = hasSteps ? (await this.#versions().catch(ignoringAll))?.heirsOf(going) : undefined;
+    for (const { id, parent: named } of staying) {
+      const line = this.#ancestorsOf(id);
       const at = line.findIndex((other) => !going.has(other));
-      if (at > 0 && (await this.#lostSince(line[at] as string, line.slice(0, at)).catch(ignoringAll))?.length === 0)
-        bridges.push({ id: id as string, parent: line[at] });
+      if (named === undefined || at < 0 || (at === 0 && heirs?.has(id) === false)) continue;
+      const parent = line[at] as string;
+      const isWhole = await this.#showsEveryLoss(parent, [id, ...line.slice(0, at)], going).catch(ignoringAll);
+      if (!isWhole || at > 0) bridges.push({ id: named, parent: isWhole ? parent : undefined });
+    }
+    for (const { parent: named } of this.#workspace.checkouts) {
+      const id = this.#meantBy(named);
+      if (named === undefined || id === undefined || !going.has(id)) continue;
+      const line = [id, ...this.#ancestorsOf(id)];
+      const at = line.findIndex((other) => !going.has(other));
+      const lost = at > 0 ? await this.#lostSince(line[at] as string, line.slice(0, at)).catch(ignoringAll) : undefined;
+      bridges.push({ id: named, parent: lost?.length === 0 ? line[at] : undefined });
     }
     // Several may name one parent, and the most wary holds for all.
     return bridges.sort((a, b) => Number(a.parent !== undefined) - Number(b.parent !== undefined));
   }
 
-  /** Whether a single step from `ancestor` to the first of `line` would lose all that the steps to those of `line` did. */
-  async #showsEveryLoss(ancestor: string, line: string[]): Promise<boolean> {
+  /**
+   * Whether, with those in `going` gone, a single step from `ancestor` to the first of `line` would lose all that the
+   * steps to those of `line` did.
+   */
+  async #showsEveryLoss(ancestor: string, line: string[], going: Set<string>): Promise<boolean> {
     const lost = await this.#lostSince(ancestor, line);
     if (!lost?.length) return lost !== undefined;
-    const [before, after] = [await this.inventoryOf(ancestor), await this.inventoryOf(line[0] as string)];
-    const direct = before && after && (await compareStep(this.#context, before, after));
-    return lost.every((slot) => direct?.lost.has(slot));
+    const heir = line[0] as string;
+    const [before, after] = [await this.inventoryOf(ancestor), await this.inventoryOf(heir)];
+    if (!before || !after) return false;
+    const shown = await this.#lostIn(await compareStep(this.#context, before, after), heir, lost, going);
+    // A file that went to and fro, and is as it was, has lost nothing.
+    const isAsBefore = ([old, now]: (Entry | undefined)[]): boolean => old !== undefined && isSameFile(old, now);
+    return lost.every((slot) => shown.has(slot) || isAsBefore([before, after].map(({ entries }) => entries.get(slot))));
   }
 
   /** The slots of an ancestor's work that the steps to those of `line`, newest first, lost. Undefined if that is unknown. */
   async #lostSince(ancestor: string, line: string[]): Promise<string[] | undefined> {
     const inventory = await this.inventoryOf(ancestor);
     if (!inventory) return undefined;
-    const open = new Set(slotsOf(inventory.work));
-    const lost: string[] = [];
+    let open = slotsOf(inventory.work);
+    let all: string[] = [];
     for (const id of line.toReversed()) {
       const step = await this.#stepTo(id);
       if (!step) return undefined;
-      for (const slot of [...step.lost, ...(await this.#revertedIn(id))]) if (open.delete(slot)) lost.push(slot);
-      for (const slot of step.settled) open.delete(slot);
+      const lost = await this.#lostIn(step, id, open);
+      all = all.concat([...lost]);
+      open = open.filter((slot) => !lost.has(slot) && !step.settled.has(slot));
     }
-    return lost;
+    return all;
   }
 
   /** From its parent. Undefined if either does not open, or its own manifest names another parent. */
   async #stepTo(id: string): Promise<Step | undefined> {
-    if (this.#steps.has(id)) return this.#steps.get(id);
+    const { steps } = this.#learnt;
+    if (steps.has(id)) return steps.get(id);
     const parent = this.parentOf(id);
     const before = parent === undefined ? undefined : await this.inventoryOf(parent);
     const after = before && (await this.inventoryOf(id));
     const isChild = before && after && after.manifest.parent === this.#records.get(id)?.parent;
-    return this.#steps.set(id, isChild ? await compareStep(this.#context, before, after) : undefined).get(id);
+    return steps.set(id, isChild ? await compareStep(this.#context, before, after) : undefined).get(id);
   }
 
-  /** The files that the step to a snapshot put back to an earlier content. One that only goes to and fro loses nothing. */
-  async #revertedIn(id: string): Promise<string[]> {
-    const rewritten = [...((await this.#stepTo(id))?.rewritten ?? [])];
-    const earlier: (Step | undefined)[] = [];
-    for (let at = this.parentOf(id); at && rewritten.length > 0 && earlier.length < LOOK_BACK; at = this.parentOf(at))
-      earlier.push(await this.#stepTo(at));
-    const had = (path: string, hash?: string): boolean =>
-      earlier.some((step) => step?.rewritten.get(path)?.from === hash);
-    return rewritten.flatMap(([path, { from, to }]) => (from !== to && had(path, to) && !had(path, from) ? path : []));
+  /** Those of `slots` that a step to the snapshot `id` lost, or put back to what an earlier snapshot holds. */
+  async #lostIn({ lost, rewritten }: Step, id: string, slots: string[], going?: Set<string>): Promise<Set<string>> {
+    const versions = slots.some((slot) => rewritten.has(slot)) ? await this.#versions() : undefined;
+    const isReverted = (version: string | undefined) => version && versions?.isKnownBefore(id, version, going);
+    return new Set(slots.filter((slot) => lost.has(slot) || isReverted(rewritten.get(slot))));
+  }
+
+  #versions(): Promise<Versions> {
+    this.#learnt.versions ??= readVersions(this.#context, this.#workspace);
+    return this.#learnt.versions;
   }
 }
 

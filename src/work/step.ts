@@ -14,6 +14,7 @@ import { eachPaced } from "../system/threads/pace.js";
 import { commitsInLine } from "./git-facts.js";
 import { isSameFile } from "./in-snapshot.js";
 import { type Inventory, isOfOperation, type Pieces } from "./inventory.js";
+import { findGitReverts } from "./reverts.js";
 
 /** Pieces are named by their slots, which outlast a change of content. */
 export interface Step {
@@ -21,13 +22,15 @@ export interface Step {
   lost: Set<string>;
   /** Those that went into a commit, or whose operation was finished. No later step can lose them. */
   settled: Set<string>;
-  /** The files that went on with other content: the hash before, and after. */
-  rewritten: Map<string, { from: string | undefined; to: string | undefined }>;
+  /** The files that went on with other content: see `versionOf`. */
+  rewritten: Map<string, string>;
   /** The files that never rested while the later snapshot read them, and so may be torn there. */
   restless: Set<string>;
 }
 
-const MAKES_COMMIT = /^(commit|cherry-pick|revert|am|(rebase|pull)\b[^:]*\(continue\))/;
+const MAKES_COMMIT = /^commit( \((amend|initial)\))?:/;
+/** These take changes from the checkout only if they had stopped. Otherwise those were put away before they began. */
+const RESUMES = /^(commit|cherry-pick|revert|am|(rebase|pull)\b[^:]*\(continue\))/;
 const ENDS_OPERATION = /^(commit|cherry-pick|revert|am:|(rebase|pull)\b[^:]*finish)/;
 
 const SLOTS = {
@@ -35,6 +38,11 @@ const SLOTS = {
   staged: ({ path }: Entry): string => `staged ${path}`,
   marks: ({ gitDir, mark }: Pieces["marks"][number]): string => `mark ${gitDir} ${mark.split("\0")[0]}`,
 };
+
+/** Names a file with its content. */
+export function versionOf({ path, sha256, target }: Entry): string {
+  return `${path}\0${sha256 ?? target}`;
+}
 
 export function slotsOf({ files, staged, marks }: Pieces): string[] {
   return [...files.map(SLOTS.files), ...staged.map(SLOTS.staged), ...marks.map(SLOTS.marks)];
@@ -72,8 +80,13 @@ export async function compareStep(context: Context, before: Inventory, after: In
     else if (next?.type !== type || next.dropped || isEmptied(size, next))
       noteGone(path, git === undefined && isGitInternal(path) && isOfOperation(path));
     else if (next.git === "clean" && !next.staged) vanished.set(path, path);
-    else step.rewritten.set(path, { from: entry.sha256 ?? entry.target, to: next.sha256 ?? next.target });
+    else if (versionOf(next) !== versionOf(entry)) step.rewritten.set(path, versionOf(next));
   });
+  const tracked = [...step.rewritten.keys()]
+    .map((path) => after.entries.get(path) as Entry)
+    .filter(({ index, head }) => index ?? head);
+  const reverted = await findGitReverts(context, before, after, tracked).catch(ignoringAll);
+  for (const path of reverted ?? tracked.map(({ path }) => path)) lost.add(path);
   await eachPaced(before.work.staged, (entry) => {
     const next = after.entries.get(entry.path);
     if (isDamaged(after.repositories)) lost.add(SLOTS.staged(entry));
@@ -110,7 +123,11 @@ function movesSince(before: Inventory, after: Inventory, kind: RegExp): { gitDir
 /** The entries that were committed in this checkout between the two. A pull or a checkout changes files too. */
 async function findCommitted(context: Context, before: Inventory, after: Inventory): Promise<Set<string>> {
   const paths = new Set<string>();
-  const made = movesSince(before, after, MAKES_COMMIT);
+  const made = movesSince(
+    before,
+    after,
+    before.repositories.some(({ operation }) => operation) ? RESUMES : MAKES_COMMIT,
+  );
   if (made.length === 0) return paths;
   return withView(context, after.snapshot, async (view) => {
     for (const checkout of checkoutsOf(after)) {

@@ -7,6 +7,8 @@ const [HOUR, DAY] = [3_600_000, 86_400_000];
 const numberOf = ({ snapshotId }) => Number.parseInt(snapshotId, 10);
 const UPSTREAM = '(cd "$REPO"; echo theirs >app.txt; save; git push -q origin main)';
 const CONFLICT = `echo ours >app.txt; save; ${UPSTREAM}; git rebase -q origin/main >/dev/null 2>&1 || true`;
+const TWO_COMMITS = "echo 1 >f; save; echo 2 >f; save";
+const TURNS = Array.from({ length: 9 }, (_, at) => `echo ${at} >g`);
 
 /** Runs each script, and takes a checkpoint after it. */
 async function lineOf(scripts, box = stockedStore()) {
@@ -36,6 +38,15 @@ test.each([
     ["1 app.txt"],
   ],
   ["put back to an earlier content", ["echo 1 >f", "echo 2 >f", "echo 1 >f", "echo 3 >f"], ["2 f"]],
+  ["put back to what was staged", ["echo 1 >app.txt; git add .; echo 2 >app.txt", "git checkout -q ."], ["1 app.txt"]],
+  ["put back to an old commit's", [`${TWO_COMMITS}; echo 3 >f`, "git checkout -q HEAD~ -- f"], ["1 f"]],
+  ["overwritten with an old commit's", [`${TWO_COMMITS}; echo 3 >f`, "git show HEAD~:f >f"], ["1 f"]],
+  ["rewritten, and that committed later", ["echo 1 >app.txt", "echo 2 >app.txt", "echo 3 >g", "save"], []],
+  [
+    "reset, then changed by a cherry-pick",
+    [`${UPSTREAM}; echo 1 >app.txt`, "git checkout -q .; echo other >g; save; git cherry-pick main >/dev/null"],
+    ["1 app.txt"],
+  ],
   ["unstaged", ["echo 1 >app.txt; git add .; echo 2 >app.txt", "git reset -q"], ["1 app.txt"]],
   ["reset away", ["echo 1 >f; save", "git reset -q --hard HEAD~", "echo 2 >g; save"], ["1 commits"]],
   ["dropped from the stash", ["echo 1 >app.txt; git stash -q", "git stash drop -q"], ["1 stash"]],
@@ -58,6 +69,39 @@ test.each([
   const box = await lineOf(["echo 1 >f", "echo 2 >f", "echo 1 >f"]);
   expect((await take(box)).snapshots.map(numberOf)).toEqual([1]);
   expect(stayingOf(await box.archiver.prune({ keepLast: 1 }))).toEqual(["2 f"]);
+});
+
+test.each([
+  ["to a far earlier content", ["echo 1 >f", "echo 2 >f", ...TURNS, "echo 1 >f"], ["11 f"]],
+  ["twice", ["echo 1 >f", "echo 2 >f", "echo 3 >f", "echo 2 >f", "echo 1 >f"], ["3 f", "4 f"]],
+  ["and forth", [1, 2, 1, 2, 1, 2].map((n) => `echo ${n} >f`), ["5 f"]],
+])("a file that went back %s keeps one holder of each content that it lost", async (_, scripts, staying) => {
+  const { archiver } = await lineOf(scripts);
+  await archiver.prune({ keepLast: 2 });
+  expect(stayingOf(await archiver.prune({ keepLast: 1 }))).toEqual(staying);
+});
+
+test("in a clone too, a file that is overwritten with an old commit's has been reverted", async () => {
+  const box = stockedStore();
+  for (const script of [`${TWO_COMMITS}; echo 3 >f`, "echo 4 >f", "git show HEAD~:f >f"]) {
+    box.sh(script, box.repo);
+    await box.archiver.checkpoint({ path: box.repo });
+  }
+  expect(stayingOf(await box.archiver.prune({ keepLast: 1 }))).toEqual(["2 f"]);
+});
+
+test("a file that goes to and fro does not end the line at each gap", async () => {
+  const box = await lineOf([1, 2, 1, 2, 1, 2, 1].map((n, at) => `echo ${n} >f; echo ${at} >g`));
+  for (const snapshot of ["3", "5"]) await box.archiver.forget({ workspace: "task", snapshot });
+  expect(stayingOf(await box.archiver.prune({ keepLast: 1 }))).toEqual(["6 f"]);
+});
+
+test("a wipe is still known to a checkout that went back to the step which showed it", async () => {
+  const box = await lineOf(["echo 1 >f", "rm f", "touch app.txt"]);
+  await box.archiver.unarchive({ workspace: "task", snapshot: "2", inPlace: true });
+  await box.archiver.forget({ workspace: "task", snapshot: "2" });
+  await lineOf(["echo 2 >f"], box);
+  expect(stayingOf(await box.archiver.prune({ keepLast: 1 }))).toEqual(["1 f"]);
 });
 
 test("what a descendant left out is not superseded there", async () => {
