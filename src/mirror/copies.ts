@@ -8,7 +8,7 @@ import { addTo } from "../system/lists.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { parseName } from "./names.js";
 
-interface SnapshotName {
+export interface SnapshotName {
   workspaceId: string;
   snapshotId: string;
 }

@@ -7,6 +7,7 @@ import type { LayerChecks } from "../snapshot/verify.js";
 import { digestName, layerFile, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withScratch } from "../store/locks.js";
 import { clearOffload, readOffload } from "../store/markers.js";
+import { sum } from "../store/sizes.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { addTo } from "../system/lists.js";
@@ -196,5 +197,5 @@ async function commit({ context: { store }, remote, fetched, layers }: Batch, ta
 }
 
 function sizeOf(tasks: Task[]): number {
-  return tasks.reduce((sum, { size }) => sum + size, 0);
+  return sum(tasks.map(({ size }) => size));
 }

@@ -5,7 +5,7 @@ import type { CallOptions, Context, WithNotices } from "../call/context.js";
 import { appendLog } from "../call/log.js";
 import { keyringOf } from "../call/open.js";
 import { dropBases } from "../git/index.js";
-import { idOfCopy, noteCopiesThatStay } from "../mirror/copies.js";
+import { idOfCopy, noteCopiesThatStay, type SnapshotName } from "../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { FULL, ignoring, ignoringAll } from "../report/expected.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
@@ -122,11 +122,20 @@ export function requireDeletable({ store }: Context, workspace: Workspace): void
   }
 }
 
+/** Why no snapshot of a workspace may be deleted or rewritten, if that is so. */
+export function obstacleFinder(store: string): (workspace: Workspace) => "pinned" | "busy" | undefined {
+  const hasJournal = journalFinder(store);
+  return (workspace) => (workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined);
+}
+
 export function filesOf(store: string, doomed: Doomed[]): Set<string> {
   return new Set(doomed.map(({ workspace, snapshotId }) => snapshotFile(store, workspace.id, snapshotId)));
 }
 
-export function keepConfirmed<T extends Doomed>(doomed: T[], { only }: DeletionOptions): T[] {
+export function keepConfirmed<T extends Doomed>(
+  doomed: T[],
+  { only }: { only?: { snapshots: SnapshotName[] } | undefined },
+): T[] {
   const confirmed = new Set(only?.snapshots.map(({ workspaceId, snapshotId }) => `${snapshotId} ${workspaceId}`));
   return doomed.filter(({ workspace, snapshotId }) => !only || confirmed.has(`${snapshotId} ${workspace.id}`));
 }
@@ -152,26 +161,20 @@ export async function deleteSnapshots(
   const isIdle = (id: string): boolean => !hasJournal(readWorkspace(store, id));
   const remnants = (await listRemnants(store)).filter(({ workspaceId }) => isIdle(workspaceId));
   const bridges = await planBridges(context, doomed);
-  await syncCheckouts(
-    context,
-    doomed.map(({ workspace }) => workspace),
-  );
+  await syncCheckouts(context, doomed);
   throwIfAborted(context.signal);
   // Where a line must end, the record says so before the snapshots that show why have gone.
   for (const [id, all] of bridges) {
     const ends = all.filter((bridge) => !bridge.parent && !doomed.some(({ snapshotId }) => snapshotId === bridge.id));
     if (ends.length > 0) await updateWorkspace(store, id, (record) => addBridges(record, ends)).catch(ignoring(FULL));
   }
-  remnants.push(
-    ...(await deleteFiles(
-      store,
-      doomed.map((one) => remnantOf(workspaces, one)),
-    )),
-  );
+  const deleted = doomed.map((one) => remnantOf(workspaces, one));
+  await deleteFiles(store, deleted);
+  remnants.push(...deleted);
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   const folders = new Set(remnants.map(({ workspaceId }) => workspaceFolder(store, workspaceId)));
   for (const folder of folders) if (fs.exists(folder)) await syncPath(folder);
-  await deleteLayers(store, layers);
+  for (const { id } of layers) await fs.unlinkLarge(layerFile(store, id));
   await clearLeftovers(context);
   forgetSummaries(context, remnants);
   const owed = await dropRefs(context, remnants);
@@ -179,17 +182,8 @@ export async function deleteSnapshots(
   return { status: going.length > 0 ? "deleted" : "nothing-to-delete", ...plan };
 }
 
-export async function deleteLayers(store: string, layers: { id: string }[]): Promise<void> {
-  for (const { id } of layers) await fs.unlinkLarge(layerFile(store, id));
-}
-
 /** A line in the log for each snapshot, besides the one for the call. */
-export function logEach(
-  { store, origin }: Context,
-  action: string,
-  outcome: string,
-  snapshots: { workspaceId: string; snapshotId: string }[],
-): void {
+export function logEach({ store, origin }: Context, action: string, outcome: string, snapshots: SnapshotName[]): void {
   const common = { time: new Date().toISOString(), origin, action, outcome };
   try {
     for (const { workspaceId, snapshotId } of snapshots) appendLog(store, { ...common, workspaceId, snapshotId });
@@ -228,7 +222,7 @@ function remnantOf(workspaces: Workspace[], doomed: Doomed): Remnant {
   return { workspaceId: workspace.id, snapshotId, paths: record?.paths ?? [], repositories };
 }
 
-async function deleteFiles(store: string, going: Remnant[]): Promise<Remnant[]> {
+async function deleteFiles(store: string, going: Remnant[]): Promise<void> {
   await noteDeletions(store, going);
   for (const { workspaceId, snapshotId } of going) {
     clearOffload(store, workspaceId, snapshotId);
@@ -237,7 +231,6 @@ async function deleteFiles(store: string, going: Remnant[]): Promise<Remnant[]> 
   }
   // On a full disk the notes could not be written, and the deletion has made room for them.
   await noteDeletions(store, going);
-  return going;
 }
 
 /** Returns those whose refs stay for a later run. */
@@ -246,12 +239,9 @@ async function dropRefs({ store, notices }: Context, remnants: Remnant[]): Promi
   for (const workspaceId of new Set(remnants.map((remnant) => remnant.workspaceId))) {
     const gone = remnants.filter((remnant) => remnant.workspaceId === workspaceId);
     const repositories = [...new Set(gone.flatMap((remnant) => remnant.repositories))];
+    const ids = gone.map(({ snapshotId }) => snapshotId);
     try {
-      await dropBases(
-        { store, workspaceId },
-        repositories,
-        gone.map(({ snapshotId }) => snapshotId),
-      );
+      await dropBases({ store, workspaceId }, repositories, ids);
     } catch (error) {
       owed.push(...gone);
       const message = `The refs of ${quote(workspaceId)} stay in ${quoteSome(repositories)} until the next prune: ${toWsArchiveError(error).message}.`;
@@ -285,7 +275,9 @@ async function tidyRecords(
     };
     if (gone.length > 0 || readRecord(store, id).deleting?.length)
       await updateWorkspace(store, id, change).catch(ignoring(FULL));
-    tidyWorkspace(store, id);
+    // So does one that was restored from a file, of which this store has never had a snapshot.
+    if (!readRecord(store, id).checkouts.some((one) => one.restoredAt && isLive(one))) tidyWorkspace(store, id);
+    else if (fs.exists(workspaceFolder(store, id))) fs.rmdirIfEmpty(workspaceFolder(store, id));
     await nextTurn();
   }
 }

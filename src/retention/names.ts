@@ -2,7 +2,7 @@
 
 import type { Context } from "../call/context.js";
 import { givenPath } from "../call/given.js";
-import { matchEnclosing } from "../catalog/names.js";
+import { matchEnclosing, noSuchWorkspace } from "../catalog/names.js";
 import { selectExactly } from "../catalog/resolve.js";
 import { codeOf, WsArchiveError } from "../report/errors.js";
 import { quote, quoteSome } from "../report/text.js";
@@ -11,6 +11,13 @@ import { isWorkspaceId, workspaceFolder } from "../store/layout.js";
 import { readWorkspace, type Workspace } from "../store/records.js";
 import type { Remnant } from "../store/remnants.js";
 import * as fs from "../system/fs.js";
+
+/** These commands make no store. Without one, no name means a workspace. */
+export function hasStore({ store }: Context, names: string[] = []): boolean {
+  const isThere = fs.exists(store);
+  if (!isThere && names[0] !== undefined) throw noSuchWorkspace(names[0], []);
+  return isThere;
+}
 
 /**
  * All are found before anything is done to one. A path that several workspaces were archived from is refused: taken

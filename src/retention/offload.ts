@@ -7,14 +7,14 @@ import { requireKeyElsewhere } from "../mirror/readers.js";
 import type { Remote } from "../mirror/remote.js";
 import { throwIfAborted } from "../report/errors.js";
 import { quoteSome } from "../report/text.js";
-import { layerFile, workspaceFolder } from "../store/layout.js";
+import { workspaceFolder } from "../store/layout.js";
 import { withExclusiveStore } from "../store/locks.js";
 import { writeOffload } from "../store/markers.js";
 import { readWorkspaces } from "../store/records.js";
 import { syncPath } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { journalFinder } from "./deletion.js";
-import { findUnneededLayers } from "./unneeded-layers.js";
+import { freeLayers } from "./unneeded-layers.js";
 
 /**
  * The caller has compared every byte of these bundles with the remote, and has let go of the store since, so that
@@ -51,7 +51,7 @@ export function offload(
       const message = `Pushed but not offloaded, because it changed meanwhile or an operation on it is unfinished: ${quoteSome([...kept])}. Run ws-archive doctor --fix, then offload again.`;
       notices.push({ code: "not-offloaded", message });
     }
-    return { freed, bytes: bytes + (await freeLayers(context, [...freed])) };
+    return { freed, bytes: bytes + (await freeLayersOf(context, [...freed])) };
   });
 }
 
@@ -60,17 +60,11 @@ function isUnchanged(file: LocalFile): boolean {
   return now?.name === file.name && now.size === file.size;
 }
 
-async function freeLayers(context: Context, freed: Bundle[]): Promise<number> {
+async function freeLayersOf(context: Context, freed: Bundle[]): Promise<number> {
   const { store } = context;
   const readBack = new Set(freed.flatMap(({ layers }) => layers.map(({ id }) => id)));
   if (readBack.size === 0) return 0;
   // The deletions reach the disk first: after a power cut, a snapshot could otherwise be back without its layers.
   for (const id of new Set(freed.map(({ workspaceId }) => workspaceId))) await syncPath(workspaceFolder(store, id));
-  let bytes = 0;
-  for (const layer of await findUnneededLayers(context, await readWorkspaces(store), new Set())) {
-    if (!readBack.has(layer.id)) continue;
-    await fs.unlinkLarge(layerFile(store, layer.id));
-    bytes += layer.bytes;
-  }
-  return bytes;
+  return freeLayers(context, readBack);
 }

@@ -10,7 +10,7 @@ import { layerSizes, sizeOf, sum } from "../store/sizes.js";
 import { eachPaced } from "../system/threads/pace.js";
 import type { WorkNames } from "../work/names.js";
 import { hasWork } from "../work/summary.js";
-import { type Doomed, journalFinder } from "./deletion.js";
+import { type Doomed, obstacleFinder } from "./deletion.js";
 import { Judge, type OnlyCopy, type Verdict } from "./only-copies.js";
 import { estimateShrinking } from "./repack/shrink.js";
 import { mayLackWork, readSummaries } from "./summaries.js";
@@ -71,11 +71,11 @@ export async function applyRules(
     return { picked: [], spared: [] };
   }
   const withoutWork = noWork ? await findWithoutWork(context, named, hasRule) : new Set();
-  const hasJournal = journalFinder(context.store);
+  const obstacleOf = obstacleFinder(context.store);
   let candidates: Candidate[] = [];
   for (const workspace of named) {
     const own = candidatesOf(workspace, rules).filter(({ record }) => hasRule || withoutWork.has(record));
-    const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
+    const forAll = obstacleOf(workspace);
     if (forAll !== undefined) for (const candidate of own) candidate.reason = forAll;
     else if (hasRule) await spareOnlyCopies(context, new Judge(context, workspace, layers), own, withoutWork);
     else for (const one of own) if (!mayGoWithoutWork(one, own)) one.reason = "others-stay";

@@ -2,13 +2,14 @@
 import { type Area, displayPath, type Entry } from "../snapshot/entry.js";
 import { type Dropped, rootAreas } from "../snapshot/manifest.js";
 import type { SnapshotReader } from "../snapshot/reader.js";
+import type { Revision } from "../snapshot/rewrite.js";
 import { isLive } from "../store/checkouts.js";
 import { localSnapshotsOf, type SnapshotRecord, type Workspace } from "../store/records.js";
 import { isWithin, parentOf } from "../system/names.js";
 import { eachPaced } from "../system/threads/pace.js";
 import { markExcluded } from "../tree/exclude.js";
 import { disposableInSnapshot } from "../work/disposable/index.js";
-import { type Revision, withLayers } from "./repack/rewrite.js";
+import { withLayers } from "./repack/rewrite.js";
 
 export interface Slimming extends Revision {
   /** The tools' folders that lose something, and the topmost paths that patterns take, as a person knows them. */

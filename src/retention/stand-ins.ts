@@ -31,8 +31,8 @@ export function isWholeCheckout(path: string, { paths, repositories, branch }: S
 }
 
 /** A restore does not sync what it writes, nor does an editor. Until the disk has it, a power cut can take it away. */
-export async function syncCheckouts({ signal }: Context, workspaces: Iterable<Workspace>): Promise<void> {
-  const folders = [...new Set(workspaces)].flatMap(({ checkouts, snapshots }) => {
+export async function syncCheckouts({ signal }: Context, chosen: { workspace: Workspace }[]): Promise<void> {
+  const folders = [...new Set(chosen.map(({ workspace }) => workspace))].flatMap(({ checkouts, snapshots }) => {
     const live = checkouts.filter(isLive).map(({ path }) => path);
     const others = snapshots.flatMap(({ paths, repositories }) => [...paths.slice(1), ...repositories]);
     // A restore with --repo belongs to a repository that no snapshot names.

@@ -97,9 +97,7 @@ async function complete(
   known: Map<string, Cached>,
 ): Promise<Map<SnapshotRecord, WorkSummary>> {
   const read = wanted.filter((one) => tallyOf(known, one));
-  const summaries = await summarise(
-    context,
-    read.map((one) => tallyOf(known, one) as Tally),
-  );
+  const tallies = read.map((one) => tallyOf(known, one) as Tally);
+  const summaries = await summarise(context, tallies);
   return new Map(read.map(({ record }, at) => [record, summaries[at] as WorkSummary]));
 }

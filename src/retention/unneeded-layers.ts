@@ -6,10 +6,10 @@ import type { Context } from "../call/context.js";
 import { withSnapshot } from "../call/open.js";
 import { throwIfAborted, toWsArchiveError } from "../report/errors.js";
 import { plural, quoteSome } from "../report/text.js";
-import { EXTENSION, snapshotFile, storeNamesIn, workspacesFolder } from "../store/layout.js";
+import { EXTENSION, layerFile, snapshotFile, storeNamesIn, workspacesFolder } from "../store/layout.js";
 import { placeholdersAmong } from "../store/placeholders.js";
-import { localSnapshotsOf, type Workspace } from "../store/records.js";
-import { layerSizes } from "../store/sizes.js";
+import { localSnapshotsOf, readWorkspaces, type Workspace } from "../store/records.js";
+import { layerSizes, sum } from "../store/sizes.js";
 import * as fs from "../system/fs.js";
 import { eachPaced } from "../system/threads/pace.js";
 
@@ -46,6 +46,14 @@ export async function findUnneededLayers(
   const message = `Kept ${plural(free.size, "shared layer")} that ${quoteSome(unreadable)} may need, since that cannot be read (${problem}). Supply its key or forget it, then prune.`;
   notices.push({ code: "layers-kept", message, paths: unreadable });
   return [];
+}
+
+/** Needs the store's exclusive lock. Deletes those that nothing needs, of all or `among` some. Returns their size. */
+export async function freeLayers(context: Context, among?: ReadonlySet<string>): Promise<number> {
+  const unneeded = await findUnneededLayers(context, await readWorkspaces(context.store), new Set());
+  const going = unneeded.filter(({ id }) => among?.has(id) ?? true);
+  for (const { id } of going) await fs.unlinkLarge(layerFile(context.store, id));
+  return sum(going.map(({ bytes }) => bytes));
 }
 
 /** Under any name, a sync tool's copy for instance. A link to a disk that is not mounted stands for what is there. */

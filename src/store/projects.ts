@@ -6,6 +6,8 @@ import { isCount, listOf, shape } from "../system/shape.js";
 import { cachedNames, readCache, writeCache } from "./cache.js";
 import { digestName, layerFile } from "./layout.js";
 
+type LargeFiles = { layer: string; marks: number[] };
+
 const MOST_LAYERS = 16;
 const LARGE_BYTES = 256 << 10;
 const SIZES = "sizes";
@@ -62,12 +64,6 @@ function marksOf(sizes: number[]): number[] {
   return [...new Set(sizes.filter((size) => size >= LARGE_BYTES).map((size) => size % 65_521))];
 }
 
-function largeFiles(store: string): { layer: string; marks: number[] }[] {
-  return (
-    readCache(
-      store,
-      SIZES,
-      listOf(shape<{ layer: string; marks: number[] }>({ layer: isLayerId, marks: listOf(isCount) })),
-    ) ?? []
-  );
+function largeFiles(store: string): LargeFiles[] {
+  return readCache(store, SIZES, listOf(shape<LargeFiles>({ layer: isLayerId, marks: listOf(isCount) }))) ?? [];
 }

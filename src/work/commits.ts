@@ -40,12 +40,8 @@ export async function filterCommits(
   let left: Pieces["commits"] = [];
   for (const gitDir of new Set(commits.map((commit) => commit.gitDir))) {
     const asked = commits.filter((commit) => commit.gitDir === gitDir);
-    const found = new Set(
-      await ask(
-        gitDir,
-        asked.map(({ oid }) => oid),
-      ),
-    );
+    const oids = asked.map(({ oid }) => oid);
+    const found = new Set(await ask(gitDir, oids));
     left = left.concat(asked.filter(({ oid }) => found.has(oid)));
   }
   return left;

@@ -10,6 +10,7 @@ import type { GitRecord } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import { filterPaced } from "../system/threads/pace.js";
+import { commonOf } from "./commits.js";
 
 /** LFS loses nothing, and its objects are work of their own. */
 const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
@@ -34,7 +35,7 @@ export async function findFiltered(
     if (shared) onDisk.push(`${shared.repository}/info/attributes`);
     const isFiltered =
       onDisk.some((file) => NAMES_A_FILTER.test(unless(FORBIDDEN, () => readFollowing(file)) ?? "")) ||
-      (!shared && (await namesFilter(entries.get(`${gitDir.replace(/\/worktrees\/[^/]+$/, "")}/info/attributes`))));
+      (!shared && (await namesFilter(entries.get(`${commonOf(gitDir)}/info/attributes`))));
     if (isFiltered) folders.push(prefix);
   }
   return folders;

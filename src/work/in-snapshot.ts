@@ -2,7 +2,7 @@
 import type { Context } from "../call/context.js";
 import { isRepository } from "../git/files/disk.js";
 import type { Entry } from "../snapshot/entry.js";
-import { isDamaged, sharedCheckouts } from "../snapshot/git-record.js";
+import { isDamaged, neededBase, sharedCheckouts } from "../snapshot/git-record.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { filterCommits, findUnreached } from "./commits.js";
 import { commitsInLine } from "./git-facts.js";
@@ -67,8 +67,10 @@ export function isSameMode({ type, mode }: Entry, other: number): boolean {
 
 /** Whether `holder` leaves to a repository that is gone the history that `source` has packed. */
 function lacksHistory(holder: Inventory, source: Inventory): boolean {
-  const leavesSome = sharedCheckouts(holder.repositories).some(
-    ({ shared }) => !shared.complete && !isRepository(shared.repository),
-  );
-  return leavesSome && sharedCheckouts(source.repositories).some(({ shared }) => shared.complete);
+  const packedFrom = sharedCheckouts(source.repositories).map(neededBase);
+  return sharedCheckouts(holder.repositories).some((checkout) => {
+    const { complete, repository } = checkout.shared;
+    const isAlike = !packedFrom.includes(undefined) && packedFrom.includes(neededBase(checkout));
+    return !complete && !isAlike && !isRepository(repository);
+  });
 }

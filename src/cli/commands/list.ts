@@ -37,7 +37,7 @@ export function addList(program: Command): void {
     .description("list the workspaces in the store, or the snapshots of one")
     .argument("[workspace]", "an id, a path, a folder's name or a branch")
     .option("--here", "only those of this repository")
-    .option("--all", `tell of every snapshot whether it is an only copy, not of the newest ${JUDGED} alone`)
+    .option("--all", `check every snapshot for being an only copy (default: the newest ${JUDGED})`)
     .option("--remote [url]", `list what is in ${REMOTE_HELP}`)
     .action(async (given: string | undefined, flags: Flags, command: Command) => {
       const { workspace, remote } = splitRemote(flags.remote, given);

@@ -261,17 +261,8 @@ function totalsOf(facts: Facts, chosen: Workspace[], listed: ListedWorkspace[], 
   const thinBytes = freedBy((workspace) => candidatesOf(workspace, { thin: true }));
   const isWorthShrinking =
     Math.max(slimBytes, noWorkBytes, thinBytes) >= Math.max(WORTH_SAYING, (ownBytes + sharedBytes) / 4);
-  return {
-    snapshots: snapshots.length,
-    bytes,
-    ownBytes,
-    sharedBytes,
-    savedBytes,
-    slimBytes,
-    noWorkBytes,
-    thinBytes,
-    isWorthShrinking,
-  };
+  const ways = { slimBytes, noWorkBytes, thinBytes, isWorthShrinking };
+  return { snapshots: snapshots.length, bytes, ownBytes, sharedBytes, savedBytes, ...ways };
 }
 
 function describe(facts: Facts, workspace: Workspace): ListedWorkspace {
@@ -304,18 +295,8 @@ function describe(facts: Facts, workspace: Workspace): ListedWorkspace {
 
 function describeSnapshot(facts: Facts, workspace: Workspace, id: string): ListedSnapshot {
   const record = workspace.snapshots.find((record) => record.id === id);
-  const {
-    createdAt,
-    origin,
-    message,
-    branch,
-    paths,
-    counts,
-    bytes,
-    parent,
-    layers = [],
-    fate = "unknown",
-  } = record ?? {};
+  const { createdAt, origin, message, branch, paths, counts, bytes, parent } = record ?? {};
+  const { layers = [], fate = "unknown" } = record ?? {};
   const file = snapshotFile(facts.store, workspace.id, id);
   const offloaded = workspace.offloaded.includes(id);
   const offloadedTo = offloaded ? readOffload(facts.store, workspace.id, id)?.remote : undefined;

@@ -2,7 +2,6 @@
 // repacks the layers that are only partly needed.
 
 import type { Context } from "../../call/context.js";
-import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { formatBytes } from "../../report/text.js";
 import {
@@ -14,12 +13,11 @@ import {
   logEach,
   withStoreToDelete,
 } from "../../retention/deletion.js";
-import { findNamed } from "../../retention/names.js";
+import { findNamed, hasStore } from "../../retention/names.js";
 import { applyRules, type PruneRules, type SparedSnapshot } from "../../retention/prune-rules.js";
 import { estimateShrinking, type Repacked, shrink } from "../../retention/repack/shrink.js";
 import type { LayerChecks } from "../../snapshot/verify.js";
 import { storeBytes } from "../../store/sizes.js";
-import * as fs from "../../system/fs.js";
 
 /** Options of {@link Archiver.prune}. With no rule it takes no snapshot, and only frees what nothing needs. */
 export interface PruneOptions extends DeletionOptions, PruneRules {
@@ -38,8 +36,7 @@ export interface PruneResult extends DeletionResult {
 export async function prune(context: Context, options: PruneOptions): Promise<PruneResult> {
   const { store, notices } = context;
   const { dryRun, maxBytes } = options;
-  if (!fs.exists(store)) {
-    if (options.workspaces?.[0] !== undefined) throw noSuchWorkspace(options.workspaces[0], []);
+  if (!hasStore(context, options.workspaces)) {
     const status = dryRun ? "dry-run" : "nothing-to-delete";
     const repacked = { layers: 0, freedBytes: 0 };
     return { status, snapshots: [], layers: [], freedBytes: 0, spared: [], repacked, notices };
@@ -55,12 +52,8 @@ export async function prune(context: Context, options: PruneOptions): Promise<Pr
     const repacked = await (dryRun
       ? estimateShrinking(context, workspaces, filesOf(store, doomed))
       : shrink(context, layers));
-    if (maxBytes !== undefined)
-      noteOverSize(
-        context,
-        (await storeBytes(store)) - (dryRun ? result.freedBytes + repacked.freedBytes : 0),
-        maxBytes,
-      );
+    const stillToGo = dryRun ? result.freedBytes + repacked.freedBytes : 0;
+    if (maxBytes !== undefined) noteOverSize(context, (await storeBytes(store)) - stillToGo, maxBytes);
     return { ...result, spared, repacked };
   });
 }

@@ -2,7 +2,6 @@
 
 import type { Context, WithNotices } from "../../call/context.js";
 import { withSnapshot } from "../../call/open.js";
-import { noSuchWorkspace } from "../../catalog/names.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { copiesOf } from "../../mirror/copies.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
@@ -12,13 +11,13 @@ import {
   type DeletionOptions,
   type Doomed,
   deleteSnapshots,
-  journalFinder,
   keepConfirmed,
   logEach,
+  obstacleFinder,
   requireDeletable,
   withStoreToDelete,
 } from "../../retention/deletion.js";
-import { findNamed } from "../../retention/names.js";
+import { findNamed, hasStore } from "../../retention/names.js";
 import { rewriteSnapshot } from "../../retention/repack/rewrite.js";
 import { shrink } from "../../retention/repack/shrink.js";
 import { planSlimming, slimmableOf } from "../../retention/slimming.js";
@@ -28,7 +27,6 @@ import { snapshotFile } from "../../store/layout.js";
 import { isOlderThan } from "../../store/order.js";
 import { readWorkspaces, type SnapshotRecord, type Workspace } from "../../store/records.js";
 import { storeBytes } from "../../store/sizes.js";
-import * as fs from "../../system/fs.js";
 
 /** Options of {@link Archiver.slim}. */
 export interface SlimOptions extends Omit<DeletionOptions, "only"> {
@@ -80,36 +78,37 @@ type Chosen = Doomed & { record: SnapshotRecord };
 export async function slim(context: Context, options: SlimOptions): Promise<SlimResult> {
   const { store, notices } = context;
   const { dryRun, workspaces: names } = options;
-  const confirmed = { dryRun, only: options.only && { snapshots: options.only.snapshots, layers: [] } };
-  const result: SlimResult = { status: "dry-run", snapshots: [], spared: [], freedBytes: 0, notices };
-  if (!fs.exists(store) && names?.[0] !== undefined) throw noSuchWorkspace(names[0], []);
+  const result: SlimResult = {
+    status: dryRun ? "dry-run" : "nothing-to-slim",
+    snapshots: [],
+    spared: [],
+    freedBytes: 0,
+    notices,
+  };
+  if (!hasStore(context, names)) return result;
 
   await withStoreToDelete(context, { dryRun }, async () => {
     const all = await repairRecords(context);
     const named = names && (await findNamed(context, all, names));
     for (const workspace of named ?? []) requireDeletable(context, workspace);
-    const chosen = keepConfirmed(choose(context, named ?? all, options.olderThanMs, result), confirmed);
+    const chosen = keepConfirmed(choose(context, named ?? all, options.olderThanMs, result), options);
     const before = await storeBytes(store);
     const checks: LayerChecks = new Map();
-    if (!dryRun)
-      await syncCheckouts(
-        context,
-        chosen.map(({ workspace }) => workspace),
-      );
+    if (!dryRun) await syncCheckouts(context, chosen);
     for (const one of chosen) await slimOne(context, one, options.exclude ?? [], dryRun ? undefined : checks, result);
-    if (dryRun || !fs.exists(store)) return;
+    if (dryRun) return;
     await deleteSnapshots(context, await readWorkspaces(store), [], {});
     await shrink(context, checks);
     result.freedBytes = Math.max(0, before - (await storeBytes(store)));
   });
   await noteRemoteCopies(context, result.snapshots);
-  return dryRun ? result : { ...result, status: result.snapshots.length > 0 ? "slimmed" : "nothing-to-slim" };
+  return dryRun || result.snapshots.length === 0 ? result : { ...result, status: "slimmed" };
 }
 
 function choose({ store }: Context, workspaces: Workspace[], olderThanMs: number | undefined, { spared }: SlimResult) {
-  const hasJournal = journalFinder(store);
+  const obstacleOf = obstacleFinder(store);
   return workspaces.flatMap((workspace) => {
-    const forAll = workspace.pinned ? "pinned" : hasJournal(workspace) ? "busy" : undefined;
+    const forAll = obstacleOf(workspace);
     const slimmable = slimmableOf(workspace);
     return workspace.snapshots.flatMap((record): Chosen[] => {
       const { id: snapshotId, counts } = record;

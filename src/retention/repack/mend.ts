@@ -16,8 +16,7 @@ import { localSnapshotsOf, readWorkspaces } from "../../store/records.js";
 import { mkdirDurably } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { filterPaced } from "../../system/threads/pace.js";
-import { deleteLayers } from "../deletion.js";
-import { findUnneededLayers } from "../unneeded-layers.js";
+import { freeLayers } from "../unneeded-layers.js";
 import { addNeeds, type Blob, type Stored, takeCensus, type UsedLayer } from "./census.js";
 import { blobEntries, type Moves, moveContent, type Supply, writeLayer } from "./rewrite.js";
 
@@ -76,11 +75,7 @@ export async function mendLayers(context: Context, damaged: string[], checks: La
     else unmended.add(stored);
   }
   const ours = new Set([...damaged, ...[...moves.values()].flatMap((places) => [...places.values()][0]?.layer ?? [])]);
-  const unneeded = await findUnneededLayers(context, await readWorkspaces(store), new Set());
-  await deleteLayers(
-    store,
-    unneeded.filter(({ id }) => ours.has(id)),
-  );
+  await freeLayers(context, ours);
   return { mended, unmended: [...unmended] };
 }
 

@@ -29,8 +29,6 @@ export interface Place {
 /** For each layer that is given up, where its content is now, by hash. */
 export type Moves = Map<string, Map<string, Place>>;
 
-export type { Revision };
-
 /** Content to copy from an open layer. */
 export interface Supply {
   from: ArchiveFile;

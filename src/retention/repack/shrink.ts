@@ -13,8 +13,7 @@ import { readWorkspaces, type Workspace } from "../../store/records.js";
 import { sizeOf, storeBytes, sum } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
-import { deleteLayers } from "../deletion.js";
-import { findUnneededLayers } from "../unneeded-layers.js";
+import { freeLayers } from "../unneeded-layers.js";
 import { type Blob, takeCensus } from "./census.js";
 import { type Candidate, chooseLayers } from "./choose.js";
 import { type Moves, moveContent, type Place, recordManifest, writeLayer } from "./rewrite.js";
@@ -66,8 +65,7 @@ export function shrink(context: Context, checks: LayerChecks): Promise<Repacked>
         if (!isAmong(error, FULL)) throw error;
         isFull = true;
       }
-      if (batch.length > 0 || census.misrecorded.length > 0)
-        await deleteLayers(store, await findUnneededLayers(context, await readWorkspaces(store), new Set()));
+      if (batch.length > 0 || census.misrecorded.length > 0) await freeLayers(context);
       const left = chosen.filter(({ id }) => fs.exists(layerFile(store, id)));
       layers += chosen.length - left.length;
       isDone = left.length === chosen.length || (batch.length === chosen.length && !isFull);

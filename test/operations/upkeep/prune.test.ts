@@ -201,7 +201,32 @@ test("a clock that was once ahead changes no order, and keeps no snapshot young"
 test("with no store there is nothing to do, and none is made", async () => {
   const box = stockedStore();
   expect((await box.archiver.prune({ keepLast: 0 })).status).toBe("nothing-to-delete");
+  expect((await box.archiver.slim({ dryRun: true })).snapshots).toEqual([]);
   expect(fs.existsSync(box.store)).toBe(false);
+});
+
+test("a checkout that was restored from a file keeps its id through a prune", async () => {
+  const box = stockedStore();
+  const path = box.worktree("one");
+  const { file } = await box.archive(path);
+  const other = createArchiver({ ...box.where, store: join(box.root, "other-store") });
+  await other.unarchive({ workspace: file });
+  await other.prune();
+  expect(await other.checkpoint({ path })).toMatchObject({
+    workspaceId: "one",
+    snapshotId: expect.stringMatching(/^0002-/),
+  });
+});
+
+test("a commit that a later snapshot left to a repository is work once that has gone", async () => {
+  const box = stockedStore();
+  for (const script of ["echo 1 >f; save", "git push -q origin HEAD:main"]) {
+    box.sh(script);
+    await box.archiver.checkpoint({ path: box.ws });
+    box.sh("echo more >>g");
+  }
+  fs.rmSync(box.repo, { recursive: true });
+  expect((await box.archiver.prune({ keepLast: 1 })).spared).toMatchObject([{ holds: { commits: 2 } }]);
 });
 
 test("no checkpoint waits for a passphrase that prune or forget asks for, nor for a dry run", async () => {
