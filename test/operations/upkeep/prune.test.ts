@@ -23,9 +23,7 @@ async function pruneAll(box) {
   }
   const { snapshots, spared } = await box.archiver.prune({ olderThanMs: 0 });
   expect(box.snapshots()).toHaveLength(before - snapshots.length);
-  const withRef = listed.filter(
-    ({ id, branch, createdAt }) => (branch || !createdAt) && spared.some((one) => one.snapshotId === id),
-  );
+  const withRef = listed.filter(({ id, branch }) => branch && spared.some((one) => one.snapshotId === id));
   expect(box.refs()).toEqual(withRef.map(({ id }) => id));
   expect(listed.filter(({ id, onlyCopy }) => onlyCopy && snapshots.some((one) => one.snapshotId === id))).toEqual([]);
   return [...snapshots, ...spared].sort((a, b) => numberOf(a) - numberOf(b)).map(({ reason }) => reason ?? "pruned");
@@ -86,7 +84,7 @@ test.each([
   ["keep, archive without .env, restore, archive", "unique-work, pruned, never-restored"],
   ["keep, edit, keep without .env, edit, archive", "pruned, pruned, never-restored"],
   ["keep, edit, keep, edit, archive, forget the second", "pruned, never-restored"],
-  ["keep, archive without .env, restore, archive, forget the second", "last-of-checkout, never-restored"],
+  ["keep, archive without .env, restore, archive, forget the second", "unique-work, never-restored"],
   ["keep, keep, pin", "pinned, pinned"],
   ["keep, keep, interrupt", "busy, busy"],
   ["keep, archive, damage the newest", "successor-unreadable, never-restored"],

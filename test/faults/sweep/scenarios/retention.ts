@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { archive, DEPENDENCIES, every, restoreAll, unarchive, withLayer } from "./steps.js";
+import { adoptCheckout, archive, changing, DEPENDENCIES, every, restoreAll, unarchive, withLayer } from "./steps.js";
 
 const prune = () => ["prune", { keepLast: 1 }];
 const repack = () => ["prune", {}];
@@ -66,6 +66,27 @@ async function withDependenciesToDrop(world) {
   await world.run(archive);
 }
 
+/** Results lie in the checkpoints' layers. One is rewritten, and then both are wiped: the second is their last holder. */
+async function withWipedResults(world) {
+  const turn = () => world.archiver.checkpoint({ path: world.ws, workspaceId: "w" });
+  world.sh("cd trees/task; for name in kept rewritten; do head -c 60000 /dev/urandom >$name; done");
+  await turn();
+  world.sh("head -c 60000 /dev/urandom >trees/task/rewritten");
+  world.rememberWork();
+  await turn();
+  world.sh("cd trees/task; rm kept rewritten");
+  await turn();
+}
+
+async function pruneAndRestoreResults(world) {
+  const { spared } = await world.run(prune);
+  assert.deepEqual(spared.at(-1).holds.paths, ["kept", "rewritten"]);
+  assert.equal((await world.archiver.verify()).status, "intact");
+  world.sh("rm -r trees/task; cd repo; git worktree prune; git prune");
+  await world.archiver.unarchive({ workspace: "w", snapshot: "2" });
+  world.requireWork();
+}
+
 const mend = () => ["doctor", { fix: true }];
 
 async function mendAgain(world) {
@@ -106,6 +127,14 @@ export default [
     operation: prune,
     errors: every,
     ways: afterDeletion(prune, { snapshots: 2, layers: 1 }),
+  },
+  {
+    name: "prune of checkpoints",
+    prepare: [withWipedResults],
+    afterCopy: adoptCheckout,
+    operation: prune,
+    errors: changing,
+    ways: { again: pruneAndRestoreResults },
   },
   {
     name: "forget",
