@@ -58,13 +58,13 @@ async function requireLinkedWorktree({ archiver }: Session, path: string): Promi
 
 async function checkpoint(session: Session, path: string): Promise<Notice[]> {
   try {
-    // The files can still be saved where the git state is out of reach: its repository has moved, or `.git` is lost.
     const { workspaceId, snapshotId, notices } = await archive(session, { path, keep: true }).catch((error) => {
       const { code } = asFailure(error);
       // The work may fit where all of the worktree does not.
       if (code === "NO_SPACE")
         return session.call((archiver, options) => archiver.checkpoint({ ...options, ...AS_HOOK, path }));
-      if (!["GIT_STATE_UNSAVED", "NOT_A_CHECKOUT"].includes(code)) throw error;
+      if (code !== "NOT_A_CHECKOUT") throw error;
+      // Its `.git` is lost, and the files can still be saved.
       return archive(session, { path, keep: true, plain: true });
     });
     const restore = `ws-unarchive ${shellWord(workspaceId)} --snapshot ${snapshotId}`;

@@ -71,7 +71,6 @@ export async function removeHandedOver(work: Work, handover: Handover): Promise<
   clearRemoval(store, journal);
 }
 
-// A script of this package that runs on after its caller has ended.
 /**
  * Starts the bundle of that name beside this one, with `input` on its stdin and `descriptor` left open for it. False if
  * it could not be started, as when a host has copied the library into a bundle of its own.

@@ -24,7 +24,7 @@ import { consultPrevious, forgetPlaces, timesOf } from "./previous.js";
 import { verifyContent } from "./read-back.js";
 import { changedNotice } from "./settle.js";
 import { projectOf } from "./share.js";
-import { stateOf } from "./unchanged.js";
+import { hasLocalBase, stateOf } from "./unchanged.js";
 import { type Writing, type Written, writeAndReadBack } from "./write.js";
 
 /** A snapshot that is on disk and has been read back. */
@@ -91,7 +91,7 @@ export async function takeSnapshot(
   const writing: Writing = {
     keyring,
     inspection,
-    manifest: { ...manifest, changes: (manifest.parent && changes) || undefined },
+    manifest: { ...manifest, changes: (manifest.parent && changes) || undefined, told: manifest.told ?? told },
     partial: partialFiles(store, journal),
     memory: previous,
     badLayers: new Set(),
@@ -191,7 +191,7 @@ async function manifestOf(
   const { name, location } = roots[0] as Area;
   const commonDir = git.layout.checkouts.find(({ prefix }) => prefix === name)?.commonDir;
   return {
-    format: leftOut.length > 0 || git.record.some(({ shared }) => shared?.localBase) ? FORMAT_WITH_GAPS : FORMAT,
+    format: leftOut.length > 0 || hasLocalBase(git.record) ? FORMAT_WITH_GAPS : FORMAT,
     kind: "snapshot",
     workspace: journal.workspaceId,
     snapshot: journal.snapshotId,

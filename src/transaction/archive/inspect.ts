@@ -199,8 +199,9 @@ export async function addAttributes(
   { areas, notices }: Pick<Inspection, "areas" | "notices">,
   entries: Entry[],
 ): Promise<void> {
-  const lead = "Extended attributes and ACLs, if any, could not be read and are not saved for";
-  notices.push(...noticeAbout(areas, SYSTEM_LIMITS.readingXattrs, lead, await readAttributes(work, areas, entries)));
+  const paths = (await readAttributes(work, areas, entries)).map((path) => displayPath(areas, path));
+  const message = `Extended attributes and ACLs, if any, could not be read and are not saved for: ${quoteSome(paths)}.`;
+  if (paths.length > 0) notices.push({ code: SYSTEM_LIMITS.readingXattrs, message, paths: paths.slice(0, 100) });
 }
 
 /** Whether a path of a snapshot's list is a member that was never on disk in the workspace, such as the pack. */
@@ -254,16 +255,13 @@ function attributesNotice(): Notice[] {
   return canUseXattrs() ? [] : [{ code: SYSTEM_LIMITS.readingXattrs, message }];
 }
 
-function noticeAbout(areas: Area[], code: string, lead: string, members: string[]): Notice[] {
-  const paths = members.map((path) => displayPath(areas, path));
-  return paths.length === 0 ? [] : [{ code, message: `${lead}: ${quoteSome(paths)}.`, paths: paths.slice(0, 100) }];
-}
-
-// Files that also have a name outside the workspace, as the packages that pnpm, bun and uv link from their cache do.
 /** Less is not worth a person's attention. */
 export const NOTEWORTHY_BYTES = 1 << 20;
 
-/** The disk space of such files, less those that a person has excluded, and those of git's that a clone shares. */
+/**
+ * The disk space of files that also have a name outside, as the packages that pnpm, bun and uv link from their cache do;
+ * less those that a person has excluded, and those of git's that a clone shares.
+ */
 async function linkedToOutside({ entries, inodes }: Tree): Promise<number> {
   const sizes = new Map<string, number>();
   await eachPaced(inodes, ([first, ...rest]) => {

@@ -319,9 +319,8 @@ async function assignPlaces(files: Entry[], find: (file: Entry) => Place | undef
   return layers;
 }
 
-// Which entries belong to dependency and build folders, such as `node_modules`: what a package manager can give back.
 /**
- * Makes a test to call on every entry of a list, in the list's order. It holds for a folder that git ignores as a
+ * Makes a test for dependency folders, to call on every entry of a list in order. It holds for a folder that git ignores as a
  * whole and that has one of `names` or lies in a folder that has, and for all in it that git ignores. So a
  * `node_modules` with a tracked file or a repository in it does not count itself, but the packages beside those do.
  */

@@ -37,7 +37,9 @@ export function likenessOf(inspection: Inspection): Likeness {
   const hasTellingTime = ({ type, path }: Entry): boolean => type !== "folder" && !isGitPath(path);
   return {
     hasSameOutline: (manifest) =>
-      outlineOf(manifest) === outlineNow(inspection) && (manifest.fullHistory === true || !inspection.fullHistory),
+      outlineOf(manifest) === outlineNow(inspection) &&
+      (manifest.fullHistory === true || !inspection.fullHistory) &&
+      (!hasLocalBase(manifest.repositories) || inspection.slimmed !== undefined),
     isAlike: (saved, now) =>
       (saved.type === now.type &&
         saved.mode === now.mode &&
@@ -59,6 +61,11 @@ export function likenessOf(inspection: Inspection): Likeness {
 function outlineOf(of: Pick<Manifest, "indexes" | "leftOut" | "repositories"> & { roots: string[] }): string {
   const lacking = of.leftOut?.filter(({ reason }) => reason !== "disposable" && reason !== "worktree");
   return JSON.stringify([of.roots, lacking ?? []]) + gitOutlineOf(of);
+}
+
+/** Such a checkpoint lacks history that no remote has, and that any other snapshot would hold. */
+export function hasLocalBase(record: Manifest["repositories"]): boolean {
+  return record.some(({ shared }) => shared?.localBase);
 }
 
 export function gitOutlineOf({ indexes, repositories }: Pick<Manifest, "indexes" | "repositories">): string {
@@ -114,7 +121,8 @@ export async function isAsRecorded(
 }
 
 async function startOf(context: Context, inspection: Inspection, file: string): Promise<string> {
-  return `${await digestAt(context, file, "snapshot")} ${outlineNow(inspection)} ${inspection.fullHistory}`;
+  const history = hasLocalBase(inspection.git.record) ? "local" : inspection.fullHistory;
+  return `${await digestAt(context, file, "snapshot")} ${outlineNow(inspection)} ${history}`;
 }
 
 /**

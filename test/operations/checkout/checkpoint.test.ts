@@ -75,6 +75,7 @@ describe("what it saves", () => {
     const first = await box.save();
     expect(first.leftOut).toEqual([{ path: `${box.ws}/build`, reason: "huge" }]);
     expect(codesOf(first)).toEqual(["key-created", "left-out"]);
+    await box.save({ whole: true });
     expect((await box.after("echo >>app.txt")).notices).toEqual([]);
     expect((await box.after("truncate -s 2M big.log")).notices).toMatchObject([{ paths: ["big.log"] }]);
     const work = fingerprint(box.ws);
@@ -183,6 +184,14 @@ describe("what it costs", () => {
       expect((await box.after(edit)).storedBytes).toBeLessThan(150_000);
     expect(box.sh("git for-each-ref refs/ws-archive").split("\n")).toHaveLength(1);
     await box.expectToRestore();
+  });
+
+  test("but such a checkpoint does not stand in for a snapshot that holds all history", async () => {
+    const box = setUp("git remote remove origin");
+    await sleep(80);
+    await box.save();
+    expect((await box.archiver.archive({ path: box.ws, keep: true, ifChanged: true })).status).toBe("captured");
+    expect((await box.save()).status).toBe("unchanged");
   });
 
   test("a layer that was spoiled since the last checkpoint is not built on", async () => {
