@@ -6,6 +6,7 @@ import type { GitMember } from "../../git/capture/types.js";
 import { gitMembers } from "../../git/index.js";
 import type { Keyring } from "../../keys/index.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { readEntryRuns, withArchiveFile } from "../../snapshot/archive-file.js";
 import { type Entry, hasOwnContent } from "../../snapshot/entry.js";
 import { FORMAT } from "../../snapshot/manifest.js";
@@ -208,14 +209,16 @@ async function isUsable({ store }: Context, { keyring, memory, badLayers }: Shar
   if (badLayers.has(layer)) return false;
   if (memory.intact?.has(layer)) return true;
   if (!fs.exists(layerFile(store, layer))) return false;
-  let opensForAll = false;
-  await unlessBad(layer, badLayers, async () => {
+  try {
     const header = fs.withFile(layerFile(store, layer), "r", readHeader);
-    opensForAll = await keyring.opensForAll(header);
+    if (await keyring.opensForAll(header)) return true;
     // This throws for a spoiled header, and not for one that only lacks a recipient.
-    if (!opensForAll) await keyring.open(header);
-  });
-  return opensForAll;
+    await keyring.open(header);
+  } catch (error) {
+    if (!isAmong(error, UNOPENED, KEYLESS)) throw error;
+    badLayers.add(layer);
+  }
+  return false;
 }
 
 /** Writes the content that `places` lacks, and adds it there. */
@@ -271,8 +274,8 @@ async function knownContent(
   for (const layer of layers) {
     if (budget <= 0 || sizes.size === 0) break;
     if (!(await isUsable(context, sharing, layer))) continue;
-    const isRead = await unlessBad(layer, badLayers, () =>
-      withArchiveFile(layerFile(context.store, layer), keyring.open, context, async (file) => {
+    try {
+      await withArchiveFile(layerFile(context.store, layer), keyring.open, context, async (file) => {
         for await (const run of readEntryRuns(file, context, mentioning)) {
           budget -= run.length;
           for (const { sha256 = "", offset, size } of run) {
@@ -280,23 +283,14 @@ async function knownContent(
               places.set(sha256, { layer, offset, size });
           }
         }
-      }),
-    );
-    if (!isRead) await eachPaced(places, ([sha256, place]) => place.layer === layer && places.delete(sha256));
+      });
+    } catch (error) {
+      if (!isAmong(error, UNOPENED, KEYLESS)) throw error;
+      badLayers.add(layer);
+      await eachPaced(places, ([sha256, place]) => place.layer === layer && places.delete(sha256));
+    }
   }
   return places;
-}
-
-/** Whether `read` went through. A layer that is damaged, or that the key does not open, is added to `bad`. */
-async function unlessBad(layer: string, bad: Set<string>, read: () => Promise<void>): Promise<boolean> {
-  try {
-    await read();
-    return true;
-  } catch (error) {
-    if (!(error instanceof WsArchiveError) || (error.kind !== "damaged" && error.kind !== "key")) throw error;
-    bad.add(layer);
-    return false;
-  }
 }
 
 /** Numbers the layers that the files use, and points each file at its place. */
