@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { readGitFile } from "../../git/files/disk.js";
-import type { Notice } from "../../index.js";
+import type { ArchiveResult, CheckpointOptions, Notice } from "../../index.js";
 import { quoted } from "../../lifecycle/wording.js";
 import { ignoring, UNSEEN, unless } from "../../report/expected.js";
 import { printable, quote, shellWord } from "../../report/text.js";
@@ -21,48 +21,84 @@ const LARGEST_EVENT_MIB = 64;
 /** A client goes on with a deletion when its hook runs out of time, so the hook gives up first. */
 const DEADLINE_MS = (HOOK_SECONDS - 30) * 1000;
 
+/** What is said to the person, and why the tool is denied, if it is. */
+interface Answer {
+  lines: string[];
+  denial?: string | undefined;
+}
+
 export async function checkpointOnEvent(_: unknown, command: Command): Promise<void> {
   const event = await readEvent(LARGEST_EVENT_MIB, HINT);
   const folders = foldersAround(event);
   const doomed = aboutToGo(event, folders);
-  const path = doomed ?? folders.find(isCheckout);
-  if (path === undefined) return;
+  const answers: Answer[] = [];
+  if (doomed) answers.push(await saveAll(command, doomed, event.hook_event_name === "PreToolUse"));
+  else for (const path of atWork(folders)) answers.push(await saveTurn(command, path));
 
-  const mayDeny = doomed !== undefined && event.hook_event_name === "PreToolUse";
-  const deadline = mayDeny ? [AbortSignal.timeout(DEADLINE_MS)] : [];
-  let instead = "";
+  const lines = answers.flatMap(({ lines }) => lines).map((line) => `ws-archive: ${printable(line)}`);
+  const permissionDecisionReason = answers[0]?.denial;
+  const denial = { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason };
+  if (lines.length > 0)
+    sayJson({ systemMessage: lines.join("\n"), hookSpecificOutput: permissionDecisionReason && denial });
+}
+
+async function saveTurn(command: Command, path: string): Promise<Answer> {
   try {
-    const { archiver, signal } = await openSession(command, { unattended: true });
-    const options = { path, origin: "agent", hook: {}, signal: AbortSignal.any([signal, ...deadline]) } as const;
-    const whole = doomed && { whole: true, message: "before a client's removal" };
-    const result = await archiver.checkpoint({ ...options, ...whole }).catch(async (error) => {
-      // Nothing can stop this deletion, and the work may fit where all of the worktree does not.
-      if (!doomed || mayDeny || asFailure(error).code !== "NO_SPACE") throw error;
-      const slim = await archiver.checkpoint(options).catch(ignoring(["NO_ROOM", "NO_SPACE"]));
-      if (slim)
-        instead = ` An ordinary checkpoint was taken. Restore with: ws-unarchive ${shellWord(slim.workspaceId)}`;
-      error.notices.push(...(slim?.notices ?? []));
-      throw error;
-    });
-    // A worktree that has lost its `.git` is saved as a part of the checkout around it.
-    const restore = result.path === path ? ` Restore with: ws-unarchive ${shellWord(result.workspaceId)}` : "";
+    const { notices } = await checkpoint(command, { path });
     // A server's log is written at every turn, and is saved again at the next.
-    const notices = result.notices.filter(({ code }) => doomed || code !== "restless");
-    answer(notices, mayDeny ? `Saved all of ${quote(result.path)}.${restore}` : undefined);
+    return { lines: linesOf(notices.filter(({ code }) => code !== "restless")) };
   } catch (error) {
     const { code, message, hint, notices } = asFailure(error);
-    if (!doomed && ["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return;
-    const failed = `${doomed ? "Not all was saved" : "No checkpoint was taken"} of ${quote(path)}: ${message}; ${hint}.${instead}`;
-    const permissionDecisionReason = `The worktree could not be saved, so it must stay: ${code}: ${quoted(message)}. Tell the user.`;
-    const denial = { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason };
-    answer(notices, failed, mayDeny ? denial : undefined);
+    if (["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return { lines: [] };
+    return { lines: [`No checkpoint was taken of ${quote(path)}: ${message}; ${hint}.`, ...linesOf(notices)] };
   }
 }
 
-function answer(notices: Notice[], outcome: string | undefined, hookSpecificOutput?: object): void {
-  const lines = [outcome ?? [], notices.map(({ message }) => message)].flat();
-  const systemMessage = lines.map((line) => `ws-archive: ${printable(line)}`).join("\n");
-  if (lines.length > 0) sayJson({ systemMessage, hookSpecificOutput });
+async function saveAll(command: Command, path: string, mayDeny: boolean): Promise<Answer> {
+  const signal = mayDeny ? AbortSignal.timeout(DEADLINE_MS) : undefined;
+  try {
+    const result = await checkpoint(command, { path, whole: true, message: "before a client's removal", signal });
+    // A worktree that has lost its `.git` is saved as a part of the checkout around it.
+    const saved = `Saved all of ${quote(result.path)}.${result.path === path ? ` ${wayBack(result)}` : ""}`;
+    return { lines: [...(mayDeny ? [saved] : []), ...linesOf(result.notices)] };
+  } catch (error) {
+    const { code, message, hint, notices } = asFailure(error);
+    const lines = [`Not all was saved of ${quote(path)}: ${message}; ${hint}.`, ...linesOf(notices)];
+    if (mayDeny)
+      return {
+        lines,
+        denial: `The worktree could not be saved, so it must stay: ${code}: ${quoted(message)}. Tell the user.`,
+      };
+    // Nothing can stop this deletion, and the work may fit where all of the worktree does not.
+    const slim = code === "NO_SPACE" && (await checkpoint(command, { path }).catch(ignoring(["NO_ROOM", "NO_SPACE"])));
+    if (slim) lines.push(`An ordinary checkpoint was taken. ${wayBack(slim)}`, ...linesOf(slim.notices));
+    return { lines };
+  }
+}
+
+async function checkpoint(command: Command, options: CheckpointOptions): Promise<ArchiveResult> {
+  const session = await openSession(command, { unattended: true });
+  const signal = AbortSignal.any([session.signal, options.signal ?? []].flat());
+  return session.archiver.checkpoint({ ...options, origin: "agent", hook: {}, signal });
+}
+
+function linesOf(notices: Notice[]): string[] {
+  return notices.map(({ message }) => message);
+}
+
+function wayBack({ workspaceId }: ArchiveResult): string {
+  return `Restore with: ws-unarchive ${shellWord(workspaceId)}`;
+}
+
+/**
+ * The checkout around the event's folder. That follows the agent's `cd`, so from a repository that is nested in the
+ * session's checkout, the session's too. A linked worktree is a workspace of its own.
+ */
+function atWork(folders: string[]): string[] {
+  const checkouts = folders.filter(isCheckout);
+  const session = process.env.CLAUDE_PROJECT_DIR;
+  const outer = session && checkouts.find((folder) => liesWithin(session, folder) || isLinked(folder));
+  return checkouts.filter((folder, at) => at === 0 || folder === outer);
 }
 
 /** The worktree that the client may delete after this event. */
@@ -95,12 +131,14 @@ function foldersAround(event: Event): string[] {
 
 /** The agent may have gone into a repository inside the worktree, or have deleted the worktree's `.git`. */
 function clientsWorktree(folders: string[]): string | undefined {
-  const isLinked = (folder: string): boolean =>
-    /\/worktrees\/[^/]+\/?$/.test(unless(UNSEEN, () => readGitFile(`${folder}/.git`)) ?? "");
   return (
     folders.find((folder) => dirname(folder).endsWith("/.claude/worktrees") && has(folder, ".")) ??
     folders.find(isLinked)
   );
+}
+
+function isLinked(folder: string): boolean {
+  return /\/worktrees\/[^/]+\/?$/.test(unless(UNSEEN, () => readGitFile(`${folder}/.git`)) ?? "");
 }
 
 function isCheckout(folder: string): boolean {

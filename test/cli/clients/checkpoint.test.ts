@@ -131,5 +131,12 @@ test.skipIf(!canMount)("where all of a subagent's worktree does not fit, its wor
   );
   writeFileSync(`${box.root}/event`, JSON.stringify({ hook_event_name: "SubagentStop", cwd: box.ws }));
   const run = withMounts(box, "mkdir -p store; mount -t tmpfs -o size=10m,mode=700 none store; exec <event");
-  expect(JSON.parse(run("ws-archive", HOOK).stdout).systemMessage).toMatch(/Not all was saved.*checkpoint was taken/);
+  expect(JSON.parse(run("ws-archive", HOOK).stdout).systemMessage).toMatch(/Not all was saved.*checkpoint was taken/s);
+});
+
+test("a turn that ends in a nested repository saves the session's checkout too, but none around that", async () => {
+  const box = fleet("mess; git init -q vendor/lib; git init -q $ROOT/trees");
+  send(box.run, { hook_event_name: "Stop", cwd: `${box.ws}/vendor/lib` }, { env: { CLAUDE_PROJECT_DIR: box.ws } });
+  expect(`${(await box.archiver.cat({ workspace: box.ws, file: ".env" })).content}`).toContain("swordfish");
+  expect(box.snapshots()).toHaveLength(2);
 });
