@@ -49,8 +49,11 @@ async function undoAgain(world) {
   assert.deepEqual(ownState(world.repo), world.good);
 }
 
+/** But for clearing away our own temporary files. */
 async function checkpointThatChangesNothing(world) {
   const before = ownState(world.repo);
+  const { state } = before.checkouts["."];
+  for (const name of Object.keys(state)) if (/ws-archive-[0-9a-f]{8}-/.test(name)) delete state[name];
   await world.run(checkpoint);
   assert.deepEqual(ownState(world.repo), before);
 }
