@@ -25,8 +25,22 @@ export function keyringOf(context: Context): Promise<Keyring> {
   return keyring;
 }
 
+const fileKeys = new WeakMap<Context["keys"], Map<string, Uint8Array>>();
+
+/** For a listing, which asks for no passphrase, and may open each of hundreds of snapshots more than once. */
+export function forListing(context: Context): Context {
+  const keys = { identity: context.keys.identity };
+  fileKeys.set(keys, new Map());
+  return { ...context, keys, subject: {} };
+}
+
 export function unwrapperOf(context: Context): Unwrap {
-  return async (header) => (await keyringOf(context)).open(header);
+  return async (header) => {
+    const [known, name] = [fileKeys.get(context.keys), Buffer.from(header).toString("latin1")];
+    const fileKey = known?.get(name) ?? (await (await keyringOf(context)).open(header));
+    known?.set(name, fileKey);
+    return fileKey;
+  };
 }
 
 /** Layers are looked for in the store, and then in the store that the file lies in, if that is another. */

@@ -3,7 +3,7 @@
 import { basename, dirname } from "node:path";
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath } from "../../call/given.js";
-import { withSnapshot } from "../../call/open.js";
+import { forListing, withSnapshot } from "../../call/open.js";
 import { repairRecords } from "../../catalog/repair.js";
 import { selectWorkspace } from "../../catalog/resolve.js";
 import { enclosingCheckout, findRepository } from "../../git/index.js";
@@ -173,8 +173,7 @@ export async function list(context: Context, options: ListOptions): Promise<List
   const { store, notices } = context;
   const all = await repairRecords(context);
   const chosen = await choose(context, all, options);
-  // A listing asks for no passphrase.
-  const unasking: Context = { ...context, keys: { identity: context.keys.identity }, subject: {} };
+  const unasking = forListing(context);
   const layers = await layerSizes(store);
   const judged = (workspace: Workspace): SnapshotRecord[] =>
     localSnapshotsOf(workspace).toReversed().slice(0, options.judgeLast);
