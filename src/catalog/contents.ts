@@ -8,7 +8,7 @@ import type { Area, Entry } from "../snapshot/entry.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import { rootAreas } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/threads/pace.js";
+import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import type { Work } from "../system/threads/work.js";
 import { measure, Space } from "../tree/measure.js";
 import { hashEntries } from "../tree/read-file.js";
@@ -33,7 +33,7 @@ export interface Contents extends GitView {
 
 /**
  * `skipped` are the worktrees that lie inside this one. Packages hold most files, so with `inodes` it first goes by a
- * sample of each, in which those inodes are. It lists all only where a sample leaves a doubt.
+ * sample of each, in which those inodes are. Then it lists the `doubtful` ones in full, and only at last everything.
  */
 export async function readContents(
   context: Context,
@@ -41,10 +41,11 @@ export async function readContents(
   worktree: LinkedWorktree,
   skipped: string[],
   inodes?: Set<number>,
+  doubtful: string[] = [],
 ): Promise<Contents> {
   const { path, privateDir } = worktree;
   const [roots, space] = [rootAreas([path]), new Space()];
-  const rules = { skipped, stopAt: [".git"], sample: inodes && { names: TELLING_NAMES, inodes } };
+  const rules = { skipped, stopAt: [".git"], sample: inodes && { names: TELLING_NAMES, inodes, except: doubtful } };
   const { entries: found, stopped, samples } = await measure(work, [path], rules, space);
   const listed = [entryOf(path, fs.lstat(path)) as Entry].concat(found);
   await eachPaced(listed, (entry) => Object.assign(entry, { path: `files${entry.path.slice(path.length)}` }));
@@ -53,14 +54,20 @@ export async function readContents(
   const disposable = await disposableOnDisk(work, roots, entries);
 
   const unlisted = { ignored: 0, work: 0, inGitDirs: 0 };
-  let isSure = samples.length === 0 || !deleted.some((entry) => entry.path.includes("/node_modules/"));
-  await eachPaced(samples, ({ listed: some, more }) => {
+  const showsGitsInterest = ({ path, type, git }: Entry): boolean =>
+    type === "deleted" ? path.includes("/node_modules/") : git !== "ignored" && path.endsWith("/node_modules");
+  if (samples.length > 0 && entries.some(showsGitsInterest)) return readContents(context, work, worktree, skipped);
+  const mixed = await filterPaced(samples, ({ listed: some, more }) => {
     const going = some.filter((entry) => disposable.entries.has(entry)).length;
-    isSure &&= more === 0 || (some.every(({ git }) => git === "ignored") && (going === 0 || going === some.length));
     unlisted.ignored += more;
     if (going === 0) unlisted.work += more;
+    return more > 0 && (some.some(({ git }) => git !== "ignored") || (going > 0 && going < some.length));
   });
-  if (!isSure) return readContents(context, work, worktree, skipped);
+  if (mixed.length > 0) {
+    const tops = mixed.flatMap(({ top }) => top ?? []);
+    const areKnown = doubtful.length === 0 && tops.length === mixed.length;
+    return readContents(context, work, worktree, skipped, areKnown ? inodes : undefined, tops);
+  }
   unlisted.inGitDirs = (await measure(work, [privateDir, ...stopped], { skipped: [] }, space)).files;
   return { ...view, entries, disposable, unlisted, space };
 }

@@ -7,6 +7,7 @@ import { parentOf } from "../system/names.js";
 import type { Job } from "../system/threads/job.js";
 import type { Work } from "../system/threads/work.js";
 import { type Assignment, descend, inRuns, type Run, type Stretch, type Visitor } from "./runs.js";
+import { MOMENT_MS, PackageTimes, Peers, type Stats } from "./sample.js";
 import { entryOf } from "./scan.js";
 
 export interface MeasureRules {
@@ -15,11 +16,13 @@ export interface MeasureRules {
   /** With this, everything also gets an entry, whose path is absolute. Folders with these names are not entered. */
   stopAt?: string[];
   /** Of each package in a node_modules folder, only a few files get an entry, and whatever has these names or inodes. */
-  sample?: { names: RegExp; inodes: Set<number> } | undefined;
+  sample?: { names: RegExp; inodes: Set<number>; except: string[] } | undefined;
 }
 
-/** A package of which only some entries are listed: the first and the last to be written or moved, and their folders. */
+/** A package, or several that were each written in one go, of which only the entries that stand for the rest are listed. */
 export interface Sample {
+  /** The package's folder, if it is only one. */
+  top?: string | undefined;
   /** All but the folders. */
   listed: Entry[];
   /** How many files are not listed. */
@@ -59,8 +62,8 @@ export class Space {
 }
 
 interface Part extends Pick<Measured, "stopped" | "files"> {
-  /** For each sample, where its entries begin and end among the run's, and its `more`. */
-  samples: [from: number, to: number, more: number][];
+  /** With their entries by their places in the run. */
+  samples: { top?: string; listed: number[]; more: number }[];
   /** The space and the length of all that has one name. */
   bytes: number;
   length: number;
@@ -70,18 +73,7 @@ interface Part extends Pick<Measured, "stopped" | "files"> {
 
 const { S_IFMT, S_IFDIR } = fs.constants;
 const BLOCK = 512;
-const MOMENT_MS = 250;
 const PACKAGE = /\/node_modules\/(@[^/]+\/)?[^/.@][^/]*$/;
-
-type Stats = ReturnType<typeof fs.lstatQuickly>;
-type Score = (file: Stats, folder: Stats) => number;
-/** The file with the highest score of each kind stands for its package. */
-const TELLING: Score[] = [
-  (file) => -file.mtimeMs,
-  (file) => file.mtimeMs,
-  (file) => file.ctimeMs,
-  (file, folder) => folder.ctimeMs + file.ctimeMs,
-];
 
 /** Measures what is in the folders, and stays on their disk. */
 export async function measure(work: Work, folders: string[], rules: MeasureRules, space: Space): Promise<Measured> {
@@ -90,8 +82,8 @@ export async function measure(work: Work, folders: string[], rules: MeasureRules
   const entries = await inRuns(work, tops, async (assignment, load) => {
     const part = await work.pool.run(measureJob, { ...rules, ...assignment }, load);
     found.stopped.push(...part.stopped);
-    for (const [from, to, more] of part.samples)
-      found.samples.push({ listed: part.entries.slice(from, to).filter(({ type }) => type !== "folder"), more });
+    for (const { top, listed, more } of part.samples)
+      found.samples.push({ top, listed: listed.map((at) => part.entries[at] as Entry), more });
     found.files += part.files;
     space.add(part);
     work.advance?.(part.files, 0);
@@ -119,6 +111,8 @@ class Measurer implements Visitor<Disk> {
   readonly #rules: MeasureRules;
   /** The moments of which a file has been listed. They show how long an install went on without a pause. */
   readonly #moments = new Set<number>();
+  /** Those without a package.json, and those with one. */
+  readonly #peers = [new Peers(), new Peers()];
 
   constructor(rules: MeasureRules, budget: number) {
     this.#rules = rules;
@@ -131,7 +125,8 @@ class Measurer implements Visitor<Disk> {
 
   list(path: string, _: string, disk: Disk): string[] | undefined {
     const { sample } = this.#rules;
-    return sample && PACKAGE.test(path) ? this.#sample(path, disk, sample) : namesIn(path);
+    const isSampled = sample && PACKAGE.test(path) && !sample.except.includes(path);
+    return isSampled ? this.#sample(path, disk, sample) : namesIn(path);
   }
 
   visit(path: string, _: string, disk: Disk): Disk | undefined {
@@ -167,46 +162,56 @@ class Measurer implements Visitor<Disk> {
 
   /** Returns the folders in the package that are still to be visited, by their paths in it. */
   #sample(top: string, disk: Disk, { names, inodes }: NonNullable<MeasureRules["sample"]>): string[] {
-    const [chosen, inner] = [new Set<string>(), [] as string[]];
-    const [filesBefore, from] = [this.part.files, this.entries.length];
-    const leaders = TELLING.map(() => ({ path: top, score: Number.NEGATIVE_INFINITY }));
+    const [times, inner, filesBefore] = [new PackageTimes(), [] as string[], this.part.files];
+    const chosen = new Set<string>();
+    let hasManifest = false;
     const folders: [string, Stats | undefined][] = [[top, look(top)]];
     for (const [folder, around] of folders) {
-      for (const name of (around && namesIn(folder)) ?? []) {
+      if (!around) continue;
+      times.addFolder(around);
+      for (const name of namesIn(folder) ?? []) {
         const path = `${folder}/${name}`;
         const stats = look(path);
         this.budget--;
         if (!stats) continue;
-        const [isFolder, isChosen] = [(stats.mode & S_IFMT) === S_IFDIR, names.test(name) || inodes.has(stats.ino)];
+        const [isFolder, isHeld] = [(stats.mode & S_IFMT) === S_IFDIR, inodes.has(stats.ino)];
+        const isChosen = isHeld || names.test(name);
         if (isFolder && (isChosen || name === "node_modules")) {
           inner.push(path.slice(top.length + 1));
           chosen.add(folder);
         } else if (this.#count(path, stats, disk)) {
-          if (isChosen) chosen.add(path);
+          if (folder === top && name === "package.json" && !isHeld) hasManifest = true;
+          else if (isChosen) chosen.add(path);
           if (isFolder) folders.push([path, stats]);
           else {
-            compete(leaders, path, stats, around as Stats);
+            times.addFile(path, stats, around);
             const known = this.#moments.size;
             if (this.#moments.add(Math.floor(stats.mtimeMs / MOMENT_MS)).size > known) chosen.add(path);
           }
         }
       }
     }
-    for (const { path } of leaders) chosen.add(path);
-    for (const path of chosen) if (path !== top) chosen.add(parentOf(path));
-    chosen.delete(top);
-    for (const path of [...chosen].sort()) this.#add(path);
-    const listed = this.entries.slice(from).filter(({ type }) => type !== "folder");
-    this.part.samples.push([from, this.entries.length, this.part.files - filesBefore - listed.length]);
+    const files = this.part.files - filesBefore;
+    const peers = files > 1 && times.isOfOneMoment() ? this.#peers[Number(hasManifest)] : undefined;
+    const sample = peers?.sample ?? { top, listed: [], more: 0 };
+    if (sample.listed.length === 0) this.part.samples.push(sample);
+    sample.more += files;
+    if (peers?.enclose(times) && chosen.size === 0 && this.entries.at(-1)?.path === top) this.entries.pop();
+    else this.#list(top, chosen, times.leaders().concat(hasManifest ? `${top}/package.json` : []), sample);
     return inner;
   }
-}
 
-function compete(leaders: { path: string; score: number }[], path: string, file: Stats, folder: Stats): void {
-  for (let at = 0; at < TELLING.length; at++) {
-    const [score, leader] = [(TELLING[at] as Score)(file, folder), leaders[at]];
-    // A tie goes to the first file for one score and to the last for the others, so that two files are listed.
-    if (leader && (at === 0 ? score > leader.score : score >= leader.score)) Object.assign(leader, { path, score });
+  #list(top: string, chosen: Set<string>, further: string[], sample: Part["samples"][number]): void {
+    for (const path of further) chosen.add(path);
+    for (const path of chosen) if (path !== top) chosen.add(parentOf(path));
+    chosen.delete(top);
+    const from = this.entries.length;
+    for (const path of [...chosen].sort()) this.#add(path);
+    for (let at = from; at < this.entries.length; at++) {
+      if (this.entries[at]?.type === "folder") continue;
+      sample.listed.push(at);
+      sample.more--;
+    }
   }
 }
 

@@ -24,7 +24,7 @@ test("runs from several threads add up to the tree: each entry once, depth first
     expect(skipping.entries).toHaveLength(inOrder.length - 4501);
     expect(skipping.leftOut).toEqual([{ path: "files/wide", reason: "huge" }]);
 
-    const sample = { names: /^package\.json$/, inodes: new Set() };
+    const sample = { names: /^package\.json$/, inodes: new Set(), except: [] };
     const measured = await measure({ pool }, [top], { skipped: [], stopAt: [".git"], sample }, new Space());
     const listed = measured.entries.filter(({ type }) => type !== "folder");
     const unlisted = measured.samples.reduce((sum, { more }) => sum + more, 0);

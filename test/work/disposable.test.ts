@@ -134,3 +134,21 @@ test("what is moved in among packages is work though it is old, and a sample of 
     unmarked: [7, 7],
   });
 });
+
+test("packages that stand for their peers hide none that is work", async () => {
+  const box = fleet(`${FUNCTIONS}
+    small() { for name; do mkdir -p node_modules/$name; touch node_modules/$name/{package.json,a.js,b.js}; done; }
+    for name in clean first last edited own; do tree $name; small p{1..9}; touch node_modules/.package-lock.json; done
+    printf '%s\\n' '!/node_modules/' '/node_modules/*' '!/node_modules/p5' >.gitignore; sleep 0.05
+    (cd ../first; small a); (cd ../last; small z); echo 1 >>../edited/node_modules/p5/b.js`);
+  const { worktrees } = await box.archiver.status(box);
+  const found = worktrees.map(({ branch, ownIgnored, counts }) => [branch, [ownIgnored, counts.ignored]]);
+  expect(Object.fromEntries(found)).toEqual({
+    task: [0, 0],
+    clean: [0, 28],
+    first: [3, 31],
+    last: [3, 31],
+    edited: [1, 28],
+    own: [0, 25],
+  });
+});
