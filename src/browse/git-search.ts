@@ -2,14 +2,13 @@
 
 import type { View } from "../call/view.js";
 import { GITLINK } from "../git/files/index-file.js";
-import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
+import { checkoutsOf, commonOf, savedCheckoutAround } from "../git/saved/checkouts.js";
 import { type Commit, localTrunk, readCommit, walkCommits } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { versionsAddedBy } from "../git/saved/trees.js";
 import { throwIfAborted } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
 import type { GitVersion } from "../snapshot/entry.js";
-import { commonOf } from "../work/commits.js";
 import type { Inventory } from "../work/inventory.js";
 import { type Hit, type Needle, Search, textSearch } from "./grep.js";
 

@@ -27,6 +27,8 @@ export const UNSUPPORTED: Expected = ["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS"
 export const DAMAGE: Expected = ["DAMAGED", "EIO"];
 /** One snapshot or layer is missing, damaged, too new, too large, or for another key. The others may be fine. */
 export const UNOPENED: Expected = [...DAMAGE, "NEWER_FORMAT", "KEY_MISMATCH", "LIMIT", "ENOENT", "EACCES"];
+/** Git is not there, or could not do what was asked. */
+export const UNANSWERED: Expected = ["GIT_MISSING", "GIT_TOO_OLD", "GIT_FAILED"];
 /** The key is missing, invalid or locked, so that no snapshot can be read. */
 export const KEYLESS: Expected = ["KEY_MISSING", "KEY_INVALID", "KEY_LOCKED"];
 

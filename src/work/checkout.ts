@@ -1,6 +1,7 @@
 // The work in a checkout on disk, by the rules that hold for a snapshot of it.
 import type { Context } from "../call/context.js";
 import { namesIn, readBytes } from "../git/files/disk.js";
+import { commonOf } from "../git/saved/checkouts.js";
 import type { GitFiles } from "../git/saved/directory.js";
 import { FORBIDDEN, unless } from "../report/expected.js";
 import { LARGEST_WHOLE } from "../snapshot/content.js";
@@ -10,7 +11,7 @@ import { rootAreas } from "../snapshot/manifest.js";
 import * as fs from "../system/fs.js";
 import { isWithin } from "../system/names.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
-import { commonOf, type Unpushed, unpushedOnDisk } from "./commits.js";
+import { type Unpushed, unpushedOnDisk } from "./commits.js";
 import { type Source, takeStock } from "./inventory.js";
 import { summarise, tally, type WorkSummary } from "./summary.js";
 

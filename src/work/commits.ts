@@ -8,10 +8,10 @@ import { isBare, isRepository, readRepository } from "../git/files/disk.js";
 import { HEADS, resolveNames } from "../git/files/refs.js";
 import { defaultBranchRefs, remotesOf } from "../git/files/remotes.js";
 import { asInput, type GitCall, gitLines } from "../git/run.js";
+import { commonOf } from "../git/saved/checkouts.js";
 import { walkHistory } from "../git/saved/history.js";
 import { GitObjects } from "../git/saved/objects.js";
-import { codeOf } from "../report/errors.js";
-import { ignoringAll } from "../report/expected.js";
+import { ignoring, ignoringAll, UNANSWERED } from "../report/expected.js";
 import type { Inventory, Pieces, Stock } from "./inventory.js";
 
 /** The answer for some commits of one repository. */
@@ -79,7 +79,7 @@ export async function unpushedOnDisk(
   stays: boolean,
 ): Promise<Unpushed> {
   if (!isRepository(call.gitDir)) return allOf(oids);
-  return unlessGitFails(allOf(oids), async () => {
+  async function ask(): Promise<Unpushed> {
     const repository = readRepository(call.gitDir);
     const remotes = remotesOf(repository.settings);
     const candidates = remotes.map(defaultBranchRefs);
@@ -100,31 +100,24 @@ export async function unpushedOnDisk(
     const isWork = (oid: string): boolean =>
       unwalked.length > 0 || !peeled.has(oid) || parents.has(peeled.get(oid) ?? "");
     return withTags(parents, new Map(oids.filter(isWork).map((oid) => [oid, peeled.get(oid)])));
-  });
+  }
+  return (await ask().catch(ignoring(UNANSWERED))) ?? allOf(oids);
 }
 
 /** Asks git which of `oids` neither `kept` nor the refs that `options` choose reach. */
-export function unreachedOnDisk(
+export async function unreachedOnDisk(
   call: GitCall,
   oids: string[],
   kept: string[],
   options: string[] = [],
 ): Promise<string[]> {
-  return unlessGitFails(oids, async () => {
+  async function ask(): Promise<string[]> {
     const peeled = await peel(call, [...oids, ...kept]);
     const known = (names: string[]): string[] => names.flatMap((name) => peeled.get(name) ?? []);
     const beyond = new Set((await listBeyond(call, known(oids), known(kept), options)).map(([oid]) => oid));
     return oids.filter((oid) => !peeled.has(oid) || beyond.has(peeled.get(oid)));
-  });
-}
-
-export async function unlessGitFails<T>(instead: T, ask: () => Promise<T>): Promise<T> {
-  try {
-    return await ask();
-  } catch (error) {
-    if (!codeOf(error)?.startsWith("GIT_")) throw error;
-    return instead;
   }
+  return (await ask().catch(ignoring(UNANSWERED))) ?? oids;
 }
 
 /** The commit that each name stands for, where the repository has one. */
@@ -175,9 +168,4 @@ function withTags(parents: Map<string, string[]>, commitOf: Map<string, string |
 
 function allOf(oids: string[]): Unpushed {
   return { tips: new Set(oids), parents: new Map(), tags: new Set() };
-}
-
-/** For a worktree of a repository that is in the workspace too. */
-export function commonOf(gitDir: string): string {
-  return gitDir.replace(/\/worktrees\/[^/]+$/, "");
 }

@@ -3,14 +3,14 @@
 
 import { isRepository, readText } from "../git/files/disk.js";
 import { gitText } from "../git/run.js";
+import { commonOf } from "../git/saved/checkouts.js";
 import type { GitFiles } from "../git/saved/directory.js";
-import { FORBIDDEN, ignoring, unless } from "../report/expected.js";
+import { FORBIDDEN, ignoring, UNANSWERED, unless } from "../report/expected.js";
 import type { Entry } from "../snapshot/entry.js";
 import type { GitRecord } from "../snapshot/git-record.js";
 import * as fs from "../system/fs.js";
 import { parentOf } from "../system/names.js";
 import { filterPaced } from "../system/threads/pace.js";
-import { commonOf } from "./commits.js";
 
 /** LFS loses nothing, and its objects are work of their own. */
 const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
@@ -46,7 +46,7 @@ async function usersAttributes(repository: string | undefined): Promise<string> 
   const gitDir = repository !== undefined && isRepository(repository) ? repository : undefined;
   // Reading a snapshot needs no git.
   const named = await gitText(["config", "--path", "core.attributesFile"], { gitDir, accept: [1] }).catch(
-    ignoring(["GIT_MISSING", "GIT_FAILED"]),
+    ignoring(UNANSWERED),
   );
   const { HOME, XDG_CONFIG_HOME } = process.env;
   return named || `${XDG_CONFIG_HOME || `${HOME}/.config`}/git/attributes`;

@@ -9,7 +9,7 @@ import { branchesHeld, HEADS, headRef, presentObjects } from "../git/files/refs.
 import { lfsObjectPath, lfsStorage } from "../git/lfs.js";
 import { asInput, git, ifDeclined } from "../git/run.js";
 import { checkoutsOf, savedCheckoutAround } from "../git/saved/checkouts.js";
-import { isAmong, UNSEEN } from "../report/expected.js";
+import { ignoring, isAmong, UNANSWERED, UNSEEN } from "../report/expected.js";
 import { type Area, areaOf, type Entry, locate } from "../snapshot/entry.js";
 import { oidLength, sharedCheckouts } from "../snapshot/git-record.js";
 import { rootAreas } from "../snapshot/manifest.js";
@@ -17,7 +17,7 @@ import * as fs from "../system/fs.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
 import { hashEntries } from "../tree/read-file.js";
 import { gitFilesOnDisk } from "./checkout.js";
-import { repositoryOf, unlessGitFails, unreachedOnDisk } from "./commits.js";
+import { repositoryOf, unreachedOnDisk } from "./commits.js";
 import { readGitFacts } from "./git-facts.js";
 import { isSameMode } from "./in-snapshot.js";
 import type { Inventory, Pieces } from "./inventory.js";
@@ -103,7 +103,7 @@ async function stagedNotThere({ signal }: Context, { manifest }: Inventory, area
     await eachPaced(entries, ({ path, oid }) => versions.add(`${oid} ${checkout.prefix}/${path}`));
     const listed = staged.filter(({ path, index }) => versions.has(`${index?.oid} ${path}`));
     const oids = listed.map(({ index }) => index?.oid as string);
-    const present = new Set(await unlessGitFails([], () => presentObjects({ gitDir, signal }, partial, oids)));
+    const present = new Set(await presentObjects({ gitDir, signal }, partial, oids).catch(ignoring(UNANSWERED)));
     for (const entry of listed)
       if (entry.index?.mode === GITLINK || present.has(entry.index?.oid ?? "")) there.add(entry);
   }
@@ -137,7 +137,7 @@ async function crossOffGitState({ signal }: Context, source: Inventory, left: Pi
   // A commit is worth nothing without its trees and files.
   const args = ["rev-list", "--objects", "--quiet", ...(partial ? ["--missing=allow-promisor"] : []), "--stdin"];
   const walk = () => git([...args, "--not", "--remotes"], { ...call, input: asInput(reached), slow: true });
-  if (reached.size > 0 && (await unlessGitFails<unknown>(false, walk)))
+  if (reached.size > 0 && (await walk().catch(ignoring(UNANSWERED))))
     left.commits = left.commits.filter((piece) => piece.gitDir !== gitDir || !reached.has(piece.oid));
 }
 

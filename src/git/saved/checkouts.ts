@@ -16,3 +16,8 @@ export function checkoutsOf({ repositories }: { repositories: GitRecord }): Chec
 export function savedCheckoutAround(checkouts: CheckoutRecord[], path: string): CheckoutRecord | undefined {
   return checkouts.findLast(({ prefix }) => path !== prefix && isWithin(path, prefix));
 }
+
+/** For a worktree of a repository that is in the workspace too. */
+export function commonOf(gitDir: string): string {
+  return gitDir.replace(/\/worktrees\/[^/]+$/, "");
+}
