@@ -65,6 +65,9 @@ async function bundle({ plugins = [], ...options }) {
     external,
     // Its main file is UMD, whose `require` calls a bundler cannot follow.
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
+    // Less to parse at each start, in one byte for each character. Names stay, for stack traces.
+    minifyWhitespace: true,
+    lineLimit: 500,
     write: false,
     metafile: true,
     define,

@@ -5,9 +5,9 @@ import { decodeName, parentOf } from "../../system/names.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { type Evidence, PAUSE } from "./evidence.js";
 
-/** What venv, virtualenv and uv put there themselves. */
+/** What venv, virtualenv and uv put there themselves. Python 3.14 adds a name that begins with a pi. */
 const MADE_WITH_IT =
-  /^(pyvenv\.cfg|\.gitignore|CACHEDIR\.TAG|lib64|bin\/(python|pypy|pydoc|𝜋thon)[\w.]*|lib\/[^/]+\/site-packages\/(_virtualenv\.(py|pth)|[\w.-]+\.virtualenv))$/;
+  /^(pyvenv\.cfg|\.gitignore|CACHEDIR\.TAG|lib64|bin\/(python|pypy|pydoc|\ud835\udf0bthon)[\w.]*|lib\/[^/]+\/site-packages\/(_virtualenv\.(py|pth)|[\w.-]+\.virtualenv))$/;
 const ACTIVATION = /^bin\/(de)?activate(\.\w+|_this\.py)?$/i;
 /** A path, quoted if it holds a comma; its hash; its size. */
 const RECORD_LINE = /^(?:"(.*)"|(.*)),sha256=([\w=-]+),(\d*)\r?$/;
