@@ -20,7 +20,7 @@ const PARTS = {
 };
 
 /** The parts that make the table of targets, the quickest first. */
-const TABLE = ["small", "middling", "middling-kept", "status", "large-kept", "large"];
+const TABLE = ["small", "middling", "middling-kept", "middling-installed", "status", "large-kept", "large"];
 
 const given = process.argv.slice(2).filter((word) => word !== "--build-only");
 const wanted = given.length > 0 ? given : TABLE;

@@ -1,7 +1,7 @@
 // The table of speed targets. Each part is a round in which ws-archive, the other tool and the floor take turns.
 import { median, printTable, RUNS, sh, timed } from "./measure.mjs";
 import { ARCHIVE, FLOOR, resetStores, TOOLS, UNARCHIVE } from "./tools.mjs";
-import { fleet, large, middling, oneFile, small, tinyFiles } from "./workspaces.mjs";
+import { fleet, large, middling, middlingInstalled, oneFile, small, tinyFiles } from "./workspaces.mjs";
 
 const { pipe, restic } = TOOLS;
 const EDIT = 'echo "one more line" >>"$1/PLAN.md"';
@@ -63,13 +63,8 @@ export const SPEED_PARTS = {
     rows: [["ten large worktrees", "du -s", "stat", 1.5]],
   },
   middling: againstPipe(middling, 1.1, 1.3),
-  "middling-kept": {
-    workspaces: () => [middling()],
-    prepare: ([path], take) => firstBackup(take, path),
-    ours: (take, [path]) => checkpoints(take, path),
-    theirs: (take, [path]) => take("restic's further backup", restic.checkpoint, edited(path)),
-    rows: [["checkpoint, one edit", "restic's further backup", "stat", 0.5]],
-  },
+  "middling-kept": checkpointOf(middling),
+  "middling-installed": checkpointOf(middlingInstalled),
   small: {
     workspaces: () => [small()],
     ours: roundTrip,
@@ -137,6 +132,16 @@ function againstPipe(workspace, archiveTarget, unarchiveTarget) {
       ["archive", "the pipe", "hash", archiveTarget],
       ["unarchive", "the pipe back", "hash", unarchiveTarget],
     ],
+  };
+}
+
+function checkpointOf(workspace) {
+  return {
+    workspaces: () => [workspace()],
+    prepare: ([path], take) => firstBackup(take, path),
+    ours: (take, [path]) => checkpoints(take, path),
+    theirs: (take, [path]) => take("restic's further backup", restic.checkpoint, edited(path)),
+    rows: [["checkpoint, one edit", "restic's further backup", "stat", 0.5]],
   };
 }
 

@@ -114,6 +114,14 @@ export const middling = () =>
     sh(`mkdir "$2/node_modules"; cd "$1/node_modules"; cp -a ${FEWER} "$2/node_modules"`, large(1), folder),
   );
 
+/** The same packages and those that they need, installed by npm. Unlike the copies, they are disposable. */
+export const middlingInstalled = () =>
+  worktree("middling-installed", (folder) => {
+    const dependencies = Object.fromEntries(FEWER.split(" ").map((name) => [name, DEPENDENCIES[name]]));
+    writeFileSync(join(folder, "package.json"), JSON.stringify({ name: "app", dependencies }, null, 2));
+    sh(`cd "$1" && npm install --prefer-offline ${NPM}`, folder);
+  });
+
 /** The middling workspace as it is on one day of 30. Its packages are hard links, which are quick to make. */
 export function onDay(day) {
   const versions = once(join(BENCH, "versions"), () => {
