@@ -54,6 +54,8 @@ export interface CaptureOptions {
   /** See `Manifest`. */
   goingBackTo?: string | undefined;
   ifChanged?: boolean | undefined;
+  /** A checkpoint that reads every file. A client may ask for many, so it shares as the others do. */
+  whole?: boolean | undefined;
   /** A checkpoint then saves what keeps changing as it was read, and no longer fails as ACTIVE for it. */
   isLastAttempt?: boolean | undefined;
 }
@@ -73,7 +75,7 @@ export async function takeSnapshot(
   const settledBefore = settledBeforeOf(inspection);
   // Whatever is removed or replaced is read first, and a script may remove the checkout after any other snapshot.
   const ifChanged = options.ifChanged === true && !options.remove && !options.inPlace;
-  const frequent = ifChanged || options.inPlace === true;
+  const frequent = ifChanged || options.inPlace === true || options.whole === true;
   const previous = await consultPrevious(context, { keyring, workspaceId, inspection, ifChanged, frequent });
   const { changes, told } = previous;
   if (previous.equal) {

@@ -32,6 +32,8 @@ export interface Steps extends InspectOptions {
   message?: string | undefined;
   /** Take no snapshot if nothing has changed since the last. */
   ifChanged?: boolean | undefined;
+  /** See `CaptureOptions`. */
+  whole?: boolean | undefined;
   /** Leave the deletion of the files to a detached process. */
   background?: boolean | undefined;
   deleteBranch?: boolean | undefined;
@@ -154,9 +156,9 @@ async function save(
  * A snapshot needs no passphrase, and never asks for one. But a checkpoint can build on earlier ones only with it, so it
  * takes one that is at hand: going back has asked already, and a file needs no person.
  */
-async function keyFor(context: Context, { inPlace, ifChanged }: Steps): Promise<Keyring> {
+async function keyFor(context: Context, { inPlace, ifChanged, whole }: Steps): Promise<Keyring> {
   const keyring = await writingKey(context);
-  const isAtHand = inPlace || (ifChanged && process.env.WS_ARCHIVE_PASSPHRASE_FILE);
+  const isAtHand = inPlace || ((ifChanged || whole) && process.env.WS_ARCHIVE_PASSPHRASE_FILE);
   if (!keyring.locked || !isAtHand || !context.keys.passphrase) return keyring;
   const unlocked = await keyringOf(context);
   return unlocked.unlock().then(

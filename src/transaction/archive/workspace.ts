@@ -50,8 +50,9 @@ export async function archiveWorkspace(
   const { workspaceId, plain = false } = options;
   const given = pathsOf(options);
   Object.assign(context.subject, { workspaceId, path: given[0] });
-  const steps = { ...(await stepsFor(context, options, remove)), decide, slim: checkpoint === "slim" };
-  if (checkpoint === "whole") steps.exclude = [];
+  const [slim, whole] = [checkpoint === "slim", checkpoint === "whole"];
+  const steps = { ...(await stepsFor(context, options, remove)), decide, slim, whole };
+  if (whole) steps.exclude = [];
   // Not for `capture`: its caller may go on to remove the checkout, and named only a part of it.
   const paths = remove && steps.keep && !plain ? mapRoots(given, checkoutAround) : given;
   const path = paths[0];
@@ -78,8 +79,8 @@ export async function archiveWorkspace(
         const archived = await runArchiveSteps(context, newJournal(context, id, paths, steps), steps);
         const { manifest } = archived.captured;
         // A script may remove the checkout if this succeeds. A removal's hook has failed already, and says what was saved.
-        if (checkpoint ? checkpoint === "whole" : !(steps.keep && options.hook)) await requireWhole(context, manifest);
-        if (checkpoint === "whole") requireLasting(context, manifest);
+        if (checkpoint ? whole : !(steps.keep && options.hook)) await requireWhole(context, manifest);
+        if (whole) requireLasting(context, manifest);
         return archivedResult(context, archived, steps.remove);
       },
     );

@@ -158,6 +158,17 @@ describe("what it costs", () => {
     },
   );
 
+  test("so is all that a whole one saves, and each still reads every file", async () => {
+    const box = setUp("mkdir build", { hugeGigabytes: 0.001 });
+    box.write("build/weights", "weights", 2 * MIB);
+    expect((await box.save({ whole: true })).storedBytes).toBeGreaterThan(2 * MIB);
+    await box.after("echo >>app.txt");
+    expect((await box.save({ whole: true })).storedBytes).toBeLessThan(30_000);
+    box.sh("cp -p build/weights $ROOT; echo x 1<>build/weights; touch -r $ROOT/weights build/weights");
+    await box.save({ whole: true });
+    await box.expectToRestore();
+  });
+
   test("many small turns leave a checkpoint resting on few layers", async () => {
     const box = setUp();
     for (let turn = 0; turn < 28; turn++) {
