@@ -73,5 +73,5 @@ function printList({ snapshots }: SlimResult, print: typeof say): void {
 function summarise({ snapshots }: SlimResult): string {
   const bytes = snapshots.reduce((sum, snapshot) => sum + snapshot.bytes, 0);
   const files = snapshots.reduce((sum, snapshot) => sum + snapshot.files, 0);
-  return `${plural(files, "file")} (${formatBytes(bytes)}) from ${plural(snapshots.length, "snapshot")}`;
+  return `${plural(files, "file")} (${formatBytes(bytes)} when unpacked) from ${plural(snapshots.length, "snapshot")}`;
 }
