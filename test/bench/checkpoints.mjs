@@ -16,10 +16,11 @@ export async function benchHistory() {
   await benchTimes();
 }
 
-/** Each turn writes a new file, so that the checkpoints come to rest on more and more layers. */
+/** Each turn writes a new file, so that the checkpoints come to rest on more and more layers, and rewrites another. */
 function edit(workspace) {
   mkdirSync(join(workspace, "turns"), { recursive: true });
   writeFileSync(join(workspace, "turns", randomBytes(4).toString("hex")), randomBytes(TURN_BYTES));
+  writeFileSync(join(workspace, "turns/notes"), randomBytes(8).toString("hex"));
 }
 
 function turn(workspace) {
