@@ -40,7 +40,9 @@ export function describePlace(worktrees: WorktreeStatus[]): string {
 export function shortPath(path: string): string {
   const home = homedir();
   const fromHome = path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
-  const spellings = [path, fromHome, relative(process.cwd(), path) || "."];
+  const fromHere = relative(process.cwd(), path);
+  // Dots alone name no folder to a reader.
+  const spellings = [path, fromHome, /^[./]*$/.test(fromHere) ? path : fromHere];
   const shortest = spellings.reduce((best, next) => (next.length < best.length ? next : best));
   return shortest.startsWith("~/") && quote(shortest.slice(1)) === shortest.slice(1) ? shortest : quote(shortest);
 }
