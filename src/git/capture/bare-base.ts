@@ -52,8 +52,9 @@ async function asCloned(
   // A clone writes its refs just before HEAD. Once gc has packed them again, they may be anybody's.
   const lead = writtenAt(`${commonDir}/HEAD`) - writtenAt(`${commonDir}/packed-refs`);
   if (packed && lead >= 0 && lead < 1000) return packed;
-  const resolve = (name: string): Promise<string | undefined> =>
-    gitText(["rev-parse", "-q", "--verify", name], call).catch(ifDeclined(() => undefined));
+  const resolve = async (name: string): Promise<string | undefined> =>
+    (await gitText(["rev-parse", "-q", "--verify", name], { ...call, accept: [1] }).catch(ifDeclined(() => ""))) ||
+    undefined;
   const oldest = (await resolve(`${ref}@{${LONG_AGO}}`)) ?? packed ?? (await resolve(ref));
   const made = oldest === undefined ? undefined : await commitTime(call, oldest);
   return made !== undefined && made + 1000 <= clonedAt ? oldest : undefined;
