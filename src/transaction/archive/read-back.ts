@@ -49,7 +49,8 @@ export async function verifyContent(
     try {
       const file = await reader.source(example);
       if (file.manifest.kind !== "layer" || (file.manifest.layer ?? id) !== id) throw damaged("it is another file");
-      const digest = await digestOf(file.payload.fd, id, work);
+      // A layer that does not state its id may be sound and yet another, so its digest must not pass for that id's.
+      const digest = await digestOf(file.payload.fd, file.manifest.layer ?? `${id} unstated`, work);
       digests.push(digest);
       const isVerified = id === created || known.includes(digest);
       if (isVerified && file.manifest.layer === id) continue;
