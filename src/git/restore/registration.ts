@@ -19,11 +19,13 @@ const REPLACED = ".ws-archive-replaced";
  * Deals with registrations that still name the restore's path: git allows one for a path. Their checkouts may only have
  * been moved, so each keeps its state and gives up the path. Returns them, since they hold no branch against the restore.
  */
-export function vacatePath({ repository, path, token, notices }: AttachJob): string[] {
+export function vacatePath({ repository, path, staged, token, notices }: AttachJob): string[] {
   const { commonDir } = repository;
   const kept = registeredAt(commonDir, path + REPLACED);
   for (const privateDir of registeredAt(commonDir, path)) {
-    if (readLock(privateDir) !== undefined) {
+    // A lock that the snapshot holds too is this workspace's own, and comes back with it.
+    const lock = readLock(privateDir);
+    if (lock !== undefined && lock !== readLock(staged)) {
       const hint = `run git -C ${shellWord(commonDir)} worktree unlock ${shellWord(path)}, or restore to another place with --to DIR`;
       throw new WsArchiveError("PATH_TAKEN", `git has a locked worktree registered at ${quote(path)}`, hint, {
         paths: [path],
@@ -48,7 +50,8 @@ export function setAside(repository: Repository, privateDir: string, path: strin
   const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
   writeAdopted(repository, temporary, `${path}${REPLACED}/.git\n`);
   fs.rename(temporary, `${privateDir}/gitdir`);
-  const message = `Git still had an earlier worktree registered at this path, in ${quote(privateDir)}. If you moved that one, run git worktree repair in it. Otherwise git worktree prune clears it away.`;
+  const first = readLock(privateDir) === undefined ? "" : ", once you have deleted the file named locked there";
+  const message = `Git still had an earlier worktree registered at this path, in ${quote(privateDir)}. If you moved that one, run git worktree repair in it. Otherwise git worktree prune clears it away${first}.`;
   return { code: "registration-set-aside", message, paths: [privateDir] };
 }
 

@@ -216,7 +216,9 @@ test("a lock that a person set comes back", () => {
   const box = gitSandbox();
   box.sh('git worktree lock --reason mine "$WS"');
   box.archive("--keep");
-  box.sh('rm -rf "$WS"');
+  box.sh('cd "$REPO"; rm -rf "$WS"; echo theirs >.git/worktrees/task/locked');
+  expect(box.refused("ws-unarchive")).toContain("locked worktree");
+  box.sh('echo mine >"$REPO/.git/worktrees/task/locked"', box.root);
   box.unarchive();
   expect(box.sh("cat $(git rev-parse --git-path locked)")).toBe("mine");
 });
