@@ -55,8 +55,8 @@ test("a deleted branch returns with its settings and its reflog; the default one
     .split("\n");
   const shared = { repository: `${box.repo}/.git`, identity: identity.replace(".", "") };
   const outcome = (branch) =>
-    deleteBranches([{ branch, shared: { ...shared, branches: [{ name: branch, tip: main, settings: [] }] } }]);
-  expect((await outcome("main")).notices[0].message).toContain("default branch");
+    deleteBranches([{ branch, shared: { ...shared, branches: [{ name: branch, tip: main, settings: [] }] } }], []);
+  expect((await outcome("main")).notices[0].message).toContain("is a trunk");
   expect((await outcome("moved")).notices[0].message).toContain("has moved");
   box.sh("git checkout -qb busy main");
   expect((await outcome("busy")).notices[0].message).toContain("in use");

@@ -6,6 +6,7 @@ import * as git from "../../../src/git/index.js";
 import { rewriteLink } from "../../../src/git/restore/relink.js";
 import { complaintOf } from "../../../src/git/run.js";
 import { blankEntry } from "../../../src/snapshot/entry.js";
+import { isGitRecord } from "../../../src/snapshot/git-record.js";
 import { gitSandbox } from "../support.js";
 
 const ID = "0001-9f3a1c2e";
@@ -109,7 +110,7 @@ test("a record that could lead a restore astray is rejected", async () => {
   const box = gitSandbox();
   box.sh("git branch -qu origin/main");
   const { record } = await capture(box);
-  expect(git.isGitRecord(record)).toBe(true);
+  expect(isGitRecord(record)).toBe(true);
   for (const bend of [
     (item) => Object.assign(item, { prefix: "files/../x" }),
     (item) => Object.assign(item, { base: "--all" }),
@@ -125,9 +126,9 @@ test("a record that could lead a restore astray is rejected", async () => {
   ]) {
     const bent = structuredClone(record);
     bend(bent[0]);
-    expect(git.isGitRecord(bent), String(bend)).toBe(false);
+    expect(isGitRecord(bent), String(bend)).toBe(false);
   }
-  expect(git.isGitRecord([...record, ...record])).toBe(false);
+  expect(isGitRecord([...record, ...record])).toBe(false);
 });
 
 test("a link is never rewritten through a symbolic link", () => {
