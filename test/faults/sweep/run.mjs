@@ -33,7 +33,9 @@ export async function sweep({ jobs = availableParallelism(), onReport, ...choice
   async function runShard(shard) {
     const order = JSON.stringify({ folder, shard, ...choice });
     const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1" };
-    const child = spawn(process.execPath, [join(folder, "shard.js"), order], { env, stdio: ["ignore", "pipe", 2] });
+    // A small heap makes each start of git much cheaper.
+    const args = ["--max-semi-space-size=1", join(folder, "shard.js"), order];
+    const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", 2] });
     createInterface(child.stdout).on("line", (line) => {
       reports.push(JSON.parse(line));
       onReport?.(reports.at(-1));
