@@ -22,6 +22,8 @@ const keyrings = new WeakMap<Context["keys"], Promise<Keyring>>();
 export function keyringOf(context: Context): Promise<Keyring> {
   const keyring = keyrings.get(context.keys) ?? keyForReading(context.keys);
   keyrings.set(context.keys, keyring);
+  // The first archive may make the key while this call waits for the store.
+  keyring.catch(() => keyrings.delete(context.keys));
   return keyring;
 }
 
