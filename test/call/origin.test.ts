@@ -8,10 +8,10 @@ import { hostSandbox, ID, idleIn } from "../support/host.js";
 const agent = { origin: "agent" };
 const NOT_ALLOWED = { code: "NOT_ALLOWED", kind: "refused" };
 
-test("every method but four is closed to an agent, and each attempt is logged", async () => {
+test("every method that neither saves nor brings back is closed to an agent, and each attempt is logged", async () => {
   const { archiver, ws, snapshots, store, identity } = hostSandbox();
   await archiver.archive({ path: ws, workspaceId: ID });
-  const open = ["archive", "capture", "release", "unarchive"];
+  const open = ["archive", "capture", "release", "unarchive", "checkpoint", "recoverFiles"];
   const closed = Object.keys(archiver).filter((name) => archiver[name] instanceof Function && !open.includes(name));
   expect(closed).toEqual(expect.arrayContaining(["unpin", "forget", "prune", "exportKey", "log"]));
   const forAgent = createArchiver({ store, identity, ...agent });

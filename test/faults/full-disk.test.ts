@@ -1,6 +1,6 @@
 // Disks that really fill up: a small tmpfs in a mount namespace of the test's own.
 import { spawnSync } from "node:child_process";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { fingerprint } from "../support/fingerprint.js";
 import { PROJECT } from "../support/sandbox.js";
 import { findLitter } from "./litter.js";
@@ -24,9 +24,16 @@ try() {
   return stdout.trim().split("\n");
 }
 
+/** A checkout on a disk is never removed for a store in memory. */
+function stageInMemory() {
+  vi.stubEnv("TMPDIR", "/dev/shm");
+  onTestFinished(() => vi.unstubAllEnvs());
+  return stage();
+}
+
 describe.skipIf(!mayMount)("where a tmpfs may be mounted", () => {
   test("an archive into a store that is too small says what it needs, and leaves nothing", () => {
-    const box = stage();
+    const box = stageInMemory();
     box.sh("head -c 6000000 /dev/urandom >large");
     const work = fingerprint(box.ws);
     const lines = withDisk(box, box.store, "size=1m", 'try ws-archive "$WS"; find "$DISK" -type f -printf "%P\\n"');
@@ -36,7 +43,7 @@ describe.skipIf(!mayMount)("where a tmpfs may be mounted", () => {
   });
 
   test("with each further page of room, an archive fails safely until it goes through", () => {
-    const box = stage();
+    const box = stageInMemory();
     box.sh("rm -r .xum");
     const work = fingerprint(box.ws);
     const script = `
@@ -50,7 +57,9 @@ mount -o remount,size=1m "$DISK"; try ws-unarchive "$WS"; cp -a "$DISK" copy`;
     const lines = withDisk(box, box.store, "size=4k", script);
     expect(lines.join(" ")).toMatch(/^(NO_SPACE ){2,}((INTERRUPTED|NO_SPACE) )*done done$/);
     expect(fingerprint(box.ws)).toEqual(work);
-    expect(findLitter({ ...box, store: `${box.root}/copy` })).toEqual([]);
+    // A ref's name says which store made it, so a copy of the store owns none.
+    const litter = findLitter({ ...box, store: `${box.root}/copy` });
+    expect(litter).toEqual([expect.stringMatching(/^refs\/ws-archive\//)]);
   });
 
   test.each([

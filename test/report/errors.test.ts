@@ -36,6 +36,6 @@ test.skipIf(!canMount)("a read-only store is named, with a way out", () => {
   const run = withMounts(box, `mkdir "${box.store}"; mount -t tmpfs -o ro none "${box.store}"`);
   const { status, stderr } = run("ws-archive", [box.ws]);
   expect(status).not.toBe(0);
-  expect(stderr).toMatch(/store.*read-only.*--store/s);
+  expect(stderr).toMatch(/store.*read-only.*sandbox.*mount its disk for writing/s);
   expect(stderr).not.toMatch(/EROFS/);
 });

@@ -53,7 +53,7 @@ test.runIf(existsSync("/dev/shm"))("the doctor warns of a store and a key in mem
   const memory = mkdtempSync("/dev/shm/ws-test-");
   onTestFinished(() => rmSync(memory, { recursive: true }));
   const archiver = archiverOf({ store: join(memory, "store"), identity: join(memory, "keys/key") });
-  await archiver.archive({ path: plainBox({ file: "" }).ws, plain: true });
+  await archiver.archive({ path: plainBox({ file: "" }).ws, plain: true, keep: true });
   const { checks } = await archiver.doctor();
   expect(checks.filter(({ message }) => message.includes("in memory")).map(({ name }) => name)).toEqual([
     "key",

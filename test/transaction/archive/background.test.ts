@@ -41,7 +41,9 @@ test("the path and branch are free at once, and a restore and a second archive d
   expect([existsSync(ws), readdirSync(join(hidden, "data")).length]).toEqual([false, 210]);
   expect(existsSync(join(hidden, ".git"))).toBe(false);
   box.sh("cd $REPO; git worktree add -q $WS task; git worktree remove $WS");
-  expect(await archiver.archive({ path: ws })).toMatchObject({ status: "already-archived", notices: [] });
+  // The worktree that came and went was never saved.
+  const notices = [{ code: "state-unknown" }];
+  expect(await archiver.archive({ path: ws })).toMatchObject({ status: "already-archived", notices });
 
   expect(await archiver.unarchive({ workspace: ws })).toMatchObject({ status: "restored", notices: [] });
   expect(fingerprint(ws)).toEqual(work);

@@ -10,6 +10,8 @@ const forget = () => ["forget", { workspace: "other" }];
 
 /** The workspace's first snapshot has been restored since, and is the only one to need the second layer. */
 async function withOutdatedSnapshot(world) {
+  // With the installer's mark, the file that goes is no work.
+  world.sh("touch -t 202001010000 trees/task/node_modules/.package-lock.json");
   await world.run(archive);
   await world.run(unarchive);
   world.sh("rm trees/task/node_modules/own.js");
