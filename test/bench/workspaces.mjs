@@ -105,7 +105,7 @@ export const small = () => worktree("small");
 /** Each has its own `npm ci`, and its own edit inside node_modules. */
 export const large = (number) =>
   worktree(`large-${number}`, (folder) => {
-    sh(`cd "$1" && npm ci --prefer-offline ${NPM}`, folder);
+    sh(`cd "$1" && npm ci ${NPM}`, folder);
     appendFileSync(join(folder, "node_modules/react/index.js"), `// patched in ${number}\n`);
   });
 
@@ -119,7 +119,7 @@ export const middlingInstalled = () =>
   worktree("middling-installed", (folder) => {
     const dependencies = Object.fromEntries(FEWER.split(" ").map((name) => [name, DEPENDENCIES[name]]));
     writeFileSync(join(folder, "package.json"), JSON.stringify({ name: "app", dependencies }, null, 2));
-    sh(`cd "$1" && npm install --prefer-offline ${NPM}`, folder);
+    sh(`cd "$1" && npm install ${NPM}`, folder);
   });
 
 /** The middling workspace as it is on one day of 30. Its packages are hard links, which are quick to make. */
