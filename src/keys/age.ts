@@ -6,7 +6,7 @@
 // `extendHeader` overwrites the key that the package drew. Neither is documented: the package is pinned, and
 // test/snapshot/assumptions.test.ts fails if either stops working.
 import { createHmac } from "node:crypto";
-import type { Encrypter, Identity, Recipient, Stanza } from "age-encryption";
+import type { Decrypter, Encrypter, Recipient, Stanza } from "age-encryption";
 import { damaged } from "../report/errors.js";
 
 /** The start of a new age file, and the key for its payload. */
@@ -21,10 +21,15 @@ export interface KeyPair {
   recipient: string;
 }
 
+type Secret = Pick<KeyPair, "secret">;
+
 /** The payload of an empty file: a nonce and a tag. */
 const EMPTY_PAYLOAD = 32;
 /** The type of a stanza of our own, which age passes over. See `markOf`. */
 const MARK = "ws-archive-reader";
+const NO_MATCH = Symbol("no match");
+
+const decrypters = new WeakMap<Secret, Decrypter>();
 
 /**
  * Loading takes long enough to show in commands that need no key.
@@ -128,21 +133,25 @@ async function headerOf(encrypter: Encrypter): Promise<Uint8Array> {
   return new Uint8Array(Buffer.concat(chunks).subarray(0, -EMPTY_PAYLOAD));
 }
 
-/** The file key, or undefined if the header is for none of `secrets`. DAMAGED if it is malformed or was altered. */
-export async function openHeader(header: Uint8Array, secrets: string[]): Promise<Uint8Array | undefined> {
-  let matched = true;
-  const lastResort: Identity = {
-    unwrapFileKey() {
-      matched = false;
-      return null;
-    },
-  };
-  const decrypter = new (await loadAge()).Decrypter();
-  try {
-    for (const identity of [...secrets, lastResort]) decrypter.addIdentity(identity);
-    return await decrypter.decryptHeader(header);
-  } catch {
-    if (matched) throw damaged("its age header is corrupt");
-    return undefined;
+/** The file key, or undefined if the header is for none of `keys`. DAMAGED if it is malformed or was altered. */
+export async function openHeader(header: Uint8Array, keys: readonly Secret[]): Promise<Uint8Array | undefined> {
+  for (const key of keys) {
+    try {
+      return await (await decrypterOf(key)).decryptHeader(header);
+    } catch (error) {
+      if (error !== NO_MATCH) throw damaged("its age header is corrupt");
+    }
   }
+  return undefined;
+}
+
+/** Making one costs as much as opening a header, and a listing opens hundreds. */
+async function decrypterOf(key: Secret): Promise<Decrypter> {
+  const known = decrypters.get(key);
+  if (known) return known;
+  const decrypter = new (await loadAge()).Decrypter();
+  decrypter.addIdentity(key.secret);
+  decrypter.addIdentity({ unwrapFileKey: () => Promise.reject(NO_MATCH) });
+  decrypters.set(key, decrypter);
+  return decrypter;
 }

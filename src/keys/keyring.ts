@@ -64,7 +64,7 @@ export function createKeyring({ identity, passphrase, notices }: KeyOptions): Fu
     }
     const [current] = (await unlock()).pairs;
     const sealed = await makeHeader([current.recipient, ...extra]);
-    const opened = await openHeader(sealed.header, [current.secret]);
+    const opened = await openHeader(sealed.header, [current]);
     if (opened === undefined || Buffer.compare(opened, sealed.fileKey) !== 0) throw mismatch(identity);
     return sealed;
   }
@@ -72,8 +72,7 @@ export function createKeyring({ identity, passphrase, notices }: KeyOptions): Fu
   async function open(header: Uint8Array): Promise<Uint8Array> {
     const remembered = sealedWhileLocked.get(nameOf(header));
     if (remembered !== undefined) return remembered;
-    const secrets = (await unlock()).pairs.map(({ secret }) => secret);
-    const fileKey = await openHeader(header, secrets);
+    const fileKey = await openHeader(header, (await unlock()).pairs);
     if (fileKey === undefined) throw mismatch(identity);
     return fileKey;
   }
@@ -82,7 +81,7 @@ export function createKeyring({ identity, passphrase, notices }: KeyOptions): Fu
     const { file, keys } = look();
     if (file.encrypted !== undefined && keys === undefined) return false;
     const [current] = (await unlock()).pairs;
-    const fileKey = await openHeader(header, [current.secret]).catch(() => undefined);
+    const fileKey = await openHeader(header, [current]).catch(() => undefined);
     if (fileKey === undefined) return false;
     const extra = await readRecipients(identity);
     return extra.every((recipient) => recipient === current.recipient || isMarkedFor({ header, fileKey }, recipient));

@@ -31,8 +31,8 @@ export async function isLayerForSameKeys(
   // A recipient that was added twice is in a header twice.
   const expected = Math.min(countKeys(snapshot.header), 1 + (await readRecipients(keys.identity)).length);
   if (countKeys(layer.header) < expected) return false;
-  for (const { secret } of (await keyring?.unlock())?.pairs ?? []) {
-    if (await openHeader(snapshot.header, [secret])) return (await openHeader(layer.header, [secret])) !== undefined;
+  for (const key of (await keyring?.unlock())?.pairs ?? []) {
+    if (await openHeader(snapshot.header, [key])) return (await openHeader(layer.header, [key])) !== undefined;
   }
   return true;
 }

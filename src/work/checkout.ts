@@ -27,7 +27,7 @@ export async function summariseCheckout(
   let entries = checkout.entries;
   for (const name of [...dotGits, ...privateAreas.map((area) => area.name)])
     entries = entries.concat(await listGitDir(name, locate(areas, name)));
-  const stock = await takeStock({ ...checkout, entries, read: readerOf(areas) });
+  const stock = await takeStock(context, { ...checkout, entries, read: readerOf(areas) });
   const ask = (gitDir: string, oids: string[]): Promise<Unpushed> =>
     unpushedOnDisk({ gitDir: locate(areas, commonOf(gitDir)), signal: context.signal }, oids, false);
   return (await summarise(context, [await tally(stock, ask)]))[0] as WorkSummary;

@@ -1,6 +1,7 @@
 // A filter can keep part of a file out of its commit, as one that strips a notebook's output does. Git then calls the
 // file unchanged, and the remote cannot give it back.
 
+import type { Context } from "../call/context.js";
 import { isRepository, readText } from "../git/files/disk.js";
 import { gitText } from "../git/run.js";
 import { commonOf } from "../git/saved/checkouts.js";
@@ -16,8 +17,12 @@ import { filterPaced } from "../system/threads/pace.js";
 const NAMES_A_FILTER = /^[^#\n].*\sfilter=(?!lfs(\s|$))/m;
 const SYSTEM_ATTRIBUTES = "/etc/gitattributes";
 
+/** The answers of `usersAttributes` by repository, since one operation may look at hundreds of its snapshots. */
+const asked = new WeakMap<Context, Map<string | undefined, string>>();
+
 /** The folders in which attributes name a filter, for whichever files. */
 export async function findFiltered(
+  context: Context,
   repositories: GitRecord,
   entries: Map<string, Entry>,
   read: GitFiles["read"],
@@ -30,8 +35,12 @@ export async function findFiltered(
   const folders: string[] = [];
   for (const entry of await filterPaced(entries.values(), ({ path }) => path.endsWith("/.gitattributes")))
     if (await namesFilter(entry)) folders.push(parentOf(entry.path));
+  const known = asked.get(context) ?? new Map<string | undefined, string>();
+  asked.set(context, known);
   for (const { prefix, gitDir, shared } of repositories) {
-    const onDisk = [SYSTEM_ATTRIBUTES, await usersAttributes(shared?.repository)];
+    const users = known.get(shared?.repository) ?? (await usersAttributes(shared?.repository));
+    known.set(shared?.repository, users);
+    const onDisk = [SYSTEM_ATTRIBUTES, users];
     if (shared) onDisk.push(`${shared.repository}/info/attributes`);
     const isFiltered =
       onDisk.some((file) => NAMES_A_FILTER.test(unless(FORBIDDEN, () => readFollowing(file)) ?? "")) ||

@@ -72,18 +72,18 @@ export async function inventoryOf(view: View): Promise<Inventory> {
   return {
     snapshot,
     manifest,
-    ...(await takeStock({ repositories: manifest.repositories, entries, disposable, read })),
+    ...(await takeStock(view.context, { repositories: manifest.repositories, entries, disposable, read })),
   };
 }
 
-export async function takeStock(source: Source): Promise<Stock> {
+export async function takeStock(context: Context, source: Source): Promise<Stock> {
   const { repositories, disposable, read } = source;
   const entries = new Map<string, Entry>();
   await eachPaced(source.entries, (entry) => disposable.has(entry) || entries.set(entry.path, entry));
   const work: Pieces = { files: [], staged: [], marks: [], commits: [] };
   const stock: Stock = { repositories, entries, gitDirs: new Map(), work };
   const { inGitDirs, others } = await groupByGitDir(entries);
-  await addFiles(stock, others, await findFiltered(repositories, entries, read));
+  await addFiles(stock, others, await findFiltered(context, repositories, entries, read));
 
   for (const [gitDir, files] of inGitDirs) {
     const record = repositories.find((checkout) => checkout.gitDir === gitDir);

@@ -92,13 +92,13 @@ describe("a keyring", () => {
     const identity = keyFile(SAVED_AS[way](`# clé\nPublic key: ${ours.recipient}\n${ours.secret} # laptop\n`));
     writeFileSync(`${identity}.recipients`, SAVED_AS[way](`# team\n${other.recipient}\n`));
     const { header, fileKey } = await (await keyForWriting({ identity }, USED)).keyring.seal();
-    expect(await openHeader(header, [ours.secret])).toEqual(fileKey);
-    expect(await openHeader(header, [other.secret])).toEqual(fileKey);
+    expect(await openHeader(header, [ours])).toEqual(fileKey);
+    expect(await openHeader(header, [other])).toEqual(fileKey);
   });
 
   test("seals to the first key, and opens with any", async () => {
     const keyring = await keyForReading({ identity: keyFile(`${ours.secret}\n${other.secret}\n`) });
-    expect(await openHeader((await keyring.seal()).header, [other.secret])).toBeUndefined();
+    expect(await openHeader((await keyring.seal()).header, [other])).toBeUndefined();
     const old = await sealTo([other.recipient]);
     expect(await keyring.open(old.header)).toEqual(old.fileKey);
   });
@@ -114,7 +114,7 @@ describe("a keyring", () => {
     const keyring = await keyForReading({ identity });
     const before = await keyring.seal();
     writeFileSync(identity, other.secret);
-    expect(await openHeader((await keyring.seal()).header, [other.secret])).toBeDefined();
+    expect(await openHeader((await keyring.seal()).header, [other])).toBeDefined();
     await expect(keyring.open(before.header)).rejects.toMatchObject({ code: "KEY_MISMATCH" });
   });
 
@@ -158,7 +158,7 @@ describe("a protected key", () => {
     const { keyring } = await keyForWriting({ identity, passphrase }, USED);
     const { header, fileKey } = await keyring.seal();
     expect(await keyring.open(header)).toEqual(fileKey);
-    expect(await openHeader(header, [ours.secret])).toEqual(fileKey);
+    expect(await openHeader(header, [ours])).toEqual(fileKey);
     expect(keyring.locked).toBe(true);
     expect(passphrase).toHaveBeenCalledTimes(2);
   });

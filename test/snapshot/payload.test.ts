@@ -53,7 +53,7 @@ describe.each(["native", "fallback"])("with the %s cipher", (cipher) => {
 
   async function open(fd, how = payloads.openPayload) {
     const header = payloads.readHeader(fd);
-    return structuredClone(how(fd, header.length, await openHeader(header, [secret])));
+    return structuredClone(how(fd, header.length, await openHeader(header, [{ secret }])));
   }
 
   function read(payload, offset = 0, length = payload.size) {

@@ -37,7 +37,7 @@ const replace = (path, bytes) => {
 
 async function newHeaderOpensWith(identity, secret) {
   const { keyring } = await keyForWriting({ identity }, { storeHasSnapshots: () => true });
-  return (await openHeader((await keyring.seal()).header, [secret])) !== undefined;
+  return (await openHeader((await keyring.seal()).header, [{ secret }])) !== undefined;
 }
 
 describe("add and remove", () => {
@@ -49,7 +49,7 @@ describe("add and remove", () => {
     expect([await openedBy(spare.secret), await openedBy(key.secret)]).toEqual([3, 3]);
     expect(await newHeaderOpensWith(identity, spare.secret)).toBe(true);
 
-    const fileKeyWith = (secret) => openHeader(readFileSync(files[0]), [secret]);
+    const fileKeyWith = (secret) => openHeader(readFileSync(files[0]), [{ secret }]);
     const known = await fileKeyWith(spare.secret);
     expect(codes(await archiver().removeRecipient({ recipient }))).toEqual(["key-not-backed-up"]);
     expect([await openedBy(spare.secret), await openedBy(key.secret)]).toEqual([0, 3]);

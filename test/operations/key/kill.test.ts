@@ -91,7 +91,12 @@ test.each(Object.keys(COMMANDS))("a kill at any point of %s loses nothing, and a
     if (isHalfDone) expect((await archiver.showKey()).notices).toContainEqual(unfinished);
 
     const { keyring } = await keyForWriting({ identity: box.identity }, { storeHasSnapshots: () => true });
-    expect(await openHeader((await keyring.seal()).header, secrets)).toBeDefined();
+    expect(
+      await openHeader(
+        (await keyring.seal()).header,
+        secrets.map((secret) => ({ secret })),
+      ),
+    ).toBeDefined();
 
     expect((await again(archiver)).notices).not.toContainEqual(unfinished);
     expect([await access(), await box.openedBy(...(await secretsOn(box))), box.litter()]).toEqual([opened, 3, []]);
