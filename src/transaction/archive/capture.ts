@@ -6,6 +6,7 @@ import type { Keyring } from "../../keys/index.js";
 import { type Notice, WsArchiveError } from "../../report/errors.js";
 import { formatBytes, quote } from "../../report/text.js";
 import type { Area, Entry } from "../../snapshot/entry.js";
+import { basesOf } from "../../snapshot/git-record.js";
 import { FORMAT, FORMAT_WITH_GAPS, type Manifest } from "../../snapshot/manifest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
 import { checkoutAt, folderIdOf, noteCaptured, parentSnapshotOf } from "../../store/checkouts.js";
@@ -80,7 +81,9 @@ export async function takeSnapshot(
   const { changes, told } = previous;
   if (previous.equal) {
     await endUndoing(store, workspaceId, (inspection.roots[0] as Area).location);
-    const { id: snapshot, layers } = previous.equal;
+    const { id: snapshot, layers, bases } = previous.equal;
+    // Somebody may have deleted its ref since.
+    if (`${bases}` === `${basesOf(git.record)}`) await holdBasesOrPackAll(git, { store, workspaceId }, signal);
     const manifest = { ...(await manifestOf(context, inspection, journal, options)), snapshot, layers };
     return { manifest, entries, storedBytes: 0, settledBefore, isUnchanged: true };
   }

@@ -205,6 +205,15 @@ describe("what it costs", () => {
     expect((await box.save()).status).toBe("unchanged");
   });
 
+  test("one that finds no change puts back the ref that holds the last one's base", async () => {
+    const box = setUp();
+    await box.save();
+    const refs = box.sh("git for-each-ref refs/ws-archive");
+    const { status } = await box.after("git update-ref -d $(git for-each-ref --format='%(refname)' refs/ws-archive)");
+    expect([status, refs]).toEqual(["unchanged", expect.stringContaining("refs/ws-archive/")]);
+    expect(box.sh("git for-each-ref refs/ws-archive")).toBe(refs);
+  });
+
   test("a layer that was spoiled since the last checkpoint is not built on", async () => {
     const box = setUp();
     box.write("asset", "asset", MIB);
