@@ -4,6 +4,7 @@ import { damaged } from "../report/errors.js";
 import { DAMAGE, isAmong } from "../report/expected.js";
 import { ChunkReader } from "../system/chunks.js";
 import * as fs from "../system/fs.js";
+import { freeNow } from "../system/threads/garbage.js";
 import { bufferRing, inOrder, type Work } from "../system/threads/work.js";
 import type { Entry } from "./entry.js";
 import { decodeEntry, decodeRunJob, entryChecker, linesOf } from "./entry-list.js";
@@ -137,7 +138,7 @@ export async function* readEntryRuns(
       length += part.length;
       // A short list is parsed sooner than a thread is started.
       const load = { bytes: length / 8 };
-      yield () => work.pool.run(decodeRunJob, part, load);
+      yield () => work.pool.run(decodeRunJob, part, load).finally(() => freeNow([part]));
     }
   }
   const check = entryChecker(file.manifest);
@@ -186,7 +187,8 @@ async function readMember(source: ChunkReader, name: string): Promise<Buffer> {
   await source.read(header);
   const size = sizeOfMember(header, name);
   if (size > LIMITS.partBytes) throw damaged(`${name} is larger than the format allows`);
-  const content = Buffer.allocUnsafe(padded(size));
-  if ((await source.read(content)) < content.length) throw damaged(`${name} is cut short`);
-  return content.subarray(0, size);
+  const content = Buffer.allocUnsafeSlow(size);
+  const count = (await source.read(content)) + (await source.read(header.subarray(0, padded(size) - size)));
+  if (count < padded(size)) throw damaged(`${name} is cut short`);
+  return content;
 }

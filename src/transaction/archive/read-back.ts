@@ -1,7 +1,6 @@
 // Proves that a snapshot reads back, through the reader that a restore uses.
 
 import type { Context } from "../../call/context.js";
-import { together } from "../../git/together.js";
 import { codeOf, damaged } from "../../report/errors.js";
 import { DAMAGE, isAmong, MISSING } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
@@ -11,6 +10,7 @@ import { digestOf } from "../../snapshot/file-digest.js";
 import { LayerError, type SnapshotReader } from "../../snapshot/reader.js";
 import { requireListed } from "../../snapshot/verify.js";
 import { noteVerified, verifiedDigests } from "../../store/verified.js";
+import { collectSoon } from "../../system/threads/garbage.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Work } from "../../system/threads/work.js";
 
@@ -25,7 +25,9 @@ interface Content {
 
 /** The stored list must equal `entries`. The content can then be checked against those, and no copy is kept. */
 export async function readBack(context: Context, work: Work, reader: SnapshotReader, content: Content): Promise<void> {
-  await together([requireListed(reader.file, content.entries, context), verifyContent(context, work, reader, content)]);
+  await requireListed(reader.file, content.entries, context);
+  collectSoon(content.entries.length);
+  await verifyContent(context, work, reader, content);
 }
 
 /**
