@@ -26,6 +26,7 @@ const MOST_LEFTOVERS = 100;
 /** Gives the places in `entries` of the folders that were not empty. */
 export const removeJob: Job<{ baseline: Baseline; entries: Entry[]; isLastPass: boolean }, number[]> = {
   name: "remove",
+  changesDisk: true,
   isLean: true,
   run({ baseline, entries, isLastPass }) {
     const isReal = realFolders();

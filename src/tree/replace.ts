@@ -20,6 +20,7 @@ interface Input {
 
 export const replaceJob: Job<Input, string[]> = {
   name: "replace",
+  changesDisk: true,
   run: (input) => input.moves.filter((move) => !tryMove(input, move)).map(({ entry }) => entry.path),
 };
 

@@ -25,18 +25,21 @@ const OR_THE_REST = "or get all the rest with ws-unarchive --partial";
 
 export const unpackSpanJob: Job<{ areas: Area[]; span: Span }, Unset> = {
   name: "unpack-span",
+  changesDisk: true,
   run: ({ areas, span }) =>
     withSpan(span, (read) => forEach(span.entries, (entry, unset) => createFile(areas, entry, read(entry), unset))),
 };
 
 export const createBareJob: Job<Bare, Unset> = {
   name: "create-bare",
+  changesDisk: true,
   isLean: true,
   run: ({ areas, entries }) => forEach(entries, (entry, unset) => createBare(areas, entry, unset)),
 };
 
 export const settleFoldersJob: Job<Bare, Unset> = {
   name: "settle-folders",
+  changesDisk: true,
   isLean: true,
   run: ({ areas, entries }) =>
     forEach(entries, (entry, unset) => {

@@ -85,7 +85,8 @@ export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
       if (to === undefined) return `delete ${HEADS}${name} ${from}`;
       if (from !== undefined) return `update ${HEADS}${name} ${to} ${from}`;
       if (!filed.includes(name)) return `create ${HEADS}${name} ${to}`;
-      // Git will not update a ref that it cannot resolve, such as one that a power cut has emptied.
+      // Git will not update a ref that it cannot resolve, such as one that a power cut has emptied. So no git
+      // command is writing it either.
       const temporary = `${gitDir}/${temporaryName(token, "file")}`;
       writeAdopted(repository, temporary, `${to}\n`);
       fs.rename(temporary, `${gitDir}/${HEADS}${name}`);

@@ -5,6 +5,8 @@ export interface Job<Input, Output> {
   name: string;
   /** It holds no frame and no codec, so that many threads can run it. */
   isLean?: true;
+  /** It makes or deletes its entries, and does not only look at them. */
+  changesDisk?: true;
   /** Input and output must survive structured cloning. */
   run(input: Input): Output | Promise<Output>;
 }

@@ -39,7 +39,9 @@ const ROOM_FOR_MORE = 150e6;
 /** With one job waiting behind the running one, a thread never idles while the main thread is busy. */
 const TASKS_PER_THREAD = 2;
 /** A job with less to do than this takes a few milliseconds, which is less than starting a thread. */
-export const LIGHT = { entries: 100, bytes: 256 << 10 };
+export const LIGHT = { entries: 500, bytes: 256 << 10 };
+/** Making or deleting an entry takes this many times as long as looking at one. */
+const COST_OF_CHANGING = 5;
 
 /** Bun 1.3 can crash when a worker thread ends, so there every job runs on the main thread. */
 const HAS_THREADS = process.versions.bun === undefined;
@@ -79,7 +81,7 @@ export class Pool {
 
   async run<Input, Output>(job: Job<Input, Output>, input: Input, load: Load): Promise<Output> {
     const runHere = (): Promise<Output> => nextTurn().then(() => job.run(input));
-    if (!this.#canStart || (this.#threads.length === 0 && isLight(load))) return runHere();
+    if (!this.#canStart || (this.#threads.length === 0 && isLight(load, job.changesDisk))) return runHere();
     return new Promise((resolve, reject) => {
       const request = { id: this.#nextId++, name: job.name, input: this.#wire.send(input) };
       const threads = this.#threadsFor(job, load);
@@ -176,6 +178,6 @@ function isFolderGone(): boolean {
   return !succeeds(UNSEEN, () => realpath("."));
 }
 
-function isLight({ entries = 0, bytes = 0 }: Load): boolean {
-  return entries <= LIGHT.entries && bytes <= LIGHT.bytes;
+function isLight({ entries = 0, bytes = 0 }: Load, changesDisk = false): boolean {
+  return entries * (changesDisk ? COST_OF_CHANGING : 1) <= LIGHT.entries && bytes <= LIGHT.bytes;
 }
