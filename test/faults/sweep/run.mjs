@@ -32,9 +32,9 @@ export async function sweep({ jobs = availableParallelism(), onReport, ...choice
   const reports = [];
   async function runShard(shard) {
     const order = JSON.stringify({ folder, shard, ...choice });
-    const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1" };
-    // A small heap makes each start of git much cheaper.
-    const args = ["--max-semi-space-size=1", join(folder, "shard.js"), order];
+    // Each start of git copies the map of the process's memory, so that is kept small.
+    const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", MALLOC_MMAP_THRESHOLD_: "65536" };
+    const args = ["--max-semi-space-size=1", "--expose-gc", "--no-opt", join(folder, "shard.js"), order];
     const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", 2] });
     createInterface(child.stdout).on("line", (line) => {
       reports.push(JSON.parse(line));

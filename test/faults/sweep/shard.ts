@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { closeSync, mkdirSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hashOf, readTree, signatureOf, writeTree } from "./disk.js";
-import { loadLibrary } from "./library.js";
+import { loadLibrary, shareCompiledCode } from "./library.js";
 import { watchPoints } from "./points.js";
 import { SCENARIOS } from "./scenarios.js";
 import { createWorld } from "./world.js";
@@ -13,6 +13,8 @@ import { createWorld } from "./world.js";
 const { folder, shard, sample, seed, scenarios = "", match = "" } = JSON.parse(process.argv[2]);
 const library = loadLibrary(__dirname);
 const root = `${folder}/world-${shard}`;
+/** V8 does not count shared buffers towards a collection. */
+const ROOMY = 95 << 20;
 
 async function main() {
   mkdirSync(root);
@@ -23,11 +25,14 @@ async function main() {
     const world = createWorld(library, root);
     for (const step of scenario.prepare) await step(world);
     const run = { scenario, world, start: readTree(root) };
-    for (const trial of await listTrials(run)) {
+    const trials = await listTrials(run);
+    shareCompiledCode(folder);
+    for (const trial of trials) {
       if (!claim(trial.title)) continue;
       const report = { scenario: scenario.name, ...trial, isNewState: false };
       await runTrial(run, report).catch((error) => Object.assign(report, { failure: error.stack }));
       console.log(JSON.stringify(report));
+      if (process.memoryUsage.rss() > ROOMY) gc();
     }
   }
 }
@@ -113,7 +118,8 @@ async function fail({ scenario, world }, point, fault) {
 async function kill({ scenario, world }, point) {
   const [action, options] = scenario.operation(world);
   const order = JSON.stringify({ root, where: world.where, action, options, point });
-  const { signal, stdout, stderr } = spawnSync(process.execPath, [`${folder}/victim.js`, order], { encoding: "utf8" });
+  const args = [...process.execArgv, `${folder}/victim.js`, order];
+  const { signal, stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8" });
   assert.equal(signal, "SIGKILL", `the point was not reached ${stderr}`);
   for (const pid of JSON.parse(stdout)) while (isRunning(pid)) await sleep(2);
   return () => true;
