@@ -1,4 +1,4 @@
-// Slips in a command line that would remove a checkout which was meant to stay. Each is a hook that runs before an action.
+// Slips in a command line that would change what was meant to stay. Each is a hook that runs before an action.
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command, Option } from "commander";
@@ -53,13 +53,28 @@ export function rejectSwallowedOptions(_: Command, action: Command): void {
   }
 }
 
-/** An option of archiving that stands before a subcommand would be ignored in silence. */
-export function rejectStrayOptions(program: Command, action: Command): void {
-  const given = program.options.filter((option) => program.getOptionValueSource(option.attributeName()) === "cli");
-  const stray = given.find(({ long }) => !action.options.some((option) => option.long === long));
-  if (!stray) return;
-  const hint = `to archive a folder of that name, write ./${action.name()}`;
-  throw usageError(`${stray.long} is not an option of the command ${action.name()}`, hint);
+/**
+ * The parser gives an option that stands before a command to the program, where it would be ignored in silence:
+ * `ws-archive --dry-run undo` would go back. So the command gets it, or refuses it.
+ */
+export function handOptionsDown(program: Command, action: Command): void {
+  if (action === program) return;
+  for (const option of program.options) {
+    const name = option.attributeName();
+    if (program.getOptionValueSource(name) !== "cli") continue;
+    if (!action.options.some(({ long }) => long === option.long)) {
+      const hint = `to archive a folder of that name, write ./${action.name()}`;
+      throw usageError(`${option.long} is not an option of the command ${action.name()}`, hint);
+    }
+    const [before, after] = [program.getOptionValue(name), action.getOptionValue(name)];
+    action.setOptionValue(name, Array.isArray(before) ? before.concat(after ?? []) : (after ?? before));
+  }
+}
+
+export function rejectPlacesOfAgent(_: Command, action: Command): void {
+  const { agent, store, identity } = action.optsWithGlobals();
+  if (agent && (store ?? identity) !== undefined)
+    throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
 }
 
 /**

@@ -27,7 +27,13 @@ import { addCat, addDiff, addExport, addExtract, addFetch } from "./commands/tak
 import { defineUnarchive } from "./commands/unarchive.js";
 import { addUndo } from "./commands/undo.js";
 import { addVerify } from "./commands/verify.js";
-import { hintForGuess, rejectStrayOptions, rejectSwallowedOptions, rejectUnknownCommand } from "./guards.js";
+import {
+  handOptionsDown,
+  hintForGuess,
+  rejectPlacesOfAgent,
+  rejectSwallowedOptions,
+  rejectUnknownCommand,
+} from "./guards.js";
 import { manualOf } from "./manual.js";
 import { EXIT_CODES, endQuietlyOnClosedPipe, holdResults, reportError, usageError, warn } from "./output.js";
 
@@ -74,6 +80,7 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
     .enablePositionalOptions()
     .addOption(new Option("--manual").hideHelp())
     .hook("preAction", rejectSwallowedOptions)
+    .hook("preAction", rejectPlacesOfAgent)
     .hook("preAction", (_, action) => {
       const { quiet, dryRun } = action.optsWithGlobals();
       if (quiet && !dryRun && !ANSWERING.includes(action.name())) holdResults();
@@ -92,7 +99,7 @@ export function defineProgram(name: "ws-archive" | "ws-unarchive"): Command {
     for (const add of commands) add(program);
   }
   return addCommonOptions(program.helpCommand(true))
-    .hook("preAction", rejectStrayOptions)
+    .hook("preAction", handOptionsDown)
     .hook("preAction", rejectUnknownCommand);
 }
 

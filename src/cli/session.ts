@@ -1,7 +1,7 @@
 // What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
-import { reportNotices, sayJson, usageError, warn } from "./output.js";
+import { reportNotices, sayJson, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
 
@@ -79,12 +79,6 @@ export async function runCall<R extends { notices: Notice[] }>(
   else print(result);
   reportNotices(result.notices);
   return result;
-}
-
-export function requireDefaultPlaces(command: Command): void {
-  const { store, identity } = command.optsWithGlobals();
-  if ((store ?? identity) !== undefined)
-    throw usageError("an agent may not choose the store or the key", "leave out --store and --identity");
 }
 
 // On a machine with much memory, V8 lets the heap grow to four times its live size before it collects, and gives the

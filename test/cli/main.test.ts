@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { defineProgram } from "../../src/cli/main.js";
 import { manualOf } from "../../src/cli/manual.js";
@@ -48,4 +48,20 @@ test("the help fits 80 columns, and the manual page has all of it", () => {
       for (const { flags } of command.options.filter(({ hidden }) => !hidden)) expect(manual).toContain(flags);
     }
   }
+});
+
+test("an option before the command counts as one after it, or is refused", async () => {
+  const box = fleet();
+  const run = (...args) => box.run("ws-archive", args, { cwd: box.ws });
+  expect(run("-m", "a note", "--agent", "checkpoint").status).toBe(0);
+  const { workspaces } = await box.archiver.list();
+  expect(workspaces[0].snapshots).toMatchObject([{ message: "a note", origin: "agent" }]);
+  writeFileSync(`${box.ws}/app.txt`, "later work\n");
+  expect(run("--dry-run", "undo").stdout).toMatch(/^Would go back/);
+  expect(readFileSync(`${box.ws}/app.txt`, "utf8")).toBe("later work\n");
+  expect(JSON.parse(run("--dry-run", "slim", "--yes", "--json").stdout).status).toBe("dry-run");
+  expect(run("--keep", "undo")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("--keep is not an option"),
+  });
 });

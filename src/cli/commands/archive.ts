@@ -6,9 +6,9 @@ import type { ArchiveResult, Counts } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { collect, flagsOf } from "../calls.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
-import { type CommonFlags, openSession, requireDefaultPlaces, withExamples } from "../session.js";
+import { type CommonFlags, openSession, withExamples } from "../session.js";
 
-type Flags = CommonFlags & { id?: string; agent?: boolean };
+type Flags = CommonFlags & { id?: string };
 
 type Outcome = ArchiveResult | { status: "failed"; path: string; error: Failure };
 
@@ -44,7 +44,6 @@ export function defineArchive(program: Command): void {
 
 async function run(given: string[], flags: Flags, program: Command): Promise<void> {
   requireSensiblePaths(given, flags);
-  if (flags.agent) requireDefaultPlaces(program);
   // All are made absolute first: the working folder may be inside one of them.
   const paths = given.map((path) => (path === "" ? path : resolve(path)));
   const session = await openSession(program);

@@ -5,7 +5,7 @@ import { describeChanges } from "../../report/changes.js";
 import { formatBytes, quote } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { say } from "../output.js";
-import { requireDefaultPlaces, withExamples } from "../session.js";
+import { withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 
 export function addCheckpoint(program: Command): void {
@@ -16,7 +16,6 @@ export function addCheckpoint(program: Command): void {
     .option("-m, --message <text>", "a note to find it by")
     .option("--id <id>", "the workspace's id (default: the folder's name and a random part)")
     .option("--agent", "act as an agent: no exclusions, nothing pinned")
-    .hook("preAction", (action) => void (action.opts().agent && requireDefaultPlaces(action)))
     .action(calls("checkpoint", print));
   withExamples(command, [
     ["ws-archive checkpoint", "the checkout around this folder"],

@@ -8,7 +8,7 @@ import { addTo } from "../../system/lists.js";
 import { collect } from "../calls.js";
 import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
-import { requireDefaultPlaces, runCall, withExamples } from "../session.js";
+import { runCall, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 import { printNames, printSalvage } from "./salvage.js";
 import { printRefs } from "./undo.js";
@@ -59,7 +59,6 @@ export function defineUnarchive(program: Command): void {
 async function run(given: string | undefined, flags: Flags, command: Command): Promise<void> {
   const { snapshot, to, repo, filesOnly, inPlace, dryRun } = flags;
   const common = { map: parseMap(flags.map), filesOnly, origin: flags.agent ? ("agent" as const) : undefined };
-  if (flags.agent) requireDefaultPlaces(command);
   if (flags.all) {
     if (given !== undefined) throw usageError("--all takes no workspace", "leave out one of the two");
     const { failed } = await runCall(
