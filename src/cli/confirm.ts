@@ -1,5 +1,6 @@
 // Asking the person at the terminal.
 import { createInterface } from "node:readline/promises";
+import { WsArchiveError } from "../report/errors.js";
 import { usageError } from "./output.js";
 
 /** `act` words what is asked about, as in "deleting 2 snapshots". */
@@ -15,6 +16,5 @@ export async function confirm(question: string, declined: string, signal: AbortS
   const answer = await Promise.race([terminal.question(`${question} [y/N] `, { signal }).catch(() => ""), ended]);
   terminal.close();
   if (/^\s*y(es)?\s*$/i.test(answer)) return;
-  const { WsArchiveError } = await import("../index.js");
   throw new WsArchiveError("ABORTED", declined, "run it again, and answer y");
 }

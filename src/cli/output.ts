@@ -1,5 +1,5 @@
 // Everything that is printed passes through here. Results go to stdout; notices and errors go to stderr.
-import type { ErrorKind, Notice, WsArchiveError } from "../index.js";
+import { type ErrorKind, type Notice, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { printable } from "../report/text.js";
 import { layOutTable, wrap } from "./table.js";
 
@@ -76,16 +76,14 @@ export function reportError(error: unknown, json: boolean): void {
   process.exitCode ||= EXIT_CODES[failure.kind];
 }
 
-export function usageError(message: string, hint: string): Error & Failure {
-  const failure: Failure = { code: "USAGE", kind: "usage", message, hint, paths: [], notices: [] };
-  return Object.assign(new Error(message), failure);
+export function usageError(message: string, hint: string): WsArchiveError {
+  return new WsArchiveError("USAGE", message, hint);
 }
 
 /** The library is another bundle, so its errors are known by their fields. */
 export function asFailure(error: unknown): Failure {
-  const known = (error ?? {}) as Partial<Failure>;
-  const { kind = "failed", message = String(error), paths = [], notices = [] } = known;
-  const { code = "INTERNAL", hint = "run ws-archive doctor, and report this as a bug" } = known.kind ? known : {};
+  const known = error as Failure | undefined;
+  const { code, kind, message, hint, paths, notices } = known?.kind ? known : toWsArchiveError(error);
   return { code, kind, message, hint, paths, notices };
 }
 

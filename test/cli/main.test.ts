@@ -1,7 +1,10 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { PassThrough } from "node:stream";
 import { expect, test } from "vitest";
 import { defineProgram } from "../../src/cli/main.js";
 import { manualOf } from "../../src/cli/manual.js";
+import { asFailure } from "../../src/cli/output.js";
+import { readSmall } from "../../src/cli/passphrase.js";
 import { fleet } from "../support/fleet.js";
 import { PROJECT } from "../support/sandbox.js";
 
@@ -64,4 +67,9 @@ test("an option before the command counts as one after it, or is refused", async
     status: 2,
     stderr: expect.stringContaining("--keep is not an option"),
   });
+});
+
+test("a stop outside the library, as while a key is read from stdin, is no bug", async () => {
+  const error = await readSmall(new PassThrough(), AbortSignal.abort()).catch((cause) => cause);
+  expect(asFailure(error)).toMatchObject({ code: "ABORTED", kind: "aborted" });
 });

@@ -2,7 +2,8 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { ArchiveOptions, ArchiveResult, Notice, WsArchiveError } from "../../index.js";
+import type { ArchiveOptions, ArchiveResult, Notice } from "../../index.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { asFailure, reportNotices, say, sayJson, usageError } from "../output.js";
 import { openSession, type Session } from "../session.js";
@@ -51,7 +52,6 @@ async function archiveOrCheckpoint(session: Session, path: string): Promise<Arch
 async function requireLinkedWorktree({ archiver }: Session, path: string): Promise<void> {
   const { worktrees } = await archiver.worktrees({ repositories: [path] });
   if (worktrees.some((worktree) => worktree.path === realpathSync.native(path))) return;
-  const { WsArchiveError } = await import("../../index.js");
   const hint = `a person can archive it with ws-archive ${shellWord(path)}`;
   throw new WsArchiveError("NOT_ALLOWED", `${quote(path)} is not a linked worktree`, hint, { paths: [path] });
 }

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import { Argument, type Command } from "commander";
 import { absolute, dataFolder } from "../../call/settings.js";
-import { toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
 import { writeDurably } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
@@ -47,14 +47,10 @@ async function run(name: keyof typeof CLIENTS, _: unknown, command: Command): Pr
   const commands = remove ? client.remove : client.install(folder);
 
   if (!dryRun) {
-    try {
-      if (remove) fs.mkdirs(folder);
-      else await writeFiles(folder, files);
-      for (const args of commands) runClient(program, args, folder, client);
-      if (remove) removeFiles(folder, Object.keys(files));
-    } catch (error) {
-      throw toWsArchiveError(error);
-    }
+    if (remove) fs.mkdirs(folder);
+    else await writeFiles(folder, files);
+    for (const args of commands) runClient(program, args, folder, client);
+    if (remove) removeFiles(folder, Object.keys(files));
   }
 
   const lines = commands.map((args) => [name, ...args].map(shellWord).join(" "));
