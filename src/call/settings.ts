@@ -60,9 +60,14 @@ export function loadSettings(options: SettingsOptions = {}): Settings {
   };
 }
 
-/** A path as a person gave it. A shell leaves `~` alone in quotes and after `=`, and no shell sees a config file. */
+/** A path as a person gave it. */
 export function absolute(path: string, base = "."): string {
-  return path === "~" || path.startsWith("~/") ? resolve(home(), `.${path.slice(1)}`) : resolve(base, path);
+  return resolve(base, expandHome(path));
+}
+
+/** A shell leaves `~` alone in quotes and after `=`, and no shell sees a config file. */
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/|$)/, home);
 }
 
 function findConfig(option: SettingsOptions["config"]): { file: string | undefined; config: Config } {

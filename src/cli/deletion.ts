@@ -2,9 +2,9 @@
 import type { Command } from "commander";
 import type { Archiver, DeletedSnapshot, DeletionOptions, DeletionResult } from "../index.js";
 import { formatBytes, plural, quoteSome } from "../report/text.js";
-import { confirm, requireTerminal } from "./confirm.js";
-import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "./output.js";
-import { openSession } from "./session.js";
+import { confirm, requireTerminal, runConfirmed } from "./confirm.js";
+import { say, sayTable, sayWrapped, warn } from "./output.js";
+import { describeFiles } from "./remote.js";
 import { formatAge, headline } from "./units.js";
 import { listWork } from "./work.js";
 
@@ -18,26 +18,19 @@ export async function runDeletion<R extends DeletionResult>(
   use: (archiver: Archiver, options: DeletionOptions) => Promise<R>,
   printMore?: (result: R) => void,
 ): Promise<void> {
-  const { dryRun = false, yes = false } = command.optsWithGlobals<{ dryRun?: boolean; yes?: boolean }>();
-  const session = await openSession(command);
-  const call = (choices: DeletionOptions): Promise<R> =>
-    session.call((archiver, options) => use(archiver, { ...options, ...choices }));
-
-  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
-  if (plan && !isEmpty(plan)) {
-    printList(plan, warn);
-    await askBefore(summarise(plan), session.signal);
-  }
-  const result = await call({ dryRun, only: plan });
-  if (session.json) {
-    sayJson(result);
-  } else {
-    if (!plan) printList(result, say);
-    if (isEmpty(result)) say("Nothing to delete.");
-    else say(dryRun ? "Would delete " : ["green", "Deleted "], summarise(result));
-    printMore?.(result);
-  }
-  reportNotices(result.notices);
+  await runConfirmed<R>(command, {
+    use: (archiver, options, only) => use(archiver, { ...options, only }),
+    async ask(plan, signal) {
+      printList(plan, warn);
+      if (!isEmpty(plan)) await askBefore(summarise(plan), signal);
+    },
+    print(result, wasShown) {
+      if (!wasShown) printList(result, say);
+      if (isEmpty(result)) say("Nothing to delete.");
+      else say(command.opts().dryRun ? "Would delete " : ["green", "Deleted "], summarise(result));
+      printMore?.(result);
+    },
+  });
 }
 
 /** One line for each reason, in the order of `reasons`, which has the words for them. */
@@ -75,8 +68,7 @@ function describeLoss({ onlyCopy, holds, earlierVersions }: DeletedSnapshot): st
 }
 
 function summarise({ snapshots, layers, freedBytes }: DeletionResult): string {
-  const shared = layers.length > 0 ? ` and ${plural(layers.length, "shared layer")}` : "";
-  return `${plural(snapshots.length, "snapshot")}${shared} (${formatBytes(freedBytes)})`;
+  return `${describeFiles(snapshots.length, layers.length)} (${formatBytes(freedBytes)})`;
 }
 
 function isEmpty({ snapshots, layers }: DeletionResult): boolean {

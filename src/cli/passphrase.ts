@@ -2,9 +2,9 @@
 // from the environment itself, which other processes can see.
 import { on } from "node:events";
 import { createReadStream, openSync } from "node:fs";
-import { homedir } from "node:os";
 import { addAbortSignal, type Readable } from "node:stream";
 import { ReadStream } from "node:tty";
+import { expandHome } from "../call/settings.js";
 import type { ErrorCode } from "../index.js";
 import { quote } from "../report/text.js";
 import { decodeSaved } from "../system/saved.js";
@@ -78,7 +78,7 @@ export function typeKeys(before: string, keys: string): Typing {
 
 /** The first line, with its spaces. */
 async function readPassphraseFile(variable: string, signal?: AbortSignal): Promise<string> {
-  const path = (process.env[variable] as string).replace(/^~(?=\/)/, () => homedir());
+  const path = expandHome(process.env[variable] as string);
   // The path is not repeated: by a slip, it may be the passphrase.
   const hint = "set it to the path of a file whose first line is the passphrase";
   const unusable = (problem: string) => fail("KEY_LOCKED", `the file that ${variable} names ${problem}`, hint);

@@ -1,6 +1,6 @@
 // What the commands that use a remote share.
 import { readdirSync } from "node:fs";
-import { homedir } from "node:os";
+import { expandHome } from "../call/settings.js";
 import { UNSEEN, unless } from "../report/expected.js";
 import { plural } from "../report/text.js";
 
@@ -24,7 +24,7 @@ export function describeFiles(snapshots: number, layers: number): string {
 }
 
 function wasPushedTo(path: string): boolean {
-  const folder = `${path.replace(/^~(?=\/|$)/, () => homedir())}/workspaces`;
+  const folder = `${expandHome(path)}/workspaces`;
   const isObject = (name: string): boolean => /\.[0-9a-f]{16}\.tar\.zst\.age$/.test(name);
   return namesIn(folder).some((id) => namesIn(`${folder}/${id}`).some(isObject));
 }

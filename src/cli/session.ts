@@ -1,6 +1,6 @@
 // What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
 import type { Command } from "commander";
-import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
+import type { Archiver, CallOptions, Progress, WithNotices } from "../index.js";
 import { reportNotices, sayJson, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
@@ -67,18 +67,30 @@ export async function openSession(command: Command, { unattended = false } = {})
   return { archiver, json, signal: stop.signal, call: (use) => use(archiver, options).finally(bar?.clear) };
 }
 
-/** The whole of a command that makes one call: prints its result as JSON, or with `print` and then its notices. */
-export async function runCall<R extends { notices: Notice[] }>(
+/** The whole of a command that makes one call. */
+export async function runCall<R extends WithNotices>(
   command: Command,
   use: (archiver: Archiver, options: CallOptions) => Promise<R>,
   print: (result: R) => void,
 ): Promise<R> {
   const session = await openSession(command);
-  const result = await session.call(use);
-  if (session.json) sayJson(result);
+  return printResult(session, await session.call(use), print);
+}
+
+/** Prints a result as JSON or with `print`, and then its notices. */
+export function printResult<R extends WithNotices>({ json }: Session, result: R, print: (result: R) => void): R {
+  if (json) sayJson(result);
   else print(result);
   reportNotices(result.notices);
   return result;
+}
+
+/** The --store and --identity that were given, for a command that is offered as the next step. */
+export function placeWords(command: Command): string[] {
+  const flags = command.optsWithGlobals<CommonFlags>();
+  return (["store", "identity"] as const).flatMap((name) =>
+    flags[name] === undefined ? [] : [`--${name}`, flags[name]],
+  );
 }
 
 // On a machine with much memory, V8 lets the heap grow to four times its live size before it collects, and gives the

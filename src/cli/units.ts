@@ -49,16 +49,21 @@ export function parseCount(text: string): number {
 }
 
 /** How long ago a time was, as people say it: `just now`, `5 minutes`, `3 hours`, `12 days`, `2 years`. */
-export function formatAge(time: string | undefined, now = Date.now()): string {
+export function formatAge(time: string | undefined, now = Date.now(), ending = ""): string {
   if (time === undefined) return "?";
   const age = now - Date.parse(time);
   const spoken = SPOKEN.find(([from]) => age >= from);
-  return spoken ? plural(Math.floor(age / spoken[1]), spoken[2]) : "just now";
+  return spoken ? plural(Math.floor(age / spoken[1]), spoken[2]) + ending : "just now";
 }
 
 /** As `formatAge`, for a sentence: `3 hours ago`. */
 export function formatAgo(time: string | undefined, now = Date.now()): string {
-  return formatAge(time, now).replace(/^\d.*/, "$& ago");
+  return formatAge(time, now, " ago");
+}
+
+/** The number by which a person names a snapshot. */
+export function numberOf(snapshotId = ""): number {
+  return Number.parseInt(snapshotId, 10);
 }
 
 /** The start of a message, for a column. */

@@ -6,9 +6,10 @@ import type { ArchiveResult, Counts } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { collect, flagsOf } from "../calls.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
-import { type CommonFlags, openSession, withExamples } from "../session.js";
+import { openSession, placeWords, withExamples } from "../session.js";
+import { numberOf } from "../units.js";
 
-type Flags = CommonFlags & { id?: string };
+type Flags = { id?: string };
 
 type Outcome = ArchiveResult | { status: "failed"; path: string; error: Failure };
 
@@ -53,7 +54,7 @@ async function run(given: string[], flags: Flags, program: Command): Promise<voi
     try {
       const result = await session.call((archiver, options) => archiver.archive({ ...options, ...choices, path }));
       results.push(result);
-      if (!session.json) print(result, flags, paths.length > 1);
+      if (!session.json) print(result, program, paths.length > 1);
       reportNotices(result.notices);
     } catch (error) {
       results.push({ status: "failed", path, error: asFailure(error) });
@@ -76,18 +77,18 @@ function requireSensiblePaths(paths: string[], flags: Flags): void {
   if (flags.id !== undefined && paths.length > 1) throw usageError("--id names one workspace", "give one path with it");
 }
 
-function print(result: ArchiveResult, flags: Flags, isOneOfSeveral: boolean): void {
-  const { status, workspaceId, snapshotId = "", counts, deletedBranches = [] } = result;
+function print(result: ArchiveResult, program: Command, isOneOfSeveral: boolean): void {
+  const { status, workspaceId, snapshotId, counts, deletedBranches = [] } = result;
   const name: ["bold", string] = ["bold", quote(workspaceId)];
   if (status === "dry-run") printDryRun(result);
-  else if (status === "already-archived") say(`${alreadyGone(result)} as `, name, `. ${wayBack(result, flags)}`);
-  else if (status === "unchanged") say("No change in ", name, ` since snapshot ${Number.parseInt(snapshotId, 10)}.`);
+  else if (status === "already-archived") say(`${alreadyGone(result)} as `, name, `. ${wayBack(result, program)}`);
+  else if (status === "unchanged") say("No change in ", name, ` since snapshot ${numberOf(snapshotId)}.`);
   else {
     const verb = status === "archived" ? "Archived " : "Took a snapshot of ";
     const work = describeCounts(counts, result.branch !== undefined);
     say(["green", verb], name, `: ${work}`, isOneOfSeveral ? `. ${describeSizes(result)}` : "");
     if (deletedBranches.length > 0) say(`Deleted the branch ${quoteSome(deletedBranches)}; a restore brings it back.`);
-    if (!isOneOfSeveral) say(`${describeSizes(result)}. ${wayBack(result, flags)}`);
+    if (!isOneOfSeveral) say(`${describeSizes(result)}. ${wayBack(result, program)}`);
   }
 }
 
@@ -102,11 +103,9 @@ function describeSizes({ status, freedBytes, storedBytes, removing }: ArchiveRes
   return `${status === "archived" ? freed : "Checkout kept"}, ${formatBytes(storedBytes)} stored`;
 }
 
-function wayBack({ status, workspaceId, snapshotId = "" }: ArchiveResult, flags: Flags): string {
-  const options = (["store", "identity"] as const).flatMap((name) =>
-    flags[name] === undefined ? [] : [`--${name}`, flags[name]],
-  );
-  if (status === "captured") options.unshift("--snapshot", `${Number.parseInt(snapshotId, 10)}`, "--in-place");
+function wayBack({ status, workspaceId, snapshotId }: ArchiveResult, program: Command): string {
+  const options = placeWords(program);
+  if (status === "captured") options.unshift("--snapshot", `${numberOf(snapshotId)}`, "--in-place");
   const words = workspaceId.startsWith("-") ? [...options, "--", workspaceId] : [workspaceId, ...options];
   return `${status === "captured" ? "Go back" : "Restore"} with: ws-unarchive ${words.map(shellWord).join(" ")}`;
 }

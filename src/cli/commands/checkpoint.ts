@@ -6,6 +6,7 @@ import { formatBytes, quote } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { say } from "../output.js";
 import { withExamples } from "../session.js";
+import { numberOf } from "../units.js";
 import { describeCounts } from "./archive.js";
 
 export function addCheckpoint(program: Command): void {
@@ -23,8 +24,8 @@ export function addCheckpoint(program: Command): void {
   ]);
 }
 
-function print({ status, workspaceId, snapshotId = "", changes, counts, storedBytes }: ArchiveResult): void {
-  const [name, number] = [["bold", quote(workspaceId)] as ["bold", string], Number.parseInt(snapshotId, 10)];
+function print({ status, workspaceId, snapshotId, changes, counts, storedBytes }: ArchiveResult): void {
+  const [name, number] = [["bold", quote(workspaceId)] as ["bold", string], numberOf(snapshotId)];
   if (status === "unchanged") say("No change in ", name, ` since snapshot ${number}.`);
   else {
     const what = changes ? describeChanges(changes) : describeCounts(counts, true);

@@ -1,6 +1,6 @@
-import { homedir } from "node:os";
 import { basename } from "node:path";
 import { Argument, type Command, Option } from "commander";
+import { expandHome } from "../../call/settings.js";
 import { printable } from "../../report/text.js";
 import { withExamples } from "../session.js";
 
@@ -75,7 +75,7 @@ async function offersFor(program: Command, words: string[]): Promise<string[]> {
     .flatMap((given) => (/^--[^=]+=/.test(given) ? given.split(/=(.*)/s, 2) : given))) {
     const subcommand = command.commands.find((other) => operands.length === 0 && other.name() === word);
     if (open && word === "=") continue;
-    if (open) values.set(open.name(), word.replace(/^~(?=\/)/, homedir()));
+    if (open) values.set(open.name(), expandHome(word));
     else if (subcommand) command = subcommand;
     else if (!word.startsWith("-")) operands.push(word);
     open = open

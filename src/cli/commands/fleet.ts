@@ -1,20 +1,16 @@
 // ws-archive status [DIR...], ws-archive sweep [DIR...]
 
 import type { Command } from "commander";
-import type { SkipReason, StatusResult, SweepOptions, SweepResult } from "../../index.js";
+import type { SkipReason, StatusResult, SweepResult } from "../../index.js";
 import { formatBytes, formatCount, plural, quote, shellWord } from "../../report/text.js";
 import { collect, optionsOf } from "../calls.js";
-import { confirm, requireTerminal } from "../confirm.js";
-import { reportError, reportNotices, say, sayJson, sayWrapped, warn } from "../output.js";
-import { type CommonFlags, openSession, runCall, withExamples } from "../session.js";
+import { confirm, requireTerminal, runConfirmed } from "../confirm.js";
+import { reportError, say, sayWrapped, warn } from "../output.js";
+import { placeWords, runCall, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
 import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees, shortPath } from "../worktrees.js";
 
-interface Flags extends CommonFlags {
-  deleteBranch?: boolean;
-  dryRun?: boolean;
-  yes?: boolean;
-}
+type Flags = { deleteBranch?: boolean };
 
 const REASONS: Record<SkipReason, string> = {
   trunk: "it is on a trunk, or named after one",
@@ -76,28 +72,23 @@ export function addSweep(program: Command): void {
   ]);
 }
 
-async function run(dirs: string[], _: unknown, command: Command): Promise<void> {
-  const flags = command.optsWithGlobals<Flags>();
-  const { dryRun, yes } = flags;
+async function run(dirs: string[], flags: Flags, command: Command): Promise<void> {
   const rules = { ...optionsOf<"sweep">(command), dirs: chosenDirs(dirs) };
-  const session = await openSession(command);
-  const call = (choices: SweepOptions): Promise<SweepResult> =>
-    session.call((archiver, options) => archiver.sweep({ ...options, ...rules, ...choices }));
-
-  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
-  const only = plan?.worktrees.map(({ path }) => path);
-  if (plan && plan.worktrees.length > 0) await askFor(plan, flags, session.signal);
-  const result =
-    plan && only?.length === 0 ? { ...plan, status: "nothing-to-sweep" as const } : await call({ dryRun, only });
-  if (session.json) sayJson(result);
-  else printSwept(result, flags, plan !== undefined);
-  reportNotices(result.notices);
+  const result = await runConfirmed<SweepResult>(command, {
+    async use(archiver, options, plan) {
+      if (plan?.worktrees.length === 0) return { ...plan, status: "nothing-to-sweep" };
+      return archiver.sweep({ ...rules, ...options, only: plan?.worktrees.map(({ path }) => path) });
+    },
+    ask: (plan, signal) => askFor(plan, flags, signal),
+    print: (swept, wasShown) => printSwept(swept, command, wasShown),
+  });
   for (const { path, error } of result.failed) {
     reportError({ ...error, message: `${shortPath(path)} was not archived: ${error.message}` }, false);
   }
 }
 
 async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortSignal): Promise<void> {
+  if (plan.worktrees.length === 0) return;
   printWorktrees(plan.worktrees, warn, true);
   printSkipped(plan, warn);
   sayWrapped(`That would ${describeCost(plan.worktrees)}.`, warn);
@@ -106,13 +97,13 @@ async function askFor(plan: SweepResult, { deleteBranch }: Flags, signal: AbortS
   await confirm(`Archive ${what}${deleteBranch ? ", and delete their branches" : ""}?`, "nothing was archived", signal);
 }
 
-function printSwept(result: SweepResult, flags: Flags, wasShown: boolean): void {
+function printSwept(result: SweepResult, command: Command, wasShown: boolean): void {
   const { worktrees, failed, freedBytes, storedBytes } = result;
   if (worktrees.length > 0 && !wasShown) printWorktrees(worktrees, say, true);
   printSkipped(result, say);
   if (worktrees.length === 0) {
     if (failed.length === 0) say("Nothing to sweep.");
-  } else if (flags.dryRun) {
+  } else if (command.opts().dryRun) {
     sayWrapped(`Would archive ${summarise(result)}, ${describeCost(worktrees)}`);
   } else {
     const sizes = `${formatBytes(freedBytes)} freed, ${formatBytes(storedBytes)} stored`;
@@ -120,8 +111,9 @@ function printSwept(result: SweepResult, flags: Flags, wasShown: boolean): void 
     const branches = worktrees.flatMap(({ deletedBranches = [] }) => deletedBranches);
     if (branches.length > 0)
       sayWrapped(`Deleted ${plural(branches.length, "branch", "branches")}: ${branches.map(quote).join(", ")}`);
-    const where = (["store", "identity"] as const).map((name) => flags[name] && ` --${name} ${shellWord(flags[name])}`);
-    say(`Get one back by its name or branch: ws-unarchive NAME${where.filter(Boolean).join("")}`);
+    say(
+      `Get one back by its name or branch: ${["ws-unarchive", "NAME", ...placeWords(command)].map(shellWord).join(" ")}`,
+    );
   }
 }
 

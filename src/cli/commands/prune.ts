@@ -1,5 +1,4 @@
-// ws-archive prune
-
+// ws-archive prune, ws-archive forget WORKSPACE...
 import type { Command } from "commander";
 import type { PruneResult, SparedSnapshot } from "../../index.js";
 import { formatBytes, plural, quote } from "../../report/text.js";
@@ -62,4 +61,20 @@ function printRest({ status, spared, repacked }: PruneResult): void {
   );
   for (const { workspaceId, snapshotId, holds } of spared.filter(isHolder))
     if (holds) sayWrapped(`Kept ${snapshotId} of ${quote(workspaceId)}: the last to hold ${listWork(holds)}`);
+}
+
+export function addForget(program: Command): void {
+  const forget: Command = program
+    .command("forget")
+    .description("delete a workspace's snapshots for good, even the only copy")
+    .argument("<workspace...>", "ids or paths")
+    .option("--snapshot <id>", "only this snapshot: its id, its number, or -1 for the newest")
+    .action(() =>
+      runDeletion(forget, (archiver, options) => archiver.forget({ ...optionsOf<"forget">(forget), ...options })),
+    );
+  withExamples(withDeletionOptions(forget), [
+    ["ws-archive forget login-fix-3f9a1c", "all of its snapshots, after asking"],
+    ["ws-archive forget login-fix-3f9a1c api-77d0e2", "a bad name deletes nothing"],
+    ["ws-archive forget login-fix-3f9a1c --snapshot 2", "only one snapshot"],
+  ]);
 }

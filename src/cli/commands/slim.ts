@@ -1,12 +1,13 @@
 // ws-archive slim [WORKSPACE...]
 
 import type { Command } from "commander";
-import type { SlimOptions, SlimResult } from "../../index.js";
+import type { SlimResult } from "../../index.js";
 import { formatBytes, formatCount, plural } from "../../report/text.js";
 import { collect, optionsOf } from "../calls.js";
+import { runConfirmed } from "../confirm.js";
 import { askBefore, printSpared, withDeletionOptions } from "../deletion.js";
-import { reportNotices, say, sayJson, sayTable, sayWrapped, warn } from "../output.js";
-import { openSession, withExamples } from "../session.js";
+import { say, sayTable, sayWrapped, warn } from "../output.js";
+import { withExamples } from "../session.js";
 import { formatAge, parseAge } from "../units.js";
 
 const REASONS: Record<SlimResult["spared"][number]["reason"], string> = {
@@ -34,26 +35,21 @@ export function addSlim(program: Command): void {
 }
 
 async function run(this: Command): Promise<void> {
-  const { dryRun = false, yes = false } = this.opts();
-  const session = await openSession(this);
-  const call = (choices: SlimOptions): Promise<SlimResult> =>
-    session.call((archiver, options) => archiver.slim({ ...options, ...optionsOf<"slim">(this), ...choices }));
-
-  const plan = dryRun || yes ? undefined : await call({ dryRun: true });
-  if (plan && plan.snapshots.length > 0) {
-    printList(plan, warn);
-    await askBefore(summarise(plan), session.signal);
-  }
-  const result = await call({ dryRun, only: plan });
-  if (session.json) sayJson(result);
-  else {
-    if (!plan) printList(result, say);
-    if (result.snapshots.length === 0) say("Nothing to slim.");
-    else if (dryRun) sayWrapped(`Would drop ${summarise(result)}`);
-    else sayWrapped(`Dropped ${summarise(result)}; ${formatBytes(result.freedBytes)} freed`);
-    printSpared(result.spared, REASONS);
-  }
-  reportNotices(result.notices);
+  const rules = optionsOf<"slim">(this);
+  await runConfirmed<SlimResult>(this, {
+    use: (archiver, options, only) => archiver.slim({ ...rules, ...options, only }),
+    async ask(plan, signal) {
+      printList(plan, warn);
+      if (plan.snapshots.length > 0) await askBefore(summarise(plan), signal);
+    },
+    print(result, wasShown) {
+      if (!wasShown) printList(result, say);
+      if (result.snapshots.length === 0) say("Nothing to slim.");
+      else if (rules.dryRun) sayWrapped(`Would drop ${summarise(result)}`);
+      else sayWrapped(`Dropped ${summarise(result)}; ${formatBytes(result.freedBytes)} freed`);
+      printSpared(result.spared, REASONS);
+    },
+  });
 }
 
 function printList({ snapshots }: SlimResult, print: typeof say): void {

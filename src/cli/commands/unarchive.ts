@@ -1,7 +1,7 @@
 // ws-unarchive WORKSPACE, and ws-unarchive --all
 
-import { homedir } from "node:os";
 import { type Command, Option } from "commander";
+import { expandHome } from "../../call/settings.js";
 import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from "../../index.js";
 import { formatCount, plural, quote, shellWord } from "../../report/text.js";
 import { addTo } from "../../system/lists.js";
@@ -94,11 +94,11 @@ async function idOf(archiver: Archiver, workspace: string): Promise<string> {
 
 function parseMap(rules: string[] | undefined): Record<string, string> | undefined {
   const pairs = rules?.map((rule) => {
-    // A path may hold an equals sign too, so one before an absolute path comes first. Shells leave a tilde there alone.
+    // A path may hold an equals sign too, so one before an absolute path comes first.
     const [, old, to] = /^(.+?)=([/~].*)$/s.exec(rule) ?? /^(.+?)=(.+)$/s.exec(rule) ?? [];
     if (!old || !to)
       throw usageError(`--map ${quote(rule)} is not OLD=NEW`, "give two folders, as in --map /home/me=/Users/me");
-    return [old, to].map((path) => path.replace(/^~(?=\/|$)/, () => homedir()));
+    return [old, to].map(expandHome);
   });
   return pairs && Object.fromEntries(pairs);
 }

@@ -7,7 +7,7 @@ import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { type Styled, say, sayWrapped } from "../output.js";
 import { withExamples } from "../session.js";
-import { formatAgo, headline } from "../units.js";
+import { formatAgo, headline, numberOf } from "../units.js";
 import { printNames } from "./salvage.js";
 
 const MOST_NAMED = 8;
@@ -91,8 +91,4 @@ export function printRefs({ branches, putBack }: InPlaceChanges, isDry: boolean)
     if (names.length > 0)
       sayWrapped(`${isDry ? "Would put" : "Put"} back ${plural(names.length, one, many)}: ${quoteSome(names, 5)}.`);
   }
-}
-
-function numberOf(snapshotId = ""): number {
-  return Number.parseInt(snapshotId, 10);
 }

@@ -1,9 +1,26 @@
-// ws-archive hook checkpoint, ws-archive hook worktree-remove
+// What an agent's client runs: ws-archive mcp, ws-archive hook checkpoint, ws-archive hook worktree-remove
 import type { Command } from "commander";
+import { collect } from "../calls.js";
 import { checkpointOnEvent } from "../clients/checkpoint.js";
 import { removeWorktree } from "../clients/worktree-remove.js";
-import { EXIT_CODES } from "../output.js";
-import { withExamples } from "../session.js";
+import { EXIT_CODES, reportNotices } from "../output.js";
+import { openSession, withExamples } from "../session.js";
+
+export function addMcp(program: Command): void {
+  const command = program
+    .command("mcp")
+    .description("let an MCP client take checkpoints, recover files, and archive and restore worktrees")
+    .option("--repo <dir>", "a repository to serve (repeatable; default: this one, or the client's roots)", collect)
+    .action(async ({ repo }: { repo?: string[] }) => {
+      const { archiver, signal } = await openSession(command, { unattended: true });
+      const { serveMcp } = await import("../../lifecycle/mcp/index.js");
+      await serveMcp({ archiver, repositories: repo, signal, onNotices: reportNotices });
+    });
+  withExamples(command, [
+    ["ws-archive mcp", "the repository that the client works in"],
+    ["ws-archive mcp --repo ~/app --repo ~/api", "two repositories"],
+  ]);
+}
 
 export function addHook(program: Command): void {
   const hook = program.command("hook").description("answer an event from an agent's client");
