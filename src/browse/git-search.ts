@@ -6,7 +6,7 @@ import { checkoutsOf, commonOf, savedCheckoutAround } from "../git/saved/checkou
 import { type Commit, localTrunk, readCommit, walkCommits } from "../git/saved/history.js";
 import type { GitObjects } from "../git/saved/objects.js";
 import { versionsAddedBy } from "../git/saved/trees.js";
-import { throwIfAborted } from "../report/errors.js";
+import { noteOnce, throwIfAborted } from "../report/errors.js";
 import { formatCount, quote } from "../report/text.js";
 import type { GitVersion } from "../snapshot/entry.js";
 import type { Inventory } from "../work/inventory.js";
@@ -73,8 +73,7 @@ export class GitSearch {
     const commits = await walkCommits(objects, tips, hidden, MOST_COMMITS + 1);
     if (commits.splice(MOST_COMMITS).length > 0) {
       const message = `Only the newest ${formatCount(MOST_COMMITS)} commits of ${quote(view.selection.workspaceId)} were searched.`;
-      if (!view.context.notices.some((notice) => notice.message === message))
-        view.context.notices.push({ code: "too-many-commits", message });
+      noteOnce(view.context.notices, { code: "too-many-commits", message });
     }
     const { head } = objects.checkout;
     const isUnread =

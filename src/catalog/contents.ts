@@ -3,7 +3,7 @@ import type { Context } from "../call/context.js";
 import { classifyEntries, findCheckouts, type GitState, readGitState } from "../git/index.js";
 import type { LinkedWorktree } from "../git/worktrees.js";
 import { toWsArchiveError } from "../report/errors.js";
-import { FORBIDDEN, isAmong } from "../report/expected.js";
+import { FATAL, FORBIDDEN, isAmong } from "../report/expected.js";
 import type { Area, Entry } from "../snapshot/entry.js";
 import type { ObjectFormat } from "../snapshot/git-record.js";
 import { rootAreas } from "../snapshot/manifest.js";
@@ -89,7 +89,7 @@ async function classify(context: Context, roots: Area[], entries: Entry[]): Prom
     };
   } catch (cause) {
     const { code, message } = toWsArchiveError(cause);
-    if (["ABORTED", "INTERNAL", "GIT_MISSING"].includes(code)) throw cause;
+    if (FATAL.includes(code)) throw cause;
     return { deleted: [], problem: message };
   }
 }

@@ -10,6 +10,7 @@ import { findTrunks, type Trunks } from "../git/trunks.js";
 import { readLock } from "../git/worktree-lock.js";
 import { type LinkedWorktree, repositoryName } from "../git/worktrees.js";
 import { toWsArchiveError } from "../report/errors.js";
+import { FATAL } from "../report/expected.js";
 import { quote } from "../report/text.js";
 import { sharedCheckouts } from "../snapshot/git-record.js";
 import { type Counts, rootAreas } from "../snapshot/manifest.js";
@@ -123,8 +124,8 @@ export async function examineAll(
     try {
       await next(await examine(context, work, worktree, surroundings));
     } catch (cause) {
-      const { kind, code, message } = toWsArchiveError(cause);
-      if (kind === "aborted" || ["INTERNAL", "GIT_MISSING"].includes(code)) throw cause;
+      const { code, message } = toWsArchiveError(cause);
+      if (FATAL.includes(code)) throw cause;
       const said = `${quote(worktree.path)} is left out: ${message}.`;
       context.notices.push({ code: "worktree-unreadable", message: said, paths: [worktree.path] });
     }

@@ -32,7 +32,7 @@ export async function survey(
   const work = beginPhase(context, "list", snapshots.length);
   await forEachAtOnce(work, snapshots, async (snapshot) => {
     const known = local.get(snapshot.workspaceId)?.find(({ id }) => id === snapshot.id);
-    found.set(snapshot, known ?? (await readRecord(context, remote, snapshot)));
+    found.set(snapshot, known ?? (await peekRecord(context, remote, snapshot)));
     work.advance?.(1, 0);
   });
   const workspaces = new Map<string, RemoteWorkspace>();
@@ -77,7 +77,7 @@ export function noteUnreadable({ notices }: Context, workspaces: RemoteWorkspace
   notices.push({ code: "unreadable-snapshots", message });
 }
 
-function readRecord(
+function peekRecord(
   context: Context,
   remote: Remote,
   { objects }: RemoteSnapshot,

@@ -1,10 +1,9 @@
 // What the tool and the adapter share in dealing with a host.
 
 import type { ArchiveOptions, Archiver } from "../index.js";
-import { ignoring, isAmong } from "../report/expected.js";
+import { BUSY, ignoring } from "../report/expected.js";
 import * as fs from "../system/fs.js";
 import { isFinderFile } from "../system/platform/finder.js";
-import { BUSY } from "./wording.js";
 
 /** Calls a listener of the host's. What is done is done, whatever the listener throws or rejects with. */
 export async function tell(listener: () => unknown): Promise<void> {
@@ -23,8 +22,4 @@ export async function requireArchivable(archiver: Archiver, options: ArchiveOpti
 /** Whether a folder with something in it is at the path. */
 export function isOccupied(path: string): boolean {
   return (fs.ifPresent(() => fs.readdir(path)) ?? []).some((name) => !isFinderFile(`${path}/${name}`));
-}
-
-export function hasNoSnapshot(error: unknown): boolean {
-  return isAmong(error, ["NO_SUCH_WORKSPACE", "NO_SUCH_SNAPSHOT"]);
 }

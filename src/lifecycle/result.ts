@@ -2,8 +2,9 @@
 
 import type { ArchiveResult, UnarchiveResult } from "../index.js";
 import type { WsArchiveError } from "../report/errors.js";
+import { BUSY, isAmong } from "../report/expected.js";
 import { formatBytes, formatCount, plural } from "../report/text.js";
-import { describeError, describeNotices, firstFew, isBusy, quoted } from "./wording.js";
+import { describeError, describeNotices, firstFew, quoted } from "./wording.js";
 
 /**
  * `active`: something is still working there. `invalid_scope`: not the caller's, or an id that never existed.
@@ -68,7 +69,7 @@ export function unarchivedOutcome({ status, notices }: UnarchiveResult): Outcome
 export function failedOutcome(error: WsArchiveError): Outcome {
   const paths = firstFew(error.paths, quoted);
   const said = describeNotices(error.notices);
-  if (isBusy(error)) return { status: "active", paths, note: noteOf([describeError(error), ...said]) };
+  if (isAmong(error, BUSY)) return { status: "active", paths, note: noteOf([describeError(error), ...said]) };
   return { status: "error", paths, error: describeError(error), note: noteOf(said) };
 }
 

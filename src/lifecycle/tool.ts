@@ -2,8 +2,9 @@
 
 import type { Archiver, CallOptions, Notice, Progress } from "../index.js";
 import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
+import { isAmong, NO_SNAPSHOT } from "../report/expected.js";
 import { Turns } from "../system/threads/turns.js";
-import { hasNoSnapshot, isOccupied, requireArchivable, tell } from "./host.js";
+import { isOccupied, requireArchivable, tell } from "./host.js";
 import {
   createSchema,
   jsonSchema,
@@ -171,7 +172,7 @@ async function act(
     return { status: "active", activeTaskIds: firstFew(active, bounded), note: `Turns are running there. ${next}` };
   } catch (cause) {
     const error = await passOn(toWsArchiveError(cause));
-    if (hasNoSnapshot(error)) return { status: isOccupied(path) ? "already_unarchived" : "not_found" };
+    if (isAmong(error, NO_SNAPSHOT)) return { status: isOccupied(path) ? "already_unarchived" : "not_found" };
     if (error.code === "NO_SUCH_PATH" && !isOccupied(path)) return { status: "not_found" };
     throw error;
   }

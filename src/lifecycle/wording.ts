@@ -1,19 +1,13 @@
 // What a model is told. Names in a workspace are written by whoever worked there, so they arrive as quoted,
 // escaped and bounded data. Hints are left out: they name commands that would lift the very rule that was met.
-import type { ErrorCode, Notice, WsArchiveError } from "../report/errors.js";
+import type { Notice, WsArchiveError } from "../report/errors.js";
+import { BUSY, isAmong } from "../report/expected.js";
 import { formatCount, printable } from "../report/text.js";
 
 const LONGEST_NAME = 200;
 const LONGEST_SENTENCE = 600;
 const MOST_NAMES = 10;
 const MOST_NOTICES = 3;
-
-/** These end when some process does. */
-export const BUSY: ErrorCode[] = ["ACTIVE", "IN_USE", "OPEN_FOR_WRITING"];
-
-export function isBusy({ code }: WsArchiveError): boolean {
-  return BUSY.includes(code);
-}
 
 /**
  * The status that xum's own tool should give for an error text of the adapter's, of which xum passes on nothing else:
@@ -22,7 +16,7 @@ export function isBusy({ code }: WsArchiveError): boolean {
 export function statusOfError(text: string): "active" | "error" {
   // The first code is ours. Names, which could imitate one, come only after it.
   const code = /\b([A-Z_]+): (?:"|stopped)/.exec(text)?.[1];
-  return BUSY.some((busy) => busy === code) ? "active" : "error";
+  return BUSY.includes(code ?? "") ? "active" : "error";
 }
 
 /** Always in quotes, unlike `quote`. */
@@ -46,7 +40,7 @@ export function describeError(error: WsArchiveError, next = "Tell the user."): s
   if (kind === "aborted") return `${code}: stopped on request. Nothing was lost.`;
   const cause = `${code}: ${quoted(message, LONGEST_SENTENCE)}.`;
   if (kind !== "refused") return `${cause} ${next}`;
-  return `${cause} Nothing was changed. ${isBusy(error) ? "Try again when that has ended." : "Only the user can settle this."}`;
+  return `${cause} Nothing was changed. ${isAmong(error, BUSY) ? "Try again when that has ended." : "Only the user can settle this."}`;
 }
 
 export function describeNotices(notices: Notice[]): string[] {

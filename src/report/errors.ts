@@ -98,6 +98,11 @@ export interface Notice {
   paths?: string[];
 }
 
+/** For what may come up for each of many snapshots or worktrees in one call. */
+export function noteOnce(notices: Notice[], notice: Notice): void {
+  if (!notices.some(({ message }) => message === notice.message)) notices.push(notice);
+}
+
 /** The notices that say what this system cannot save or put back. The self-test reports them as its limits. */
 export const SYSTEM_LIMITS = {
   flags: "flags-unsaved",

@@ -31,6 +31,14 @@ export const UNOPENED: Expected = [...DAMAGE, "NEWER_FORMAT", "KEY_MISMATCH", "L
 export const UNANSWERED: Expected = ["GIT_MISSING", "GIT_TOO_OLD", "GIT_FAILED"];
 /** The key is missing, invalid or locked, so that no snapshot can be read. */
 export const KEYLESS: Expected = ["KEY_MISSING", "KEY_INVALID", "KEY_LOCKED"];
+/** What would stop the work on every other worktree too, so that nothing goes on past it. */
+export const FATAL: Expected = ["ABORTED", "INTERNAL", "GIT_MISSING"];
+/** Nothing is at the path, or what is there belongs to no repository. */
+export const NO_CHECKOUT: Expected = ["NO_SUCH_PATH", "NOT_A_CHECKOUT"];
+/** The store has no snapshot by that name. */
+export const NO_SNAPSHOT: Expected = ["NO_SUCH_WORKSPACE", "NO_SUCH_SNAPSHOT"];
+/** Refusals that end when some process does. */
+export const BUSY: Expected = ["ACTIVE", "IN_USE", "OPEN_FOR_WRITING"];
 
 export function isAmong(error: unknown, ...sets: Expected[]): boolean {
   const code = codeOf(error) ?? "";

@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import { readGitFile } from "../../git/files/disk.js";
 import type { ArchiveResult, CheckpointOptions, Notice } from "../../index.js";
 import { quoted } from "../../lifecycle/wording.js";
-import { ignoring, UNSEEN, unless } from "../../report/expected.js";
+import { ignoring, NO_CHECKOUT, UNSEEN, unless } from "../../report/expected.js";
 import { printable, quote, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace, liesWithin } from "../../system/same-place.js";
@@ -49,7 +49,7 @@ async function saveTurn(command: Command, path: string): Promise<Answer> {
     return { lines: linesOf(notices.filter(({ code }) => code !== "restless")) };
   } catch (error) {
     const { code, message, hint, notices } = asFailure(error);
-    if (["NOT_A_CHECKOUT", "NO_SUCH_PATH"].includes(code)) return { lines: [] };
+    if (NO_CHECKOUT.includes(code)) return { lines: [] };
     return { lines: [`No checkpoint was taken of ${quote(path)}: ${message}; ${hint}.`, ...linesOf(notices)] };
   }
 }

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveOptions, ArchiveResult, Notice } from "../../index.js";
 import { WsArchiveError } from "../../report/errors.js";
+import { NO_CHECKOUT } from "../../report/expected.js";
 import { quote, shellWord } from "../../report/text.js";
 import { asFailure, reportNotices, say, sayJson, usageError } from "../output.js";
 import { openSession, type Session } from "../session.js";
@@ -12,7 +13,7 @@ import { type Event, readEvent } from "./event.js";
 type Gone = { status: "gone"; path: string; notices: Notice[] };
 
 const HINT = 'send one JSON object, such as {"worktree_path": "/home/me/trees/login-fix"}';
-const NOTHING_THERE = ["NO_SUCH_PATH", "NOT_A_CHECKOUT", "INSIDE_CHECKOUT"];
+const NOTHING_THERE = [...NO_CHECKOUT, "INSIDE_CHECKOUT"];
 /** Claude Code locks the worktrees of its agents, with a reason that begins so. */
 const AS_HOOK = { origin: "agent", hook: { lockPrefix: "claude " } } as const;
 

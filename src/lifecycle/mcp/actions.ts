@@ -1,8 +1,8 @@
 // What the tools do to one workspace. They only translate: the operations hold an agent to its rules.
 import type { Archiver, CallOptions, ErrorCode, Notice, RecoverFilesResult, WsArchiveError } from "../../index.js";
-import { ignoring } from "../../report/expected.js";
+import { ignoring, isAmong, NO_SNAPSHOT } from "../../report/expected.js";
 import { plural } from "../../report/text.js";
-import { hasNoSnapshot, isOccupied } from "../host.js";
+import { isOccupied } from "../host.js";
 import { archivedOutcome, unarchivedOutcome } from "../result.js";
 import { describeError, describeNotices, firstFew, quoted } from "../wording.js";
 import { namesOf } from "./listing.js";
@@ -97,7 +97,7 @@ export async function callUnarchive({ archiver, options, passOn }: Call, workspa
   if (workspaceId === undefined) return { status: "already_unarchived" };
   const restoring = archiver.unarchive({ ...options, workspace: workspaceId, expectedPath: path, acceptChanged: true });
   return passOn(restoring).then(unarchivedOutcome, (error) => {
-    if (state === "live" && hasNoSnapshot(error)) return { status: "already_unarchived" };
+    if (state === "live" && isAmong(error, NO_SNAPSHOT)) return { status: "already_unarchived" };
     throw error;
   });
 }

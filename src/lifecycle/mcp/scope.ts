@@ -2,11 +2,11 @@
 // compared with their names, and never reaches an operation.
 import { basename, resolve } from "node:path";
 import type { Archiver, CallOptions, ListedSnapshot, ListedWorkspace } from "../../index.js";
-import { ignoring, UNSEEN, unless } from "../../report/expected.js";
+import { ignoring, NO_CHECKOUT, UNSEEN, unless } from "../../report/expected.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace, liesWithin } from "../../system/same-place.js";
 
-const NO_REPOSITORY = ["NOT_A_CHECKOUT", "NO_SUCH_PATH", "NOT_A_FOLDER"];
+const NO_REPOSITORY = [...NO_CHECKOUT, "NOT_A_FOLDER"];
 
 export interface Scope {
   archiver: Archiver;

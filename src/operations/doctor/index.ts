@@ -2,7 +2,7 @@
 
 import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { throwIfAborted, toWsArchiveError } from "../../report/errors.js";
-import type { Finding } from "./finding.js";
+import { type Finding, worstOf } from "../../report/finding.js";
 import { checkFetches, checkInterrupted, checkLeftovers, checkStrays } from "./remains.js";
 import {
   checkAddons,
@@ -77,6 +77,5 @@ export async function doctor(context: Context, { fix = false }: DoctorOptions): 
     throwIfAborted(context.signal);
     checks.push(...findings.map((finding) => ({ name, ...finding })));
   }
-  const worst = (["problem", "warning"] as const).find((status) => checks.some((check) => check.status === status));
-  return { status: worst ?? "ok", checks, notices: context.notices };
+  return { status: worstOf(checks), checks, notices: context.notices };
 }

@@ -7,6 +7,7 @@ import { namesIn as reachableNamesIn, readRepository } from "../../git/files/dis
 import { releaseHistory } from "../../git/restore/history.js";
 import { temporaryName } from "../../git/restore/job.js";
 import { toWsArchiveError } from "../../report/errors.js";
+import type { Finding } from "../../report/finding.js";
 import { plural, quote } from "../../report/text.js";
 import { damagedJournals, isRestore, type Journal, listJournals } from "../../store/journal.js";
 import { clearLeftovers, findLeftovers } from "../../store/leftovers.js";
@@ -17,7 +18,6 @@ import * as fs from "../../system/fs.js";
 import { isLocked, withFolderLock } from "../../system/platform/lock.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import { noteStrays, recover } from "../../transaction/recover.js";
-import type { Finding } from "./finding.js";
 
 const FIX = "run ws-archive doctor --fix";
 

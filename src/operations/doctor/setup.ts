@@ -6,6 +6,7 @@ import { requireGit } from "../../git/index.js";
 import { findKeyFile } from "../../keys/file.js";
 import { backupNotice, keyForWriting, pendingNotices } from "../../keys/index.js";
 import type { Notice } from "../../report/errors.js";
+import type { Finding } from "../../report/finding.js";
 import { formatBytes, plural, quote, shellWord } from "../../report/text.js";
 import { hasNativeZstd } from "../../snapshot/zstd.js";
 import { hasSnapshots, snapshotFile } from "../../store/layout.js";
@@ -16,7 +17,6 @@ import { isLocked } from "../../system/platform/lock.js";
 import { listHolds } from "../../system/platform/processes.js";
 import { requireSupportedPlatform } from "../../system/platform/support.js";
 import { canUseXattrs } from "../../system/platform/xattrs.js";
-import type { Finding } from "./finding.js";
 
 /** About what the snapshot of one workspace with its dependencies takes. */
 const LOW_SPACE = 500e6;

@@ -3,6 +3,7 @@
 import type { Context } from "../../call/context.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { isAmong, KEYLESS } from "../../report/expected.js";
+import type { Finding } from "../../report/finding.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import type { Stored } from "../../retention/repack/census.js";
 import { findDamagedLayers, mendLayers } from "../../retention/repack/mend.js";
@@ -13,7 +14,6 @@ import { withExclusiveStore, withSharedStore } from "../../store/locks.js";
 import { localSnapshotsOf, readWorkspaces, type Workspace } from "../../store/records.js";
 import * as fs from "../../system/fs.js";
 import { filterPaced } from "../../system/threads/pace.js";
-import type { Finding } from "./finding.js";
 
 export async function checkSnapshots({ store }: Context): Promise<Finding[]> {
   const underWay = listJournals(store).map(({ snapshotId }) => snapshotId);

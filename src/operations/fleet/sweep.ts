@@ -5,7 +5,7 @@ import { type Examined, examine, examineAll, readSurroundings, type WorktreeStat
 import { findWorktrees } from "../../catalog/worktrees.js";
 import { goneHolders } from "../../git/worktree-lock.js";
 import { type LinkedWorktree, linkedWorktreeAt, registeredWorktrees } from "../../git/worktrees.js";
-import { codeOf, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { codeOf, noteOnce, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { formatBytes, quote } from "../../report/text.js";
 import { interruptionNotices } from "../../store/removals.js";
 import * as fs from "../../system/fs.js";
@@ -183,9 +183,7 @@ async function take(
     });
     result.freedBytes += freedBytes;
     result.storedBytes += storedBytes;
-    const isNew = ({ message }: { message: string }): boolean =>
-      !context.notices.some((old) => old.message === message);
-    context.notices.push(...archived.notices.filter(isNew));
+    for (const notice of archived.notices) noteOnce(context.notices, notice);
   } catch (error) {
     if (codeOf(error) === "WORKTREE_LOCKED") reason ??= "locked";
     if (codeOf(error) === "OPEN_FOR_WRITING" || codeOf(error) === "IN_USE") reason ??= "in-use";

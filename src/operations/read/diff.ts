@@ -188,15 +188,15 @@ async function noteLeftOut(view: View, top: string, withCommits: boolean | undef
     const message = `The patch leaves out ${amount}, such as ${quote(paths[0] as string)}. With --against DIR it has those too.`;
     notices.push({ code: "ignored-left-out", message, paths });
   }
-  noteOthers(view, [...others], withCommits ? "There is work" : "There is uncommitted work");
+  noteOtherCheckouts(view, [...others], withCommits ? "There is work" : "There is uncommitted work");
 }
 
 function noteOtherRoots(view: View, top: string): void {
   const others = view.roots.map(({ name }) => name).filter((name) => name !== top && top === "files");
-  noteOthers(view, others, "The workspace has files");
+  noteOtherCheckouts(view, others, "The workspace has files");
 }
 
-function noteOthers(view: View, names: string[], what: string): void {
+function noteOtherCheckouts(view: View, names: string[], what: string): void {
   if (names.length === 0) return;
   const paths = names.map((name) => view.display(name));
   const message = `${what} in ${quoteSome(paths, 5)} too. Each has a patch of its own: add --checkout with its path.`;

@@ -3,6 +3,7 @@
 import { browse, isoTime, type SnapshotOptions, type SnapshotResult } from "../../browse/view.js";
 import type { Context } from "../../call/context.js";
 import type { View } from "../../call/view.js";
+import { GITLINK } from "../../git/files/index-file.js";
 import { checkoutsOf, isGitInternal } from "../../git/saved/checkouts.js";
 import { type Commit, readCommit, walkCommits } from "../../git/saved/history.js";
 import { GitObjects } from "../../git/saved/objects.js";
@@ -193,7 +194,7 @@ async function readStatus(view: View, { entries }: Inventory, all: boolean | und
 }
 
 function changeOnDisk({ type, head, index, staged }: Entry): ShownChange["status"] {
-  if (type === "deleted" || (type === "folder" && index?.mode !== "160000")) return "deleted";
+  if (type === "deleted" || (type === "folder" && index?.mode !== GITLINK)) return "deleted";
   return head || staged ? "modified" : "added";
 }
 

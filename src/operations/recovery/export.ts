@@ -6,7 +6,7 @@ import { givenPath } from "../../call/given.js";
 import { keyringOf, verificationOf } from "../../call/open.js";
 import { type Seal, sealTo } from "../../keys/index.js";
 import { codeOf, WsArchiveError } from "../../report/errors.js";
-import { isAmong, MISSING, UNSUPPORTED } from "../../report/expected.js";
+import { isAmong, MISSING, succeeds, UNSUPPORTED } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import { neededBase, sharedCheckouts } from "../../snapshot/git-record.js";
 import type { SnapshotReader } from "../../snapshot/reader.js";
@@ -99,13 +99,9 @@ async function writeAndReadBack(context: Context, reader: SnapshotReader, partia
 /** A link fails where the name is taken, as a rename does not. On a disk with no links, the name is claimed first. */
 function giveName(partial: string, file: string): void {
   try {
-    try {
-      fs.link(partial, file);
-    } catch (error) {
-      if (!isAmong(error, UNSUPPORTED)) throw error;
-      fs.writeFile(file, "", "wx", 0o600);
-      fs.rename(partial, file);
-    }
+    if (succeeds(UNSUPPORTED, () => fs.link(partial, file))) return;
+    fs.writeFile(file, "", "wx", 0o600);
+    fs.rename(partial, file);
   } catch (error) {
     throw codeOf(error) === "EEXIST" ? taken(file) : error;
   }

@@ -6,6 +6,7 @@ import type { CallOptions, Context, WithNotices } from "../../call/context.js";
 import { givenPath, noSuchPath } from "../../call/given.js";
 import type { CreateArchiver } from "../../call/perform.js";
 import { type Notice, SYSTEM_LIMITS, throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { worstOf } from "../../report/finding.js";
 import { quote, quoteSome, shellWord } from "../../report/text.js";
 import * as fs from "../../system/fs.js";
 import { isInMemory } from "../../system/platform/disks.js";
@@ -94,8 +95,7 @@ export async function selfTest(
       checks.push({ name: "clean-up", status: "warning", message, hint: `remove ${shellWord(top)} by hand` });
     });
   }
-  const worst = (["problem", "warning"] as const).find((status) => checks.some((check) => check.status === status));
-  return { status: worst ?? "ok", folder, checks, notices: context.notices };
+  return { status: worstOf(checks), folder, checks, notices: context.notices };
 }
 
 async function describeDisk({ top }: Bench): Promise<Finding[]> {

@@ -7,7 +7,7 @@ import { checkLayer, checkSnapshot } from "../../call/open.js";
 import { findSnapshotFiles, type SnapshotFile } from "../../catalog/resolve.js";
 import { checkBases } from "../../git/index.js";
 import { fetchThoseOffloaded } from "../../mirror/offloaded.js";
-import { throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
+import { noteOnce, throwIfAborted, toWsArchiveError, WsArchiveError } from "../../report/errors.js";
 import { plural } from "../../report/text.js";
 import { displayPath } from "../../snapshot/entry.js";
 import { areasOf, type Manifest } from "../../snapshot/manifest.js";
@@ -138,7 +138,7 @@ async function basesOf({ signal, notices }: Context, manifest: Manifest): Promis
   } catch (error) {
     throwIfAborted(signal);
     const message = `A repository could not be asked for its base: ${toWsArchiveError(error).message}.`;
-    if (!notices.some((notice) => notice.message === message)) notices.push({ code: "base-unchecked", message });
+    noteOnce(notices, { code: "base-unchecked", message });
     return [];
   }
 }

@@ -1,4 +1,4 @@
-// What one of the doctor's checks answers.
+// What a check of the doctor or of the self-test answers.
 
 /** What was found about one subject. */
 export interface Finding {
@@ -10,4 +10,8 @@ export interface Finding {
   hint?: string | undefined;
   /** The paths that it concerns. */
   paths?: string[] | undefined;
+}
+
+export function worstOf(findings: Finding[]): "ok" | "warning" | "problem" {
+  return (["problem", "warning"] as const).find((worst) => findings.some(({ status }) => status === worst)) ?? "ok";
 }
