@@ -37,7 +37,7 @@ export function optionsOf<M extends Method>(command: Command): OptionsOf<M> {
 /** For `.action()`. `exitCode` judges a result that is no error, whether it is printed or goes out as JSON. */
 export function calls<M extends Method>(
   method: M,
-  print: (result: ResultOf<M>, options: OptionsOf<M>) => void,
+  print: (result: ResultOf<M>, options: OptionsOf<M>, command: Command) => void,
   exitCode?: (result: ResultOf<M>) => number,
 ): (this: Command) => Promise<void> {
   return async function () {
@@ -46,7 +46,7 @@ export function calls<M extends Method>(
     const result = await runCall(
       this,
       (archiver, call) => (archiver[method] as unknown as Call)({ ...call, ...options }),
-      (printed) => print(printed, options),
+      (printed) => print(printed, options, this),
     );
     if (exitCode) process.exitCode ||= exitCode(result);
   };

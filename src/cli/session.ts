@@ -1,6 +1,7 @@
 // What every command shares: its common options, an archiver, Ctrl-C, the progress bar and --json.
 import type { Command } from "commander";
 import type { Archiver, CallOptions, Progress, WithNotices } from "../index.js";
+import { shellWord } from "../report/text.js";
 import { reportNotices, sayJson, warn } from "./output.js";
 import { passphraseSource } from "./passphrase.js";
 import { createProgressBar } from "./progress.js";
@@ -91,6 +92,13 @@ export function placeWords(command: Command): string[] {
   return (["store", "identity"] as const).flatMap((name) =>
     flags[name] === undefined ? [] : [`--${name}`, flags[name]],
   );
+}
+
+/** The command that restores a workspace from the same store. */
+export function unarchiveWords(command: Command, workspaceId: string, ...options: string[]): string {
+  const all = [...options, ...placeWords(command)];
+  const words = workspaceId.startsWith("-") ? [...all, "--", workspaceId] : [workspaceId, ...all];
+  return `ws-unarchive ${words.map(shellWord).join(" ")}`;
 }
 
 // On a machine with much memory, V8 lets the heap grow to four times its live size before it collects, and gives the

@@ -3,10 +3,10 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { ArchiveResult, Counts } from "../../index.js";
-import { formatBytes, formatCount, plural, quote, quoteSome, shellWord } from "../../report/text.js";
+import { formatBytes, formatCount, plural, quote, quoteSome } from "../../report/text.js";
 import { collect, flagsOf } from "../calls.js";
 import { asFailure, type Failure, reportError, reportNotices, say, sayJson, sayTable, usageError } from "../output.js";
-import { openSession, placeWords, withExamples } from "../session.js";
+import { openSession, unarchiveWords, withExamples } from "../session.js";
 import { numberOf } from "../units.js";
 
 type Flags = { id?: string };
@@ -104,10 +104,8 @@ function describeSizes({ status, freedBytes, storedBytes, removing }: ArchiveRes
 }
 
 function wayBack({ status, workspaceId, snapshotId }: ArchiveResult, program: Command): string {
-  const options = placeWords(program);
-  if (status === "captured") options.unshift("--snapshot", `${numberOf(snapshotId)}`, "--in-place");
-  const words = workspaceId.startsWith("-") ? [...options, "--", workspaceId] : [workspaceId, ...options];
-  return `${status === "captured" ? "Go back" : "Restore"} with: ws-unarchive ${words.map(shellWord).join(" ")}`;
+  if (status !== "captured") return `Restore with: ${unarchiveWords(program, workspaceId)}`;
+  return `Go back with: ${unarchiveWords(program, workspaceId, "--snapshot", `${numberOf(snapshotId)}`, "--in-place")}`;
 }
 
 function printDryRun({ path, branch, counts, bytes, folders = [] }: ArchiveResult): void {

@@ -6,7 +6,7 @@ import { formatBytes, formatCount, plural, quote, shellWord } from "../../report
 import { collect, optionsOf } from "../calls.js";
 import { confirm, requireTerminal, runConfirmed } from "../confirm.js";
 import { reportError, say, sayWrapped, warn } from "../output.js";
-import { placeWords, runCall, withExamples } from "../session.js";
+import { runCall, unarchiveWords, withExamples } from "../session.js";
 import { parseAge, parseSize } from "../units.js";
 import { chosenDirs, DIRS_HELP, describeCost, describePlace, printWorktrees, shortPath } from "../worktrees.js";
 
@@ -111,9 +111,7 @@ function printSwept(result: SweepResult, command: Command, wasShown: boolean): v
     const branches = worktrees.flatMap(({ deletedBranches = [] }) => deletedBranches);
     if (branches.length > 0)
       sayWrapped(`Deleted ${plural(branches.length, "branch", "branches")}: ${branches.map(quote).join(", ")}`);
-    say(
-      `Get one back by its name or branch: ${["ws-unarchive", "NAME", ...placeWords(command)].map(shellWord).join(" ")}`,
-    );
+    say(`Get one back by its name or branch: ${unarchiveWords(command, "NAME")}`);
   }
 }
 

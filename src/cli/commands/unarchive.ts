@@ -3,12 +3,12 @@
 import { type Command, Option } from "commander";
 import { expandHome } from "../../call/settings.js";
 import type { Archiver, CallOptions, UnarchiveAllResult, UnarchiveResult } from "../../index.js";
-import { formatCount, plural, quote, shellWord } from "../../report/text.js";
+import { formatCount, plural, quote } from "../../report/text.js";
 import { addTo } from "../../system/lists.js";
 import { collect } from "../calls.js";
 import { asFailure, EXIT_CODES, reportNotices, say, usageError, warn } from "../output.js";
 import { REMOTE_HELP, splitRemote } from "../remote.js";
-import { runCall, withExamples } from "../session.js";
+import { runCall, unarchiveWords, withExamples } from "../session.js";
 import { describeCounts } from "./archive.js";
 import { printNames, printSalvage } from "./salvage.js";
 import { printRefs } from "./undo.js";
@@ -81,7 +81,10 @@ async function run(given: string | undefined, flags: Flags, command: Command): P
   }
   if (flags.partial)
     await runCall(command, (archiver, call) => archiver.salvage({ ...call, ...options }), printSalvage);
-  else await runCall(command, unarchive, print);
+  else
+    await runCall(command, unarchive, (result) =>
+      result.inPlace ? printInPlace(result, result.inPlace, command) : print(result),
+    );
 }
 
 /** In the library an agent names only ids. In a shell it may know only the path that it archived. */
@@ -108,8 +111,7 @@ function print(result: UnarchiveResult): void {
   const [id, places] = [quote(workspaceId), paths.map(quote).join(", ")];
   const branch = checkouts[0]?.branch;
   const on = branch === undefined ? "" : ` on branch ${quote(branch)}`;
-  if (result.inPlace) printInPlace(result, result.inPlace);
-  else if (status === "already-restored") say("Already restored: ", ["bold", id], ` is at ${places}`);
+  if (status === "already-restored") say("Already restored: ", ["bold", id], ` is at ${places}`);
   else if (status === "dry-run") say("Would restore ", ["bold", id], ` to ${places}`);
   else say(["green", "Restored "], ["bold", id], ` to ${places}${on}`, counts ? `: ${describeCounts(counts)}` : "");
 }
@@ -117,6 +119,7 @@ function print(result: UnarchiveResult): void {
 function printInPlace(
   { workspaceId, snapshotId, path }: UnarchiveResult,
   changes: NonNullable<UnarchiveResult["inPlace"]>,
+  command: Command,
 ): void {
   const { added, replaced, removed, gitState, undoSnapshotId } = changes;
   const counts = Object.entries({ added, replaced, removed }).filter(([, { length }]) => length > 0);
@@ -132,7 +135,7 @@ function printInPlace(
   } else say(["green", "Took "], ["bold", quote(workspaceId)], ` ${summary}`);
   printRefs(changes, undoSnapshotId === undefined);
   if (undoSnapshotId !== undefined)
-    say(`Undo with: ws-unarchive ${shellWord(workspaceId)} --snapshot ${undoSnapshotId} --in-place`);
+    say(`Undo with: ${unarchiveWords(command, workspaceId, "--snapshot", undoSnapshotId, "--in-place")}`);
 }
 
 function printAll({ restored, failed, present }: UnarchiveAllResult): void {

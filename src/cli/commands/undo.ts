@@ -6,7 +6,7 @@ import type { InPlaceChanges, UndoOptions, UndoResult } from "../../index.js";
 import { plural, quote, quoteSome, shellWord } from "../../report/text.js";
 import { calls } from "../calls.js";
 import { type Styled, say, sayWrapped } from "../output.js";
-import { withExamples } from "../session.js";
+import { placeWords, withExamples } from "../session.js";
 import { formatAgo, headline, numberOf } from "../units.js";
 import { printNames } from "./salvage.js";
 
@@ -27,7 +27,7 @@ export function addUndo(program: Command): void {
   ]);
 }
 
-function print(result: UndoResult, { paths = [], snapshot }: UndoOptions): void {
+function print(result: UndoResult, { paths = [], snapshot }: UndoOptions, command: Command): void {
   const { status, from, undoSnapshotId } = result;
   const sources = from.map(({ snapshotId, createdAt, message }) => {
     const note = message === undefined ? "" : `, "${headline(message)}"`;
@@ -42,7 +42,8 @@ function print(result: UndoResult, { paths = [], snapshot }: UndoOptions): void 
   else sayWrapped(`Nothing to undo: that snapshot has no other state of ${what}.`);
   if (status === "undone" || status === "dry-run") printChanges(result, status === "dry-run");
   if (undoSnapshotId === undefined) return;
-  say("Take this back with: ", ["bold", `${sameCommand(result.path, paths)} --snapshot ${numberOf(undoSnapshotId)}`]);
+  const options = ["--snapshot", `${numberOf(undoSnapshotId)}`, ...placeWords(command)].map(shellWord);
+  say("Take this back with: ", ["bold", [sameCommand(result.path, paths), ...options].join(" ")]);
 }
 
 /** The shell's own folder may be among what has just gone. */

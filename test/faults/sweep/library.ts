@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Script } from "node:vm";
 import { runWorkersInline } from "../inline-workers.js";
 
-let script;
+let script = null;
 
 export function loadLibrary(folder) {
   const require = createRequire(join(folder, "library.cjs"));

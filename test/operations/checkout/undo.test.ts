@@ -183,6 +183,16 @@ describe("undo", () => {
       "",
     ]);
   });
+
+  test("the command that takes it back names the store that was given", async () => {
+    const box = await afterEdits(["mess"], true);
+    const store = ["--store", `${box.home}/other store`];
+    const run = (name, ...args) => box.run(name, [...args, ...store], { cwd: box.path }).stdout;
+    run("ws-archive", "checkpoint", "--id", "o");
+    box.sh("echo x >junk");
+    expect(run("ws-archive", "undo")).toContain(`with: ws-archive undo --snapshot 2 --store '${store[1]}'\n`);
+    expect(run("ws-unarchive", "o", "--in-place", "--snapshot", "2")).toContain(` --in-place --store '${store[1]}'\n`);
+  });
 });
 
 describe("after a going back that stopped half way", () => {
