@@ -63,6 +63,11 @@ export class Lineage {
     return this.#children.get(id) ?? [];
   }
 
+  /** Whether its versions could not be read just now, so that no bridge could note a revert to one of them. */
+  async isUnread(id: string): Promise<boolean> {
+    return (await this.#versions()).unread.includes(id);
+  }
+
   /** Undefined if the snapshot does not open. */
   async inventoryOf(id: string): Promise<Inventory | undefined> {
     const kept = this.#inventories;
@@ -179,10 +184,14 @@ export class Lineage {
     return steps.set(id, isChild ? await compareStep(this.#context, before, after) : undefined).get(id);
   }
 
-  /** Those of `slots` that a step to the snapshot `id` lost, or put back to what an earlier snapshot holds. */
+  /**
+   * Those of `slots` that a step to the snapshot `id` lost, or put back to what an earlier snapshot holds or may hold.
+   * With `going`, those that it is sure to show as lost once these have gone.
+   */
   async #lostIn({ lost, rewritten }: Step, id: string, slots: string[], going?: Set<string>): Promise<Set<string>> {
     const versions = slots.some((slot) => rewritten.has(slot)) ? await this.#versions() : undefined;
-    const isReverted = (version: string | undefined) => version && versions?.isKnownBefore(id, version, going);
+    const isInDoubt = !going && versions?.unread.some((other) => compareSnapshotIds(other, id) < 0);
+    const isReverted = (version?: string) => version && (isInDoubt || versions?.isKnownBefore(id, version, going));
     return new Set(slots.filter((slot) => lost.has(slot) || isReverted(rewritten.get(slot))));
   }
 

@@ -86,6 +86,7 @@ export class Judge {
         verdict = await this.#judge(id, staying.add(successor));
       }
       if (isLast(id) && this.last) verdict.reason = wasRemoved(this.last) ? "never-restored" : "newest";
+      if (!isSettled && !verdict.reason && (await this.#lineage.isUnread(id))) verdict = { reason: "unreadable" };
       if (verdict.reason !== undefined) staying.add(id);
       verdicts.set(id, verdict);
     }

@@ -1,7 +1,9 @@
 // What `prune` takes from a line of checkpoints: earlier versions, and never the last holder of what was lost.
-import { expect, test } from "vitest";
-import { updateWorkspace } from "../../src/store/records.js";
-import { stockedStore } from "../support/upkeep.js";
+import fs from "node:fs";
+import { expect, test, vi } from "vitest";
+import { snapshotFile } from "../../src/store/layout.js";
+import { readRecord, updateWorkspace } from "../../src/store/records.js";
+import { cut, stockedStore } from "../support/upkeep.js";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const numberOf = ({ snapshotId }) => Number.parseInt(snapshotId, 10);
@@ -79,6 +81,31 @@ test.each([
   const { archiver } = await lineOf(scripts);
   await archiver.prune({ keepLast: 2 });
   expect(stayingOf(await archiver.prune({ keepLast: 1 }))).toEqual(staying);
+});
+
+const firstFileOf = ({ store }) => snapshotFile(store, "task", readRecord(store, "task").snapshots[0].id);
+
+test.each([
+  ["all through a prune", () => true],
+  ["once, as its versions are read", (count) => count === 1],
+])("a revert outlasts a disk that fails %s, on what it went back to", async (_, fails) => {
+  const box = await lineOf(["echo 1 >f", "echo 2 >f", "echo 1 >f"]);
+  const [file, { openSync }] = [firstFileOf(box), fs];
+  let count = 0;
+  const spy = vi.spyOn(fs, "openSync").mockImplementation((path, ...rest) => {
+    if (path === file && fails(++count)) throw Object.assign(new Error("EIO"), { code: "EIO", syscall: "open" });
+    return openSync(path, ...rest);
+  });
+  const first = await box.archiver.prune({ keepLast: 1 }).finally(() => spy.mockRestore());
+  expect([first.snapshots, first.spared.map(({ reason }) => reason)]).toEqual([[], ["unreadable", "unique-work"]]);
+  const second = await box.archiver.prune({ keepLast: 1 });
+  expect([second.snapshots.map(numberOf), stayingOf(second)]).toEqual([[1], ["2 f"]]);
+});
+
+test("a snapshot that is damaged for good does not keep the earlier versions after it", async () => {
+  const box = await lineOf(["echo 1 >f", "echo 2 >f", "echo 3 >f"]);
+  cut(firstFileOf(box), 100);
+  expect((await box.archiver.prune({ keepLast: 1 })).snapshots.map(numberOf)).toEqual([2]);
 });
 
 test("in a clone too, a file that is overwritten with an old commit's has been reverted", async () => {
