@@ -1,5 +1,5 @@
 import type { Context } from "../call/context.js";
-import { codeOf } from "../report/errors.js";
+import { ignoring } from "../report/expected.js";
 import { layerFile, snapshotFile } from "../store/layout.js";
 import { withScratch, withSharedStore } from "../store/locks.js";
 import { readWorkspace } from "../store/records.js";
@@ -21,11 +21,8 @@ export function withFileEvenIfDamaged<T>(
 ): Promise<T> {
   const { store } = context;
   return withSharedStore(context, async () => {
-    const isDamaged = await fetchIfOffloaded(context, workspaceId, id).then(
-      () => false,
-      (error) => codeOf(error) === "DAMAGED" || Promise.reject(error),
-    );
-    if (!isDamaged) return use(snapshotFile(store, workspaceId, id));
+    const fetching = fetchIfOffloaded(context, workspaceId, id).then(() => true);
+    if (await fetching.catch(ignoring(["DAMAGED"]))) return use(snapshotFile(store, workspaceId, id));
     return withScratch(context, "salvage", async (apart) => use(await copyApart(context, workspaceId, id, apart)));
   });
 }

@@ -7,7 +7,7 @@ import type { LayerChecks } from "../snapshot/verify.js";
 import { digestName, layerFile, PARTIAL, snapshotFile } from "../store/layout.js";
 import { withScratch } from "../store/locks.js";
 import { clearOffload, readOffload } from "../store/markers.js";
-import { sum } from "../store/sizes.js";
+import { totalSize } from "../store/sizes.js";
 import { mkdirDurably, renameDurably } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { addTo } from "../system/lists.js";
@@ -99,7 +99,7 @@ function* inBatches(all: Task[]): Generator<Task[]> {
   let tasks: Task[] = [];
   for (const task of all) {
     tasks.push(task);
-    if (tasks.length < BATCH.snapshots && sizeOf(tasks) < BATCH.bytes) continue;
+    if (tasks.length < BATCH.snapshots && totalSize(tasks) < BATCH.bytes) continue;
     yield tasks;
     tasks = [];
   }
@@ -116,7 +116,7 @@ async function fetchBatch(batch: Batch, tasks: Task[]): Promise<void> {
     if (!fetched.faults.has(task.snapshot)) fetched.faults.set(task.snapshot, fault);
   };
 
-  const work = beginPhase(context, "download", tasks.length, sizeOf(tasks));
+  const work = beginPhase(context, "download", tasks.length, totalSize(tasks));
   await forEachFile(work, tasks, (task) => getSnapshot(batch, task, work).catch(noteFault(task)));
   for (const id of new Set(sound().flatMap(({ layers }) => layers))) {
     if (!keeps || !fs.exists(layerFile(context.store, id)))
@@ -194,8 +194,4 @@ async function commit({ context: { store }, remote, fetched, layers }: Batch, ta
   const isNew = task.arrival !== undefined && (await place(task.arrival, snapshotFile(store, workspaceId, id)));
   fetched.snapshots.set(task.snapshot, isNew);
   clearOffload(store, workspaceId, id);
-}
-
-function sizeOf(tasks: Task[]): number {
-  return sum(tasks.map(({ size }) => size));
 }

@@ -3,8 +3,8 @@
 import { randomBytes } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import type { Context } from "../call/context.js";
-import { codeOf, damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
-import { isAmong, MISSING } from "../report/expected.js";
+import { damaged, throwIfAborted, WsArchiveError } from "../report/errors.js";
+import { ignoring, isAmong, MISSING } from "../report/expected.js";
 import { quote, shellWord } from "../report/text.js";
 import { PARTIAL, storeNamesIn } from "../store/layout.js";
 import { placeholdersAmong } from "../store/placeholders.js";
@@ -123,7 +123,7 @@ function readBytes(folder: string, name: string, offset: number, length: number)
   try {
     return readLocal({ path: join(folder, name) }, offset, length);
   } catch (error) {
-    if (!isAmong(error, MISSING) && codeOf(error) !== "EIO") throw error;
+    if (!isAmong(error, MISSING, ["EIO"])) throw error;
     requireFolder(folder);
     throw damaged(isAmong(error, MISSING) ? "it went away while it was read" : "its disk cannot read it", error);
   }
@@ -168,8 +168,6 @@ function clearLeftovers(path: string): void {
 
 async function syncObject(folder: string, name: string): Promise<void> {
   for (let step = name; step !== "."; step = dirname(step)) await syncPath(join(folder, step));
-  for (const path of [folder, dirname(folder)]) {
-    // A parent that we may pass through but not read cannot be synced.
-    await syncPath(path).catch((error) => (codeOf(error) === "EACCES" ? undefined : Promise.reject(error)));
-  }
+  // A parent that we may pass through but not read cannot be synced.
+  for (const path of [folder, dirname(folder)]) await syncPath(path).catch(ignoring(["EACCES"]));
 }

@@ -3,6 +3,7 @@ import type { FullKeyring } from "../keys/keyring.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import type { LayerChecks } from "../snapshot/verify.js";
+import { totalSize } from "../store/sizes.js";
 import type { Work } from "../system/threads/work.js";
 import { blame, faultOfFile, requireSound } from "./checks.js";
 import type { LocalFile } from "./names.js";
@@ -95,8 +96,7 @@ async function inPhase(
   action: (file: LocalFile, work: Work) => Promise<void>,
 ): Promise<void> {
   if (files.length === 0) return;
-  const bytes = files.reduce((sum, { size }) => sum + size, 0);
-  const work = beginPhase(context, phase, files.length, bytes);
+  const work = beginPhase(context, phase, files.length, totalSize(files));
   await forEachFile(work, files, async (file) => {
     await action(file, work);
     work.advance?.(1, 0);

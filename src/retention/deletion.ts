@@ -11,7 +11,7 @@ import { FULL, ignoring, ignoringAll } from "../report/expected.js";
 import { quote, quoteSome, shellWord } from "../report/text.js";
 import { isLive } from "../store/checkouts.js";
 import { journalFile, listJournals } from "../store/journal.js";
-import { layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
+import { highestNumber, layerFile, listWorkspaceIds, snapshotFile, workspaceFolder } from "../store/layout.js";
 import { clearLeftovers } from "../store/leftovers.js";
 import { withExclusiveStore, withSharedStore } from "../store/locks.js";
 import { clearOffload } from "../store/markers.js";
@@ -267,7 +267,7 @@ async function tidyRecords(
       // This also drops the note of a killed run on a snapshot that has stayed.
       record.deleting = record.deleting?.filter(({ snapshotId }) => idsOf(owed, id).includes(snapshotId));
       record.copies = record.copies?.filter((url) => record.snapshots.length > 0 && !gone.includes(idOfCopy(url)));
-      record.lastNumber = gone.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), record.lastNumber ?? 0);
+      record.lastNumber = highestNumber(gone, record.lastNumber);
       // A checkout keeps its id while it is on disk.
       if (record.snapshots.length === 0 && !readWorkspace(store, id).pinned)
         record.checkouts = record.checkouts.filter(isLive);

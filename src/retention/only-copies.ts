@@ -152,10 +152,14 @@ export class Judge {
 
   /** An offloaded snapshot has no file here, and so does not. */
   async #readsBack(id: string): Promise<boolean> {
-    const [context, layers] = [this.#context, this.#layers];
-    const file = snapshotFile(context.store, this.#workspace.id, id);
-    const check = async (): Promise<boolean> => readsBack(context, file, layers);
-    return this.#readBacks.set(id, this.#readBacks.get(id) ?? (await check())).get(id) as boolean;
+    const known = this.#readBacks.get(id);
+    if (known !== undefined) return known;
+    const { store } = this.#context;
+    const file = snapshotFile(store, this.#workspace.id, id);
+    const { problem, manifest } = await checkSnapshot(this.#context, file, this.#layers);
+    const isWhole = !problem && (manifest?.layers ?? []).every((layer) => fs.exists(layerFile(store, layer)));
+    this.#readBacks.set(id, isWhole);
+    return isWhole;
   }
 
   async #reasonToKeep(record: SnapshotRecord, staying: Set<string>): Promise<OnlyCopy> {
@@ -175,12 +179,6 @@ function holdersOf(id: string, staying: Set<string>): Set<string> {
   const newest = [...staying].sort(compareSnapshotIds).reverse();
   const nearest = newest.toSorted((a, b) => distance(a) - distance(b));
   return new Set([...nearest.slice(0, HOLDERS), ...newest.slice(0, HOLDERS)]);
-}
-
-/** Without `layers`, it is enough that those are there. */
-async function readsBack(context: Context, file: string, layers: LayerChecks | undefined): Promise<boolean> {
-  const { problem, manifest } = await checkSnapshot(context, file, layers);
-  return !problem && (manifest?.layers ?? []).every((id) => fs.exists(layerFile(context.store, id)));
 }
 
 function wasRemoved({ fate }: SnapshotRecord): boolean {

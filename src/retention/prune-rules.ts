@@ -13,6 +13,7 @@ import { hasWork } from "../work/summary.js";
 import { type Doomed, obstacleFinder } from "./deletion.js";
 import { Judge, type OnlyCopy, type Verdict } from "./only-copies.js";
 import { estimateShrinking } from "./repack/shrink.js";
+import { countUsers } from "./savings.js";
 import { mayLackWork, readSummaries } from "./summaries.js";
 
 /** The rules of {@link Archiver.prune}. A snapshot goes only if every rule that is given lets it. */
@@ -165,13 +166,11 @@ async function untilItFits(
 ): Promise<Candidate[]> {
   const { store } = context;
   const layers = await layerSizes(store);
-  const users = new Map<string, number>();
+  const users = countUsers(workspaces.flatMap(localSnapshotsOf));
   // What a repack frees in any case need not be freed by deleting. Its notices come when it runs.
   let total = -(await estimateShrinking({ ...context, notices: [] }, workspaces, new Set())).freedBytes;
   await eachPaced(workspaces, (workspace) => {
     total += sum(snapshotIdsOf(workspace).map((id) => sizeOf(snapshotFile(store, workspace.id, id))));
-    for (const layer of localSnapshotsOf(workspace).flatMap((snapshot) => snapshot.layers))
-      users.set(layer, (users.get(layer) ?? 0) + 1);
   });
   total += sum([...users.keys()].map((layer) => layers.get(layer) ?? 0));
 

@@ -5,21 +5,12 @@ import type { Keyring, Seal } from "../keys/index.js";
 import { type ErrorCode, type ErrorKind, throwIfAborted, toWsArchiveError, WsArchiveError } from "../report/errors.js";
 import { shellWord } from "../report/text.js";
 import { reencrypt } from "../snapshot/reencrypt.js";
-import {
-  layerFile,
-  listLayerIds,
-  listWorkspaceIds,
-  snapshotFile,
-  snapshotIdsAmong,
-  storeNamesIn,
-  workspaceFolder,
-} from "../store/layout.js";
+import { snapshotFile } from "../store/layout.js";
 import { clearLeftovers } from "../store/leftovers.js";
 import { readOffload } from "../store/markers.js";
 import { readWorkspaces } from "../store/records.js";
 import { vanishedSnapshots } from "../store/remnants.js";
-import * as fs from "../system/fs.js";
-import { eachPaced } from "../system/threads/pace.js";
+import { storedFiles, totalSize } from "../store/sizes.js";
 
 /** A snapshot or layer that keeps the encryption it had. */
 export interface UnchangedFile {
@@ -37,12 +28,6 @@ export interface UnchangedFile {
   hint: string;
 }
 
-interface StoredFile {
-  file: string;
-  workspaceId?: string;
-  size: number;
-}
-
 /** Needs the store's exclusive lock. A file that fails keeps its encryption, and the others go on. */
 export async function reencryptAll(
   context: Context,
@@ -52,8 +37,7 @@ export async function reencryptAll(
   // What a killed run left would keep the old encryption.
   await clearLeftovers(context);
   const files = await storedFiles(context.store);
-  const total = files.reduce((sum, { size }) => sum + size, 0);
-  const { signal, advance } = beginPhase(context, "encrypt", files.length, total);
+  const { signal, advance } = beginPhase(context, "encrypt", files.length, totalSize(files));
   const outcome = { snapshots: 0, layers: 0, unchanged: await outOfReach(context.store) };
   for (const { file, workspaceId } of files) {
     try {
@@ -88,18 +72,4 @@ async function outOfReach(store: string): Promise<UnchangedFile[]> {
       ...vanishedSnapshots(store, workspaceId).map((id) => unchanged(id, missing)),
     ];
   });
-}
-
-/** Goes by the files, not the records. */
-async function storedFiles(store: string): Promise<StoredFile[]> {
-  const files: StoredFile[] = [];
-  function add(file: string, workspaceId?: string): void {
-    files.push({ file, workspaceId, size: Number(fs.lstat(file).size) });
-  }
-  await eachPaced(listWorkspaceIds(store).sort(), (id) => {
-    for (const snapshot of snapshotIdsAmong(storeNamesIn(workspaceFolder(store, id))))
-      add(snapshotFile(store, id, snapshot), id);
-  });
-  await eachPaced(listLayerIds(store), (id) => add(layerFile(store, id)));
-  return files;
 }

@@ -14,7 +14,8 @@ export function ownBytesOf(store: string, { id }: Workspace, records: SnapshotRe
   return sum(records.map((record) => sizeOf(snapshotFile(store, id, record.id))));
 }
 
-function countUsers(records: SnapshotRecord[]): Map<string, number> {
+/** For each layer, how many of the snapshots need it. */
+export function countUsers(records: SnapshotRecord[]): Map<string, number> {
   const users = new Map<string, number>();
   for (const id of records.flatMap(({ layers }) => layers)) users.set(id, (users.get(id) ?? 0) + 1);
   return users;

@@ -87,9 +87,12 @@ export function newWorkspaceId(path: string): string {
   return `${words.join("-").slice(0, 40)}-${randomBytes(3).toString("hex")}`;
 }
 
+export function highestNumber(snapshotIds: readonly string[], least = 0): number {
+  return snapshotIds.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), least);
+}
+
 export function newSnapshotId(earlier: readonly string[]): string {
-  const last = earlier.reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), 0);
-  return `${String(last + 1).padStart(4, "0")}-${randomBytes(4).toString("hex")}`;
+  return `${String(highestNumber(earlier) + 1).padStart(4, "0")}-${randomBytes(4).toString("hex")}`;
 }
 
 export function newLayerId(): string {

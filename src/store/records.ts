@@ -27,6 +27,7 @@ import { type Checkout, isCheckoutRecord } from "./checkouts.js";
 import {
   claimsFolder,
   compareSnapshotIds,
+  highestNumber,
   listWorkspaceIds,
   newSnapshotId,
   offloadedIdsAmong,
@@ -196,8 +197,7 @@ export function readWorkspace(store: string, id: string, record = readRecord(sto
   const doubtful = missing
     .filter(({ id, order, fate }) => names.includes(id + PARTIAL) || (order === undefined && fate === "kept"))
     .map(({ id }) => id);
-  const lastNumber =
-    [...deleted].reduce((most, id) => Math.max(most, Number.parseInt(id, 10)), record.lastNumber ?? 0) || undefined;
+  const lastNumber = highestNumber([...deleted], record.lastNumber) || undefined;
   return { ...record, lastNumber, snapshots, pinned, unrecorded: [...files], offloaded, missing, doubtful };
 }
 

@@ -28,12 +28,30 @@ export function sum(numbers: Iterable<number>): number {
   return total;
 }
 
-/** The size of all snapshots and layers. */
-export async function storeBytes(store: string): Promise<number> {
-  let total = sum((await layerSizes(store)).values());
-  await eachPaced(listWorkspaceIds(store), (id) => {
-    for (const snapshot of snapshotIdsAmong(storeNamesIn(workspaceFolder(store, id))))
-      total += sizeOf(snapshotFile(store, id, snapshot));
+export function totalSize(items: { size: number }[]): number {
+  return sum(items.map(({ size }) => size));
+}
+
+/** A layer has no workspace. */
+interface StoredFile {
+  file: string;
+  workspaceId?: string;
+  size: number;
+}
+
+/** All snapshots, then all layers. Goes by the files, not the records. */
+export async function storedFiles(store: string): Promise<StoredFile[]> {
+  const files: StoredFile[] = [];
+  await eachPaced(listWorkspaceIds(store).sort(), (workspaceId) => {
+    for (const id of snapshotIdsAmong(storeNamesIn(workspaceFolder(store, workspaceId)))) {
+      const file = snapshotFile(store, workspaceId, id);
+      files.push({ file, workspaceId, size: sizeOf(file) });
+    }
   });
-  return total;
+  for (const [id, size] of await layerSizes(store)) files.push({ file: layerFile(store, id), size });
+  return files;
+}
+
+export async function storeBytes(store: string): Promise<number> {
+  return totalSize(await storedFiles(store));
 }

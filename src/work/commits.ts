@@ -84,8 +84,7 @@ export async function unpushedOnDisk(
     const remotes = remotesOf(repository.settings);
     const candidates = remotes.map(defaultBranchRefs);
     const trunks = [`${HEADS}main`, `${HEADS}master`];
-    const peeled = await peel(call, [...oids, ...trunks, ...candidates.flat()]);
-    const known = (names: string[]): string[] => names.flatMap((name) => peeled.get(name) ?? []);
+    const { peeled, known } = await peel(call, [...oids, ...trunks, ...candidates.flat()]);
     const published = candidates.flatMap((refs) => known(refs).slice(0, 1));
     const isOfBare = stays && published.length === 0 && isBare(repository);
     const cloned = isOfBare && remotes[0] && (await remoteTipOfBare(repository, remotes[0], call.signal));
@@ -112,21 +111,19 @@ export async function unreachedOnDisk(
   options: string[] = [],
 ): Promise<string[]> {
   async function ask(): Promise<string[]> {
-    const peeled = await peel(call, [...oids, ...kept]);
-    const known = (names: string[]): string[] => names.flatMap((name) => peeled.get(name) ?? []);
+    const { peeled, known } = await peel(call, [...oids, ...kept]);
     const beyond = new Set((await listBeyond(call, known(oids), known(kept), options)).map(([oid]) => oid));
     return oids.filter((oid) => !peeled.has(oid) || beyond.has(peeled.get(oid)));
   }
   return (await ask().catch(ignoring(UNANSWERED))) ?? oids;
 }
 
-/** The commit that each name stands for, where the repository has one. */
-async function peel(call: GitCall, names: string[]): Promise<Map<string, string>> {
-  const oids = await resolveNames(
-    call,
-    names.map((name) => `${name}^{commit}`),
-  );
-  return new Map(oids.flatMap((oid, index): [string, string][] => (oid ? [[names[index] as string, oid]] : [])));
+/** The commit that each name stands for, where the repository has one; and those of some of the names. */
+async function peel(call: GitCall, names: string[]) {
+  const commits = names.map((name) => `${name}^{commit}`);
+  const oids = await resolveNames(call, commits);
+  const peeled = new Map(oids.flatMap((oid, at): [string, string][] => (oid ? [[names[at] as string, oid]] : [])));
+  return { peeled, known: (some: string[]): string[] => some.flatMap((name) => peeled.get(name) ?? []) };
 }
 
 /** Each commit with its parents. */

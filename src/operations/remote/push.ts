@@ -22,6 +22,7 @@ import { plural, quote } from "../../report/text.js";
 import { offload } from "../../retention/offload.js";
 import { withSharedStore } from "../../store/locks.js";
 import type { Workspace } from "../../store/records.js";
+import { totalSize } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { addTo } from "../../system/lists.js";
 import { eachPaced } from "../../system/threads/pace.js";
@@ -151,7 +152,7 @@ async function pushBundles(
   });
   await noteCopies(context, copies);
   result.uploadedLayers = layers.filter(wasSent).length;
-  result.uploadedBytes = [...layers, ...files].filter(wasSent).reduce((sum, { size }) => sum + size, 0);
+  result.uploadedBytes = totalSize([...layers, ...files].filter(wasSent));
   // An offload does not download again all that earlier ones freed.
   const reads = options.verify === true;
   result.verifiedOffloaded = await checkOffloaded(context, remote, workspaces, { listed, reads, faults });

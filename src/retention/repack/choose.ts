@@ -9,7 +9,7 @@ import { readHeader } from "../../snapshot/payload.js";
 import { readLocator } from "../../snapshot/seek-table.js";
 import { BLOCK, padded } from "../../snapshot/tar.js";
 import { layerFile } from "../../store/layout.js";
-import { sizeOf, sum } from "../../store/sizes.js";
+import { sizeOf, sum, totalSize } from "../../store/sizes.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Blob, Census, UsedLayer } from "./census.js";
@@ -38,9 +38,7 @@ const LEAST_WASTE = 4096;
 
 /** The least used first. */
 export async function chooseLayers(context: Context, { layers, ownBytes }: Census): Promise<Candidate[]> {
-  const neededOf = new Map(
-    [...layers.values()].map((one) => [one, sum([...one.blobs.values()].map(({ size }) => size))]),
-  );
+  const neededOf = new Map([...layers.values()].map((one) => [one, totalSize([...one.blobs.values()])]));
   // Of two layers with the same content, the one that must stay anyway keeps it, or else the more needed.
   const byNeed = [...neededOf].sort(([a, x], [b, y]) => Number(b.isHeld) - Number(a.isHeld) || y - x);
   const homes: Home[] = [];

@@ -3,8 +3,14 @@
 import type { Context } from "../../call/context.js";
 import { checkLayer, unwrapperOf, withSnapshot } from "../../call/open.js";
 import { countKeys } from "../../keys/age.js";
-import { fetchSpareLayer } from "../../mirror/spare.js";
+import { requireSound } from "../../mirror/checks.js";
+import { withRemote } from "../../mirror/connect.js";
+import { allCopies } from "../../mirror/copies.js";
+import { stemOf } from "../../mirror/names.js";
+import { downloadLayer } from "../../mirror/objects.js";
+import { toWsArchiveError } from "../../report/errors.js";
 import { ignoring, UNOPENED } from "../../report/expected.js";
+import { quote } from "../../report/text.js";
 import { type ArchiveFile, closeArchiveFile, readEntries } from "../../snapshot/archive-file.js";
 import { readHeader } from "../../snapshot/payload.js";
 import { openRemains } from "../../snapshot/salvage.js";
@@ -67,11 +73,8 @@ export async function mendLayers(context: Context, damaged: string[], checks: La
   noteHeirs(store, moves);
   const mended: Stored[] = [];
   for (const stored of new Set(needed.flatMap(({ users }) => users))) {
-    const move = () =>
-      moveContent(context, stored, moves, checks)
-        .then(() => true)
-        .catch(ignoring(UNOPENED));
-    if (!unmended.has(stored) && (await move())) mended.push(stored);
+    const moving = unmended.has(stored) ? undefined : moveContent(context, stored, moves, checks).then(() => true);
+    if (await moving?.catch(ignoring(UNOPENED))) mended.push(stored);
     else unmended.add(stored);
   }
   const ours = new Set([...damaged, ...[...moves.values()].flatMap((places) => [...places.values()][0]?.layer ?? [])]);
@@ -134,6 +137,29 @@ async function withSupplies(
     for (const { from } of supplies) closeArchiveFile(from);
     if (fs.exists(spare)) await fs.unlinkLarge(spare);
   }
+}
+
+/**
+ * Downloads a layer to `path`, which the caller clears. It asks the remotes where this store has seen the layer, then
+ * the config file's. One that fails gets a notice. Returns whether a sound copy is there.
+ */
+async function fetchSpareLayer(context: Context, id: string, path: string): Promise<boolean> {
+  const { store, settings, notices } = context;
+  const stem = `/${stemOf({ id })}`;
+  const seen = (await allCopies(store)).filter((url) => url.includes(stem)).map((url) => url.split(stem)[0]);
+  for (const url of new Set([...seen, settings.remote].flatMap((url) => url?.replace(/\/?$/, "/") ?? []))) {
+    try {
+      const check = () => requireSound(context, path, { id });
+      await withRemote(context, url, (remote) => downloadLayer(context, remote, id, { path, check }));
+      return true;
+    } catch (cause) {
+      const error = toWsArchiveError(cause);
+      if (error.kind === "aborted") throw error;
+      const message = `No copy of the shared layer ${id} came from ${quote(url)}: ${error.message}.`;
+      notices.push({ code: "spare-not-fetched", message });
+    }
+  }
+  return false;
 }
 
 async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): Promise<Blob[]> {

@@ -15,7 +15,7 @@ import { type Copying, type Revision, replaceFile, writeRevision } from "../../s
 import type { LayerCheck, LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, newLayerId, sharedFolder } from "../../store/layout.js";
 import { updateWorkspace } from "../../store/records.js";
-import { sum } from "../../store/sizes.js";
+import { totalSize } from "../../store/sizes.js";
 import { mkdirDurably, UNFINISHED } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
@@ -131,6 +131,6 @@ async function copyingLike(
 ): Promise<Copying> {
   const header = fs.withFile(like, "r", readHeader);
   const seal = { header, fileKey: await unwrapperOf(context)(header) };
-  const work = beginPhase(context, "repack", entries.length, sum(entries.map(({ size }) => size)));
+  const work = beginPhase(context, "repack", entries.length, totalSize(entries));
   return { seal, source, work, verification: { ...verificationOf(context, like), layers } };
 }

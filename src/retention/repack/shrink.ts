@@ -5,7 +5,7 @@ import { unwrapperOf } from "../../call/open.js";
 import { toWsArchiveError } from "../../report/errors.js";
 import { FULL, isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { formatBytes, plural, quoteSome } from "../../report/text.js";
-import { withArchiveFile } from "../../snapshot/archive-file.js";
+import { type ArchiveFile, withArchiveFile } from "../../snapshot/archive-file.js";
 import type { LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, listLayerIds } from "../../store/layout.js";
 import { noteHeirs } from "../../store/projects.js";
@@ -121,14 +121,12 @@ async function repack(context: Context, batch: Candidate[], checks: LayerChecks)
   const moves: Moves = new Map();
   for (const layer of batch) {
     const file = layerFile(context.store, layer.id);
-    await passingOverDamage(context, file, async () => {
-      const blobs = layer.kept;
-      const write = () =>
-        withArchiveFile(file, unwrapperOf(context), context, (from) =>
-          writeLayer(context, file, [{ from, blobs }], checks),
-        );
-      moves.set(layer.id, blobs.length > 0 ? await write() : new Map());
-    });
+    const write = (from: ArchiveFile) => writeLayer(context, file, [{ from, blobs: layer.kept }], checks);
+    const places =
+      layer.kept.length > 0
+        ? await withArchiveFile(file, unwrapperOf(context), context, write).catch(passingOver(context, file))
+        : new Map();
+    if (places) moves.set(layer.id, places);
   }
   const moved = batch.filter(({ id }) => moves.has(id));
   for (const { id, doubled } of moved) {
@@ -140,15 +138,13 @@ async function repack(context: Context, batch: Candidate[], checks: LayerChecks)
   }
   noteHeirs(context.store, moves);
   for (const stored of new Set(moved.flatMap(({ users }) => users)))
-    await passingOverDamage(context, stored.file, () => moveContent(context, stored, moves, checks));
+    await moveContent(context, stored, moves, checks).catch(passingOver(context, stored.file));
 }
 
-async function passingOverDamage({ notices }: Context, file: string, action: () => Promise<void>): Promise<void> {
-  try {
-    await action();
-  } catch (error) {
+function passingOver({ notices }: Context, file: string): (error: unknown) => undefined {
+  return (error) => {
     if (!isAmong(error, UNOPENED)) throw error;
     const message = `${quoteSome([file])} was not repacked, and stays as it is (${toWsArchiveError(error).message}). ws-archive doctor --fix mends damaged layers.`;
     notices.push({ code: "repack-skipped", message, paths: [file] });
-  }
+  };
 }
