@@ -65,7 +65,8 @@ export class Lineage {
 
   /** Whether its versions could not be read just now, so that no bridge could note a revert to one of them. */
   async isUnread(id: string): Promise<boolean> {
-    return (await this.#versions()).unread.includes(id);
+    // With no versions at all, `findBridges` doubts every step anyway.
+    return (await this.#versions().catch(ignoringAll))?.unread.includes(id) ?? false;
   }
 
   /** Undefined if the snapshot does not open. */
