@@ -1,13 +1,14 @@
 // Gives a restored worktree its branches. One that has moved, is in use or cannot be made is left as it is.
 
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
+import { UNSEEN, unless } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import type { WorktreePlan } from "../../snapshot/git-plans.js";
 import type { BranchRecord } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
-import { registrationsOf } from "../capture/obstacles.js";
+import { linksTo, ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { appended, formatSection, sectionOf } from "../files/config.js";
-import { isBare, type Repository, readSettings, readText } from "../files/disk.js";
+import { isBare, namesIn, type Repository, readSettings, readText } from "../files/disk.js";
 import { branchesHeld, HEADS, headRef, resolveNames, updateRefs } from "../files/refs.js";
 import { complaintOf, git, gitLines, gitText, ifDeclined } from "../run.js";
 import { mapTogether, together } from "../together.js";
@@ -68,6 +69,23 @@ export async function branchesInUse(repository: Repository, ignored: string[]): 
     branchesHeld(gitDir, await headRef(gitDir, refFormat).catch(ifDeclined(() => undefined))),
   );
   return new Set(held.flat());
+}
+
+/**
+ * Whether a registration that has lost its checkout still has one, which was moved with `mv`. Git cannot tell that from
+ * one that was deleted, so this looks two levels deep into each of the two folders above the old place.
+ */
+export function wasMovedNearby(privateDir: string): boolean {
+  function isIn(folder: string, depth: number): boolean {
+    // Our own hidden sibling has the snapshot's `.git` file.
+    const names = (unless(UNSEEN, () => namesIn(folder)) ?? []).filter((name) => !name.startsWith(".ws-"));
+    const paths = names.map((name) => join(folder, name));
+    return paths.some(
+      (path) => unless(UNSEEN, () => linksTo(path, privateDir)) || (depth > 1 && isIn(path, depth - 1)),
+    );
+  }
+  const owner = ownerOf([], privateDir);
+  return owner !== undefined && ["../..", "../../.."].some((up) => isIn(join(owner, up), 2));
 }
 
 /** Makes `name` the worktree's branch, or says why it cannot be. */
