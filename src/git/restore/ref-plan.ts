@@ -11,7 +11,7 @@ import { ownerOf, registrationsOf } from "../capture/obstacles.js";
 import { parseGitConfig, sectionOf } from "../files/config.js";
 import { isRepository, type Repository, readRepository } from "../files/disk.js";
 import { readReflog, STASH } from "../files/ref-history.js";
-import { branchOf, HEADS } from "../files/refs.js";
+import { branchOf, HEADS, resolveNames } from "../files/refs.js";
 import { asInput, gitLines, gitText, ifDeclined } from "../run.js";
 import { readRefs, readSavedText } from "../saved/directory.js";
 import { together } from "../together.js";
@@ -32,6 +32,8 @@ export interface BranchMove {
 export interface RefPlan {
   /** As the snapshot has it. */
   checkout: CheckoutRecord;
+  /** As it was when the plan was made. */
+  now: CheckoutRecord | undefined;
   repository: Repository;
   /** Its own git directory. That of a worktree which has lost its registration does not exist yet. */
   gitDir: string;
@@ -63,8 +65,6 @@ interface SavedRefs {
 }
 
 interface Scene {
-  /** The checkout as it is now. */
-  now: CheckoutRecord | undefined;
   refs: Map<string, string>;
   inUse: Set<string>;
   /** The new name of each branch that has been renamed since the snapshot. */
@@ -91,7 +91,7 @@ export async function planRefs(
       ? await placeOfLinked(checkout as SharedCheckout, now, present, options)
       : placeInside(present, checkout, common);
     const plan: RefPlan = {
-      ...{ checkout, ...place, saved: await readSaved(saved, checkout, common) },
+      ...{ checkout, now, ...place, saved: await readSaved(saved, checkout, common) },
       ...{ names: new Map(), moves: [], lost: [], lostStash: [], ownRefs: [], notices: [] },
     };
     const hasOwnRefs = checkout.kind !== "linked" && plan.repository.refFormat === "reftable";
@@ -101,7 +101,7 @@ export async function planRefs(
     ]);
     let renaming: Promise<Map<string, string>> | undefined;
     const renames = (): Promise<Map<string, string>> => (renaming ??= findRenames(plan, refs, saved.createdAt, signal));
-    const scene = { now, refs, inUse, renames, signal };
+    const scene = { refs, inUse, renames, signal };
     for (const branch of plan.saved.branches) await (branch.idle ? planIdle : planOwn)(plan, scene, branch);
     if (checkout.kind !== "linked") await planLost(plan, scene);
     if (hasOwnRefs) planOwnRefs(plan, refs);
@@ -109,6 +109,18 @@ export async function planRefs(
     plans.push(plan);
   }
   return plans;
+}
+
+/** A commit that was made since the plan would stay on a branch that was not going to move. */
+export async function requireHeadAsPlanned({ checkout, now, gitDir }: RefPlan): Promise<void> {
+  if (now?.head === undefined || now.gitDir !== checkout.gitDir) return;
+  const [head = now.head] = await resolveNames({ gitDir }, ["HEAD"]).catch(ifDeclined(() => []));
+  if (head !== now.head)
+    throw new WsArchiveError(
+      "ACTIVE",
+      "the workspace is active: HEAD has just moved",
+      "let git finish, and run it again",
+    );
 }
 
 type Place = Pick<RefPlan, "repository" | "gitDir" | "ours" | "isOriginal">;
@@ -209,7 +221,8 @@ async function planOwn(
   scene: Scene,
   { name: former, tip }: SavedRefs["branches"][number],
 ): Promise<void> {
-  const { now, refs, inUse } = scene;
+  const { now } = plan;
+  const { refs, inUse } = scene;
   const tipOf = (name: string): string | undefined => refs.get(HEADS + name);
   let name = former;
   if (now?.branch !== former) {
@@ -239,15 +252,16 @@ async function planOwn(
 
 /** A branch that going back moved or made is as it was once that is taken back, unless others have gone on with it. */
 async function planIdle(plan: RefPlan, scene: Scene, { name, tip: to }: SavedRefs["branches"][number]): Promise<void> {
-  const { now, refs, inUse, signal } = scene;
+  const { refs, inUse, signal } = scene;
   const { commonDir, refFormat } = plan.repository;
+  const isCurrent = name === plan.now?.branch;
   const move = { name, from: refs.get(HEADS + name), to };
   if (move.from === to || [...plan.names.values()].includes(name)) return;
   const isFree = !inUse.has(name) && blockerOf(refs, HEADS + name) === undefined;
   if (to === undefined) {
     const isOurs = (await readReflog(commonDir, refFormat, HEADS + name, signal)).at(-1)?.message === WENT_BACK;
-    if (isFree && isOurs && name === now?.branch) plan.moves.push(move);
-  } else if (isFree && (name === now?.branch || (await commitsLost(plan, move, signal)) === 0)) plan.moves.push(move);
+    if (isFree && isOurs && isCurrent) plan.moves.push(move);
+  } else if (isFree && (isCurrent || (await commitsLost(plan, move, signal)) === 0)) plan.moves.push(move);
   else {
     const message = `The branch ${quote(name)} is in other hands by now, and stays as it is. The snapshot had it at ${to.slice(0, 12)}.`;
     plan.notices.push({ code: "branch-kept", message });

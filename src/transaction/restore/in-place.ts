@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { beginPhase, type Context, unstoppable } from "../../call/context.js";
 import { isDamaged } from "../../git/index.js";
 import { prepareInPlace, requireBranchesAsPlanned } from "../../git/restore/in-place.js";
+import { requireHeadAsPlanned } from "../../git/restore/ref-plan.js";
 import { WsArchiveError } from "../../report/errors.js";
 import { quoteSome } from "../../report/text.js";
 import { type Area, displayPath, type Entry, locate } from "../../snapshot/entry.js";
@@ -301,7 +302,10 @@ async function recheck(context: Context, plan: Plan, difference: Comparison, log
   const baseline = { areas: plan.areas, settledBefore: Number.POSITIVE_INFINITY, ours: [] };
   const [changed] = await findDifferences(beginPhase(context, "recheck", files.length), baseline, [], files, 1);
   if (changed) throw keepsChanging(plan.areas, changed.path);
-  for (const refs of plan.refs) await requireBranchesAsPlanned(refs);
+  for (const refs of plan.refs) {
+    await requireBranchesAsPlanned(refs);
+    await requireHeadAsPlanned(refs);
+  }
 }
 
 /** What is written to a file that has been replaced is lost. A git that holds the index's lock is about to write one. */

@@ -101,6 +101,15 @@ describe.each([
     box.expectSound();
   });
 
+  test("a commit that is made meanwhile stops it, though the branch was not going to move", async () => {
+    const box = goingBack({ isMain, script: "git switch -q -c own" });
+    await box.keep();
+    box.sh("echo wreck >app.txt");
+    const onProgress = when("restore", () => box.sh("git commit -qam late"));
+    expect((await failureOf(box.back("1", { onProgress }))).code).toBe("ACTIVE");
+    expect(box.sh("cat app.txt; git status --short")).toBe("wreck");
+  });
+
   test.skipIf(hasOldGit)("with a reftable, HEAD and a bisection go back and the other refs stay", async () => {
     const box = goingBack({ isMain, script: "start_with --ref-format=reftable" });
     box.sh(`${ON_OWN}; git tag gone; git bisect start -q 2>/dev/null || git bisect start; git bisect bad`);
