@@ -44,12 +44,17 @@ export async function accountOf(
   return changes;
 }
 
-function noteRemaining({ notices }: Context, plan: Plan, logs: string[]): void {
+/** Gives no notice for an empty list. */
+export function notePaths({ notices }: Context, code: string, paths: string[], message: string): void {
+  if (paths.length > 0) notices.push({ code, message, paths: paths.slice(0, 100) });
+}
+
+function noteRemaining(context: Context, plan: Plan, logs: string[]): void {
   const { areas, refs, own, destination, busy = [] } = plan;
   const { repositories, leftOut = [] } = destination.wanted.manifest;
   function note(code: string, lead: string, names: string[]): void {
-    const paths = names.slice(0, 100).map((path) => displayPath(areas, path));
-    if (paths.length > 0) notices.push({ code, message: `${lead}: ${quoteSome(paths, 5)}.`, paths });
+    const paths = names.map((path) => displayPath(areas, path));
+    notePaths(context, code, paths, `${lead}: ${quoteSome(paths, 5)}.`);
   }
   const isMissing = (path: string): boolean =>
     isAsked(destination, path) &&
@@ -58,7 +63,7 @@ function noteRemaining({ notices }: Context, plan: Plan, logs: string[]): void {
   const worktrees = own.apart.filter((path) => !destination.only && repositories.some(({ prefix }) => prefix === path));
   const lacking = leftOut.filter(({ reason }) => reason !== "worktree").map(({ path }) => path);
 
-  notices.push(...refs.flatMap((one) => one.notices));
+  context.notices.push(...refs.flatMap((one) => one.notices));
   note("restless", "Still being written, and so left as it is", [...busy, ...logs]);
   note(
     "left-out",

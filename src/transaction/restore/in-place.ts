@@ -235,13 +235,13 @@ async function carryOut(
   }
   noteUnset(context, areas, unset);
   if (left.length === 0) return accountOf(context, plan, difference, busy);
-  const paths = left.slice(0, 100).map((path) => displayPath(areas, path));
+  const paths = left.map((path) => displayPath(areas, path));
   const message = `going back to snapshot ${destination.snapshotId} is done but for ${quoteSome(paths)}, which changed meanwhile or could not be replaced`;
   throw new WsArchiveError(
     "INTERRUPTED",
     message,
     `stop what is writing there, and run it again. ${undoHint(journal)}`.trim(),
-    { paths },
+    { paths: paths.slice(0, 100) },
   );
 }
 

@@ -12,6 +12,7 @@ import { droppedNotice } from "../../tree/exclude.js";
 import { unsavedNotice } from "../../tree/left-out.js";
 import { isRestorable, unpack } from "../../tree/unpack.js";
 import { NOTEWORTHY_BYTES } from "../archive/inspect.js";
+import { notePaths } from "./account.js";
 import { requireRoom } from "./places.js";
 import type { RestoreSource } from "./steps.js";
 import type { Wanted } from "./wanted.js";
@@ -46,14 +47,13 @@ export function snapshotSource(
 }
 
 /** Names what the snapshot lacks on purpose. */
-export function noteLeftOut({ notices }: Context, manifest: Manifest): void {
+export function noteLeftOut(context: Context, manifest: Manifest): void {
   const { dropped, slimmed = [] } = manifest;
-  notices.push(...unsavedNotice(areasOf(manifest), manifest.leftOut));
+  context.notices.push(...unsavedNotice(areasOf(manifest), manifest.leftOut));
   if (dropped?.paths.some((path) => !slimmed.some((folder) => isWithin(path, folder))))
-    notices.push(droppedNotice(dropped));
-  if (slimmed.length === 0) return;
+    context.notices.push(droppedNotice(dropped));
   const message = `This snapshot was slimmed. Install or build these again: ${quoteSome(slimmed, 10)}.`;
-  notices.push({ code: "slimmed", message, paths: slimmed.slice(0, 100) });
+  notePaths(context, "slimmed", slimmed, message);
 }
 
 /** A restore cannot know the cache that files were linked from. */
@@ -64,12 +64,7 @@ function noteCopies({ notices }: Context, { linkedBytes = 0 }: Manifest): void {
 }
 
 /** Says what in a restore to another place still leads to the old one. */
-export async function noteOldPaths(
-  { notices }: Context,
-  roots: string[],
-  paths: Roots,
-  entries: Entry[],
-): Promise<void> {
+export async function noteOldPaths(context: Context, roots: string[], paths: Roots, entries: Entry[]): Promise<void> {
   const leadsBack = ({ target }: Entry): boolean =>
     target !== undefined && roots.some((root) => isWithin(target, root));
   const found = await filterPaced(
@@ -80,15 +75,7 @@ export async function noteOldPaths(
   const areas = rootAreas(paths);
   const environments = found.filter((entry) => !leadsBack(entry)).map(({ path }) => displayPath(areas, parentOf(path)));
   const links = found.filter(leadsBack).map(({ path }) => displayPath(areas, path));
-  if (environments.length > 0) {
-    const message = `The virtual environment ${quoteSome(environments)} holds the old path in its scripts; create it again before use.`;
-    notices.push({ code: "virtual-environment", message, paths: environments.slice(0, 100) });
-  }
-  if (links.length > 0) {
-    notices.push({
-      code: "links-to-old-path",
-      message: `These links still point into the old place: ${quoteSome(links)}.`,
-      paths: links.slice(0, 100),
-    });
-  }
+  const message = `The virtual environment ${quoteSome(environments)} holds the old path in its scripts; create it again before use.`;
+  notePaths(context, "virtual-environment", environments, message);
+  notePaths(context, "links-to-old-path", links, `These links still point into the old place: ${quoteSome(links)}.`);
 }

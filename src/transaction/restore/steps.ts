@@ -33,6 +33,7 @@ import { discardStaging } from "../../tree/discard.js";
 import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { takeBack } from "../failure.js";
+import { notePaths } from "./account.js";
 import { pathTaken, requireVacant } from "./places.js";
 import type { Target } from "./wanted.js";
 
@@ -193,15 +194,10 @@ function makeParent(folder: string): void {
   trySetOwner(folder, Number(uid), Number(gid));
 }
 
-export function noteUnset({ notices }: Context, areas: Area[], unset: Unset): void {
+export function noteUnset(context: Context, areas: Area[], unset: Unset): void {
   const leads = { owners: "The owner could not be set", xattrs: "Extended attributes or ACLs could not be set" };
   for (const kind of ["owners", "xattrs"] as const) {
     const paths = unset[kind].map((path) => displayPath(areas, path));
-    if (paths.length > 0)
-      notices.push({
-        code: SYSTEM_LIMITS[kind],
-        message: `${leads[kind]} for ${quoteSome(paths)}.`,
-        paths: paths.slice(0, 100),
-      });
+    notePaths(context, SYSTEM_LIMITS[kind], paths, `${leads[kind]} for ${quoteSome(paths)}.`);
   }
 }

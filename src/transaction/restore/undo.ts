@@ -166,7 +166,8 @@ export async function findSources(
       if (seen === lastSeen) return;
       lastSeen = seen;
       const isLeftOut = leftOutTest(manifest.leftOut?.filter(({ reason }) => reason !== "worktree"));
-      for (const name of open.filter(isLeftOut)) unseen.add(name);
+      // What an undo snapshot left out was not changed, so there is nothing to take back.
+      if (!isUndoSnapshot(manifest)) for (const name of open.filter(isLeftOut)) unseen.add(name);
       // Nothing is known of a path in a snapshot that left it out. That an older one lacks it is no cause to delete it.
       const asked = open.filter((name) => !unseen.has(name) || meant.some(({ path }) => path === name));
       if (asked.length === 0) return;
@@ -178,10 +179,11 @@ export async function findSources(
     });
   }
   const lacking = open.find((name) => unseen.has(name));
-  if (lacking === undefined || onlyMissing || snapshot !== undefined) return sources;
+  if (lacking === undefined || onlyMissing) return sources;
   const name = displayPath(inspection.roots, lacking);
   const hint = "install or make it again; a snapshot that is taken with --keep holds such files too";
-  throw new WsArchiveError("NO_SUCH_FILE", `checkpoints have left out ${quote(name)}, so it cannot be put back`, hint);
+  const which = snapshot === undefined ? "checkpoints have" : "that snapshot has";
+  throw new WsArchiveError("NO_SUCH_FILE", `${which} left out ${quote(name)}, so it cannot be put back`, hint);
 }
 
 function requireNotApart({ own, areas }: Plan, names: string[]): void {

@@ -122,6 +122,23 @@ describe("undo", () => {
     expect(noticeOf(await box.undo(), "left-out").paths.sort()).toEqual(["build", "node_modules"]);
   });
 
+  test("with a path that the named snapshot left out, fails, unless that takes an undo back", async () => {
+    const box = await afterEdits(["echo 1 >n", `${PACKAGES}; echo 2 >n`]);
+    const paths = ["n", "node_modules"];
+    const { undoSnapshotId } = await box.undo({ paths, snapshot: "1" });
+    expect((await box.undo({ paths, snapshot: undoSnapshotId })).replaced).toEqual(["n"]);
+    box.sh("rm -r node_modules");
+    expect((await failureOf(box.undo({ paths: ["node_modules"], snapshot: "2" }))).code).toBe("NO_SUCH_FILE");
+  });
+
+  test("counts all that does not come back, however much that is", async () => {
+    const box = await afterEdits([
+      "echo __pycache__ >>.gitignore; mkdir -p {1..120}/__pycache__; echo x | tee {1..120}/__pycache__/a.pyc",
+    ]);
+    box.sh("rm -r */__pycache__; echo wreck >app.txt");
+    expect(noticeOf(await box.undo(), "left-out").message).toContain("and 115 more");
+  });
+
   test("with paths from several snapshots, takes all back with one, though the first had left one out", async () => {
     const box = goingBack({ script: `${PACKAGES}; echo 1 >n` });
     await box.keep();
