@@ -21,23 +21,19 @@ export interface Difference {
   folders: Entry[];
 }
 
-export interface DifferenceRules {
-  /** Whether two entries of one path and type count as the same. */
-  isSame(present: Entry, wanted: Entry): boolean;
-  /** Whether something that the snapshot lacks is left alone, with all that is in it, as long as its folder stays. */
-  isSpared(present: Entry): boolean;
-}
+/** Whether two entries of one path and type count as the same. */
+type IsSame = (present: Entry, wanted: Entry) => boolean;
 
 /** Both lists have each folder before what is in it. */
-export async function findChanges(present: Entry[], wanted: Entry[], rules: DifferenceRules): Promise<Difference> {
+export async function findChanges(present: Entry[], wanted: Entry[], isSame: IsSame): Promise<Difference> {
   const [onDisk, saved] = [await byPath(present), await byPath(wanted)];
-  const stale = await staleFiles(present, wanted, onDisk, rules);
+  const stale = await staleFiles(present, wanted, onDisk, isSame);
   const difference: Difference = { remove: [], add: [], moves: [], folders: [] };
   const added = new Set<string>();
   await eachPaced(wanted, (entry) => {
     const now = onDisk.get(entry.path);
     if (entry.type === "folder" && now?.type === "folder") {
-      if (!rules.isSame(now, entry)) difference.folders.push(entry);
+      if (!isSame(now, entry)) difference.folders.push(entry);
       return;
     }
     if (entry.type === "folder") added.add(entry.path);
@@ -47,13 +43,11 @@ export async function findChanges(present: Entry[], wanted: Entry[], rules: Diff
     if (!added.has(parentOf(entry.path))) difference.moves.push({ entry, over });
   });
 
-  const spared = new Set<string>();
   await eachPaced(present, (entry) => {
     const [other, folder] = [saved.get(entry.path), parentOf(entry.path)];
     if (other && (other.type === "folder") === (entry.type === "folder")) return;
-    const isSpared = !other && (spared.has(folder) || (saved.get(folder)?.type === "folder" && rules.isSpared(entry)));
-    if (isSpared) spared.add(entry.path);
-    else difference.remove.push(entry);
+    // No snapshot brings back a socket, so one is left alone as long as its folder stays.
+    if (other || entry.type !== "socket" || saved.get(folder)?.type !== "folder") difference.remove.push(entry);
   });
   return difference;
 }
@@ -65,7 +59,7 @@ export async function findChanges(present: Entry[], wanted: Entry[], rules: Diff
 export async function withoutTwins(
   present: Entry[],
   wanted: Entry[],
-  isSame: DifferenceRules["isSame"],
+  isSame: IsSame,
 ): Promise<[present: Entry[], wanted: Entry[]]> {
   const firstNames = new Set<string>();
   for (const list of [present, wanted]) await eachPaced(list, ({ link }) => link !== undefined && firstNames.add(link));
@@ -113,7 +107,7 @@ async function staleFiles(
   present: Entry[],
   wanted: Entry[],
   onDisk: Map<string, Entry>,
-  rules: DifferenceRules,
+  isSame: IsSame,
 ): Promise<Set<string>> {
   const stale = new Set<string>();
   const firstNames = new Map<string, string>();
@@ -123,7 +117,7 @@ async function staleFiles(
     if (entry.type === "folder") return;
     const now = onDisk.get(entry.path);
     const first = entry.link ?? entry.path;
-    if (now?.type !== entry.type || !rules.isSame(now, entry)) {
+    if (now?.type !== entry.type || !isSame(now, entry)) {
       stale.add(first);
       return;
     }

@@ -4,12 +4,7 @@ import { damaged, type Notice } from "../../report/errors.js";
 import { quote, quoteSome } from "../../report/text.js";
 import { type Area, areaOf, type Entry, homeOf, locate } from "../../snapshot/entry.js";
 import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
-import {
-  type CheckoutRecord,
-  type GitRecord,
-  type SharedCheckout,
-  sharedCheckouts,
-} from "../../snapshot/git-record.js";
+import { type CheckoutRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { withFolderLock } from "../../system/platform/lock.js";
@@ -165,7 +160,8 @@ async function attachLinked(
     return names;
   });
   const archivedRepository = commonDir === archived ? undefined : archived;
-  return { ...branchChange(checkout, renamed), repository: commonDir, archivedRepository };
+  const branch = checkout.branch && renamed.get(checkout.branch);
+  return { ...(branch && { branch, archivedBranch: checkout.branch }), repository: commonDir, archivedRepository };
 }
 
 /** With its repository gone and the whole history at hand, the private directory becomes the checkout's `.git`. */
@@ -189,11 +185,6 @@ async function attachAlone(
   const message = `The repository ${quote(shared.repository)} is gone, so ${quote(start.path)} is now a repository of its own, made from the history in the snapshot.`;
   start.notices.push({ code: "made-standalone", message, paths: [start.path] });
   return { kind: "standalone", archivedRepository: shared.repository };
-}
-
-function branchChange({ branch }: SharedCheckout, renamed: Map<string, string>): Partial<RestoredCheckout> {
-  const name = branch === undefined ? undefined : renamed.get(branch);
-  return name === undefined ? {} : { branch: name, archivedBranch: branch };
 }
 
 /** Whether a checkout's `.git` file would point at a git directory that is not restored, or that another one uses. */

@@ -2,7 +2,7 @@
 import type { Notice } from "../../report/errors.js";
 import { plural, quote, quoteSome } from "../../report/text.js";
 import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
-import { type BranchRecord, type GitRecord, type StashEntry, sharedCheckouts } from "../../snapshot/git-record.js";
+import { type BranchRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { type Repository, readRepository, readText } from "../files/disk.js";
 import { writeAdopted } from "../files/ownership.js";
@@ -85,12 +85,10 @@ async function addStash(job: Delivery, dropped: string[]): Promise<void> {
     const message = `Put ${plural(back.length, "entry", "entries")} back into the stash: ${quoteSome(back.map((entry) => entry.message))}.`;
     notices.push({ code: "stash-restored", message });
   }
-  notices.push(...missing.filter(({ oid }) => dropped.includes(oid)).map(droppedNotice));
-}
-
-function droppedNotice(entry: StashEntry): Notice {
-  const message = `The stash entry ${quote(entry.message)} has been dropped since, and stays so. To get it: git stash apply ${entry.oid.slice(0, 12)}`;
-  return { code: "stash-dropped", message };
+  for (const entry of missing.filter(({ oid }) => dropped.includes(oid))) {
+    const message = `The stash entry ${quote(entry.message)} has been dropped since, and stays so. To get it: git stash apply ${entry.oid.slice(0, 12)}`;
+    notices.push({ code: "stash-dropped", message });
+  }
 }
 
 /** Puts the saved entries before that of a branch which has just been created. A reftable cannot take older entries. */

@@ -1,16 +1,13 @@
 import type { CallOptions, Context } from "../../call/context.js";
-import { givenPath } from "../../call/given.js";
 import { requireUser } from "../../call/origin.js";
 import { pullOne } from "../../catalog/pull.js";
 import { findStateDir } from "../../git/patches/read.js";
 import type { RemoteChoice } from "../../mirror/remote.js";
 import { WsArchiveError } from "../../report/errors.js";
-import { isWorkspaceId } from "../../store/layout.js";
-import { readWorkspace, snapshotIdsOf } from "../../store/records.js";
 import { restorePatchFolder } from "../../transaction/restore/patches.js";
 import { parsePathMap } from "../../transaction/restore/places.js";
 import type { UnarchiveResult } from "../../transaction/restore/result.js";
-import { restoreWorkspace } from "../../transaction/restore/workspace.js";
+import { asPath, restoreWorkspace } from "../../transaction/restore/workspace.js";
 
 export type { UnarchiveResult };
 
@@ -51,9 +48,8 @@ export interface UnarchiveOptions extends CallOptions {
 export async function unarchive(context: Context, options: UnarchiveOptions): Promise<UnarchiveResult> {
   const { workspace: name, snapshot, remote } = options;
   // An id comes before a folder of the same name, and an agent names only ids.
-  const isId =
-    context.origin === "agent" || (isWorkspaceId(name) && snapshotIdsOf(readWorkspace(context.store, name)).length > 0);
-  const stateDir = isId || remote !== undefined ? undefined : findStateDir(givenPath(name));
+  const [path] = context.origin === "agent" || remote !== undefined ? [] : asPath(context, name);
+  const stateDir = path === undefined ? undefined : findStateDir(path);
   if (stateDir !== undefined) return restorePatchFolder(context, stateDir, options);
   context.subject.workspaceId = context.origin === "agent" ? name : undefined;
   requireFitting(context, options);

@@ -1,6 +1,6 @@
 // Compares a checkout with a snapshot, files and git state alike. It changes nothing.
 import type { Context } from "../../call/context.js";
-import { gitDirsIn, type OnDisk, type Share } from "../../git/restore/own-state.js";
+import { gitDirsIn, type OnDisk, type OwnState, type Share } from "../../git/restore/own-state.js";
 import { type Area, type Entry, hasSameAttributes } from "../../snapshot/entry.js";
 import { type GitLink, type GitRecord, privateAreasOf, sharedCheckouts } from "../../snapshot/git-record.js";
 import { type LeftOut, leftOutTest, type Manifest } from "../../snapshot/manifest.js";
@@ -34,12 +34,6 @@ export interface Likeness {
   filesOnly?: boolean;
 }
 
-export interface CompareRules {
-  shareOf(path: string): Share;
-  /** Paths that differ whatever is in them. */
-  stale?: string[];
-}
-
 export interface Comparison extends Difference {
   /** The folders that the checkout is to have, and more. One that is only on the way there is the checkout's entry. */
   wanted: Entry[];
@@ -52,12 +46,13 @@ const KEPT_IN_GIT = /^(objects\/|(lfs|modules|refs\/ws-archive)(\/|$))/;
 /** Files that hold one path and nothing else. */
 const ONLY_A_LINK: GitLink["kind"][] = ["gitfile", "gitdir", "commondir"];
 
-/** A file that has no hash yet counts by its metadata. */
+/** A file that has no hash yet counts by its metadata. The `stale` paths differ whatever is in them. */
 export async function compare(
   present: Present,
   { manifest, entries }: Wanted,
   strictness: Strictness,
-  { shareOf, stale = [] }: CompareRules,
+  shareOf: OwnState["shareOf"],
+  stale: string[] = [],
 ): Promise<Comparison> {
   const isRelinked = relinkedFiles(present.repositories, manifest.repositories);
   const isRoot = process.geteuid?.() === 0;
@@ -74,10 +69,7 @@ export async function compare(
   }
   const [mine, theirs] = await withoutTwins(present.entries, entries, isSame);
   const { have, wanted, blocked } = await narrow({ ...present, entries: mine }, theirs, shareOf);
-  const difference = await findChanges(await withOwnLinks(have), wanted, {
-    isSpared: ({ type }) => type === "socket",
-    isSame,
-  });
+  const difference = await findChanges(await withOwnLinks(have), wanted, isSame);
   return { ...difference, wanted, blocked };
 }
 
@@ -85,7 +77,7 @@ export async function compare(
 async function narrow(
   present: Present,
   saved: Entry[],
-  shareOf: CompareRules["shareOf"],
+  shareOf: OwnState["shareOf"],
 ): Promise<{ have: Entry[]; wanted: Entry[]; blocked: string[] }> {
   const onDisk = await byPath(present.entries);
   const staying = new Set<string>();
@@ -138,7 +130,7 @@ export async function isEqual(
   wanted: Wanted,
   { strictness, hashFrom, filesOnly }: Likeness,
 ): Promise<boolean> {
-  const present = await presentOf(inspection.roots, inspection.entries, ownStateOf(inspection), wanted);
+  const present = await presentIn(inspection, wanted);
   const gitDirs = (await gitDirsIn(wanted.entries)).sort((a, b) => b.length - a.length);
   function inGit(path: string): string | undefined {
     const gitDir = gitDirs.find((folder) => isWithin(path, folder));
@@ -156,7 +148,7 @@ export async function isEqual(
     return KEPT_IN_GIT.test(name) ? "missing" : "own";
   }
   const agrees = async (): Promise<boolean> => {
-    const { remove, add, folders, blocked } = await compare(present, wanted, strictness, { shareOf });
+    const { remove, add, folders, blocked } = await compare(present, wanted, strictness, shareOf);
     return blocked.length === 0 && [remove, add, folders].every((entries) => entries.every(isNoise));
   };
   if (!filesOnly) {
@@ -180,7 +172,7 @@ export async function hashCandidates(
   context: Context,
   present: Present,
   wanted: Wanted,
-  shareOf: CompareRules["shareOf"],
+  shareOf: OwnState["shareOf"],
   from = 0,
 ): Promise<void> {
   const saved = await byPath(wanted.entries);
@@ -194,8 +186,8 @@ export async function hashCandidates(
 
 type State = Pick<Manifest, "repositories" | "leftOut" | "indexes">;
 
-export function ownStateOf({ git, leftOut, indexes }: Inspection): State {
-  return { repositories: git.record, leftOut, indexes };
+export function presentIn({ roots, entries, git, leftOut, indexes }: Inspection, wanted: Wanted): Promise<Present> {
+  return presentOf(roots, entries, { repositories: git.record, leftOut, indexes }, wanted);
 }
 
 /** Private directories are numbered in the order found, so one worktree can have two numbers in two snapshots. */

@@ -112,7 +112,7 @@ export async function differenceOf(
   strictness: "exact" | "content",
 ): Promise<Comparison> {
   const stale = refs.flatMap(({ checkout, names }) => (names.size > 0 ? `${checkout.gitDir}/HEAD` : []));
-  const difference = await compare(present, destination.wanted, strictness, { shareOf, stale });
+  const difference = await compare(present, destination.wanted, strictness, shareOf, stale);
   return {
     ...difference,
     blocked: [...difference.blocked, ...own.inTheWay.filter((path) => isAsked(destination, path))],

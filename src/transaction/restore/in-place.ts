@@ -32,7 +32,7 @@ import { bulkyPaths, innerWorktrees } from "../archive/slim.js";
 import { takeBack } from "../failure.js";
 import { requireNotAmong, requireSafeRoots } from "../places.js";
 import { accountOf } from "./account.js";
-import { type Comparison, hashCandidates, ownStateOf, presentOf } from "./compare.js";
+import { type Comparison, hashCandidates, presentIn, presentOf } from "./compare.js";
 import {
   differenceOf,
   findRestless,
@@ -77,12 +77,7 @@ export async function lookAt(context: Context, paths: Roots): Promise<Inspection
 }
 
 export async function planFor(context: Context, destination: Destination, inspection: Inspection): Promise<Plan> {
-  const { roots, entries } = inspection;
-  return planGoingBack(
-    context,
-    destination,
-    await presentOf(roots, entries, ownStateOf(inspection), destination.wanted),
-  );
+  return planGoingBack(context, destination, await presentIn(inspection, destination.wanted));
 }
 
 /** Undefined if the checkout equals the snapshot already. */

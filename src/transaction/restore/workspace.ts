@@ -64,8 +64,8 @@ export async function restoreWorkspace(context: Context, name: string, choices: 
   });
 }
 
-/** An id is no path, and must work in a process whose own folder has gone. */
-function asPath({ store }: Context, name: string): string[] {
+/** The path that a name may mean. An id is none, and must work in a process whose own folder has gone. */
+export function asPath({ store }: Context, name: string): string[] {
   return isWorkspaceId(name) && snapshotIdsOf(readWorkspace(store, name)).length > 0 ? [] : [givenPath(name)];
 }
 
