@@ -11,7 +11,7 @@ import { withFolderLock } from "../../system/platform/lock.js";
 import { filterPaced } from "../../system/threads/pace.js";
 import { isOn } from "../files/config.js";
 import { hasHead, isRepository, readRepository } from "../files/disk.js";
-import { restoreBranches, undoBranches, wasMovedNearby } from "./branches.js";
+import { restoreBranches, undoBranches, wasRenamed } from "./branches.js";
 import { addExcludes, addExtensions, addRerere } from "./extras.js";
 import { addHistory, type ReceivedPacks, releaseHistory } from "./history.js";
 import type { AttachJob } from "./job.js";
@@ -143,7 +143,7 @@ async function attachLinked(
   }
   // Another restore must not take the same branch or name before this one is registered.
   const renamed = await withFolderLock(commonDir, { signal: job.signal }, async () => {
-    const deleted = vacatePath(job).filter((earlier) => !wasMovedNearby(earlier));
+    const deleted = vacatePath(job).filter((earlier) => !wasRenamed(earlier));
     const names = await restoreBranches(job, deleted);
     await addRerere(job);
     await addExcludes(job);

@@ -72,20 +72,16 @@ export async function branchesInUse(repository: Repository, ignored: string[]): 
 }
 
 /**
- * Whether a registration that has lost its checkout still has one, which was moved with `mv`. Git cannot tell that from
- * one that was deleted, so this looks two levels deep into each of the two folders above the old place.
+ * Whether a registration that has lost its checkout still has one, which was renamed with `mv`. Git cannot tell that
+ * from one that was deleted. This looks only beside the old place: the rest of the disk is not ours to search.
  */
-export function wasMovedNearby(privateDir: string): boolean {
-  function isIn(folder: string, depth: number): boolean {
-    // Our own hidden sibling has the snapshot's `.git` file.
-    const names = (unless(UNSEEN, () => namesIn(folder)) ?? []).filter((name) => !name.startsWith(".ws-"));
-    const paths = names.map((name) => join(folder, name));
-    return paths.some(
-      (path) => unless(UNSEEN, () => linksTo(path, privateDir)) || (depth > 1 && isIn(path, depth - 1)),
-    );
-  }
+export function wasRenamed(privateDir: string): boolean {
   const owner = ownerOf([], privateDir);
-  return owner !== undefined && ["../..", "../../.."].some((up) => isIn(join(owner, up), 2));
+  if (owner === undefined) return false;
+  const folder = dirname(dirname(owner));
+  // Our own hidden sibling has the snapshot's `.git` file.
+  const names = (unless(UNSEEN, () => namesIn(folder)) ?? []).filter((name) => !name.startsWith(".ws-"));
+  return names.some((name) => unless(UNSEEN, () => linksTo(join(folder, name), privateDir)));
 }
 
 /** Makes `name` the worktree's branch, or says why it cannot be. */

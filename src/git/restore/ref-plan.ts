@@ -15,7 +15,7 @@ import { branchOf, HEADS, resolveNames } from "../files/refs.js";
 import { asInput, gitLines, gitText, ifDeclined } from "../run.js";
 import { readRefs, readSavedText } from "../saved/directory.js";
 import { together } from "../together.js";
-import { blockerOf, branchesInUse, otherNames, wasMovedNearby } from "./branches.js";
+import { blockerOf, branchesInUse, otherNames, wasRenamed } from "./branches.js";
 import { type OnDisk, type OwnState, type Saved, savedGitFiles } from "./own-state.js";
 import { checkRepository, requireHead } from "./plan.js";
 import { freeRegistration, isSetAside } from "./registration.js";
@@ -148,7 +148,7 @@ async function placeOfLinked(
   const gitDir = now?.shared ? privateDir : freeRegistration(commonDir, basename(privateDir), false);
   const former = registrationsOf([], commonDir).filter((other) => {
     const owner = ownerOf(areas, other) ?? "";
-    return isSetAside(owner) ? !wasMovedNearby(other) : owner === `${homeOf(areas, checkout.prefix)}/.git`;
+    return isSetAside(owner) ? !wasRenamed(other) : owner === `${homeOf(areas, checkout.prefix)}/.git`;
   });
   return { repository: readRepository(commonDir), gitDir, ours: [gitDir, ...former], isOriginal };
 }

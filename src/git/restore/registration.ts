@@ -17,7 +17,7 @@ const REPLACED = ".ws-archive-replaced";
 
 /**
  * Deals with registrations that still name the restore's path: git allows one for a path. Their checkouts may only have
- * been moved, so each keeps its state and gives up the path. Returns them, since they hold no branch against the restore.
+ * been moved, so each keeps its state and gives up the path. Returns them.
  */
 export function vacatePath({ repository, path, staged, token, notices }: AttachJob): string[] {
   const { commonDir } = repository;
