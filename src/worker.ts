@@ -10,7 +10,6 @@ import { entryWire } from "./snapshot/wire.js";
 import { provokeCollection } from "./system/threads/garbage.js";
 import { type Job, type JobReply, type JobRequest, sendError } from "./system/threads/job.js";
 import { recheckJob } from "./tree/compare.js";
-import { discardJob } from "./tree/discard.js";
 import { measureJob } from "./tree/measure.js";
 import { packJob } from "./tree/pack.js";
 import { hashJob } from "./tree/read-file.js";
@@ -26,7 +25,6 @@ const JOBS: Job<never, unknown>[] = [
   decodeRunJob,
   decompressJob,
   digestRangeJob,
-  discardJob,
   encodeRunJob,
   grepSpanJob,
   hashJob,

@@ -79,13 +79,13 @@ const DESTROYING = {
 /** Whoever else unlinks removes only what this program made. A file that joins the list needs that checked. */
 const TIDYING = [
   /^cli\/commands\/setup\.ts$/, // the plugin that it wrote
-  /^git\/(files\/disk|worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
+  /^git\/(worktree-lock|restore\/.*)\.ts$/, // what a restore staged, and our own lock
   /^keys\/write\.ts$/, // an unfinished write
   /^mirror\/(folder|objects)\.ts$/, // downloads, and unfinished uploads
   /^operations\/(recovery\/export|key\/file)\.ts$/, // temporary files, and its own failed output
-  /^store\/(journal|locks|markers|records|removals)\.ts$/, // notes, never a snapshot
-  /^system\/(durable|platform\/finder|platform\/lock)\.ts$/, // an unfinished write, .DS_Store, a lock file
-  /^tree\/(discard|salvaged|unpack)\.ts$/, // a staged tree
+  /^store\/(journal|markers|records|removals)\.ts$/, // notes, never a snapshot
+  /^system\/(discard|durable|platform\/(finder|lock))\.ts$/, // what was never put in place, .DS_Store, a lock file
+  /^tree\/(salvaged|unpack)\.ts$/, // a staged tree
 ];
 
 const mayDestroy = (file) => ["transaction", "retention"].includes(placeOf(file));

@@ -8,7 +8,7 @@ import { fetchIfOffloaded } from "../mirror/offloaded.js";
 import { damaged, WsArchiveError } from "../report/errors.js";
 import { DAMAGE, succeeds } from "../report/expected.js";
 import { quoteSome } from "../report/text.js";
-import { readHeader } from "../snapshot/payload.js";
+import { headerOfFile } from "../snapshot/payload.js";
 import { isWorkspaceId, snapshotFile, storeNamesIn, workspaceFolder } from "../store/layout.js";
 import { notSynced, placeholdersAmong } from "../store/placeholders.js";
 import { readWorkspace, readWorkspaces, snapshotIdsOf, type Workspace } from "../store/records.js";
@@ -133,7 +133,7 @@ async function fileNamed(
 }
 
 export function hasAgeHeader(path: string): boolean {
-  return succeeds(DAMAGE, () => fs.withFile(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, readHeader));
+  return succeeds(DAMAGE, () => headerOfFile(path));
 }
 
 /** In a store that is synced, a snapshot that has not arrived yet must not be passed over for an older one. */

@@ -7,7 +7,7 @@ import { WsArchiveError } from "../report/errors.js";
 import { quote } from "../report/text.js";
 import { withArchiveFile } from "../snapshot/archive-file.js";
 import type { LayerManifest, Manifest } from "../snapshot/manifest.js";
-import { LONGEST_HEADER, readHeader } from "../snapshot/payload.js";
+import { headerOfFile, LONGEST_HEADER } from "../snapshot/payload.js";
 import { compareSnapshotIds } from "../store/layout.js";
 import { notSynced } from "../store/placeholders.js";
 import * as fs from "../system/fs.js";
@@ -99,7 +99,7 @@ export async function downloadLayer(context: Context, remote: Remote, id: string
 }
 
 export async function requireOpens(context: Context, path: string): Promise<void> {
-  await unwrapperOf(context)(fs.withFile(path, "r", readHeader));
+  await unwrapperOf(context)(headerOfFile(path));
 }
 
 export function lacking({ url }: Remote, what: string): WsArchiveError {

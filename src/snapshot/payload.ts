@@ -101,6 +101,11 @@ export function readHeader(fd: number): Uint8Array {
   throw damaged("its age header has no end");
 }
 
+/** It does not wait on a named pipe that has the file's name. */
+export function headerOfFile(path: string): Uint8Array {
+  return fs.withFile(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, readHeader);
+}
+
 /** Opens a whole payload. A file that was cut or extended, anywhere, is DAMAGED. */
 export function openPayload(fd: number, headerLength: number, fileKey: Uint8Array): Payload {
   const { sealedSize, ...place } = locate(fd, headerLength, fileKey);

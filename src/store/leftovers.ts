@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import { FULL, ignoring } from "../report/expected.js";
+import { removeOurs } from "../system/discard.js";
 import { UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { eachPaced, filterPaced } from "../system/threads/pace.js";
@@ -15,7 +16,7 @@ import {
   storeNamesIn,
   workspaceFolder,
 } from "./layout.js";
-import { clearStaleLocks, type LockHolder, listLockNames, locksFolder, removeTemporary, SCRATCH } from "./locks.js";
+import { clearStaleLocks, type LockHolder, listLockNames, locksFolder, SCRATCH } from "./locks.js";
 import { oldFilesOf } from "./old-layout.js";
 import { placeholdersAmong } from "./placeholders.js";
 import { updateWorkspace } from "./records.js";
@@ -39,14 +40,14 @@ export async function clearLeftovers(holder: LockHolder): Promise<void> {
   for (const { path, snapshot } of await findTemporary(store)) {
     // Without its file, the line would stand for a snapshot that has gone missing.
     if (snapshot) await withdrawSnapshot(store, snapshot.workspaceId, snapshot.id).catch(ignoring(FULL));
-    removeTemporary(path);
+    await removeOurs(path);
   }
   await clearStaleLocks(holder);
   for (const id of await filterPaced(listWorkspaceIds(store), (id) => oldFilesOf(store, id).length > 0))
     await updateWorkspace(store, id, () => undefined).catch(ignoring(FULL));
   // The cache takes over projects/ as it is first read.
   const superseded = cachedNames(store).length > 0 ? ["projects", "work.json"] : ["work.json"];
-  for (const name of superseded) removeTemporary(join(store, name));
+  for (const name of superseded) await removeOurs(join(store, name));
 }
 
 async function findTemporary(store: string): Promise<Temporary[]> {

@@ -3,6 +3,7 @@
 
 import { join } from "node:path";
 import { ignoring, UNWRITABLE } from "../report/expected.js";
+import { removeOurs } from "../system/discard.js";
 import { mkdirDurably, UNFINISHED } from "../system/durable.js";
 import * as fs from "../system/fs.js";
 import { clearFileLock, isLocked, lockHolders, withFileLock, withFolderLock } from "../system/platform/lock.js";
@@ -36,9 +37,9 @@ export async function clearStaleLocks({ store, signal }: LockHolder): Promise<vo
     const scratch = SCRATCH.filter((folder) => digestName(folder) === name).map((folder) => join(store, folder));
     const paths = [join(journalsFolder(store), `${name}.json${UNFINISHED}`), ...scratch];
     // A store that cannot be written can still be read.
-    await clearFileLock(join(locksFolder(store), name), signal, () => paths.forEach(removeTemporary)).catch(
-      ignoring(UNWRITABLE),
-    );
+    await clearFileLock(join(locksFolder(store), name), signal, async () => {
+      for (const path of paths) await removeOurs(path);
+    }).catch(ignoring(UNWRITABLE));
   }
 }
 
@@ -49,19 +50,10 @@ export function withScratch<T>(
   use: (folder: string) => Promise<T>,
 ): Promise<T> {
   const folder = join(holder.store, name);
-  return withNamedLock(holder, name, () => {
-    removeTemporary(folder);
-    return use(folder).finally(() => removeTemporary(folder));
+  return withNamedLock(holder, name, async () => {
+    await removeOurs(folder);
+    return use(folder).finally(() => removeOurs(folder));
   });
-}
-
-/** For a file or a folder of the store that holds nothing but what this program was writing. It follows no link. */
-export function removeTemporary(path: string): void {
-  const stats = fs.ifPresent(() => fs.lstat(path));
-  if (stats?.isDirectory()) {
-    for (const name of storeNamesIn(path)) removeTemporary(join(path, name));
-    fs.rmdir(path);
-  } else if (stats) fs.unlink(path);
 }
 
 /** The locks that are held, and those whose holder was killed. */

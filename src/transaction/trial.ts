@@ -1,9 +1,9 @@
 // The throwaway repository of a self-test: how it is made, looked at and removed. All of it lies in one new folder.
 import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { removeOurs } from "../git/files/disk.js";
 import { gitText } from "../git/run.js";
 import { succeeds, UNSUPPORTED } from "../report/expected.js";
+import { removeOurs } from "../system/discard.js";
 import * as fs from "../system/fs.js";
 import { readXattrs, writeXattrs } from "../system/platform/xattrs.js";
 

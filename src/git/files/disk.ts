@@ -4,7 +4,6 @@ import { UNREACHABLE, unless } from "../../report/expected.js";
 import type { ObjectFormat, RefFormat } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
-import { eachPaced } from "../../system/threads/pace.js";
 import { isOn, parseGitConfig, type Setting, settingOf } from "./config.js";
 
 const LARGEST_TEXT = 64 << 20;
@@ -130,19 +129,4 @@ export function enclosingCheckout(path: string): string | undefined {
   if (parent === path) return undefined;
   const isCheckout = hasHead(`${parent}/.git`) || readGitFile(`${parent}/.git`) !== undefined;
   return isCheckout || isRepository(parent) ? parent : enclosingCheckout(parent);
-}
-
-/** Removes a file or folder that a restore made. It follows no link. */
-export async function removeOurs(path: string): Promise<void> {
-  const stats = fs.ifPresent(() => fs.lstat(path));
-  if (!stats) return;
-  if (!stats.isDirectory()) return fs.unlink(path);
-  if ((stats.mode & 0o700n) !== 0o700n) fs.chmod(path, 0o700);
-  const folders: string[] = [];
-  await eachPaced(fs.readdir(path), (name) => {
-    if (fs.lstat(`${path}/${name}`).isDirectory()) folders.push(`${path}/${name}`);
-    else fs.unlink(`${path}/${name}`);
-  });
-  for (const folder of folders) await removeOurs(folder);
-  fs.rmdir(path);
 }

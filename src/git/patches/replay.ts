@@ -2,9 +2,10 @@
 // none of its config, so no hook or filter can run, and the real one is not changed.
 import type { Notice } from "../../report/errors.js";
 import { plural, quote, quoteSome } from "../../report/text.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { formatSection, settingOf } from "../files/config.js";
-import { filesIn, namesIn, type Repository, readBytes, removeOurs } from "../files/disk.js";
+import { filesIn, namesIn, type Repository, readBytes } from "../files/disk.js";
 import { asInput, type GitCall, git, gitLines, gitStream, gitText, ifDeclined } from "../run.js";
 import { damagedPatches, type Patches } from "./read.js";
 

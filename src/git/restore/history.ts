@@ -5,14 +5,13 @@ import type { RestorePlan, WorktreePlan } from "../../snapshot/git-plans.js";
 import { type BranchRecord, type GitRecord, sharedCheckouts } from "../../snapshot/git-record.js";
 import * as fs from "../../system/fs.js";
 import { type Repository, readRepository, readText } from "../files/disk.js";
-import { writeAdopted } from "../files/ownership.js";
 import { endsOf } from "../files/ref-history.js";
 import { HEADS, presentObjects } from "../files/refs.js";
 import { lfsStorage } from "../lfs.js";
 import { addLfsObjects } from "./extras.js";
 import { type Delivery, temporaryName } from "./job.js";
 import { type Install, receiveObjects, releaseObjects } from "./objects.js";
-import { releaseShared } from "./shared-file.js";
+import { releaseShared, replaceShared } from "./shared-file.js";
 import { putBackStash, unlistedStash } from "./stash.js";
 
 export interface ReceivedPacks {
@@ -101,7 +100,5 @@ export async function addReflog(job: Delivery, branch: BranchRecord): Promise<vo
   const known = new Set(await present(job, lines.flatMap(endsOf)));
   const sound = lines.filter((line) => endsOf(line).length > 0 && endsOf(line).every((oid) => known.has(oid)));
   if (sound.length === 0) return;
-  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
-  writeAdopted(repository, temporary, `${sound.join("\n")}\n${readText(file) ?? ""}`);
-  fs.rename(temporary, file);
+  replaceShared(repository, file, token, `${sound.join("\n")}\n${readText(file) ?? ""}`);
 }

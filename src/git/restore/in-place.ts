@@ -6,7 +6,7 @@ import { quote } from "../../report/text.js";
 import { type Area, homeOf, locate } from "../../snapshot/entry.js";
 import type { InPlaceTraces } from "../../snapshot/git-plans.js";
 import type { CheckoutRecord, SharedCheckout } from "../../snapshot/git-record.js";
-import * as fs from "../../system/fs.js";
+import { removeOurs } from "../../system/discard.js";
 import { isWithin } from "../../system/names.js";
 import { withFolderLock } from "../../system/platform/lock.js";
 import { isSamePlace } from "../../system/same-place.js";
@@ -14,7 +14,7 @@ import { filterPaced } from "../../system/threads/pace.js";
 import { heldRefs } from "../bases.js";
 import { ownerOf } from "../capture/obstacles.js";
 import { appended, formatSection, parseGitConfig, sectionOf, settingOf, withSetting } from "../files/config.js";
-import { isRepository, readLines, readRepository, removeOurs } from "../files/disk.js";
+import { isRepository, readLines, readRepository } from "../files/disk.js";
 import { makeFolders, writeAdopted } from "../files/ownership.js";
 import { branchOf, gitAsOwner, HEADS, headRef, presentObjects, resolveNames, updateRefs } from "../files/refs.js";
 import { git, ifDeclined } from "../run.js";
@@ -27,7 +27,7 @@ import type { Saved } from "./own-state.js";
 import { hasRefFile, type RefPlan, WENT_BACK } from "./ref-plan.js";
 import { registeredAt, setAside } from "./registration.js";
 import { rewriteLink } from "./relink.js";
-import { editShared } from "./shared-file.js";
+import { editShared, replaceShared } from "./shared-file.js";
 import { makeWritable } from "./staged.js";
 import { putBackStash } from "./stash.js";
 
@@ -87,9 +87,7 @@ export async function moveRefs(plan: RefPlan, token: string): Promise<void> {
       if (!filed.includes(name)) return `create ${HEADS}${name} ${to}`;
       // Git will not update a ref that it cannot resolve, such as one that a power cut has emptied. So no git
       // command is writing it either.
-      const temporary = `${gitDir}/${temporaryName(token, "file")}`;
-      writeAdopted(repository, temporary, `${to}\n`);
-      fs.rename(temporary, `${gitDir}/${HEADS}${name}`);
+      replaceShared(repository, `${gitDir}/${HEADS}${name}`, token, `${to}\n`);
       return [];
     });
     if (commands.length > 0)

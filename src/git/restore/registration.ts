@@ -3,13 +3,15 @@ import { randomBytes } from "node:crypto";
 import { basename, dirname } from "node:path";
 import { codeOf, type Notice, WsArchiveError } from "../../report/errors.js";
 import { quote, shellWord } from "../../report/text.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { isSamePlace } from "../../system/same-place.js";
 import { ownerOf, registrationsOf } from "../capture/obstacles.js";
-import { type Repository, removeOurs } from "../files/disk.js";
-import { makeFolders, writeAdopted } from "../files/ownership.js";
+import type { Repository } from "../files/disk.js";
+import { makeFolders } from "../files/ownership.js";
 import { isOurLock, lockText, readLock, unlockPrivate } from "../worktree-lock.js";
 import { type AttachJob, temporaryName } from "./job.js";
+import { replaceShared } from "./shared-file.js";
 import { replaceStaged } from "./staged.js";
 
 const TRIES = 20;
@@ -47,9 +49,7 @@ export function registeredAt(commonDir: string, path: string): string[] {
 
 /** Points a registration at a place that does not exist. It keeps its state, and `git worktree prune` may take it. */
 export function setAside(repository: Repository, privateDir: string, path: string, token: string): Notice {
-  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
-  writeAdopted(repository, temporary, `${path}${REPLACED}/.git\n`);
-  fs.rename(temporary, `${privateDir}/gitdir`);
+  replaceShared(repository, `${privateDir}/gitdir`, token, `${path}${REPLACED}/.git\n`);
   const first = readLock(privateDir) === undefined ? "" : ", once you have deleted the file named locked there";
   const message = `Git still had an earlier worktree registered at this path, in ${quote(privateDir)}. If you moved that one, run git worktree repair in it. Otherwise git worktree prune clears it away${first}.`;
   return { code: "registration-set-aside", message, paths: [privateDir] };

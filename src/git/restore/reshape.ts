@@ -1,9 +1,10 @@
 // Turns a staged private directory into something else: one with another ref format, or a repository of its own.
 import { basename, dirname } from "node:path";
 import { isBranchName, type SharedCheckout } from "../../snapshot/git-record.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { formatSection } from "../files/config.js";
-import { readLines, removeOurs } from "../files/disk.js";
+import { readLines } from "../files/disk.js";
 import { type GitCall, git } from "../run.js";
 import type { AttachJob } from "./job.js";
 import { replaceStaged } from "./staged.js";

@@ -7,7 +7,7 @@ import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { decodeName } from "../../system/names.js";
 import { type Repository, readRepository } from "../files/disk.js";
-import { adopt, makeFolders } from "../files/ownership.js";
+import { adopt, makeFolders, writeAdopted } from "../files/ownership.js";
 import { linkUnlessTaken } from "../worktree-lock.js";
 import { temporaryName } from "./job.js";
 
@@ -85,6 +85,13 @@ function witnessOf(file: string, token: string): string {
 function lockHeld(lock: string): WsArchiveError {
   const hint = "wait for that git command to end, or remove the file if none is running";
   return new WsArchiveError("IN_USE", `a git command holds ${quote(lock)}`, hint, { paths: [lock] });
+}
+
+/** Replaces one of a repository's files in one step. */
+export function replaceShared(repository: Repository, file: string, token: string, text: string): void {
+  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
+  writeAdopted(repository, temporary, text);
+  fs.rename(temporary, file);
 }
 
 /** Adds a file beneath `top`, whole or not at all, unless it is there. It is dropped if `isSound` then says no. */

@@ -1,13 +1,10 @@
 // Puts a snapshot's entries back into the stash, which all worktrees share.
 import type { StashEntry } from "../../snapshot/git-record.js";
-import * as fs from "../../system/fs.js";
 import { type Repository, readLines } from "../files/disk.js";
-import { writeAdopted } from "../files/ownership.js";
 import { endsOf, reflogText, STASH } from "../files/ref-history.js";
 import { presentObjects, updateRefs } from "../files/refs.js";
 import { ifDeclined } from "../run.js";
-import { temporaryName } from "./job.js";
-import { withGitLock } from "./shared-file.js";
+import { replaceShared, withGitLock } from "./shared-file.js";
 
 /** Those of the entries that are not on the repository's list. */
 export async function unlistedStash(
@@ -63,9 +60,7 @@ function insertBelow(repository: Repository, saved: StashEntry[], entry: StashEn
   const who = above.slice(2 * length + 2, above.indexOf("> ") + 1);
   const line = `${above.slice(0, length)} ${entry.oid} ${who} ${entry.time} +0000\t${entry.message}`;
   lines.splice(at, 1, line, entry.oid + above.slice(length));
-  const temporary = `${repository.commonDir}/${temporaryName(token, "file")}`;
-  writeAdopted(repository, temporary, `${lines.join("\n")}\n`);
-  fs.rename(temporary, log);
+  replaceShared(repository, log, token, `${lines.join("\n")}\n`);
   return true;
 }
 

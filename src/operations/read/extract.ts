@@ -14,6 +14,7 @@ import { digest } from "../../snapshot/content.js";
 import { type Area, type Entry, homeOf, locate } from "../../snapshot/entry.js";
 import { rootAreas } from "../../snapshot/manifest.js";
 import { newToken } from "../../store/journal.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
 import { liesWithin } from "../../system/same-place.js";
@@ -21,7 +22,6 @@ import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import { targetsOf } from "../../transaction/restore/places.js";
 import { noteUnset } from "../../transaction/restore/steps.js";
 import type { Unset } from "../../tree/create.js";
-import { discardStaging } from "../../tree/discard.js";
 import { isRestorable, settleFolders, unpack } from "../../tree/unpack.js";
 
 /** Options of {@link Archiver.extract}. */
@@ -149,14 +149,14 @@ function relink(entries: Entry[]): Entry[] {
   });
 }
 
-async function withStaging(context: Context, staging: string, action: () => Promise<void>): Promise<void> {
+async function withStaging(_context: Context, staging: string, action: () => Promise<void>): Promise<void> {
   const existing = fs.nearestExisting(staging);
   try {
     fs.mkdirs(dirname(staging));
     fs.mkdir(staging, 0o700);
     await action();
   } finally {
-    await discardStaging(context.pool, staging);
+    await removeOurs(staging);
     for (let made = dirname(staging); made !== existing && fs.rmdirIfEmpty(made); ) made = dirname(made);
   }
 }

@@ -5,12 +5,11 @@ import { countKeys } from "../../keys/age.js";
 import { readRecipients } from "../../keys/recipients.js";
 import { ignoring, UNOPENED } from "../../report/expected.js";
 import { type ArchiveFile, withArchiveFile } from "../../snapshot/archive-file.js";
-import { readHeader } from "../../snapshot/payload.js";
+import { headerOfFile } from "../../snapshot/payload.js";
 import { readLocator } from "../../snapshot/seek-table.js";
 import { BLOCK, padded } from "../../snapshot/tar.js";
 import { layerFile } from "../../store/layout.js";
 import { sizeOf, sum, totalSize } from "../../store/sizes.js";
-import * as fs from "../../system/fs.js";
 import { eachPaced } from "../../system/threads/pace.js";
 import type { Blob, Census, UsedLayer } from "./census.js";
 
@@ -63,7 +62,7 @@ export async function chooseLayers(context: Context, { layers, ownBytes }: Censu
 /** Adds the layer to `homes`, with the content that no earlier one of them can give to its users. */
 async function weigh(context: Context, layer: UsedLayer, homes: Home[]): Promise<Candidate> {
   const path = layerFile(context.store, layer.id);
-  const header = fs.withFile(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK, readHeader);
+  const header = headerOfFile(path);
   const isCurrent =
     (await (await keyringOf(context)).opensForAll(header)) &&
     countKeys(header) <= 1 + (await readRecipients(context.keys.identity)).length;

@@ -12,7 +12,7 @@ import { toWsArchiveError } from "../../report/errors.js";
 import { ignoring, UNOPENED } from "../../report/expected.js";
 import { quote } from "../../report/text.js";
 import { type ArchiveFile, closeArchiveFile, readEntries } from "../../snapshot/archive-file.js";
-import { readHeader } from "../../snapshot/payload.js";
+import { headerOfFile } from "../../snapshot/payload.js";
 import { openRemains } from "../../snapshot/salvage.js";
 import { compareHashes } from "../../snapshot/span.js";
 import type { LayerChecks } from "../../snapshot/verify.js";
@@ -172,6 +172,6 @@ async function intactAmong(context: Context, file: ArchiveFile, blobs: Blob[]): 
 
 /** Where the old layer does not open, the new one is for the keys of one of its snapshots. */
 function withMostKeys(users: Stored[]): string {
-  const keysOf = ({ file }: Stored): number => countKeys(fs.withFile(file, "r", readHeader));
+  const keysOf = ({ file }: Stored): number => countKeys(headerOfFile(file));
   return users.toSorted((a, b) => keysOf(b) - keysOf(a))[0]?.file ?? "";
 }

@@ -10,14 +10,13 @@ import { unwrapperOf, verificationOf, withSnapshot } from "../../call/open.js";
 import { type ArchiveFile, partReader } from "../../snapshot/archive-file.js";
 import { blankEntry, type Entry } from "../../snapshot/entry.js";
 import { FORMAT, type Manifest } from "../../snapshot/manifest.js";
-import { readHeader } from "../../snapshot/payload.js";
+import { headerOfFile } from "../../snapshot/payload.js";
 import { type Copying, type Revision, replaceFile, writeRevision } from "../../snapshot/rewrite.js";
 import type { LayerCheck, LayerChecks } from "../../snapshot/verify.js";
 import { layerFile, newLayerId, sharedFolder } from "../../store/layout.js";
 import { updateWorkspace } from "../../store/records.js";
 import { totalSize } from "../../store/sizes.js";
 import { mkdirDurably, UNFINISHED } from "../../system/durable.js";
-import * as fs from "../../system/fs.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Blob, Stored } from "./census.js";
 
@@ -129,7 +128,7 @@ async function copyingLike(
   entries: Entry[],
   layers: LayerChecks,
 ): Promise<Copying> {
-  const header = fs.withFile(like, "r", readHeader);
+  const header = headerOfFile(like);
   const seal = { header, fileKey: await unwrapperOf(context)(header) };
   const work = beginPhase(context, "repack", entries.length, totalSize(entries));
   return { seal, source, work, verification: { ...verificationOf(context, like), layers } };

@@ -97,10 +97,14 @@ export async function isLocked(path: string, signal?: AbortSignal): Promise<bool
 }
 
 /** Removes the lock file of a holder that died, after `tidy` has run under that lock. It never waits. */
-export async function clearFileLock(file: string, signal: AbortSignal | undefined, tidy: () => void): Promise<void> {
-  await ifUnlocked(file, signal, (fd) => {
+export async function clearFileLock(
+  file: string,
+  signal: AbortSignal | undefined,
+  tidy: () => Promise<void>,
+): Promise<void> {
+  await ifUnlocked(file, signal, async (fd) => {
     if (!isAt(fd, file)) return;
-    tidy();
+    await tidy();
     fs.unlink(file);
   });
 }
@@ -112,7 +116,7 @@ function isAt(fd: number, file: string): boolean {
 async function ifUnlocked(
   path: string,
   signal: AbortSignal | undefined,
-  action: (fd: number) => void,
+  action: (fd: number) => unknown,
 ): Promise<"held" | "free"> {
   let fd: number;
   try {
@@ -123,7 +127,7 @@ async function ifUnlocked(
     throw error;
   }
   try {
-    action(fd);
+    await action(fd);
     return "free";
   } finally {
     fs.close(fd);

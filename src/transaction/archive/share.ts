@@ -10,7 +10,7 @@ import { isAmong, KEYLESS, UNOPENED } from "../../report/expected.js";
 import { readEntryRuns, withArchiveFile } from "../../snapshot/archive-file.js";
 import { type Entry, hasOwnContent } from "../../snapshot/entry.js";
 import { FORMAT } from "../../snapshot/manifest.js";
-import { readHeader } from "../../snapshot/payload.js";
+import { headerOfFile } from "../../snapshot/payload.js";
 import { type Output, SnapshotWriter } from "../../snapshot/writer.js";
 import { layerFile, newLayerId } from "../../store/layout.js";
 import { layersLikelyToHold, noteLargeFiles, projectLayers } from "../../store/projects.js";
@@ -210,7 +210,7 @@ async function isUsable({ store }: Context, { keyring, memory, badLayers }: Shar
   if (memory.intact?.has(layer)) return true;
   if (!fs.exists(layerFile(store, layer))) return false;
   try {
-    const header = fs.withFile(layerFile(store, layer), "r", readHeader);
+    const header = headerOfFile(layerFile(store, layer));
     if (await keyring.opensForAll(header)) return true;
     // This throws for a spoiled header, and not for one that only lacks a recipient.
     await keyring.open(header);

@@ -35,7 +35,7 @@ export async function settleInPlace(
     });
     return "undid";
   }
-  await discard(context, journal);
+  await discard(journal);
   await closeGoingBack(context, journal, false);
   const mayFinish = mayRewrite && context.origin === "user" && journal.plan.inPlace.kind !== "paths";
   let outcome: InPlaceChanges | string = "Nothing more was changed";

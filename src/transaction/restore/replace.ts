@@ -9,13 +9,13 @@ import { folderIdOf, noteRestored } from "../../store/checkouts.js";
 import { clearJournal, type RestoreJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import type { GoingBack } from "../../store/restore-plan.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { parentOf } from "../../system/names.js";
 import { bootId } from "../../system/platform/disks.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
 import type { Unset } from "../../tree/create.js";
 import type { Move } from "../../tree/difference.js";
-import { discardStaging } from "../../tree/discard.js";
 import { removeEntries } from "../../tree/remove.js";
 import { isRealFolder, replaceEntries, resetFolder } from "../../tree/replace.js";
 import { settleFolders } from "../../tree/unpack.js";
@@ -79,14 +79,14 @@ export async function replace(
     if (own.inGit(gitDir)?.fate === "lost" && !(await isAtHead(checkout, areas))) left.push(`${gitDir}/HEAD`);
   }
   const movesBirth = setsBirthTimes((staging[0] as Area).location);
-  await discard(context, journal);
+  await discard(journal);
   await settleTouched(context, plan, difference, movesBirth, unset);
   return left.concat(await stillThere(areas, difference));
 }
 
 /** Takes back a going back that has replaced nothing. */
 export async function abandon(context: Context, journal: InPlaceJournal): Promise<void> {
-  await discard(context, journal);
+  await discard(journal);
   clearJournal(context.store, journal.paths[0]);
 }
 
@@ -95,12 +95,12 @@ export function undoHint({ workspaceId, plan: { inPlace } }: InPlaceJournal): st
   return inPlace.checkpoint === undefined ? "" : `The state before comes back with: ${command}`;
 }
 
-export async function discard({ pool }: Context, journal: InPlaceJournal): Promise<void> {
+export async function discard(journal: InPlaceJournal): Promise<void> {
   const { git, staging } = journal.plan.inPlace;
   // A repository that has taken the checkout's place gets none of its refs, and may lack their commits.
   const isThere = folderIdOf(journal.paths[0]) === journal.identity;
   await releaseInPlace(isThere ? git : { ...git, held: [] });
-  for (const { location } of staging) await discardStaging(pool, location);
+  for (const { location } of staging) await removeOurs(location);
 }
 
 /**

@@ -9,10 +9,10 @@ import { quote } from "../../report/text.js";
 import { type Area, areaOf, displayPath, type Entry, locate } from "../../snapshot/entry.js";
 import type { GitRecord } from "../../snapshot/git-record.js";
 import { type Manifest, rootAreas } from "../../snapshot/manifest.js";
+import { removeOurs } from "../../system/discard.js";
 import * as fs from "../../system/fs.js";
 import { isWithin } from "../../system/names.js";
 import { eachPaced, filterPaced } from "../../system/threads/pace.js";
-import { discardStaging } from "../../tree/discard.js";
 import { ASIDE, Salvaged } from "../../tree/salvaged.js";
 import { type SalvageFindings, salvageByHeaders, salvageByList } from "./salvage.js";
 import { type RestoreSource, runRestoreSteps } from "./steps.js";
@@ -96,7 +96,7 @@ async function attempt(
         const parts = entries.map(({ path }) => path).filter((path) => path.replace(/\.\d{6,}$/, "") === name);
         for (const path of parts.sort()) yield fs.readFile(tree.locationOf(path));
       }
-      const afterAttach = (): Promise<void> => discardStaging(context.pool, locate(areas, WAITING));
+      const afterAttach = (): Promise<void> => removeOurs(locate(areas, WAITING));
       return { repositories, entries, created, stream, ...(git && { afterAttach }) };
     },
   });

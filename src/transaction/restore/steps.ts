@@ -24,12 +24,12 @@ import { folderIdOf, noteRestored } from "../../store/checkouts.js";
 import { clearJournal, type JournalHead, newToken, type RestoreJournal, writeJournal } from "../../store/journal.js";
 import { updateWorkspace } from "../../store/records.js";
 import type { JournalPlan } from "../../store/restore-plan.js";
+import { removeOurs } from "../../system/discard.js";
 import { syncPath } from "../../system/durable.js";
 import * as fs from "../../system/fs.js";
 import { bootId } from "../../system/platform/disks.js";
 import { isVacantFolder, rmdirIfVacant } from "../../system/platform/finder.js";
 import { trySetOwner, type Unset } from "../../tree/create.js";
-import { discardStaging } from "../../tree/discard.js";
 import { hiddenRoots } from "../../tree/hidden.js";
 import { settleFolders } from "../../tree/unpack.js";
 import { takeBack } from "../failure.js";
@@ -172,12 +172,12 @@ async function place({ store }: Context, journal: RestoreJournal): Promise<void>
   clearJournal(store, path);
 }
 
-async function undo({ store, pool }: Context, journal: RestoreJournal): Promise<void> {
+async function undo({ store }: Context, journal: RestoreJournal): Promise<void> {
   const { plan } = journal;
   // In the phase `placing`, a hidden sibling that is gone counts as put in place. These are about to be discarded.
   if (journal.phase === "placing") await writeJournal(store, { ...journal, phase: "unpacking" });
   await undoRestore(plan);
-  for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await discardStaging(pool, location);
+  for (const { location } of [...plan.privateAreas, ...stagedRoots(journal)]) await removeOurs(location);
   for (const folder of journal.madeFolders.toReversed()) rmdirIfVacant(folder);
   clearJournal(store, journal.paths[0]);
 }
