@@ -3,15 +3,18 @@
 import { createHash } from "node:crypto";
 import { watchCalls } from "../calls.js";
 
-/** Takes out of a path or a text what differs from run to run: the root, random names, times and inode numbers. */
+/** Takes out of a path or a text what differs from run to run: the root, random names, digests, times and inodes. */
 export function normaliser(root) {
   const lockOf = (name) => createHash("sha256").update(`path ${root}/trees/${name}`).digest("hex").slice(0, 32);
   const locks = ["task", "second", "other"].map((name) => [lockOf(name), `path-${name}`]);
   return (text) =>
     locks
       .reduce((result, [digest, name]) => result.replaceAll(digest, name), text.replaceAll(root, ""))
-      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d+-\d{19}|\d{10} [+-]\d{4}/g, "TIME")
-      .replace(/(?<![0-9a-z])([0-9a-f]{4}-[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{8}|[0-9a-f]{32})(?![0-9a-z])/g, "*")
+      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(\d+-)?\d{19}|\d{10} [+-]\d{4}|(?<="order":)\d+/g, "TIME")
+      .replace(
+        /(?<![0-9a-z])([0-9a-f]{4}-[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{8}|[0-9a-f]{32}|[0-9a-f]{64})(?![0-9a-z])/g,
+        "*",
+      )
       .replace(/(tmp_[a-z]+_)\w{6}/g, "$1*")
       .replace(/pack-[0-9a-f]{40}/g, "pack-*");
 }
