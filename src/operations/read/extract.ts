@@ -61,7 +61,7 @@ export function extract(context: Context, options: ExtractOptions): Promise<Extr
     const files = entries.filter(({ type }) => type !== "folder");
     const bytes = files.reduce((sum, { size }) => sum + size, 0);
     if (entries.some(({ path }) => !present.has(path))) {
-      await withStaging(context, staging, async () => {
+      await withStaging(staging, async () => {
         const work = beginPhase(context, "extract", files.length, bytes);
         const unset: Unset = { owners: [], xattrs: [] };
         await unpack(work, view.reader, areas, relink(entries), unset);
@@ -149,7 +149,7 @@ function relink(entries: Entry[]): Entry[] {
   });
 }
 
-async function withStaging(_context: Context, staging: string, action: () => Promise<void>): Promise<void> {
+async function withStaging(staging: string, action: () => Promise<void>): Promise<void> {
   const existing = fs.nearestExisting(staging);
   try {
     fs.mkdirs(dirname(staging));
